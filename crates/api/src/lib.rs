@@ -1,0 +1,1 @@
+//! The resource types of tranche, their schemas and validation rules.

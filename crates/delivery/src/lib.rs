@@ -1,0 +1,1 @@
+//! Applies, watches and removes objects on one member cluster.

@@ -1,0 +1,1 @@
+//! Judges the readiness of Kubernetes objects.

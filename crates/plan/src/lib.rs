@@ -1,0 +1,1 @@
+//! Decides what a tranche rollout, and each of its clusters, does next.

@@ -1,0 +1,1 @@
+//! Turns a tranche revision into the objects that one cluster gets.

@@ -1,0 +1,1 @@
+//! A local fleet of real Kubernetes control planes.

@@ -1,0 +1,1 @@
+//! Scenarios and benchmarks that drive the built binary from outside.
