@@ -1,0 +1,180 @@
+//! Finding the four programs, and installing those that are missing.
+
+mod cache;
+mod conda;
+mod progress;
+mod releases;
+
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::group::Group;
+use cache::Cache;
+use conda::Conda;
+use releases::Releases;
+
+/// The minor version of Kubernetes that is installed.
+const KUBERNETES: &str = "1.34";
+
+/// Where the programs that a sandbox runs are.
+#[derive(Clone, Debug)]
+pub struct Programs {
+    pub(crate) etcd: PathBuf,
+    pub(crate) api_server: PathBuf,
+    pub(crate) controllers: PathBuf,
+    kubectl: PathBuf,
+}
+
+/// Why programs could not be installed.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// There is nowhere to install to.
+    #[error("neither XDG_CACHE_HOME nor HOME names a folder for the cache")]
+    NoCache,
+    /// The cache does not keep a file's permission to execute.
+    #[error("files in {} cannot be made executable; set XDG_CACHE_HOME to another file system", .0.display())]
+    NotExecutable(PathBuf),
+    /// The official releases do not cover this machine.
+    #[error("Kubernetes publishes no servers for {0}, only for Linux on x86-64, Arm64, POWER and IBM Z")]
+    Platform(String),
+    /// The conda tool did not deliver.
+    #[error("{tool} failed: {cause}")]
+    Conda {
+        /// The tool's name.
+        tool: &'static str,
+        /// The error, or the end of the tool's output.
+        cause: String,
+    },
+    /// A file could not be fetched whole, or does not hold what it should.
+    #[error("cannot download {url}: {cause}")]
+    Download {
+        /// The file's address.
+        url: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A file is not the one that was published.
+    #[error("{url} has the SHA-256 checksum {actual}, but {published} is published, so it was discarded")]
+    Checksum {
+        /// The file's address.
+        url: String,
+        /// The checksum that it should have.
+        published: String,
+        /// The checksum that it has.
+        actual: String,
+    },
+    /// conda-forge failed, and then so did the official releases.
+    #[error("{0}\nThe official releases failed too: {1}")]
+    Both(Box<InstallError>, Box<InstallError>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Program {
+    Etcd,
+    ApiServer,
+    Controllers,
+    Kubectl,
+}
+
+impl Program {
+    const ALL: [Self; 4] = [Self::Etcd, Self::ApiServer, Self::Controllers, Self::Kubectl];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::Controllers => "kube-controller-manager",
+            Self::Kubectl => "kubectl",
+        }
+    }
+}
+
+impl Programs {
+    /// Looks for each of etcd, kube-apiserver, kube-controller-manager and kubectl in `KUBEBUILDER_ASSETS`, `PATH` and
+    /// the user's cache, in that order, and installs into the cache those that are in none. Progress goes to stderr.
+    pub fn find_or_install() -> Result<Self, Error> {
+        let path: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+        let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+        Sources {
+            conda: Conda::find(&path),
+            folders: assets.into_iter().chain(path).collect(),
+            cache: Cache::of_user(env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir()),
+            releases: Releases::official(),
+        }
+        .find_or_install()
+    }
+
+    /// The path of kubectl.
+    pub fn kubectl(&self) -> &Path {
+        &self.kubectl
+    }
+}
+
+/// Everywhere that a program can come from.
+struct Sources {
+    folders: Vec<PathBuf>,
+    cache: Option<Cache>,
+    conda: Option<Conda>,
+    releases: Releases,
+}
+
+impl Sources {
+    fn find_or_install(&self) -> Result<Programs, Error> {
+        let missing = match self.find() {
+            Ok(programs) => return Ok(programs),
+            Err(missing) => missing,
+        };
+        let cache = self.cache.as_ref().ok_or_else(|| failed(&missing, InstallError::NoCache))?;
+        let _lock = cache.lock()?;
+        // Whoever held the lock before may have installed them.
+        if let Err(missing) = self.find() {
+            let scratch = cache.scratch()?;
+            let folder = self.fetch(&missing, &scratch).map_err(|cause| failed(&missing, cause))?;
+            missing.iter().try_for_each(|program| cache.keep(&folder, program.name(), scratch.dir()))?;
+        }
+        self.find().map_err(|missing| failed(&missing, InstallError::NotExecutable(cache.folder())))
+    }
+
+    /// All the programs, or which are missing.
+    fn find(&self) -> Result<Programs, Vec<Program>> {
+        let folders: Vec<_> = self.folders.iter().cloned().chain(self.cache.as_ref().map(Cache::folder)).collect();
+        match Program::ALL.map(|program| executable(&folders, program.name()).ok_or(program)) {
+            [Ok(etcd), Ok(api_server), Ok(controllers), Ok(kubectl)] => {
+                Ok(Programs { etcd, api_server, controllers, kubectl })
+            }
+            found => Err(found.into_iter().filter_map(Result::err).collect()),
+        }
+    }
+
+    /// Returns the folder, inside the scratch folder, that now holds the programs.
+    fn fetch(&self, programs: &[Program], scratch: &Group) -> Result<PathBuf, InstallError> {
+        let download = || self.releases.fetch(programs, scratch.dir()).map(|()| scratch.dir().to_owned());
+        match &self.conda {
+            None => download(),
+            Some(conda) => conda
+                .fetch(programs, scratch)
+                .or_else(|first| download().map_err(|second| InstallError::Both(first.into(), second.into()))),
+        }
+    }
+}
+
+fn failed(missing: &[Program], cause: InstallError) -> Error {
+    Error::Install { missing: names(missing), cause }
+}
+
+fn names(programs: &[Program]) -> String {
+    programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(", ")
+}
+
+fn executable(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
+    folders
+        .iter()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .filter_map(|folder| std::path::absolute(folder.join(name)).ok())
+        .find(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0))
+}
+
+#[cfg(test)]
+mod tests;
