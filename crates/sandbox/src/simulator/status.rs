@@ -81,10 +81,8 @@ impl<'a> Fates<'a> {
         let policy = spec.restart_policy.as_deref().unwrap_or("Always");
         let healthy = if policy == "Always" { Fate::Running } else { Fate::Completed };
         let crashed = if policy == "Never" { Fate::Failed } else { Fate::CrashLooping };
-        let deleted = pod.metadata.deletion_timestamp.is_some();
         let fate = |container: &Container, initialized: bool, otherwise| match container.image.as_deref().and_then(tag)
         {
-            _ if deleted => Fate::Failed,
             _ if !initialized => Fate::Blocked,
             Some("broken") => Fate::Unpulled,
             Some("crash") => crashed,
@@ -103,6 +101,10 @@ impl<'a> Fates<'a> {
         for container in &spec.containers {
             let fate = fate(container, fates.initialized, if told_to_crash { crashed } else { healthy });
             fates.main.push((container, fate));
+        }
+        if pod.metadata.deletion_timestamp.is_some() {
+            let unfinished = fates.init.iter_mut().filter(|(_, fate)| *fate != Fate::Completed);
+            unfinished.chain(&mut fates.main).for_each(|(_, fate)| *fate = Fate::Failed);
         }
         fates
     }
