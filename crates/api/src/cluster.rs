@@ -1,0 +1,67 @@
+//! `FleetCluster`: a member cluster, and how to reach it.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Condition;
+
+/// How to reach the member.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tranche.dev",
+    version = "v1alpha1",
+    kind = "FleetCluster",
+    doc = "A member cluster, and how to reach it. Rollouts in the same namespace select it by its name or labels.",
+    shortname = "fcl",
+    category = "tranche",
+    namespaced,
+    status = "FleetClusterStatus",
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.kubernetesVersion"),
+    printcolumn(name = "Suspended", type_ = "boolean", json_path = ".spec.suspend"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
+        priority = 1
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetClusterSpec {
+    /// The Secret, in this namespace, that holds the member's kubeconfig. The kubeconfig must carry its credentials
+    /// inline: file paths are refused, and so is `exec` unless the operator's `--allow-exec` names the program.
+    pub kubeconfig_secret_ref: KubeconfigRef,
+    /// If true, nothing is written to the member, and rollouts count it as skipped.
+    #[serde(default)]
+    pub suspend: bool,
+}
+
+/// A key of a Secret that holds a kubeconfig.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct KubeconfigRef {
+    /// The Secret's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The key. If absent, the first of `kubeconfig`, `value` and `value.yaml` that is there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub key: Option<String>,
+}
+
+/// What the operator knows of the member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetClusterStatus {
+    /// The generation that this status answers; -1 until the operator has seen the resource.
+    pub observed_generation: i64,
+    /// The version of the member's API server, when it last answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kubernetes_version: Option<String>,
+    /// `Ready` says whether the member answers. Its reasons are `Connected`, `SecretNotFound`, `InvalidKubeconfig`,
+    /// `Unauthorized` and `Unreachable`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,67 @@
+//! Status conditions.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One aspect of a resource's state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect.
+    #[serde(rename = "type")]
+    pub type_: ConditionType,
+    /// Whether it holds.
+    pub status: ConditionStatus,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, in a sentence.
+    pub message: String,
+    /// The generation of the resource that this answers.
+    pub observed_generation: i64,
+    /// When `status` last changed.
+    pub last_transition_time: Time,
+}
+
+/// The aspects that conditions report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionType {
+    /// The resource has done its job and is well.
+    Ready,
+    /// Work is under way. Present only while true.
+    Reconciling,
+    /// Work has stopped. Present only while true.
+    Stalled,
+}
+
+/// Whether a condition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConditionStatus {
+    /// It does.
+    True,
+    /// It does not.
+    False,
+    /// It is too early to say.
+    Unknown,
+}
+
+impl Condition {
+    /// The condition of this type among `conditions`.
+    pub fn find(conditions: &[Self], type_: ConditionType) -> Option<&Self> {
+        conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Keeps the transition time of the same condition in `before`, if its status has not changed since.
+    pub fn following(mut self, before: &[Self]) -> Self {
+        if let Some(old) = Self::find(before, self.type_).filter(|old| old.status == self.status) {
+            self.last_transition_time = old.last_transition_time.clone();
+        }
+        self
+    }
+}
+
+/// A time as a status stores it, in whole seconds, so that it compares equal to what is read back.
+pub fn seconds(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}

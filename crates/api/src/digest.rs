@@ -1,0 +1,26 @@
+//! Short digests of content.
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+/// The first 96 bits of the SHA-256 of the value's JSON, in hex.
+///
+/// Digests are stored on the hub and on members, and a change in them would start a rollout of everything. So a field
+/// that is added to a digested type must be left out of its JSON while it has its default.
+pub fn digest(value: &impl Serialize) -> String {
+    // Serialising fails only for a map whose keys are not strings, and no digested type has one.
+    let json = serde_json::to_vec(value).unwrap_or_default();
+    hex::encode(&Sha256::digest(json)[..12])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // This fails if a dependency ever turns on serde_json's `preserve_order`.
+    #[test]
+    fn the_order_of_keys_does_not_count() {
+        let value: serde_json::Value = serde_json::from_str(r#"{"b": 1, "a": [true]}"#).unwrap();
+        assert_eq!(digest(&value), "708747538ba81fd60b5aac8c");
+    }
+}

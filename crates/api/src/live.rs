@@ -1,0 +1,52 @@
+//! What is kept of an object on a member: its marks and a verdict, never the object.
+
+use crate::Readiness;
+
+/// How an object is doing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// How well it serves.
+    pub readiness: Readiness,
+    /// Whether its status answers its generation, and no update is under way.
+    pub settled: bool,
+    /// Whether it has failed in a way that waiting does not mend.
+    pub failed: bool,
+    /// What is wrong, to follow the object's name; empty if nothing is.
+    pub message: String,
+    /// The label selector of the pods that may know the cause.
+    pub pods: Option<String>,
+}
+
+impl Verdict {
+    /// The verdict on an object that is ready and settled.
+    pub const READY: Self =
+        Self { readiness: Readiness::Ready, settled: true, failed: false, message: String::new(), pods: None };
+
+    /// Whether it is ready and settled.
+    pub fn passes(&self) -> bool {
+        self.readiness == Readiness::Ready && self.settled
+    }
+}
+
+/// An object as last seen on a member.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveObject {
+    /// Its UID.
+    pub uid: String,
+    /// Its resource version.
+    pub resource_version: String,
+    /// The `NAMESPACE/ROLLOUT` that holds it.
+    pub owner: Option<String>,
+    /// Whether tranche created it.
+    pub created: bool,
+    /// The digest of the manifest last applied.
+    pub digest: Option<String>,
+    /// The revision that last wrote it.
+    pub revision: Option<u64>,
+    /// Its `tranche.dev/prune` annotation.
+    pub prune: Option<bool>,
+    /// Whether it is being deleted.
+    pub terminating: bool,
+    /// How it is doing.
+    pub verdict: Verdict,
+}

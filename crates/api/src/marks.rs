@@ -1,0 +1,27 @@
+//! The labels and annotations that tranche puts on objects, or reads from them.
+
+/// The field manager of every write.
+pub const FIELD_MANAGER: &str = "tranche";
+
+/// Label on a member's object, always `"true"`: it is what the watches select.
+pub const MANAGED: &str = "tranche.dev/managed";
+/// Annotation on a member's object: the `NAMESPACE/ROLLOUT` that holds it.
+pub const OWNER: &str = "tranche.dev/owner";
+/// Annotation on a member's object: tranche created it, and so may delete it.
+pub const CREATED: &str = "tranche.dev/created";
+/// Annotation on a member's object: the digest of the manifest last applied. It spares comparing with values that the
+/// server has normalised.
+pub const DIGEST: &str = "tranche.dev/digest";
+/// Annotation on a member's object: the revision that last wrote it. Label on a revision's Secrets: its number.
+pub const REVISION: &str = "tranche.dev/revision";
+/// Annotation that a user sets: `"false"` never deletes the object; `"true"` deletes even one that holds data.
+pub const PRUNE: &str = "tranche.dev/prune";
+
+/// Label on a target and on a revision's Secrets: the rollout's name.
+pub const ROLLOUT: &str = "tranche.dev/rollout";
+/// Label on a target, and on what `tranche join` makes: the cluster's name.
+pub const CLUSTER: &str = "tranche.dev/cluster";
+/// Label on what `tranche pack` makes: the policy's name.
+pub const POLICY: &str = "tranche.dev/policy";
+/// Finalizer on a rollout: its targets and revisions are still there.
+pub const FINALIZER: &str = "tranche.dev/finalizer";

@@ -1,0 +1,44 @@
+//! The names of the resources that the operator makes on the hub.
+
+use crate::digest;
+
+/// The name of a rollout's target on a cluster: `ROLLOUT.CLUSTER`.
+pub fn target(rollout: &str, cluster: &str) -> String {
+    target_prefix(rollout) + cluster
+}
+
+/// What the names of a rollout's targets begin with, and no other's.
+pub fn target_prefix(rollout: &str) -> String {
+    // A dot ends the rollout's part, or `a.b` on `c` and `a` on `b.c` would share a target.
+    if rollout.contains('.') {
+        format!("{}-{}.", rollout.replace('.', "-"), digest(&rollout))
+    } else {
+        format!("{rollout}.")
+    }
+}
+
+/// What the names of a rollout's revision Secrets begin with, and no other's.
+pub fn revision_prefix(rollout: &str) -> String {
+    format!("tranche.{}r", target_prefix(rollout))
+}
+
+/// The name of one of a revision's Secrets: `tranche.ROLLOUT.r4`, then `tranche.ROLLOUT.r4-1` and so on.
+pub fn revision_part(rollout: &str, revision: u64, part: usize) -> String {
+    match part {
+        0 => format!("{}{revision}", revision_prefix(rollout)),
+        _ => format!("{}{revision}-{part}", revision_prefix(rollout)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dots_in_names_cause_no_collision() {
+        assert_eq!(target("logger", "edge-1.eu"), "logger.edge-1.eu");
+        assert_ne!(target("a.b", "c"), target("a", "b.c"));
+        assert_ne!(target("a.b", "c"), target("a-b", "c"));
+        assert!(!revision_part("a.r1", 1, 0).starts_with(&revision_prefix("a")));
+    }
+}

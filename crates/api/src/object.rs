@@ -1,0 +1,64 @@
+//! The identity of an object on a member, and its place in the order of applying.
+
+use std::fmt;
+
+/// Which object is meant. The API version is no part of it: at a new version it is the same object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId {
+    /// Its API group; empty for the core group.
+    pub group: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace; empty if the kind has none.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// The groups in which a policy's objects are applied, in order. Removal goes in reverse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// Namespaces and CRDs, without which other objects are refused.
+    Definitions,
+    /// Accounts, RBAC, configuration and storage, without which pods do not start.
+    Configuration,
+    /// Workloads, and everything else.
+    Rest,
+    /// Webhooks and APIServices, which would break the API server's requests if they came before what serves them.
+    Extensions,
+}
+
+impl ObjectId {
+    /// The tier that it is applied in.
+    pub fn tier(&self) -> Tier {
+        match (self.group.as_str(), self.kind.as_str()) {
+            ("", "Namespace") | ("apiextensions.k8s.io", "CustomResourceDefinition") => Tier::Definitions,
+            ("", "ServiceAccount" | "Secret" | "ConfigMap" | "ResourceQuota" | "LimitRange")
+            | ("", "PersistentVolume" | "PersistentVolumeClaim")
+            | ("rbac.authorization.k8s.io" | "scheduling.k8s.io" | "node.k8s.io" | "storage.k8s.io", _) => {
+                Tier::Configuration
+            }
+            ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Tier::Extensions,
+            _ => Tier::Rest,
+        }
+    }
+
+    /// Whether it is of this group and kind.
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+
+    /// Whether deleting it would take other objects or data along.
+    pub fn holds_data(&self) -> bool {
+        self.tier() == Tier::Definitions || self.is("", "PersistentVolume") || self.is("", "PersistentVolumeClaim")
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} {}", self.kind, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `FleetPolicy`: objects that clusters must have.
+
+use std::borrow::Cow;
+
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Selector;
+
+/// The objects, and the clusters that they are for.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tranche.dev",
+    version = "v1alpha1",
+    kind = "FleetPolicy",
+    plural = "fleetpolicies",
+    doc = "Objects that clusters must have. It takes effect through each ClusterGroupRollout that lists it.",
+    shortname = "fpol",
+    category = "tranche",
+    namespaced,
+    printcolumn(name = "Target namespace", type_ = "string", json_path = ".spec.targetNamespace"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetPolicySpec {
+    /// Kubernetes objects. They are applied in this order: Namespaces and CRDs; accounts, RBAC, configuration and
+    /// storage; the rest; webhook configurations and APIServices. Within each group they keep the order given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<Manifest>,
+    /// ConfigMaps and Secrets, in this namespace, that hold more objects as multi-document YAML or JSON, plain or
+    /// gzipped. `tranche pack` writes them for manifests too large to be listed here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub manifests_from: Vec<ManifestSource>,
+    /// The namespace for namespaced objects that name none. If absent, `default`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",
+        "message": "must be a namespace's name: lower-case letters, digits and '-'",
+    }]))]
+    pub target_namespace: Option<String>,
+    /// Narrows the rollout's clusters for this policy. If absent, all of them get it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_selector: Option<Selector>,
+}
+
+/// Where more manifests are kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.configMapRef) != has(self.secretRef)",
+    "message": "give exactly one of configMapRef and secretRef",
+}]))]
+pub struct ManifestSource {
+    /// A ConfigMap, whose `data` and `binaryData` are both read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map_ref: Option<SourceRef>,
+    /// A Secret. When a member refuses an object from it, of whatever kind, its words are withheld: they can quote values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SourceRef>,
+}
+
+/// A ConfigMap or a Secret, or one of its keys.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SourceRef {
+    /// Its name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// The one key to read. If absent, every key is read, in order of name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub key: Option<String>,
+}
+
+/// A Kubernetes object of any kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest(pub Value);
+
+impl JsonSchema for Manifest {
+    fn schema_name() -> Cow<'static, str> {
+        "Manifest".into()
+    }
+
+    // Not an `embedded-resource`: the hub would then validate metadata that only a member can judge.
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A Kubernetes object. Its `status` and server-set metadata are dropped.",
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "required": ["apiVersion", "kind", "metadata"],
+            "properties": {
+                "apiVersion": {"description": "The object's API group and version.", "type": "string", "minLength": 1},
+                "kind": {"description": "The object's kind.", "type": "string", "minLength": 1},
+                "metadata": {
+                    "description": "The object's metadata.",
+                    "type": "object",
+                    "x-kubernetes-preserve-unknown-fields": true,
+                    "required": ["name"],
+                    "properties": {"name": {"description": "The object's name.", "type": "string", "minLength": 1}},
+                },
+            },
+        })
+    }
+}

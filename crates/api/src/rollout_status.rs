@@ -1,0 +1,267 @@
+//! The status of a `ClusterGroupRollout`.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, State};
+
+/// How far the current revision has got, and how the fleet is. It stays under 64 KiB at any fleet size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// The generation that this status answers; -1 until the operator has seen the resource.
+    pub observed_generation: i64,
+    /// Where the run is. The `Ready` condition gives the reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
+    /// The current revision, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// The last revision that succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_revision: Option<u64>,
+    /// A digest of the current revision's policies. The same content always gives the same digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// What the current revision was made from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+    /// When the current revision's run began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When the run succeeded. Absent while it has work left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+    /// The batch that started last. Absent before the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<BatchStatus>,
+    /// The selected clusters, counted by state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    /// The selected clusters, counted by readiness. It stays live after the run ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readiness: Option<ReadinessRollup>,
+    /// How far each policy has got.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicySummary>,
+    /// The failing clusters, grouped by cause, largest group first; at most 10 groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailureGroup>,
+    /// At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then in batch
+    /// order. `tranche status --all` lists every one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<ClusterStatus>,
+    /// How many clusters `clusters` leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters_omitted: Option<u32>,
+    /// The newest revisions, the current one first; at most 20, and at most `revisionHistoryLimit`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<HistoryEntry>,
+    /// `Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under
+    /// way, and `Stalled` while it is stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// What `kubectl get` prints. Scripts should read `batch` and `summary`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
+    /// Internal: what the operator needs to carry the run on after a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+}
+
+impl RolloutStatus {
+    /// The `Ready` condition, which carries the phase's reason and message.
+    pub fn ready(&self) -> Option<&Condition> {
+        Condition::find(&self.conditions, ConditionType::Ready)
+    }
+}
+
+/// A resource that a revision was made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Input {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its generation.
+    pub generation: i64,
+}
+
+/// Which batch a run is in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BatchStatus {
+    /// Its number, counted from 1, canary batches included.
+    pub current: u32,
+    /// How many batches the run has, as things stand.
+    pub total: u32,
+    /// When its first cluster started.
+    pub started_at: Time,
+}
+
+/// Clusters counted by state. The six states add up to `total`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    /// All of them.
+    pub total: u32,
+    /// Those whose turn has not come.
+    pub not_applied: u32,
+    /// Those being applied, or applied and not yet ready.
+    pub in_progress: u32,
+    /// Those on which every object became ready.
+    pub compliant: u32,
+    /// Those not compliant within their time.
+    pub timed_out: u32,
+    /// Those with an error that waiting does not mend.
+    pub failed: u32,
+    /// Those that are suspended.
+    pub skipped: u32,
+}
+
+impl Summary {
+    /// Counts one more cluster.
+    pub fn add(&mut self, state: State) {
+        self.total += 1;
+        *match state {
+            State::NotApplied => &mut self.not_applied,
+            State::InProgress => &mut self.in_progress,
+            State::Compliant => &mut self.compliant,
+            State::TimedOut => &mut self.timed_out,
+            State::Failed => &mut self.failed,
+            State::Skipped => &mut self.skipped,
+        } += 1;
+    }
+
+    /// Each state with its count.
+    pub fn counts(&self) -> impl Iterator<Item = (State, u32)> {
+        let counts = [self.not_applied, self.in_progress, self.compliant, self.timed_out, self.failed, self.skipped];
+        State::ALL.into_iter().zip(counts)
+    }
+}
+
+/// Clusters counted by readiness.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadinessRollup {
+    /// The fleet's: `Ready` when all its clusters are, `Unknown` when none is known, `NotReady` when none serves, and
+    /// `Degraded` otherwise.
+    pub state: Readiness,
+    /// Those serving at full strength.
+    pub ready: u32,
+    /// Those serving below strength.
+    pub degraded: u32,
+    /// Those with an object that does not serve.
+    pub not_ready: u32,
+    /// Those that are unreachable, or have nothing applied yet.
+    pub unknown: u32,
+}
+
+impl ReadinessRollup {
+    /// Each readiness with its count.
+    pub fn counts(&self) -> impl Iterator<Item = (Readiness, u32)> {
+        Readiness::ALL.into_iter().zip([self.ready, self.degraded, self.not_ready, self.unknown])
+    }
+}
+
+/// How far one policy has got across the fleet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PolicySummary {
+    /// The FleetPolicy's name.
+    pub name: String,
+    /// The clusters that it selects, counted by its state on each.
+    pub summary: Summary,
+}
+
+/// Clusters that fail for the same cause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FailureGroup {
+    /// The kind of cause.
+    pub reason: Reason,
+    /// The object, and what is wrong with it.
+    pub message: String,
+    /// The policy that the object is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// How many clusters fail this way.
+    pub count: u32,
+    /// The first 10 of them.
+    pub clusters: Vec<String>,
+}
+
+/// One cluster in a rollout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterStatus {
+    /// The FleetCluster's name.
+    pub name: String,
+    /// The batch that it was in, or is expected to be in. Absent if it takes no place in this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<u32>,
+    /// Whether it is a canary of this run.
+    pub canary: bool,
+    /// How far the current revision got on it.
+    pub state: State,
+    /// The newest revision whose objects it has been given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// How well it serves now: as well as its worst object.
+    pub readiness: Readiness,
+    /// When its turn in this run began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When it became compliant in this run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+    /// Why it is not compliant, or not ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The object, and what is wrong with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// How far each of its policies got.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicyStatus>,
+}
+
+/// One revision, and how its run went.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryEntry {
+    /// Its number.
+    pub revision: u64,
+    /// The phase of its run, or `Superseded` if a newer revision came before the run had ended or stopped.
+    pub phase: String,
+    /// The change that made it.
+    pub cause: String,
+    /// When its run began.
+    pub started_at: Time,
+    /// When its run succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+}
+
+/// The printer columns that no other field can fill.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Columns {
+    /// The current batch out of all, as `2/4`.
+    pub batch: String,
+    /// The compliant clusters out of all, as `3/6`.
+    pub compliant: String,
+    /// How many clusters are failing.
+    pub failing: u32,
+}
+
+/// The part of a run that cannot be worked out from its targets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// Time spent Progressing before `progressingSince`.
+    pub spent_millis: i64,
+    /// Since when the phase has been Progressing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progressing_since: Option<MicroTime>,
+    /// How many batches had started when the run last succeeded. Their clusters can no longer stop it.
+    pub finished_batches: u32,
+}

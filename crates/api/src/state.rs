@@ -1,0 +1,116 @@
+//! The words in which progress and health are reported.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How far the current revision got on a cluster, or on one policy there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    /// Its turn has not come.
+    #[default]
+    NotApplied,
+    /// Being applied, or applied and not yet ready.
+    InProgress,
+    /// Applied, and every object became ready.
+    Compliant,
+    /// Not compliant within its time.
+    TimedOut,
+    /// An error that waiting does not mend.
+    Failed,
+    /// Suspended: it takes no place, is no failure, and catches up later.
+    Skipped,
+}
+
+impl State {
+    /// Every state.
+    pub const ALL: [Self; 6] =
+        [Self::NotApplied, Self::InProgress, Self::Compliant, Self::TimedOut, Self::Failed, Self::Skipped];
+
+    /// Whether it is `timedOut` or `failed`.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::TimedOut | Self::Failed)
+    }
+}
+
+/// How well something serves now. Ordered from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Readiness {
+    /// Serving at full strength.
+    Ready,
+    /// Serving, below strength.
+    Degraded,
+    /// Not serving.
+    NotReady,
+    /// Unreachable, or nothing applied yet.
+    #[default]
+    Unknown,
+}
+
+impl Readiness {
+    /// Every readiness.
+    pub const ALL: [Self; 4] = [Self::Ready, Self::Degraded, Self::NotReady, Self::Unknown];
+}
+
+/// Why a cluster is not compliant, or not ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Reason {
+    /// Its objects could not be worked out.
+    RenderFailed,
+    /// The member refused an object.
+    Rejected,
+    /// The member refused the credentials, or they lack a permission.
+    Forbidden,
+    /// Another rollout holds an object.
+    Conflict,
+    /// The member cannot be reached.
+    Unreachable,
+    /// An object is not ready.
+    NotReady,
+    /// The cluster is suspended.
+    Suspended,
+}
+
+/// Where a rollout is in its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    /// Waiting for its inputs to be quiet.
+    Pending,
+    /// Clusters are taking their turns.
+    Progressing,
+    /// Suspended.
+    Paused,
+    /// The run has ended well.
+    Succeeded,
+    /// Stopped by failures, or by bad input.
+    Halted,
+    /// Stopped by `strategy.timeout`.
+    TimedOut,
+}
+
+/// How far one policy got on one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PolicyStatus {
+    /// The FleetPolicy's name.
+    pub name: String,
+    /// How far it got.
+    pub state: State,
+    /// What it waits for, or what is wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// Each word is shown as the API spells it.
+macro_rules! display_as_serialized {
+    ($($word:ty),*) => {$(
+        impl fmt::Display for $word {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_serialized!(State, Readiness, Reason, Phase);

@@ -1,0 +1,177 @@
+//! `RolloutTarget`: one rollout on one cluster. It is the record that joins the two loops.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Labels, PolicyStatus, Readiness, Reason, State};
+
+/// Internal: what the cluster must hold. Only the operator reads and writes it.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tranche.dev",
+    version = "v1alpha1",
+    kind = "RolloutTarget",
+    doc = "One rollout on one cluster: its pinned revision, inventory and full detail. The operator makes it when \
+           the cluster's first turn comes, with the labels `tranche.dev/rollout` and `tranche.dev/cluster`.",
+    shortname = "rt",
+    category = "tranche",
+    namespaced,
+    status = "TargetStatus",
+    selectable = ".status.state",
+    printcolumn(name = "Rollout", type_ = "string", json_path = ".spec.rollout"),
+    printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
+    printcolumn(name = "Revision", type_ = "integer", json_path = ".status.revision"),
+    printcolumn(name = "Batch", type_ = "integer", json_path = ".status.batch"),
+    printcolumn(name = "State", type_ = "string", json_path = ".status.state"),
+    printcolumn(name = "Readiness", type_ = "string", json_path = ".status.readiness"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = 1)
+)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetSpec {
+    /// The ClusterGroupRollout's name.
+    pub rollout: String,
+    /// The FleetCluster's name.
+    pub cluster: String,
+    /// The cluster's latest turn.
+    pub pin: Pin,
+    /// The objects that the rollout may have written to the cluster, compressed. It is in the spec so that it
+    /// survives a backup that drops statuses.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub inventory: String,
+}
+
+/// What a cluster must hold, and the turn in which it was told so.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    /// Counts this cluster's turns. A status counts only if it repeats this number.
+    pub turn: u64,
+    /// What the turn does.
+    pub action: Action,
+    /// The revision to hold.
+    pub revision: u64,
+    /// A digest of what that revision renders for this cluster.
+    pub digest: String,
+    /// The cluster's labels when the turn began.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// The batch that the turn is in; 0 if it is in none.
+    pub batch: u32,
+    /// How many clusters that batch was to have, so that a batch cut short by a restart is filled up.
+    pub batch_size: u32,
+    /// Whether that is a batch of canaries.
+    pub canary: bool,
+    /// When the turn began.
+    pub started_at: MicroTime,
+    /// When the cluster times out.
+    pub deadline: MicroTime,
+    /// If true, and the turn has written nothing to the cluster yet, it writes nothing.
+    pub hold: bool,
+}
+
+/// What a turn does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    /// Makes the cluster hold the revision.
+    Apply,
+    /// Deletes the rollout's objects.
+    Remove,
+    /// Lets go of the rollout's objects, and leaves them in place.
+    Release,
+}
+
+/// How far the pinned revision got on the cluster, and how the cluster is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetStatus {
+    /// The generation that this status answers; -1 until the operator has seen the resource.
+    pub observed_generation: i64,
+    /// Internal: the turn that this status answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
+    /// How far the pinned revision got. `--field-selector status.state=timedOut` selects by it. A turn that ends
+    /// within a second goes straight to its result, without `inProgress`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    /// The newest revision whose objects the cluster has been given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// The batch that its turn was in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<u32>,
+    /// Whether it was a canary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary: Option<bool>,
+    /// How well it serves now: as well as its worst object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readiness: Option<Readiness>,
+    /// Since when the member has not been seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreachable_since: Option<Time>,
+    /// When its turn began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When it became compliant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<Time>,
+    /// Why it is not compliant, or not ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The object, and what is wrong with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The policy that `message` is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// How far each of its policies got.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicyStatus>,
+    /// The objects that are in trouble, worst first; at most 20.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<TroubledObject>,
+    /// Internal: whether this turn has written to the cluster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub touched: bool,
+    /// Internal: the digests of the policies that have been compliant on the cluster as they now stand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<String>,
+}
+
+/// An object that is not ready, or not settled.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TroubledObject {
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// The policy that it is in.
+    pub policy: String,
+    /// How well it serves.
+    pub readiness: Readiness,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+impl RolloutTarget {
+    /// The status, if it is about the present turn.
+    pub fn answer(&self) -> Option<&TargetStatus> {
+        self.status.as_ref().filter(|status| status.turn == Some(self.spec.pin.turn))
+    }
+
+    /// How far the present turn has got. One that has not reported yet is in progress.
+    pub fn state(&self) -> State {
+        self.answer().and_then(|status| status.state).unwrap_or(State::InProgress)
+    }
+
+    /// Whether the present turn has reported a write to the cluster.
+    pub fn touched(&self) -> bool {
+        self.answer().is_some_and(|status| status.touched)
+    }
+}
