@@ -165,7 +165,11 @@ impl Launcher {
     /// Returns once the server is ready. Whoever else might hold the port cannot pass for it, lacking its certificate.
     fn api_server(&self, port: u16) -> Result<Server, Error> {
         let Host { programs, etcd, audit, background, .. } = &*self.host;
-        let command = flags::api_server(&programs.api_server, &self.dir, &self.name, port, &etcd.url, *audit);
+        let mut command = flags::api_server(&programs.api_server, &self.dir, &self.name, port, &etcd.url, *audit);
+        if self.role == Role::Member {
+            // Collecting less often starts a tenth sooner, for some 70 MiB. A hub's heap can be too large for that.
+            command.env("GOGC", "300");
+        }
         let server = self.server("kube-apiserver", command)?;
         let client = background.client(self.credentials.config(&url(port), &self.credentials.admin)?)?;
         server.wait_until(|| background.can_get(&client, "/readyz"))?;

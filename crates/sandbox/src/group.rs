@@ -1,7 +1,7 @@
 //! A process group and a folder that cannot outlive us.
 //!
-//! `Drop` does not run after Ctrl-C, an abort or `kill -9`, nor for a value in a static. What does always happen is that
-//! the kernel closes our end of a pipe, so a shell waits at the other end and cleans up:
+//! `Drop` does not run after Ctrl-C, an abort or `kill -9`, nor for a value in a static. What does always happen is
+//! that the kernel closes our end of a pipe, so a shell waits at the other end and cleans up:
 //!
 //! ```text
 //! this process ──pipe──► watchdog ──pipe──► leader, in one group with every child
