@@ -47,5 +47,5 @@ pub use rollout_status::{
 };
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State};
-pub use trouble::Trouble;
 pub use target::{Action, Pin, RolloutTarget, TargetSpec, TargetStatus, TroubledObject};
+pub use trouble::Trouble;

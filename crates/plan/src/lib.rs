@@ -1,1 +1,14 @@
-//! Decides what a tranche rollout, and each of its clusters, does next.
+//! Every decision that tranche makes, as pure functions of facts and the time.
+//!
+//! ```text
+//! rollout::next: (rollout, clusters, targets, now) ─► revisions, turns, status, next wake-up
+//! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
+//! ```
+//!
+//! Neither remembers anything that matters: all that they need after a restart is in the resources that they are given.
+
+pub mod rollout;
+pub mod target;
+
+/// The longest message about one cluster or object, in bytes.
+const MESSAGE_BYTES: usize = 512;

@@ -1,0 +1,70 @@
+//! Winding up a deleted rollout: each cluster gets one last turn, and then the targets and revisions go.
+
+use std::collections::HashMap;
+
+use jiff::SignedDuration;
+use tranche_api::{Action, DeletionPolicy, State, count, some_names};
+
+use super::{
+    Facts, Plan,
+    batches::Schedule,
+    events, nothing,
+    roster::{Roster, Row},
+    rules::Rules,
+    selection::sort_by_name,
+    standing::Standing,
+    status,
+};
+
+/// How long `Orphan` waits for a member. It changes no workload, so an offline site must not hold the deletion up.
+const RELEASE_TIMEOUT: SignedDuration = SignedDuration::from_secs(20);
+
+pub fn next(facts: &Facts) -> Plan {
+    let orphan = facts.rollout.spec.deletion_policy == DeletionPolicy::Orphan;
+    let mut roster = roster(facts, if orphan { Action::Release } else { Action::Remove });
+    let mut rules = Rules { wants_canary: false, timeout: None, ..Rules::of(facts.strategy(), roster.rows.len()) };
+    if orphan {
+        (rules.max_concurrency, rules.batch_timeout) = (usize::MAX, Some(RELEASE_TIMEOUT));
+    }
+    let left: Vec<_> =
+        roster.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name()).collect();
+
+    let mut plan = Plan::default();
+    if left.is_empty() || (orphan && !roster.has_work()) {
+        plan.events.extend((!left.is_empty() && !facts.targets.is_empty()).then(|| events::not_released(&left)));
+        plan.dropped_targets = facts.targets.iter().map(|target| target.spec.cluster.clone()).collect();
+        plan.dropped_revisions = facts.stored.iter().copied().collect();
+        plan.finalize = true;
+        return plan;
+    }
+
+    let schedule = Schedule::of(facts, &mut roster, &rules);
+    let suspended = facts.rollout.spec.suspend && !orphan;
+    if !suspended {
+        schedule.start(facts, &mut roster, &rules, &mut plan);
+    }
+    roster.hold_back(facts, false, &mut plan);
+    let left = format!("{} ({})", count(left.len(), "cluster"), some_names(&left));
+    let message = match () {
+        () if orphan => format!("Letting go of the objects on {left}."),
+        () if suspended => format!("Objects are still to be removed from {left}. Set spec.suspend to false to go on."),
+        () if roster.has_work() => format!("Removing the objects from {left}."),
+        () => {
+            format!("Objects could not be removed from {left}. To leave them there, set spec.deletionPolicy to Orphan.")
+        }
+    };
+    plan.status = Some(status::of(facts, &Standing::Deleting(message), &roster, &schedule, &rules));
+    plan
+}
+
+/// Every cluster that has a target, selected or not. A deleted FleetCluster cannot be reached, and keeps its objects.
+fn roster<'a>(facts: &Facts<'a>, action: Action) -> Roster<'a> {
+    let fleet: HashMap<_, _> = facts.clusters.iter().map(|cluster| (cluster.name(), &**cluster)).collect();
+    let revision = facts.last_number();
+    let row = |target: &'a std::sync::Arc<tranche_api::RolloutTarget>| {
+        Some(Row::new(fleet.get(&*target.spec.cluster)?, Some(&**target), action, nothing(), revision))
+    };
+    let mut rows: Vec<_> = facts.targets.iter().filter_map(row).collect();
+    sort_by_name(&mut rows, |row| row.cluster.name());
+    Roster { revision, rows }
+}

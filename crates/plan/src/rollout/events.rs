@@ -1,0 +1,48 @@
+//! Events: one for each revision, batch and stop, and none for each cluster.
+
+use tranche_api::{Action, ConditionStatus, Phase, RevisionHead, RolloutStatus, some_names};
+
+use super::{Event, roster::Row};
+
+pub fn revision(head: &RevisionHead) -> Event {
+    normal("RevisionCreated", format!("Revision {} ({}): {}.", head.number, head.digest, head.cause))
+}
+
+pub fn batch(revision: u64, number: u32, total: u32, rows: &[&Row]) -> Event {
+    let names = some_names(rows.iter().map(|row| row.cluster.name()));
+    let what = match rows.first().map(|row| (row.action, row.canary)) {
+        Some((Action::Remove, _)) => "removing objects from ",
+        Some((Action::Release, _)) => "letting go of objects on ",
+        Some((_, true)) => "canary ",
+        _ => "",
+    };
+    normal("BatchStarted", format!("Revision {revision}, batch {number} of {total}: {what}{names}."))
+}
+
+/// The Event for a change of phase or reason, if it is news.
+pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event> {
+    let ready = after.ready()?;
+    let same_run = before.revision == after.revision;
+    if same_run && before.ready().is_some_and(|old| old.reason == ready.reason) {
+        return None;
+    }
+    let was_stopped = same_run && matches!(before.phase, Some(Phase::Halted | Phase::TimedOut | Phase::Paused));
+    let reason = match after.phase? {
+        Phase::Progressing if was_stopped => "Resumed",
+        Phase::Progressing | Phase::Pending => return None,
+        _ => &ready.reason,
+    };
+    Some(Event { warning: ready.status == ConditionStatus::False, ..normal(reason, ready.message.clone()) })
+}
+
+pub fn not_released(names: &[&str]) -> Event {
+    let message = format!(
+        "Could not clear the annotation tranche.dev/owner on {}. Remove it there before another rollout takes the objects.",
+        some_names(names)
+    );
+    Event { warning: true, ..normal("NotReleased", message) }
+}
+
+fn normal(reason: &str, message: String) -> Event {
+    Event { warning: false, reason: reason.to_owned(), message }
+}

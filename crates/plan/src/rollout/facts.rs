@@ -1,0 +1,103 @@
+//! What the rollout planner is told.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{
+    ClusterGroupRollout, FleetCluster, Holding, Input, Labels, PolicyDigest, RevisionHead, RolloutStatus,
+    RolloutTarget, Run, Strategy,
+};
+
+use super::Problem;
+
+/// Says what some content gives a cluster with these labels.
+pub type Render<'a> = &'a dyn Fn(&Labels) -> Holding;
+
+/// All that is known of one rollout at one moment.
+pub struct Facts<'a> {
+    /// The moment.
+    pub now: Timestamp,
+    /// The rollout. Its own status is not read.
+    pub rollout: &'a ClusterGroupRollout,
+    /// The status of the last plan that was carried out, or else the stored one.
+    pub status: &'a RolloutStatus,
+    /// Every cluster of its fleet.
+    pub clusters: &'a [Arc<FleetCluster>],
+    /// Its targets, with every write that has been made to them.
+    pub targets: &'a [Arc<RolloutTarget>],
+    /// The clusters whose target's status is from before the operator started.
+    pub unverified: &'a BTreeSet<String>,
+    /// Its policies as they are now.
+    pub inputs: Result<Inputs<'a>, Problem>,
+    /// The newest stored revision, if it can be read.
+    pub newest: Option<Revision<'a>>,
+    /// The numbers of all its stored revisions.
+    pub stored: &'a BTreeSet<u64>,
+    /// What the last plan said was settling.
+    pub settling: Option<&'a Settling>,
+}
+
+/// A rollout's policies as they are now.
+pub struct Inputs<'a> {
+    /// A digest of all of them.
+    pub digest: &'a str,
+    /// A digest of each.
+    pub policies: &'a [PolicyDigest],
+    /// The resources that they were read from.
+    pub resources: &'a [Input],
+    /// What they give a cluster.
+    pub render: Render<'a>,
+}
+
+/// A stored revision.
+pub struct Revision<'a> {
+    /// Which it is.
+    pub head: &'a RevisionHead,
+    /// What it gives a cluster.
+    pub render: Render<'a>,
+}
+
+/// A change that has not been quiet for `strategy.settle` yet. It is not stored: a restart only lengthens the wait.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settling {
+    pub(super) fingerprint: String,
+    pub(super) since: Timestamp,
+}
+
+impl Facts<'_> {
+    pub(super) fn strategy(&self) -> &Strategy {
+        &self.rollout.spec.strategy
+    }
+
+    /// The highest revision number ever used, as far as anything shows. A deleted Secret must not free its number.
+    pub(super) fn last_number(&self) -> u64 {
+        let pinned = self.targets.iter().map(|target| target.spec.pin.revision);
+        pinned.chain(self.stored.last().copied()).chain(self.status.revision).max().unwrap_or(0)
+    }
+
+    /// The revision that is being rolled out.
+    pub(super) fn current(&self) -> Option<&Revision<'_>> {
+        self.newest.as_ref().filter(|newest| newest.head.number == self.last_number())
+    }
+
+    /// The last status, if it is about the current revision.
+    pub(super) fn same_run(&self) -> Option<&RolloutStatus> {
+        Some(self.status).filter(|status| status.revision == Some(self.last_number()))
+    }
+
+    pub(super) fn run(&self) -> Run {
+        self.same_run().and_then(|status| status.run.clone()).unwrap_or_default()
+    }
+
+    /// How long the current run has been Progressing.
+    pub(super) fn time_spent(&self) -> SignedDuration {
+        let run = self.run();
+        let running = run.progressing_since.map(|since| self.now.duration_since(since.0)).unwrap_or_default();
+        SignedDuration::from_millis(run.spent_millis).saturating_add(running.max(SignedDuration::ZERO))
+    }
+
+    /// The time `wait` from now.
+    pub(super) fn after(&self, wait: SignedDuration) -> Timestamp {
+        self.now.checked_add(wait).unwrap_or(Timestamp::MAX)
+    }
+}

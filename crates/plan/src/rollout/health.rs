@@ -1,0 +1,64 @@
+//! Which clusters are failures of a run, and whether they stop it.
+
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{Readiness, State};
+
+use super::{
+    Facts,
+    roster::{Place, Roster, Row},
+    rules::Rules,
+};
+
+/// How long a cluster may be out of sight before it counts as unhealthy: longer than a restart of its API server.
+const UNKNOWN_GRACE: SignedDuration = SignedDuration::from_mins(1);
+
+pub struct Health {
+    pub stop: Option<Stop>,
+    /// Whether the clusters that were written to would stop the run on their own: the change itself is bad.
+    pub stopped_by_the_change: bool,
+    /// When the passing of time alone makes a cluster unhealthy.
+    pub changes_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    CanaryFailed(Vec<String>),
+    TooManyFailures(usize),
+}
+
+impl Health {
+    pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> Self {
+        // Once a run has succeeded its clusters only alert: one dead site must not keep out every cluster that joins.
+        let finished = facts.run().finished_batches;
+        let failures: Vec<&Row> = roster
+            .with(Place::Started)
+            .filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now))
+            .collect();
+        let touched = failures.iter().copied().filter(|row| row.answer().is_some_and(|status| status.touched));
+        Self {
+            stop: stop(&failures, rules),
+            stopped_by_the_change: stop(&touched.collect::<Vec<_>>(), rules).is_some(),
+            changes_at: roster.rows.iter().filter_map(lost_at).filter(|time| *time > facts.now).min(),
+        }
+    }
+}
+
+fn stop(failures: &[&Row], rules: &Rules) -> Option<Stop> {
+    let canaries: Vec<_> = failures.iter().filter(|row| row.canary).map(|row| row.cluster.name().to_owned()).collect();
+    if !canaries.is_empty() {
+        return Some(Stop::CanaryFailed(canaries));
+    }
+    (failures.len() > rules.max_failures).then_some(Stop::TooManyFailures(failures.len()))
+}
+
+/// Whether the cluster failed its turn, or holds the revision and does not serve.
+pub fn is_unhealthy(row: &Row, now: Timestamp) -> bool {
+    match row.state() {
+        State::Compliant => row.readiness() == Readiness::NotReady || lost_at(row).is_some_and(|time| time <= now),
+        state => state.is_failure(),
+    }
+}
+
+fn lost_at(row: &Row) -> Option<Timestamp> {
+    row.status()?.unreachable_since.as_ref()?.0.checked_add(UNKNOWN_GRACE).ok()
+}

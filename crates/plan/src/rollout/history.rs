@@ -1,0 +1,32 @@
+//! The list of recent revisions in a rollout's status.
+
+use tranche_api::{HistoryEntry, Phase, RolloutStatus, seconds};
+
+use super::Facts;
+
+const MOST_ENTRIES: u32 = 20;
+
+/// The history for `status`. While its phase is about the inputs, the run's own entry stays as it was.
+pub fn of(facts: &Facts, status: &RolloutStatus, about_inputs: bool) -> Vec<HistoryEntry> {
+    let mut history = facts.status.history.clone();
+    let (Some(current), Some(phase)) = (facts.current(), status.phase) else { return history };
+    let known = history.first().is_some_and(|entry| entry.revision == current.head.number);
+    if known && about_inputs {
+        return history;
+    }
+    history.retain(|entry| entry.revision < current.head.number);
+    let unfinished = [Phase::Pending, Phase::Progressing, Phase::Paused].map(|phase| phase.to_string());
+    for entry in history.iter_mut().filter(|entry| unfinished.contains(&entry.phase)) {
+        entry.phase = "Superseded".into();
+    }
+    let entry = HistoryEntry {
+        revision: current.head.number,
+        phase: phase.to_string(),
+        cause: current.head.cause.clone(),
+        started_at: seconds(current.head.created_at),
+        completed_at: status.completed_at.clone(),
+    };
+    history.insert(0, entry);
+    history.truncate(facts.rollout.spec.revision_history_limit.clamp(1, MOST_ENTRIES) as usize);
+    history
+}

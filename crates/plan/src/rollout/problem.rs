@@ -1,0 +1,49 @@
+//! Bad input, which halts a rollout until it is mended.
+
+use tranche_api::{one_line, some_names};
+
+use crate::MESSAGE_BYTES;
+
+/// Something wrong with a rollout's spec or inputs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub(super) reason: &'static str,
+    pub(super) message: String,
+}
+
+impl Problem {
+    fn new(reason: &'static str, message: &str) -> Self {
+        Self { reason, message: one_line(message, MESSAGE_BYTES) }
+    }
+
+    /// Listed policies do not exist.
+    pub fn policies_not_found(names: &[&str]) -> Self {
+        let names = some_names(names);
+        Self::new(
+            "PolicyNotFound",
+            &format!("FleetPolicy {names} is not found. Create it, or take it out of spec.policies"),
+        )
+    }
+
+    /// A field or a manifest is not valid.
+    pub fn invalid(message: &str) -> Self {
+        Self::new("InvalidSpec", message)
+    }
+
+    /// The manifests are more than a revision holds.
+    pub fn too_large(message: &str) -> Self {
+        Self::new("RevisionTooLarge", &format!("{message}. Split them between rollouts"))
+    }
+
+    pub(super) fn clusters_not_found(names: &[&str], field: &str) -> Self {
+        let names = some_names(names);
+        Self::new(
+            "ClusterNotFound",
+            &format!("FleetCluster {names} is not found. Create it, or take it out of {field}"),
+        )
+    }
+
+    pub(super) fn nothing_selected(message: &str) -> Self {
+        Self::new("NoClustersSelected", message)
+    }
+}

@@ -1,0 +1,94 @@
+//! Which clusters a rollout takes, in what order, and which are its canaries.
+
+use std::collections::{HashMap, HashSet};
+
+use tranche_api::{FleetCluster, Selector, some_names};
+
+use super::{Facts, Problem};
+
+pub struct Selection<'a> {
+    /// Named canaries in their order, then those of `clusters` in theirs, then the rest by name.
+    pub clusters: Vec<Selected<'a>>,
+    pub problem: Option<Problem>,
+}
+
+pub struct Selected<'a> {
+    pub cluster: &'a FleetCluster,
+    pub canary: bool,
+}
+
+impl<'a> Selection<'a> {
+    pub fn of(facts: &Facts<'a>) -> Self {
+        let (spec, strategy) = (&facts.rollout.spec, &facts.rollout.spec.strategy);
+        let fleet: HashMap<&str, &FleetCluster> = facts.clusters.iter().map(|found| (found.name(), &**found)).collect();
+        let selects = |selector: &Option<Selector>, cluster: &FleetCluster| {
+            selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels()))
+        };
+        let named = |names: &[String]| -> Vec<&FleetCluster> {
+            names.iter().filter_map(|name| fleet.get(name.as_str()).copied()).collect()
+        };
+
+        let mut by_label: Vec<_> = fleet.values().copied().filter(|it| selects(&spec.cluster_selector, it)).collect();
+        sort_by_name(&mut by_label, |cluster| cluster.name());
+        let selected: Vec<_> = named(&spec.clusters).into_iter().chain(by_label).collect();
+        let mut unplaced: HashSet<&str> = selected.iter().map(|cluster| cluster.name()).collect();
+        let strays: Vec<_> = strategy.canaries.iter().filter(|name| !unplaced.contains(name.as_str())).collect();
+
+        let canaries = named(&strategy.canaries).into_iter().map(|cluster| Selected { cluster, canary: true });
+        let others =
+            selected.iter().map(|&cluster| Selected { cluster, canary: selects(&strategy.canary_selector, cluster) });
+        let clusters: Vec<_> = canaries.chain(others).filter(|it| unplaced.remove(it.cluster.name())).collect();
+
+        let missing = |names: &'a [String], field| {
+            let missing: Vec<_> = names.iter().map(String::as_str).filter(|name| !fleet.contains_key(name)).collect();
+            (!missing.is_empty()).then(|| Problem::clusters_not_found(&missing, field))
+        };
+        let problem = missing(&spec.clusters, "spec.clusters")
+            .or_else(|| clusters.is_empty().then(|| nothing_selected(spec.cluster_selector.as_ref(), fleet.len())))
+            .or_else(|| missing(&strategy.canaries, "strategy.canaries"))
+            .or_else(|| (!strays.is_empty()).then(|| canary_not_selected(&strays)));
+        Self { clusters, problem }
+    }
+}
+
+fn nothing_selected(selector: Option<&Selector>, fleet: usize) -> Problem {
+    Problem::nothing_selected(&match selector {
+        Some(selector) if fleet > 0 => format!("no FleetCluster matches the selector {}", selector.to_query()),
+        _ => "there is no FleetCluster in this namespace. Add one with: tranche join".into(),
+    })
+}
+
+fn canary_not_selected(names: &[&String]) -> Problem {
+    Problem::invalid(&format!(
+        "the canary {} is not selected by clusters or clusterSelector. Select it, or take it out of strategy.canaries",
+        some_names(names)
+    ))
+}
+
+/// Sorts as people do: edge-2 before edge-10.
+pub fn sort_by_name<'a, T>(items: &mut [T], name: impl Fn(&T) -> &'a str) {
+    items.sort_by_cached_key(|item| {
+        let name = name(item);
+        let mut key = Vec::with_capacity(name.len() + 4);
+        for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+            let digits = run.first().is_some_and(u8::is_ascii_digit);
+            let zeros = run.iter().take_while(|byte| **byte == b'0').count();
+            if digits {
+                // A longer number is a larger one.
+                key.extend([b'0', u8::try_from(run.len() - zeros).unwrap_or(u8::MAX)]);
+            }
+            key.extend(run.iter().skip(zeros));
+        }
+        (key, name)
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_in_names_sort_by_value() {
+        let mut names = ["edge-10", "edge-2b", "edge-02", "core", "edge-2", "edge-1-9", "edge", "edge-1-10"];
+        super::sort_by_name(&mut names, |name| name);
+        assert_eq!(names, ["core", "edge", "edge-1-9", "edge-1-10", "edge-02", "edge-2", "edge-2b", "edge-10"]);
+    }
+}

@@ -1,0 +1,184 @@
+//! A rollout's status, bounded in size whatever the fleet's.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use tranche_api::{
+    ClusterStatus, Columns, FailureGroup, Phase, PolicyDigest, PolicyStatus, PolicySummary, Readiness, ReadinessRollup,
+    Reason, RolloutStatus, Run, State, Summary, seconds,
+};
+
+use super::{
+    Facts,
+    batches::Schedule,
+    health::is_unhealthy,
+    history,
+    roster::{Place, Roster, Row},
+    rules::Rules,
+    standing::{Progress, Standing},
+};
+
+const MOST_CLUSTERS: usize = 100;
+const MOST_GROUPS: usize = 10;
+const MOST_NAMES: usize = 10;
+/// The promise is 64 KiB. The rest is room for the API server, which spells some characters longer than we do.
+const MOST_BYTES: usize = 56 << 10;
+
+pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedule, rules: &Rules) -> RolloutStatus {
+    let (current, before) = (facts.current(), facts.same_run());
+    let batch = schedule.current(facts, roster);
+    let mut summary = Summary::default();
+    roster.rows.iter().for_each(|row| summary.add(row.state()));
+    let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
+    let failures = failures(&failing);
+    let progress = Progress { batch: batch.as_ref(), summary: &summary, failures: &failures };
+
+    let succeeded = standing.phase() == Phase::Succeeded;
+    let completed_before = before.and_then(|status| status.completed_at.clone());
+    let batch_number = batch.as_ref().map_or(0, |batch| batch.current);
+    let mut status = RolloutStatus {
+        observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
+        phase: Some(standing.phase()),
+        revision: Some(roster.revision).filter(|number| *number > 0),
+        stable_revision: if succeeded { Some(roster.revision) } else { facts.status.stable_revision },
+        digest: current.map(|current| current.head.digest.clone()),
+        inputs: match (&facts.inputs, current) {
+            // An edit that changes nothing makes no revision, and its generation is out all the same.
+            (Ok(inputs), Some(current)) if inputs.digest == current.head.digest => inputs.resources.to_vec(),
+            _ => current.map(|current| current.head.inputs.clone()).unwrap_or_default(),
+        },
+        started_at: current.map(|current| seconds(current.head.created_at)),
+        completed_at: match succeeded {
+            true => completed_before.or(Some(seconds(facts.now))),
+            false => completed_before.filter(|_| standing.is_about_inputs()),
+        },
+        readiness: Some(readiness(roster)),
+        policies: current.map(|current| policies(&current.head.policies, roster)).unwrap_or_default(),
+        conditions: standing.conditions(facts, roster, rules, &progress),
+        columns: Some(Columns {
+            batch: format!("{batch_number}/{}", schedule.total()),
+            compliant: format!("{}/{}", summary.compliant, summary.total),
+            failing: failing.len() as u32,
+        }),
+        run: Some(run(facts, standing.phase(), batch_number)),
+        batch,
+        summary: Some(summary),
+        failures,
+        ..RolloutStatus::default()
+    };
+    status.history = history::of(facts, &status, standing.is_about_inputs());
+    list_clusters(facts, roster, &mut status);
+    status
+}
+
+fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
+    let run = facts.run();
+    match phase {
+        // A cluster that joins later has the whole `timeout` again.
+        Phase::Succeeded => Run { finished_batches: batch, ..Run::default() },
+        Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(MicroTime(facts.now))), ..run },
+        _ => {
+            let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);
+            Run { spent_millis, progressing_since: None, ..run }
+        }
+    }
+}
+
+fn readiness(roster: &Roster) -> ReadinessRollup {
+    let count = |readiness| roster.rows.iter().filter(|row| row.readiness() == readiness).count() as u32;
+    let [ready, degraded, not_ready, unknown] = Readiness::ALL.map(count);
+    let state = match (ready + degraded, not_ready) {
+        (0, 0) => Readiness::Unknown,
+        (0, _) => Readiness::NotReady,
+        _ if degraded + not_ready + unknown == 0 => Readiness::Ready,
+        _ => Readiness::Degraded,
+    };
+    ReadinessRollup { state, ready, degraded, not_ready, unknown }
+}
+
+fn policies(policies: &[PolicyDigest], roster: &Roster) -> Vec<PolicySummary> {
+    let mut summaries: BTreeMap<&str, Summary> = BTreeMap::new();
+    for row in &roster.rows {
+        for policy in &row.holding.policies {
+            summaries.entry(&policy.name).or_default().add(policy_state(row, policy).0);
+        }
+    }
+    let summary = |policy: &PolicyDigest| PolicySummary {
+        name: policy.name.clone(),
+        summary: summaries.remove(&*policy.name).unwrap_or_default(),
+    };
+    policies.iter().map(summary).collect()
+}
+
+fn policy_state<'a>(row: &Row<'a>, policy: &PolicyDigest) -> (State, Option<&'a String>) {
+    let passed = |policy: &PolicyDigest| row.status().is_some_and(|status| status.passed.contains(&policy.digest));
+    let reported = row.answer().and_then(|status| status.policies.iter().find(|it| it.name == policy.name));
+    match (row.place, reported) {
+        (Place::Skipped, _) => (State::Skipped, None),
+        (Place::Started | Place::Unaffected, Some(reported)) => (reported.state, reported.message.as_ref()),
+        _ if passed(policy) || row.state() == State::Compliant => (State::Compliant, None),
+        _ if row.holding.policies.iter().find(|policy| !passed(policy)) == Some(policy) => (row.state(), None),
+        _ => (State::NotApplied, None),
+    }
+}
+
+fn failures(failing: &[&Row]) -> Vec<FailureGroup> {
+    let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for (row, status) in failing.iter().filter_map(|row| Some((row, row.status()?))) {
+        let cause = (status.reason.unwrap_or(Reason::NotReady), &status.policy, &status.message);
+        groups.entry(cause).or_default().push(row.cluster.name());
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, clusters)| Reverse(clusters.len()));
+    (groups.into_iter().take(MOST_GROUPS))
+        .map(|((reason, policy, message), clusters)| FailureGroup {
+            reason,
+            message: message.clone().unwrap_or_default(),
+            policy: policy.clone(),
+            count: clusters.len() as u32,
+            clusters: clusters.into_iter().take(MOST_NAMES).map(str::to_owned).collect(),
+        })
+        .collect()
+}
+
+fn list_clusters(facts: &Facts, roster: &Roster, status: &mut RolloutStatus) {
+    let mut rows: Vec<_> = roster.rows.iter().collect();
+    rows.sort_by_cached_key(|row| {
+        (!is_unhealthy(row, facts.now), row.state() != State::InProgress, row.batch.unwrap_or(u32::MAX))
+    });
+    let mut bytes = serde_json::to_vec(&status).map_or(0, |json| json.len());
+    let listed = rows.iter().take(MOST_CLUSTERS).map(|row| cluster(facts, row)).take_while(|cluster| {
+        bytes += serde_json::to_vec(cluster).map_or(0, |json| json.len() + 1);
+        bytes <= MOST_BYTES
+    });
+    status.clusters = listed.collect();
+    status.clusters_omitted = Some((rows.len() - status.clusters.len()) as u32);
+}
+
+pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
+    let (reason, message) = match (row.place, row.answer()) {
+        (Place::Skipped, _) => (Some(Reason::Suspended), Some("the FleetCluster is suspended".to_owned())),
+        (_, Some(status)) if status.reason != Some(Reason::Suspended) => (status.reason, status.message.clone()),
+        _ => (None, None),
+    };
+    let policy = |policy: &PolicyDigest| {
+        let (state, message) = policy_state(row, policy);
+        PolicyStatus { name: policy.name.clone(), state, message: message.cloned() }
+    };
+    ClusterStatus {
+        name: row.cluster.name().to_owned(),
+        batch: row.batch,
+        canary: row.canary,
+        state: row.state(),
+        revision: match row.place {
+            Place::Unaffected => facts.newest.as_ref().map(|newest| newest.head.number),
+            _ => row.status().and_then(|status| status.revision),
+        },
+        readiness: row.readiness(),
+        started_at: row.started_at.map(seconds),
+        completed_at: row.answer().filter(|_| row.place == Place::Started).and_then(|it| it.completed_at.clone()),
+        reason,
+        message,
+        policies: row.holding.policies.iter().map(policy).collect(),
+    }
+}

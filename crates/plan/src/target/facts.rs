@@ -1,0 +1,114 @@
+//! What the target planner is told.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::Timestamp;
+use tranche_api::{Action, Inventory, LiveObject, ObjectId, Pin, TargetStatus, Trouble};
+
+/// All that is known of one rollout on one cluster at one moment.
+pub struct Facts<'a> {
+    /// The moment.
+    pub now: Timestamp,
+    /// The `NAMESPACE/ROLLOUT` that the target belongs to.
+    pub owner: &'a str,
+    /// The target's pin.
+    pub pin: &'a Pin,
+    /// The status of the last plan, or else the stored one. The caller sets its `touched` when a write succeeds.
+    pub status: &'a TargetStatus,
+    /// Whether the cluster is suspended.
+    pub suspended: bool,
+    /// What the pin renders, or why that is not known. It is empty for a turn that removes or releases.
+    pub wanted: Result<&'a [WantedPolicy], &'a Trouble>,
+    /// The target's inventory.
+    pub inventory: &'a Inventory,
+    /// What has been seen of the wanted and recorded objects, or why the member cannot be seen.
+    pub member: Result<&'a HashMap<ObjectId, Sight>, &'a Trouble>,
+    /// The last write that the member refused in this turn, unless it has since taken it.
+    pub refusal: Option<&'a (ObjectId, Trouble)>,
+    /// What the pods of workloads say, by workload.
+    pub pod_causes: &'a HashMap<ObjectId, String>,
+}
+
+/// One policy's objects, in the order in which they are applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WantedPolicy {
+    /// The FleetPolicy's name.
+    pub name: String,
+    /// A digest of the objects.
+    pub digest: String,
+    /// The objects.
+    pub objects: Vec<Wanted>,
+}
+
+/// An object that the cluster should hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wanted {
+    /// Its identity. The namespace is a guess until it is `resolved`.
+    pub id: ObjectId,
+    /// Its API version, without the group.
+    pub version: String,
+    /// A digest of its manifest.
+    pub digest: String,
+    /// Whether the member has said that it serves the kind at this version, and whether it is namespaced.
+    pub resolved: bool,
+}
+
+/// What is known of one object on the member.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sight {
+    /// It is there.
+    Present(Arc<LiveObject>),
+    /// It is a Job that completed and was then cleaned up. This is how it was last seen.
+    Finished(Arc<LiveObject>),
+    /// The watch does not show it: it is absent, or lacks tranche's label.
+    Unlisted,
+    /// The member was asked for it by name, and does not have it.
+    Absent,
+    /// The member does not serve its kind.
+    Unserved,
+    /// Its kind cannot be looked at.
+    Blind(Trouble),
+}
+
+impl Facts<'_> {
+    /// The last status, if it is about this turn.
+    pub(super) fn answer(&self) -> Option<&TargetStatus> {
+        Some(self.status).filter(|status| status.turn == Some(self.pin.turn))
+    }
+
+    pub(super) fn sight(&self, id: &ObjectId) -> &Sight {
+        self.member.ok().and_then(|seen| seen.get(id)).unwrap_or(&Sight::Unlisted)
+    }
+
+    pub(super) fn owns(&self, live: &LiveObject) -> bool {
+        live.owner.as_deref() == Some(self.owner)
+    }
+
+    /// Whether the member shows a write of this revision, which a crash may have kept out of the status.
+    pub(super) fn shows_this_turn(&self) -> bool {
+        let written = |sight: &Sight| matches!(sight, Sight::Present(live) if self.owns(live) && live.revision == Some(self.pin.revision));
+        self.pin.action == Action::Apply && self.member.is_ok_and(|seen| seen.values().any(written))
+    }
+
+    /// The digests of the wanted policies that have been compliant as they stand, in this turn or an earlier one.
+    pub(super) fn passed_before(&self) -> Vec<String> {
+        let still_wanted = |digest: &&String| match self.wanted {
+            Ok(wanted) => wanted.iter().any(|policy| policy.digest == **digest),
+            Err(_) => true,
+        };
+        self.status.passed.iter().filter(still_wanted).cloned().collect()
+    }
+
+    /// The trouble of a write to this object that the member refused.
+    pub(super) fn refusal_of(&self, id: &ObjectId) -> Option<Trouble> {
+        self.refusal.filter(|(refused, _)| refused == id).map(|(_, trouble)| trouble.clone())
+    }
+
+    /// What is wrong with an object, with its pods' cause.
+    pub(super) fn explain(&self, id: &ObjectId, live: &LiveObject) -> String {
+        match self.pod_causes.get(id) {
+            Some(cause) => format!("{}; {cause}", live.verdict.message),
+            None => live.verdict.message.clone(),
+        }
+    }
+}

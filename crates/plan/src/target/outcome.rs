@@ -1,0 +1,84 @@
+//! What the target planner answers.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tranche_api::{Inventory, LiveObject, ObjectId, Reason, TargetStatus, Trouble};
+
+use super::Facts;
+
+/// One step, and how things stand before it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// What to do.
+    pub step: Step,
+    /// The target's status.
+    pub status: TargetStatus,
+    /// The workloads whose pods may know a cause, each with their label selector.
+    pub pods: Vec<(ObjectId, String)>,
+    /// When to ask again if nothing changes.
+    pub wake_at: Option<Timestamp>,
+}
+
+/// What to do next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Ask the member for these objects by name.
+    Look(Vec<ObjectId>),
+    /// Store this inventory.
+    Record(Inventory),
+    /// Make these writes in order, as far as the first that is refused.
+    Write(Vec<Write>),
+    /// Wait for a change.
+    Rest,
+    /// Wait, and ask again after a while: no event will tell of the change.
+    Retry,
+}
+
+/// A write to the member. Each is made only if the object is still as it was seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Write {
+    /// Apply the wanted manifest, over this object or none.
+    Apply(ObjectId, Option<Arc<LiveObject>>),
+    /// Delete the object.
+    Delete(ObjectId, Arc<LiveObject>),
+    /// Clear the object's owner, and leave it in place.
+    Release(ObjectId, Arc<LiveObject>),
+}
+
+impl Write {
+    /// The object that it writes.
+    pub fn id(&self) -> &ObjectId {
+        match self {
+            Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) => id,
+        }
+    }
+}
+
+/// The first thing that keeps a cluster from being compliant.
+pub(super) struct Blocker {
+    pub trouble: Trouble,
+    pub policy: Option<String>,
+}
+
+impl Blocker {
+    pub fn in_policy(policy: &str, trouble: Trouble) -> Self {
+        Self { trouble, policy: Some(policy.to_owned()) }
+    }
+
+    /// A write is due, and may not be made.
+    pub fn held(facts: &Facts) -> Self {
+        // What stopped it before it was held says more than the hold does.
+        if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(|state| state.is_failure()))
+            && let (Some(reason @ (Reason::Rejected | Reason::Forbidden)), Some(message)) =
+                (status.reason, &status.message)
+        {
+            return Self { trouble: Trouble::passing(reason, message), policy: status.policy.clone() };
+        }
+        let trouble = match facts.suspended {
+            true => Trouble::passing(Reason::Suspended, "the FleetCluster is suspended"),
+            false => Trouble::passing(Reason::NotReady, "nothing is written to it until the run reaches it again"),
+        };
+        Self { trouble, policy: None }
+    }
+}

@@ -1,0 +1,110 @@
+//! A target's status, and the rules by which its state moves.
+
+use jiff::Timestamp;
+use tranche_api::{Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, one_line, seconds};
+
+use super::{Facts, outcome::Blocker, readiness::Troubled};
+use crate::MESSAGE_BYTES;
+
+/// What one look at a cluster found.
+pub struct Finding {
+    pub blocker: Option<Blocker>,
+    pub passed: Vec<String>,
+    pub touched: bool,
+    pub troubled: Troubled,
+}
+
+pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
+    let state = state(facts, &finding);
+    let Finding { blocker, passed, touched, troubled } = finding;
+    let compliant = state == State::Compliant;
+    let readiness = troubled.readiness.unwrap_or(if compliant { Readiness::Ready } else { Readiness::Unknown });
+    let message = blocker.as_ref().map(|blocker| one_line(&blocker.trouble.message, MESSAGE_BYTES));
+
+    let wanted = facts.wanted.unwrap_or_default();
+    let next = || wanted.iter().find(|policy| !passed.contains(&policy.digest)).map(|policy| policy.name.clone());
+    let policy = blocker.as_ref().and_then(|blocker| blocker.policy.clone().or_else(next));
+    let policies = wanted.iter().map(|wanted| {
+        let (state, message) = match passed.contains(&wanted.digest) {
+            _ if policy.as_ref() == Some(&wanted.name) => (state, message.clone()),
+            true => (State::Compliant, None),
+            false => (State::NotApplied, None),
+        };
+        PolicyStatus { name: wanted.name.clone(), state, message }
+    });
+    let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
+    TargetStatus {
+        state: Some(state),
+        revision: if touched || compliant { Some(facts.pin.revision) } else { facts.status.revision },
+        readiness: Some(readiness),
+        unreachable_since: since(facts.status.unreachable_since.as_ref())
+            .filter(|_| troubled.readiness == Some(Readiness::Unknown)),
+        completed_at: since(facts.answer().and_then(|status| status.completed_at.as_ref())).filter(|_| compliant),
+        reason: blocker.map(|blocker| blocker.trouble.reason),
+        policies: policies.collect(),
+        message,
+        policy,
+        objects: troubled.into_objects(),
+        touched,
+        passed,
+        ..of_turn(facts.pin, facts.status)
+    }
+}
+
+fn state(facts: &Facts, finding: &Finding) -> State {
+    let before = facts.answer().and_then(|status| status.state).unwrap_or(State::InProgress);
+    match (before, &finding.blocker) {
+        // A turn that has ended, or been given back, stays so. Only a new turn follows it.
+        (State::Compliant | State::Skipped | State::NotApplied, _) => before,
+        (_, None) => State::Compliant,
+        _ if facts.suspended => State::Skipped,
+        (State::TimedOut | State::Failed, _) => before,
+        (_, Some(blocker)) if blocker.trouble.lasting => State::Failed,
+        _ if facts.pin.hold && !finding.touched => State::NotApplied,
+        _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
+        _ => State::InProgress,
+    }
+}
+
+/// `before`, made into a status of this turn: what it says of an earlier turn goes, and what is live stays.
+fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
+    let kept = match before.turn == Some(pin.turn) {
+        true => before.clone(),
+        false => TargetStatus {
+            observed_generation: before.observed_generation,
+            state: Some(State::InProgress),
+            revision: before.revision,
+            readiness: before.readiness,
+            unreachable_since: before.unreachable_since.clone(),
+            passed: before.passed.clone(),
+            ..TargetStatus::default()
+        },
+    };
+    TargetStatus {
+        turn: Some(pin.turn),
+        batch: Some(pin.batch).filter(|batch| *batch > 0),
+        canary: Some(pin.canary),
+        started_at: Some(seconds(pin.started_at.0)),
+        ..kept
+    }
+}
+
+/// The status while the member keeps a call waiting, and when that changes. A hung call must not hide a timeout.
+pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> (TargetStatus, Option<Timestamp>) {
+    let mut status = of_turn(pin, before);
+    if status.state == Some(State::InProgress) {
+        status.reason = status.reason.or(Some(Reason::Unreachable));
+        status.message = status.message.or(Some("waiting for the member to answer".into()));
+        if now >= pin.deadline.0 {
+            status.state = Some(State::TimedOut);
+            let under_way = status.policies.iter_mut().filter(|policy| policy.state == State::InProgress);
+            under_way.for_each(|policy| policy.state = State::TimedOut);
+        }
+    }
+    let wake_at = wake_at(pin, &status);
+    (status, wake_at)
+}
+
+pub fn wake_at(pin: &Pin, status: &TargetStatus) -> Option<Timestamp> {
+    (status.state == Some(State::InProgress)).then_some(pin.deadline.0)
+}

@@ -1,0 +1,181 @@
+//! Reading manifests from YAML or JSON, plain or gzipped.
+
+use std::{borrow::Cow, io::Read};
+
+use flate2::read::MultiGzDecoder;
+use serde_json::Value;
+use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned};
+
+/// The most bytes of manifests in one input, and in one revision.
+pub const MOST_BYTES: usize = 32 << 20;
+
+/// The deepest nesting. The largest CRDs in use reach about 45. A stored revision wraps each manifest in a few more
+/// levels, and must stay inside the 128 that the JSON reader takes.
+pub(crate) const MOST_DEPTH: usize = 100;
+
+/// One object of an input.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    /// The line at which it, or the `List` that holds it, begins.
+    pub line: u64,
+    /// The object.
+    pub value: Value,
+}
+
+/// Why an input could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    /// It is over [`MOST_BYTES`].
+    #[error("it is larger than {} MiB", MOST_BYTES >> 20)]
+    TooLarge,
+    /// It begins like gzip and does not unpack.
+    #[error("its gzip data is damaged")]
+    Gzip,
+    /// It is not text.
+    #[error("line {0}: it is not UTF-8 text")]
+    Encoding(u64),
+    /// It is not YAML.
+    #[error("line {line}: {problem}")]
+    Syntax {
+        /// Where.
+        line: u64,
+        /// What is wrong, without any of the input's text.
+        problem: String,
+    },
+}
+
+/// The objects in `input`, with `List`s opened and empty documents left out.
+pub fn read_documents(input: &[u8]) -> Result<Vec<Document>, ReadError> {
+    let bytes = unpack(input)?;
+    let text =
+        std::str::from_utf8(&bytes).map_err(|error| ReadError::Encoding(line_at(&bytes, error.valid_up_to())))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let documents = match json(text) {
+        Some(documents) => documents,
+        None => yaml(text)?,
+    };
+    let mut objects = Vec::new();
+    documents.into_iter().for_each(|document| open_lists(document, &mut objects));
+    Ok(objects)
+}
+
+fn unpack(input: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
+    let mut bytes = Cow::Borrowed(input);
+    if input.starts_with(&[0x1f, 0x8b]) {
+        let mut plain = Vec::new();
+        MultiGzDecoder::new(input).take(MOST_BYTES as u64 + 1).read_to_end(&mut plain).map_err(|_| ReadError::Gzip)?;
+        bytes = Cow::Owned(plain);
+    }
+    if bytes.len() > MOST_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
+}
+
+fn line_at(bytes: &[u8], offset: usize) -> u64 {
+    1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() as u64
+}
+
+/// A stream of JSON values, which YAML would refuse. `None` if it is not one: flow-style YAML begins the same way.
+fn json(text: &str) -> Option<Vec<Document>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    loop {
+        let start = text.len() - text.get(stream.byte_offset()..)?.trim_start().len();
+        line += text.get(counted..start)?.matches('\n').count() as u64;
+        counted = start;
+        match stream.next() {
+            Some(value) => documents.push(Document { line, value: value.ok()? }),
+            None => return Some(documents),
+        }
+    }
+}
+
+fn yaml(text: &str) -> Result<Vec<Document>, ReadError> {
+    let mut budget = Budget::default();
+    budget.max_depth = MOST_DEPTH;
+    budget.max_documents = 100_000;
+    budget.max_nodes = 4_000_000;
+    budget.max_events = 8_000_000;
+    budget.enforce_alias_anchor_ratio = false;
+    let mut options = Options::default();
+    options.budget = Some(budget);
+    options.emit_comments = false;
+    options.with_snippet = false;
+    // As kubectl reads it.
+    options.legacy_octal_numbers = true;
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+
+    let documents: Vec<Spanned<Value>> =
+        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+            let line = error.location().map_or(1, |location| location.line());
+            let problem = match error.budget_breach() {
+                Some(_) => "it is nested too deeply, or is too large once its aliases are expanded",
+                None => "it is not valid YAML or JSON",
+            };
+            ReadError::Syntax { line, problem: problem.into() }
+        })?;
+    Ok(documents.into_iter().map(|found| Document { line: found.referenced.line(), value: found.value }).collect())
+}
+
+fn open_lists(Document { line, mut value }: Document, objects: &mut Vec<Document>) {
+    let is_list =
+        value["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && value["metadata"]["name"].is_null();
+    let items = if is_list { value.get_mut("items") } else { Some(&mut value) };
+    match items {
+        Some(Value::Array(items)) => items.drain(..).for_each(|value| open_lists(Document { line, value }, objects)),
+        Some(Value::Null) => {}
+        _ => objects.push(Document { line, value }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flate2::{Compression, read::GzEncoder};
+    use serde_json::json;
+
+    use super::*;
+
+    fn values(input: impl AsRef<[u8]>) -> Vec<Value> {
+        read_documents(input.as_ref()).unwrap().into_iter().map(|document| document.value).collect()
+    }
+
+    fn gzip(input: impl Read) -> Vec<u8> {
+        let mut packed = Vec::new();
+        GzEncoder::new(input, Compression::fast()).read_to_end(&mut packed).unwrap();
+        packed
+    }
+
+    #[test]
+    fn every_form_gives_the_same_objects() {
+        let wanted = [json!({"a": 1}), json!({"b": "x"})];
+        for input in [
+            "a: 1\n---\nb: x\n",
+            "\u{feff}# note\r\n---\r\n---\r\na: 1\r\n---\r\n# nothing\r\n---\r\nb: x\r\n",
+            "{\"a\": 1}\n{\"b\": \"x\"}",
+            "{a: 1}\n---\n{b: x}",
+            "kind: List\nitems: [{a: 1}, {b: x}]",
+        ] {
+            assert_eq!(values(input), wanted, "{input}");
+            assert_eq!(values(gzip(input.as_bytes())), wanted, "{input}");
+        }
+    }
+
+    #[test]
+    fn each_object_knows_its_line() {
+        for input in ["a: 1\n---\nb: 2\n", "{\"a\": 1}\n\n{\"b\": 2}"] {
+            let lines: Vec<_> = read_documents(input.as_bytes()).unwrap().iter().map(|found| found.line).collect();
+            assert_eq!(lines, [1, 3], "{input}");
+        }
+    }
+
+    #[test]
+    fn an_error_gives_the_line_and_none_of_the_text() {
+        let error = read_documents(b"a: 1\npassword: hunter2: x\n").unwrap_err().to_string();
+        assert!(error.starts_with("line 2: ") && !error.contains("hunter2"), "{error}");
+    }
+
+    #[test]
+    fn a_gzip_bomb_is_refused() {
+        let bomb = gzip(std::io::repeat(b' ').take(MOST_BYTES as u64 + 1));
+        assert_eq!(read_documents(&bomb), Err(ReadError::TooLarge));
+        assert_eq!(read_documents(&bomb[..100]), Err(ReadError::Gzip));
+    }
+}

@@ -1,0 +1,212 @@
+//! One manifest, checked and made ready to apply.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
+use tranche_api::{ObjectId, digest, marks};
+
+use crate::documents::MOST_DEPTH;
+
+/// Metadata that the API server sets. It comes along when a manifest is copied from a live object.
+const SERVER_SET: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// Annotations that come along in the same way. The first holds a copy of the object, a Secret's values too.
+const BOOKKEEPING: [&str; 6] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    marks::OWNER,
+    marks::CREATED,
+    marks::DIGEST,
+    marks::REVISION,
+];
+
+/// An object that a cluster should hold.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    /// Its identity, supposing that its kind is namespaced. Only the member knows whether it is.
+    pub id: ObjectId,
+    /// Its API version, without the group.
+    pub version: String,
+    /// What is applied, but for tranche's marks.
+    pub manifest: Arc<Value>,
+    /// A digest of the manifest and its namespace.
+    pub digest: String,
+    /// Whether it holds secret values, so that what a member says about it must not be repeated.
+    pub sensitive: bool,
+}
+
+/// Why a manifest cannot be applied anywhere.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ManifestError {
+    /// It is a scalar or a list.
+    #[error("it is not a Kubernetes object")]
+    NotAnObject,
+    /// A field that identifies it is absent.
+    #[error("it has no {0}")]
+    Missing(&'static str),
+    /// A field that identifies it cannot be part of a URL.
+    #[error("its {0} is not valid")]
+    Invalid(&'static str),
+    /// A field that must be text is not.
+    #[error("its {0} must be a string: put it in quotes")]
+    NotText(String),
+    /// A field that must be a map is not.
+    #[error("its {0} must be a map")]
+    NotAMap(&'static str),
+    /// It is nested too deeply to be stored.
+    #[error("it is nested more than {MOST_DEPTH} levels deep")]
+    TooDeep,
+}
+
+impl Object {
+    /// Checks a manifest and drops what must not be applied. `namespace` is for one that names none.
+    pub fn new(mut manifest: Value, namespace: &str, from_secret: bool) -> Result<Self, ManifestError> {
+        let (id, version) = identify(&manifest, namespace)?;
+        if depth(&manifest) > MOST_DEPTH {
+            return Err(ManifestError::TooDeep);
+        }
+        let fields = manifest.as_object_mut().ok_or(ManifestError::NotAnObject)?;
+        fields.remove("status");
+        if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+            clean_metadata(metadata)?;
+        }
+        let is_secret = id.is("", "Secret");
+        if is_secret {
+            fold_string_data(fields)?;
+        }
+        let digest = digest(&(&manifest, &id.namespace));
+        Ok(Self { id, version, manifest: Arc::new(manifest), digest, sensitive: from_secret || is_secret })
+    }
+}
+
+fn identify(manifest: &Value, default_namespace: &str) -> Result<(ObjectId, String), ManifestError> {
+    if !manifest.is_object() {
+        return Err(ManifestError::NotAnObject);
+    }
+    let text = |value: &Value, field: &'static str| match value {
+        Value::String(text) if !text.is_empty() => Ok(text.clone()),
+        Value::String(_) | Value::Null => Err(ManifestError::Missing(field)),
+        _ => Err(ManifestError::NotText(field.into())),
+    };
+    let segment = |text: String, field| match text.as_str() {
+        "" | "." | ".." => Err(ManifestError::Invalid(field)),
+        _ if text.len() > 512 || text.contains(['/', '%']) || text.contains(char::is_control) => {
+            Err(ManifestError::Invalid(field))
+        }
+        _ => Ok(text),
+    };
+    let kind = segment(text(&manifest["kind"], "kind")?, "kind")?;
+    let api_version = text(&manifest["apiVersion"], "apiVersion")?;
+    let (group, version) = match api_version.split_once('/') {
+        Some((group, version)) => (segment(group.into(), "apiVersion")?, version),
+        None => (String::new(), &*api_version),
+    };
+    let name = segment(text(&manifest["metadata"]["name"], "metadata.name")?, "metadata.name")?;
+    let namespace = match text(&manifest["metadata"]["namespace"], "metadata.namespace") {
+        Err(ManifestError::Missing(_)) => default_namespace.to_owned(),
+        named => segment(named?, "metadata.namespace")?,
+    };
+    Ok((ObjectId { group, kind, namespace, name }, segment(version.into(), "apiVersion")?))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn clean_metadata(metadata: &mut Map<String, Value>) -> Result<(), ManifestError> {
+    metadata.retain(|key, value| !value.is_null() && !SERVER_SET.contains(&key.as_str()));
+    for (field, path) in [("labels", "metadata.labels"), ("annotations", "metadata.annotations")] {
+        let Some(map) = metadata.get_mut(field) else { continue };
+        let map = map.as_object_mut().ok_or(ManifestError::NotAMap(path))?;
+        map.retain(|key, value| !value.is_null() && !BOOKKEEPING.contains(&key.as_str()));
+        if let Some((key, _)) = map.iter().find(|(_, value)| !value.is_string()) {
+            return Err(ManifestError::NotText(format!("{path}.{key}")));
+        }
+        if map.is_empty() {
+            metadata.remove(field);
+        }
+    }
+    Ok(())
+}
+
+/// Server-side apply owns `stringData`, which is never stored, so a key dropped from it would stay in `data` for ever.
+fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), ManifestError> {
+    let plain = match secret.remove("stringData") {
+        None | Some(Value::Null) => return Ok(()),
+        Some(Value::Object(plain)) => plain,
+        Some(_) => return Err(ManifestError::NotAMap("stringData")),
+    };
+    let mut data = match secret.remove("data") {
+        None | Some(Value::Null) => Map::new(),
+        Some(Value::Object(data)) => data,
+        Some(_) => return Err(ManifestError::NotAMap("data")),
+    };
+    for (key, value) in plain {
+        let text = if value.is_null() { Some("") } else { value.as_str() };
+        let text = text.ok_or_else(|| ManifestError::NotText(format!("stringData.{key}")))?;
+        data.insert(key, BASE64_STANDARD.encode(text).into());
+    }
+    secret.insert("data".into(), data.into());
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(manifest: Value) -> Result<Object, ManifestError> {
+        Object::new(manifest, "demo", false)
+    }
+
+    #[test]
+    fn a_copy_of_a_live_object_is_the_same_as_its_manifest() {
+        let clean = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}});
+        let mut live = clean.clone();
+        live["status"] = json!({"replicas": 1});
+        live["metadata"] = json!({"name": "web", "uid": "1", "resourceVersion": "7", "creationTimestamp": null,
+            "annotations": {"tranche.dev/created": "true", "deployment.kubernetes.io/revision": "3"}});
+        assert_eq!(object(live), object(clean.clone()));
+        assert_eq!(object(clean).unwrap().id.to_string(), "Deployment demo/web");
+    }
+
+    #[test]
+    fn string_data_becomes_data() {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"},
+            "data": {"a": "b2xk", "b": "Yg=="}, "stringData": {"a": "new"}});
+        let secret = object(secret).unwrap();
+        assert!(secret.sensitive && secret.manifest.get("stringData").is_none());
+        assert_eq!(secret.manifest["data"], json!({"a": "bmV3", "b": "Yg=="}));
+    }
+
+    #[test]
+    fn a_bad_manifest_is_explained_without_its_values() {
+        let with = |field: &str, value: Value| {
+            let mut manifest = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}});
+            manifest[field] = value;
+            object(manifest).unwrap_err().to_string()
+        };
+        assert_eq!(with("kind", Value::Null), "it has no kind");
+        assert_eq!(with("metadata", json!({})), "it has no metadata.name");
+        assert_eq!(with("metadata", json!({"name": "../x"})), "its metadata.name is not valid");
+        assert_eq!(with("apiVersion", json!("a/b/c")), "its apiVersion is not valid");
+        assert_eq!(with("stringData", json!({"pin": 1234})), "its stringData.pin must be a string: put it in quotes");
+        assert_eq!(with("metadata", json!({"name": "s", "labels": []})), "its metadata.labels must be a map");
+        assert_eq!(object(json!("text")), Err(ManifestError::NotAnObject));
+    }
+}

@@ -1,0 +1,189 @@
+//! A snapshot of one FleetPolicy, with `manifestsFrom` resolved.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tranche_api::{FleetPolicySpec, ManifestSource, ObjectId, Selector, SourceRef};
+
+use crate::{MOST_BYTES, ManifestError, Object, ReadError, read_documents};
+
+/// What kind of resource manifests are kept in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SourceKind {
+    /// A ConfigMap.
+    ConfigMap,
+    /// A Secret.
+    Secret,
+}
+
+impl fmt::Display for SourceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// The keys and values of ConfigMaps and Secrets, by kind and name.
+pub type Sources = BTreeMap<(SourceKind, String), BTreeMap<String, Vec<u8>>>;
+
+/// The ConfigMaps and Secrets that a policy reads, in order.
+pub fn sources_of(spec: &FleetPolicySpec) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
+    spec.manifests_from.iter().flat_map(|ManifestSource { config_map_ref, secret_ref }| {
+        let config_map = config_map_ref.iter().map(|source| (SourceKind::ConfigMap, source));
+        config_map.chain(secret_ref.iter().map(|source| (SourceKind::Secret, source)))
+    })
+}
+
+/// A policy as a revision stores it. Its JSON is both the stored format and what is digested.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Policy {
+    pub(crate) name: String,
+    pub(crate) target_namespace: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cluster_selector: Option<Selector>,
+    pub(crate) objects: Vec<Stored>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub manifest: Arc<Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+}
+
+/// Why a policy cannot be rolled out. Each message follows the policy's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PolicyError {
+    /// A ConfigMap or Secret is not there.
+    #[error("{0} {1} is not found")]
+    NoSource(SourceKind, String),
+    /// A named key is not there.
+    #[error("{0} {1} has no key {2}")]
+    NoKey(SourceKind, String, String),
+    /// A key does not hold manifests.
+    #[error("{0}: {1}")]
+    Unreadable(String, ReadError),
+    /// A manifest is malformed.
+    #[error("{0}: {1}")]
+    Manifest(String, ManifestError),
+    /// Two manifests are for the same object.
+    #[error("{0} is listed twice: at {1}, and at {2}")]
+    Twice(String, String, String),
+    /// It, or one of its sources, has no objects. Rolling that out would delete what was there.
+    #[error("{0} has no manifests")]
+    Empty(String),
+    /// It has more manifests than a revision holds.
+    #[error("the manifests come to more than {} MiB", MOST_BYTES >> 20)]
+    TooLarge,
+}
+
+impl Policy {
+    /// Gathers and checks the policy's manifests.
+    pub fn resolve(name: &str, spec: &FleetPolicySpec, sources: &Sources) -> Result<Self, PolicyError> {
+        let namespace = spec.target_namespace.as_deref().unwrap_or("default");
+        let mut gathered = Gathered { namespace, objects: Vec::new(), places: HashMap::new(), bytes: 0 };
+        for (index, manifest) in spec.manifests.iter().enumerate() {
+            gathered.add(manifest.0.clone(), format!("manifests[{index}]"), false)?;
+        }
+        for (kind, source) in sources_of(spec) {
+            gathered.add_source(kind, source, sources)?;
+        }
+        if gathered.objects.is_empty() {
+            return Err(PolicyError::Empty("it".into()));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            target_namespace: namespace.to_owned(),
+            cluster_selector: spec.cluster_selector.clone(),
+            objects: gathered.objects,
+        })
+    }
+}
+
+struct Gathered<'a> {
+    namespace: &'a str,
+    objects: Vec<Stored>,
+    places: HashMap<ObjectId, String>,
+    bytes: usize,
+}
+
+impl Gathered<'_> {
+    fn add_source(&mut self, kind: SourceKind, source: &SourceRef, sources: &Sources) -> Result<(), PolicyError> {
+        let name = &source.name;
+        let data = sources.get(&(kind, name.clone())).ok_or_else(|| PolicyError::NoSource(kind, name.clone()))?;
+        if let Some(key) = source.key.as_ref().filter(|key| !data.contains_key(*key)) {
+            return Err(PolicyError::NoKey(kind, name.clone(), key.clone()));
+        }
+        let before = self.objects.len();
+        for (key, bytes) in data.iter().filter(|(key, _)| source.key.as_ref().is_none_or(|wanted| wanted == *key)) {
+            let place = format!("{kind} {name}, key {key}");
+            for document in read_documents(bytes).map_err(|error| PolicyError::Unreadable(place.clone(), error))? {
+                self.add(document.value, format!("{place}, line {}", document.line), kind == SourceKind::Secret)?;
+            }
+        }
+        if self.objects.len() == before { Err(PolicyError::Empty(format!("{kind} {name}"))) } else { Ok(()) }
+    }
+
+    fn add(&mut self, manifest: Value, place: String, from_secret: bool) -> Result<(), PolicyError> {
+        let object = Object::new(manifest, self.namespace, from_secret)
+            .map_err(|error| PolicyError::Manifest(place.clone(), error))?;
+        self.bytes += object.manifest.to_string().len();
+        if self.bytes > MOST_BYTES {
+            return Err(PolicyError::TooLarge);
+        }
+        if let Some(first) = self.places.insert(object.id.clone(), place.clone()) {
+            return Err(PolicyError::Twice(format!("{} {}", object.id.kind, object.id.name), first, place));
+        }
+        self.objects.push(Stored { manifest: object.manifest, sensitive: object.sensitive });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const SETTINGS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+
+    fn resolve(spec: Value) -> Result<Policy, String> {
+        let keys =
+            |keys: &[(&str, &str)]| keys.iter().map(|(key, text)| (key.to_string(), text.as_bytes().into())).collect();
+        let sources = Sources::from([
+            ((SourceKind::ConfigMap, "two".into()), keys(&[("a", SETTINGS), ("b", "\n\nkind: Pod"), ("c", "# none")])),
+            ((SourceKind::Secret, "one".into()), keys(&[("a", SETTINGS)])),
+        ]);
+        Policy::resolve("base", &serde_json::from_value(spec).unwrap(), &sources).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn whatever_comes_from_a_secret_is_sensitive() {
+        assert!(resolve(json!({"manifestsFrom": [{"secretRef": {"name": "one"}}]})).unwrap().objects[0].sensitive);
+        let plain = resolve(json!({"manifestsFrom": [{"configMapRef": {"name": "two", "key": "a"}}]}));
+        assert!(!plain.unwrap().objects[0].sensitive);
+    }
+
+    #[test]
+    fn each_fault_names_its_place() {
+        let from = |source: Value| resolve(json!({"manifestsFrom": [{"configMapRef": source}]})).unwrap_err();
+        assert_eq!(resolve(json!({})).unwrap_err(), "it has no manifests");
+        assert_eq!(from(json!({"name": "none"})), "ConfigMap none is not found");
+        assert_eq!(from(json!({"name": "two", "key": "z"})), "ConfigMap two has no key z");
+        assert_eq!(from(json!({"name": "two", "key": "c"})), "ConfigMap two has no manifests");
+        assert_eq!(from(json!({"name": "two"})), "ConfigMap two, key b, line 3: it has no apiVersion");
+        let twice = json!({
+            "manifests": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "default"}}],
+            "manifestsFrom": [{"secretRef": {"name": "one"}}],
+        });
+        assert_eq!(
+            resolve(twice).unwrap_err(),
+            "ConfigMap settings is listed twice: at manifests[0], and at Secret one, key a, line 1"
+        );
+    }
+}
