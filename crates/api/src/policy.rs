@@ -30,7 +30,8 @@ pub struct FleetPolicySpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub manifests: Vec<Manifest>,
     /// ConfigMaps and Secrets, in this namespace, that hold more objects as multi-document YAML or JSON, plain or
-    /// gzipped. `tranche pack` writes them for manifests too large to be listed here.
+    /// gzipped. A key whose name ends in `.part` is joined to the next one read. `tranche pack` writes them for
+    /// manifests too large to be listed here.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub manifests_from: Vec<ManifestSource>,

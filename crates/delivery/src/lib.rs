@@ -1,1 +1,29 @@
-//! Applies, watches and removes objects on one member cluster.
+//! Applies, watches and removes objects on one member. It decides nothing.
+//!
+//! ```text
+//! kubeconfig ─► Session ─┬─► discovery ─► Resource ─► Watch ─► LiveObject (marks and a verdict)
+//!                        └─► get, apply, delete, release
+//! ```
+//!
+//! Every call has a deadline, and a session shares nothing with another, so one slow member delays no other. No error
+//! from this crate holds a credential, or a value from a sensitive object.
+
+mod backoff;
+mod client;
+mod discovery;
+mod kubeconfig;
+mod live;
+mod refusal;
+mod session;
+mod watch;
+mod writes;
+
+pub use backoff::Backoff;
+pub use client::{client, root_cause};
+pub use discovery::Resource;
+pub use kubeconfig::{KubeconfigError, trusted_config};
+pub use live::{Judge, is_newer};
+pub use refusal::CallError;
+pub use session::Session;
+pub use watch::{Listed, Watch};
+pub use writes::Desired;

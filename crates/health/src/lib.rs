@@ -14,6 +14,7 @@ mod simple;
 mod verdict;
 mod workload;
 
+pub use pod::pod_cause;
 use serde_json::Value;
 use tranche_api::Verdict;
 

@@ -28,6 +28,13 @@ pub fn judge(pod: &Value) -> Verdict {
     }
 }
 
+/// What the verdicts on a workload's pods say is wrong. A live pod's cause comes before one that has failed, which may
+/// be left over from long ago; ties go by the words, so that the choice is stable.
+pub fn pod_cause<'a>(pods: impl Iterator<Item = &'a Verdict>) -> Option<String> {
+    let causes = pods.filter(|pod| pod.settled && !pod.passes());
+    causes.min_by_key(|pod| (pod.failed, &pod.message)).map(|pod| pod.message.clone())
+}
+
 fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
     items(&pod["status"]["initContainerStatuses"]).iter().chain(items(&pod["status"]["containerStatuses"]))
 }

@@ -1,1 +1,85 @@
-//! The controllers of tranche.
+//! The controllers. Each reads facts, asks `tranche-plan`, and carries the answer out.
+//!
+//! ```text
+//! hub watches ─► stores ─┬─► rollout loop ─► revisions, RolloutTarget.spec, the rollout's status
+//!                        ├─► target loop  ─► the member's objects, RolloutTarget.status
+//!                        └─► cluster loop ─► the session with the member, FleetCluster.status
+//! ```
+//!
+//! There is one task for each resource. All state is on the hub, so any task may be ended at any instruction.
+
+mod cluster_loop;
+mod events;
+mod hub;
+mod inputs;
+mod links;
+mod metrics;
+mod revisions;
+mod rollout_loop;
+mod server;
+mod store;
+mod supervisor;
+mod target_loop;
+mod wake;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+pub use revisions::{Revision, RevisionError, read_revision};
+use tokio_util::task::TaskTracker;
+
+use crate::{hub::Hub, metrics::Metrics};
+
+/// How the operator is run.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where `/metrics`, `/healthz` and `/readyz` are served.
+    pub metrics_addr: SocketAddr,
+    /// The programs that a member's kubeconfig may run.
+    pub allow_exec: Vec<String>,
+    /// The fleets to look after; all of them if empty.
+    pub namespaces: Vec<String>,
+}
+
+/// Why the operator could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// No client could be made for the hub.
+    #[error("the hub's kubeconfig cannot be used: {0}")]
+    Client(String),
+    /// The metrics address is taken, or not ours.
+    #[error("cannot listen on {0}: {1}. Choose another address with --metrics-addr")]
+    Listen(SocketAddr, std::io::Error),
+}
+
+/// Runs the controllers against the hub that `config` names, until `shutdown`.
+pub async fn run(config: kube::Config, options: Options, shutdown: impl Future<Output = ()>) -> Result<(), StartError> {
+    let (metrics, events) = (Arc::new(Metrics::default()), TaskTracker::new());
+    let mut scopes: Vec<_> = options.namespaces.iter().cloned().map(Some).collect();
+    scopes.sort();
+    scopes.dedup();
+    if scopes.is_empty() {
+        scopes.push(None);
+    }
+    let mut hubs = Vec::new();
+    for scope in scopes {
+        let client = tranche_delivery::client(config.clone())
+            .map_err(|error| StartError::Client(tranche_delivery::root_cause(&*error)))?;
+        hubs.push(Arc::new(Hub::new(client, scope, options.allow_exec.clone(), metrics.clone(), events.clone())));
+    }
+    let address = options.metrics_addr;
+    let listener = tokio::net::TcpListener::bind(address).await.map_err(|error| StartError::Listen(address, error))?;
+    let address = listener.local_addr().unwrap_or(address);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), metrics_addr = %address, "starting");
+
+    tokio::select! {
+        () = server::serve(listener, metrics, hubs.clone()) => {}
+        _ = join_all(hubs.into_iter().map(supervisor::run)) => {}
+        () = shutdown => {}
+    }
+    // Everything else that was under way is picked up from the hub by the next start. Events are not.
+    events.close();
+    let _ = tokio::time::timeout(Duration::from_secs(2), events.wait()).await;
+    tracing::info!("stopped");
+    Ok(())
+}

@@ -14,4 +14,4 @@ mod policy;
 pub use content::{Content, RenderedPolicy};
 pub use documents::{Document, MOST_BYTES, ReadError, read_documents};
 pub use object::{ManifestError, Object};
-pub use policy::{Policy, PolicyError, SourceKind, Sources, sources_of};
+pub use policy::{PART_SUFFIX, Policy, PolicyError, SourceKind, Sources, sources_of};

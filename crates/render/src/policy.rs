@@ -12,6 +12,9 @@ use tranche_api::{FleetPolicySpec, ManifestSource, ObjectId, Selector, SourceRef
 
 use crate::{MOST_BYTES, ManifestError, Object, ReadError, read_documents};
 
+/// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
+pub const PART_SUFFIX: &str = ".part";
+
 /// What kind of resource manifests are kept in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SourceKind {
@@ -77,6 +80,9 @@ pub enum PolicyError {
     /// It, or one of its sources, has no objects. Rolling that out would delete what was there.
     #[error("{0} has no manifests")]
     Empty(String),
+    /// The last key read is a part.
+    #[error("manifestsFrom ends with a key named *{PART_SUFFIX}, so the last part of that file is missing")]
+    CutShort,
     /// It has more manifests than a revision holds.
     #[error("the manifests come to more than {} MiB", MOST_BYTES >> 20)]
     TooLarge,
@@ -86,12 +92,16 @@ impl Policy {
     /// Gathers and checks the policy's manifests.
     pub fn resolve(name: &str, spec: &FleetPolicySpec, sources: &Sources) -> Result<Self, PolicyError> {
         let namespace = spec.target_namespace.as_deref().unwrap_or("default");
-        let mut gathered = Gathered { namespace, objects: Vec::new(), places: HashMap::new(), bytes: 0 };
+        let mut gathered =
+            Gathered { namespace, objects: Vec::new(), places: HashMap::new(), bytes: 0, parts: Vec::new() };
         for (index, manifest) in spec.manifests.iter().enumerate() {
             gathered.add(manifest.0.clone(), format!("manifests[{index}]"), false)?;
         }
         for (kind, source) in sources_of(spec) {
             gathered.add_source(kind, source, sources)?;
+        }
+        if !gathered.parts.is_empty() {
+            return Err(PolicyError::CutShort);
         }
         if gathered.objects.is_empty() {
             return Err(PolicyError::Empty("it".into()));
@@ -110,6 +120,8 @@ struct Gathered<'a> {
     objects: Vec<Stored>,
     places: HashMap<ObjectId, String>,
     bytes: usize,
+    /// The parts of a file whose last part is still to come.
+    parts: Vec<u8>,
 }
 
 impl Gathered<'_> {
@@ -122,11 +134,19 @@ impl Gathered<'_> {
         let before = self.objects.len();
         for (key, bytes) in data.iter().filter(|(key, _)| source.key.as_ref().is_none_or(|wanted| wanted == *key)) {
             let place = format!("{kind} {name}, key {key}");
-            for document in read_documents(bytes).map_err(|error| PolicyError::Unreadable(place.clone(), error))? {
+            self.parts.extend(bytes);
+            if key.ends_with(PART_SUFFIX) {
+                continue;
+            }
+            let file = std::mem::take(&mut self.parts);
+            for document in read_documents(&file).map_err(|error| PolicyError::Unreadable(place.clone(), error))? {
                 self.add(document.value, format!("{place}, line {}", document.line), kind == SourceKind::Secret)?;
             }
         }
-        if self.objects.len() == before { Err(PolicyError::Empty(format!("{kind} {name}"))) } else { Ok(()) }
+        if self.objects.len() == before && self.parts.is_empty() {
+            return Err(PolicyError::Empty(format!("{kind} {name}")));
+        }
+        Ok(())
     }
 
     fn add(&mut self, manifest: Value, place: String, from_secret: bool) -> Result<(), PolicyError> {

@@ -89,8 +89,8 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
     }
 }
 
-/// The status while the member keeps a call waiting, and when that changes. A hung call must not hide a timeout.
-pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> (TargetStatus, Option<Timestamp>) {
+/// The status while the member keeps a call waiting. A hung call must not hide a timeout.
+pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> TargetStatus {
     let mut status = of_turn(pin, before);
     if status.state == Some(State::InProgress) {
         status.reason = status.reason.or(Some(Reason::Unreachable));
@@ -101,8 +101,7 @@ pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> (TargetStatu
             under_way.for_each(|policy| policy.state = State::TimedOut);
         }
     }
-    let wake_at = wake_at(pin, &status);
-    (status, wake_at)
+    status
 }
 
 pub fn wake_at(pin: &Pin, status: &TargetStatus) -> Option<Timestamp> {

@@ -1,0 +1,128 @@
+//! Which kinds a member serves. Only the API groups in use are asked about.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use http::Method;
+use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use tokio::time::Instant;
+use tranche_api::{ObjectId, Reason, Trouble};
+
+use crate::{Session, refusal, session::Answer};
+
+/// How long "no such kind" is believed: long enough for the other objects of that kind, and no longer, since a CRD may
+/// be about to bring it.
+const MISS_LIFE: Duration = Duration::from_millis(25);
+/// How long a failure is believed, so that a hung API does not cost each of its objects a deadline.
+const FAILURE_LIFE: Duration = Duration::from_secs(1);
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// A kind that a member serves, at one version.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub(crate) group: String,
+    pub(crate) version: String,
+    pub(crate) kind: String,
+    pub(crate) plural: String,
+    /// Whether its objects are in a namespace.
+    pub namespaced: bool,
+}
+
+impl Resource {
+    /// The path of an object of this kind.
+    pub(crate) fn path(&self, id: &ObjectId) -> String {
+        let scope = if self.namespaced { format!("/namespaces/{}", escape(&id.namespace)) } else { String::new() };
+        format!("{}{scope}/{}/{}", prefix(&self.group, &self.version), escape(&self.plural), escape(&id.name))
+    }
+}
+
+pub(crate) fn escape(segment: &str) -> String {
+    utf8_percent_encode(segment, ESCAPED).to_string()
+}
+
+/// Discovery lists a new CRD's kind a moment before it is served, and a deleted one's a moment after.
+pub(crate) fn not_served() -> Trouble {
+    Trouble::passing(Reason::NotReady, "the member does not serve this kind at present")
+}
+
+fn prefix(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{}", escape(version)),
+        _ => format!("/apis/{}/{}", escape(group), escape(version)),
+    }
+}
+
+type Answered = (Instant, Result<Vec<Arc<Resource>>, Trouble>);
+
+/// The last answer for each group and version.
+#[derive(Default)]
+pub(crate) struct Discovery(Mutex<HashMap<(String, String), Answered>>);
+
+impl Discovery {
+    /// Drops what is known of a kind that the member says it does not serve after all.
+    pub fn forget(&self, resource: &Resource) {
+        self.0.lock().remove(&(resource.group.clone(), resource.version.clone()));
+    }
+}
+
+impl Session {
+    /// The resource for a kind at a version; `None` if the member does not serve it.
+    pub async fn resolve(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Trouble> {
+        let key = (group.to_owned(), version.to_owned());
+        let find = |(_, answer): &Answered| match answer {
+            Ok(resources) => Ok(resources.iter().find(|resource| resource.kind == kind).cloned()),
+            Err(trouble) => Err(trouble.clone()),
+        };
+        let known = self.discovery.0.lock().get(&key).map(|answered| (answered.0.elapsed(), find(answered)));
+        match known {
+            Some((_, found @ Ok(Some(_)))) => return found,
+            Some((age, found @ Ok(None))) if age < MISS_LIFE => return found,
+            Some((age, found @ Err(_))) if age < FAILURE_LIFE => return found,
+            _ => {}
+        }
+        let resources = self.fetch(&prefix(group, version)).await.map(|list| resources(group, version, &list));
+        let answered = (Instant::now(), resources);
+        let found = find(&answered);
+        self.discovery.0.lock().insert(key, answered);
+        found
+    }
+
+    /// The resource for a kind at `version`, or else at any other. An object outlives the version that it was made at.
+    pub async fn resolve_any(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Trouble> {
+        let found = self.resolve(group, version, kind).await?;
+        if found.is_some() || group.is_empty() {
+            return Ok(found);
+        }
+        let versions = self.fetch(&format!("/apis/{}", escape(group))).await?;
+        for other in versions["versions"].as_array().into_iter().flatten().filter_map(|it| it["version"].as_str()) {
+            if let Some(resource) = self.resolve(group, other, kind).await? {
+                return Ok(Some(resource));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A discovery document; null if there is none.
+    async fn fetch(&self, path: &str) -> Result<Value, Trouble> {
+        match self.call(Method::GET, path, None).await? {
+            Answer::Done(_, document) => Ok(document),
+            Answer::Refused(status) if status.code == 404 => Ok(Value::Null),
+            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+        }
+    }
+}
+
+fn resources(group: &str, version: &str, list: &Value) -> Vec<Arc<Resource>> {
+    let resource = |entry: &Value| {
+        Some(Arc::new(Resource {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: entry["kind"].as_str()?.to_owned(),
+            plural: entry["name"].as_str().filter(|name| !name.contains('/'))?.to_owned(),
+            namespaced: entry["namespaced"].as_bool()?,
+        }))
+    };
+    list["resources"].as_array().into_iter().flatten().filter_map(resource).collect()
+}

@@ -1,0 +1,193 @@
+//! Reading a kubeconfig that anyone who can write a Secret may have supplied.
+//!
+//! The client would run its `exec` and read its file paths as the operator, so fields are let through by name.
+
+use kube::{
+    Config,
+    config::{AuthInfo, Cluster, Context, ExecConfig, ExecInteractiveMode, Kubeconfig},
+    config::{NamedAuthInfo, NamedCluster, NamedContext},
+};
+
+/// The variables that an allowed program may be given. Others, such as `PATH`, `LD_PRELOAD` or `AWS_CONFIG_FILE`, would
+/// make it run some other program.
+const EXEC_VARIABLES: [&str; 12] = [
+    "AAD_SERVICE_PRINCIPAL_CLIENT_ID",
+    "AAD_SERVICE_PRINCIPAL_CLIENT_SECRET",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_STS_REGIONAL_ENDPOINTS",
+    "AZURE_CLIENT_ID",
+    "AZURE_CLIENT_SECRET",
+    "AZURE_TENANT_ID",
+];
+
+/// Why a kubeconfig is not used. No variant holds a parser's words, which quote the input.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum KubeconfigError {
+    /// It does not parse.
+    #[error("it cannot be parsed as a kubeconfig")]
+    Unparsable,
+    /// It lacks a part.
+    #[error("the kubeconfig has no {0}")]
+    Lacks(&'static str),
+    /// It names a file.
+    #[error(
+        "the kubeconfig's {0} is a file path, which is refused. Put the data inline: kubectl config view --flatten"
+    )]
+    FilePath(&'static str),
+    /// It uses an auth provider, which can run programs and read files.
+    #[error("the kubeconfig's auth-provider is refused. Use a token, a client certificate or exec")]
+    AuthProvider,
+    /// It runs a program that is not allowed.
+    #[error("the kubeconfig's exec runs {0}, which is refused unless the operator has the flag --allow-exec {0}")]
+    Exec(String),
+    /// It gives an allowed program a variable that is not.
+    #[error("the kubeconfig's exec sets the variable {0}, which is refused. Set it on the operator instead")]
+    ExecVariable(String),
+    /// A value is malformed.
+    #[error("the kubeconfig's server, proxy-url or certificate-authority-data is malformed")]
+    Malformed,
+}
+
+/// The configuration of the kubeconfig's current context. `allowed` lists the programs that its `exec` may run.
+pub fn trusted_config(kubeconfig: &[u8], allowed: &[String]) -> Result<Config, KubeconfigError> {
+    let text = std::str::from_utf8(kubeconfig).map_err(|_| KubeconfigError::Unparsable)?;
+    let given = Kubeconfig::from_yaml(text).map_err(|_| KubeconfigError::Unparsable)?;
+    let context = match (given.current_context.as_deref().filter(|name| !name.is_empty()), &given.contexts[..]) {
+        (Some(name), contexts) => contexts.iter().find(|context| context.name == name),
+        (None, [only]) => Some(only),
+        (None, _) => None,
+    };
+    let context = context.and_then(|named| named.context.as_ref()).ok_or(KubeconfigError::Lacks("current context"))?;
+    let cluster =
+        given.clusters.into_iter().find(|named| named.name == context.cluster).and_then(|named| named.cluster);
+    let cluster = cluster.ok_or(KubeconfigError::Lacks("cluster for its current context"))?;
+    let user = given.auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
+    let user = user.ok_or(KubeconfigError::Lacks("user for its current context"))?.auth_info.unwrap_or_default();
+
+    let name = || "member".to_owned();
+    let context = Context { cluster: name(), user: Some(name()), ..Context::default() };
+    let trusted = Kubeconfig {
+        clusters: vec![NamedCluster { name: name(), cluster: Some(trusted_cluster(cluster)?), ..Default::default() }],
+        auth_infos: vec![NamedAuthInfo {
+            name: name(),
+            auth_info: Some(trusted_user(user, allowed)?),
+            ..Default::default()
+        }],
+        contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
+        current_context: Some(name()),
+        ..Kubeconfig::default()
+    };
+    let config = Config::try_from(trusted).map_err(|_| KubeconfigError::Malformed)?;
+    if config.cluster_url.scheme().is_none() {
+        return Err(KubeconfigError::Lacks("server that begins with https://"));
+    }
+    Ok(config)
+}
+
+fn no_path(field: &'static str, path: Option<String>) -> Result<(), KubeconfigError> {
+    if path.is_some_and(|path| !path.is_empty()) { Err(KubeconfigError::FilePath(field)) } else { Ok(()) }
+}
+
+fn trusted_cluster(cluster: Cluster) -> Result<Cluster, KubeconfigError> {
+    no_path("certificate-authority", cluster.certificate_authority)?;
+    Ok(Cluster {
+        server: Some(cluster.server.ok_or(KubeconfigError::Lacks("server"))?),
+        certificate_authority_data: cluster.certificate_authority_data,
+        insecure_skip_tls_verify: cluster.insecure_skip_tls_verify,
+        proxy_url: cluster.proxy_url,
+        tls_server_name: cluster.tls_server_name,
+        ..Cluster::default()
+    })
+}
+
+fn trusted_user(user: AuthInfo, allowed: &[String]) -> Result<AuthInfo, KubeconfigError> {
+    no_path("tokenFile", user.token_file)?;
+    no_path("client-certificate", user.client_certificate)?;
+    no_path("client-key", user.client_key)?;
+    if user.auth_provider.is_some() {
+        return Err(KubeconfigError::AuthProvider);
+    }
+    Ok(AuthInfo {
+        username: user.username,
+        password: user.password,
+        token: user.token,
+        client_certificate_data: user.client_certificate_data,
+        client_key_data: user.client_key_data,
+        impersonate: user.impersonate,
+        impersonate_uid: user.impersonate_uid,
+        impersonate_groups: user.impersonate_groups,
+        impersonate_user_extra: user.impersonate_user_extra,
+        exec: user.exec.map(|exec| trusted_exec(exec, allowed)).transpose()?,
+        ..AuthInfo::default()
+    })
+}
+
+fn trusted_exec(exec: ExecConfig, allowed: &[String]) -> Result<ExecConfig, KubeconfigError> {
+    let command = exec.command.ok_or(KubeconfigError::Lacks("command for its exec"))?;
+    if !allowed.contains(&command) {
+        return Err(KubeconfigError::Exec(command));
+    }
+    let mut names = exec.env.iter().flatten().filter_map(|variable| variable.get("name"));
+    if let Some(name) = names.find(|name| !EXEC_VARIABLES.contains(&name.as_str())) {
+        return Err(KubeconfigError::ExecVariable(name.clone()));
+    }
+    Ok(ExecConfig {
+        api_version: exec.api_version,
+        command: Some(command),
+        args: exec.args,
+        env: exec.env,
+        interactive_mode: Some(ExecInteractiveMode::Never),
+        provide_cluster_info: exec.provide_cluster_info,
+        ..ExecConfig::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(cluster: &str, user: &str) -> Result<Config, KubeconfigError> {
+        let text = format!(
+            "contexts: [{{name: x, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {{server: 'https://127.0.0.1:1/proxy/edge', {cluster}}}}}]\n\
+             users: [{{name: u, user: {{{user}}}}}, {{name: unused, user: {{tokenFile: /token}}}}]"
+        );
+        trusted_config(text.as_bytes(), &["aws".into()])
+    }
+
+    #[test]
+    fn inline_credentials_and_a_server_with_a_path_are_taken() {
+        let config = read("", "token: abc").unwrap();
+        assert_eq!(config.cluster_url.path(), "/proxy/edge");
+        assert!(config.auth_info.token.is_some());
+    }
+
+    #[test]
+    fn nothing_may_read_a_file() {
+        for field in ["tokenFile", "client-certificate", "client-key"] {
+            assert_eq!(read("", &format!("{field}: /file")).unwrap_err(), KubeconfigError::FilePath(field));
+        }
+        let authority = read("certificate-authority: /file", "token: abc").unwrap_err();
+        assert_eq!(authority, KubeconfigError::FilePath("certificate-authority"));
+        assert_eq!(read("", "auth-provider: {name: gcp}").unwrap_err(), KubeconfigError::AuthProvider);
+    }
+
+    #[test]
+    fn only_an_allowed_program_runs_and_only_with_harmless_variables() {
+        assert!(read("", "exec: {command: aws, env: [{name: AWS_PROFILE, value: prod}]}").is_ok());
+        assert_eq!(read("", "exec: {command: ./aws}").unwrap_err(), KubeconfigError::Exec("./aws".into()));
+        let path = read("", "exec: {command: aws, env: [{name: PATH, value: /elsewhere}]}").unwrap_err();
+        assert_eq!(path, KubeconfigError::ExecVariable("PATH".into()));
+    }
+
+    #[test]
+    fn other_text_is_no_kubeconfig() {
+        assert_eq!(trusted_config(b"token: [hunter2", &[]).unwrap_err(), KubeconfigError::Unparsable);
+        assert_eq!(trusted_config(b"", &[]).unwrap_err(), KubeconfigError::Lacks("current context"));
+    }
+}

@@ -1,0 +1,36 @@
+//! Reducing an object to what is kept of it.
+
+use serde_json::Value;
+use tranche_api::{LiveObject, Verdict, marks};
+
+use crate::Resource;
+
+/// Gives the verdict on an object of this API group and kind.
+pub type Judge = fn(&str, &str, &Value) -> Verdict;
+
+pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveObject {
+    let metadata = &object["metadata"];
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let mark = |key: &str| metadata["annotations"][key].as_str();
+    LiveObject {
+        uid: text(&metadata["uid"]).unwrap_or_default(),
+        resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
+        owner: mark(marks::OWNER).map(str::to_owned),
+        created: mark(marks::CREATED) == Some("true"),
+        digest: mark(marks::DIGEST).map(str::to_owned),
+        revision: mark(marks::REVISION).and_then(|number| number.parse().ok()),
+        // Someone who wrote anything but "true" did not mean to allow a deletion.
+        prune: mark(marks::PRUNE).map(|value| value == "true"),
+        terminating: !metadata["deletionTimestamp"].is_null(),
+        verdict: judge(&resource.group, &resource.kind, object),
+    }
+}
+
+/// Whether one resource version of a resource is later than another. An aggregated API's may not be numbers; then
+/// whatever arrives last is taken for the newer.
+pub fn is_newer(version: &str, than: &str) -> bool {
+    match (version.parse::<u128>(), than.parse::<u128>()) {
+        (Ok(version), Ok(than)) => version > than,
+        _ => true,
+    }
+}

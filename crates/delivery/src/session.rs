@@ -1,0 +1,165 @@
+//! One connection to a member, for as long as it answers. All of the member's rollouts share it.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use http::{Method, Request, StatusCode, header::CONTENT_TYPE};
+use kube::{Client, Config, client::Body, core::Status};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::{
+    sync::{Notify, watch},
+    time::{sleep, timeout},
+};
+use tranche_api::{ObjectId, Reason, Trouble};
+
+use crate::{Judge, client, discovery::Discovery, refusal, root_cause, watch::Watches};
+
+/// A watch cannot tell a quiet member from a silent one, so each is asked for its version this often. With
+/// [`PROBE_DEADLINE`] and one try at reconnecting, silence shows well within a minute.
+const PROBE_INTERVAL: Duration = Duration::from_secs(20);
+const PROBE_DEADLINE: Duration = Duration::from_secs(10);
+/// A little over the 30 s that an admission webhook may take.
+pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(35);
+
+/// A member that has answered.
+pub struct Session {
+    pub(crate) config: Config,
+    pub(crate) client: Client,
+    pub(crate) judge: Judge,
+    pub(crate) signals: Arc<Signals>,
+    pub(crate) discovery: Discovery,
+    pub(crate) watches: Watches,
+    /// The objects that are being written now.
+    pub(crate) writing: Mutex<HashSet<ObjectId>>,
+    version: String,
+}
+
+/// What the watches tell the session's users.
+pub(crate) struct Signals {
+    pub changed: watch::Sender<()>,
+    /// A call has failed in a way that the whole member might have.
+    pub doubt: Notify,
+}
+
+/// A member's answer.
+pub(crate) enum Answer {
+    Done(StatusCode, Value),
+    Refused(Box<Status>),
+}
+
+impl Session {
+    /// Connects, if the member answers within `deadline`.
+    pub async fn connect(config: Config, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
+        let client = new_client(&config).await?;
+        let version = version(&client, deadline).await?;
+        Ok(Self {
+            config,
+            client,
+            judge,
+            signals: Arc::new(Signals { changed: watch::Sender::new(()), doubt: Notify::new() }),
+            discovery: Discovery::default(),
+            watches: Watches::default(),
+            writing: Mutex::default(),
+            version,
+        })
+    }
+
+    /// The member's Kubernetes version.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Is marked whenever a watched object changes in a way that matters.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.signals.changed.subscribe()
+    }
+
+    /// Returns once the member has stopped answering, or has been upgraded and may serve other kinds.
+    pub async fn lost(&self) {
+        loop {
+            let _ = timeout(PROBE_INTERVAL, self.signals.doubt.notified()).await;
+            if version(&self.client, PROBE_DEADLINE).await.ok().as_ref() != Some(&self.version) {
+                return;
+            }
+            // One broken kind raises doubt again and again.
+            sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Answer, Trouble> {
+        let answer = call(&self.client, method, path, body, CALL_DEADLINE).await;
+        if !matches!(&answer, Ok(Answer::Done(..))) && !matches!(&answer, Ok(Answer::Refused(it)) if it.code != 401) {
+            self.signals.doubt.notify_one();
+        }
+        answer
+    }
+}
+
+pub(crate) async fn new_client(config: &Config) -> Result<Client, Trouble> {
+    let config = config.clone();
+    let unusable =
+        |cause: String| Trouble::lasting(Reason::Unreachable, format!("the kubeconfig cannot be used: {cause}"));
+    match timeout(CALL_DEADLINE, tokio::task::spawn_blocking(|| client(config))).await {
+        Ok(Ok(client)) => client.map_err(|error| unusable(root_cause(&*error))),
+        _ => Err(unusable("its exec program does not finish".into())),
+    }
+}
+
+async fn version(client: &Client, deadline: Duration) -> Result<String, Trouble> {
+    match call(client, Method::GET, "/version", None, deadline).await? {
+        Answer::Done(_, body) => body["gitVersion"].as_str().map(str::to_owned).ok_or_else(not_kubernetes),
+        Answer::Refused(status) if matches!(status.code, 401 | 403) => {
+            Err(Trouble { reason: Reason::Forbidden, ..refusal::trouble(&status, false) })
+        }
+        Answer::Refused(status) => {
+            Err(Trouble::passing(Reason::Unreachable, format!("the member answers with status {}", status.code)))
+        }
+    }
+}
+
+fn not_kubernetes() -> Trouble {
+    Trouble::passing(Reason::Unreachable, "the server does not answer as Kubernetes does")
+}
+
+pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Trouble {
+    Trouble::passing(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
+}
+
+pub(crate) fn silent() -> Trouble {
+    Trouble::passing(Reason::Unreachable, "the member does not answer")
+}
+
+/// `body` is a content type and the JSON to send as that.
+async fn call(
+    client: &Client,
+    method: Method,
+    path: &str,
+    body: Option<(&str, &Value)>,
+    deadline: Duration,
+) -> Result<Answer, Trouble> {
+    let request = Request::builder().method(method).uri(path);
+    let request = match body {
+        Some((content_type, body)) => {
+            request.header(CONTENT_TYPE, content_type).body(body.to_string().into_bytes().into())
+        }
+        None => request.body(Body::empty()),
+    };
+    let request = request.map_err(|error| unreachable(&error))?;
+    let exchange = async {
+        let (head, body) = client.send(request).await?.into_parts();
+        Ok::<_, kube::Error>((head.status, body.collect_bytes().await?))
+    };
+    let (code, bytes) =
+        timeout(deadline, exchange).await.map_err(|_| silent())?.map_err(|error| unreachable(&error))?;
+    if code.is_success() {
+        return serde_json::from_slice(&bytes).map(|body| Answer::Done(code, body)).map_err(|_| not_kubernetes());
+    }
+    // What is not a Status may come from any server that a kubeconfig points at, and is not repeated.
+    let status = serde_json::from_slice::<Status>(&bytes).ok().filter(Status::is_failure).unwrap_or_default();
+    Ok(Answer::Refused(status.with_code(code.as_u16()).boxed()))
+}

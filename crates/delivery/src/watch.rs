@@ -1,0 +1,311 @@
+//! Watches on a member, each kept for as long as a target holds it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+    runtime::watcher::{self, Event, watcher},
+};
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tranche_api::{LiveObject, ObjectId, Trouble, marks};
+
+use crate::{
+    Backoff, Judge, Resource, Session,
+    discovery::{escape, not_served},
+    is_newer, live, refusal,
+    session::{CALL_DEADLINE, Signals, new_client, silent, unreachable},
+};
+
+/// An API server allows a connection 100 streams. Watches never end, so they must leave room for calls.
+const WATCHES_A_CONNECTION: usize = 80;
+
+/// What a watch knows of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listed {
+    /// It is there.
+    Present(Arc<LiveObject>),
+    /// It is a Job that was complete when it was deleted. One with no time to live is gone before anyone else can look.
+    Finished(Arc<LiveObject>),
+}
+
+/// The objects of one kind that match a label selector.
+pub struct Watch {
+    cache: Arc<Cache>,
+    connection: usize,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Scope {
+    resource: Arc<Resource>,
+    namespace: Option<String>,
+    selector: String,
+}
+
+/// A session's watches.
+#[derive(Default)]
+pub(crate) struct Watches {
+    open: Mutex<HashMap<Scope, Weak<Watch>>>,
+    /// The kinds that the credentials may watch only namespace by namespace.
+    narrowed: Mutex<HashSet<Arc<Resource>>>,
+    /// The connections beyond the session's own.
+    connections: tokio::sync::Mutex<Vec<Client>>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Sync {
+    Listing,
+    Current,
+    Failed { code: u16, trouble: Trouble },
+}
+
+struct Cache {
+    sync: watch::Sender<Sync>,
+    objects: Mutex<Objects>,
+    signals: Arc<Signals>,
+}
+
+#[derive(Default)]
+struct Objects {
+    by_name: HashMap<(String, String), Listed>,
+    /// The resource version of the last event.
+    seen: String,
+}
+
+impl Session {
+    /// The watch that shows tranche's objects of this kind in this namespace, once it has listed them or failed to.
+    pub async fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Result<Arc<Watch>, Trouble> {
+        loop {
+            let narrowed = self.watches.narrowed.lock().contains(resource);
+            let watch = self.open(own_objects(resource, narrowed.then_some(namespace))).await?;
+            match watch.listed(CALL_DEADLINE).await {
+                Sync::Failed { code: 403, .. } if resource.namespaced && !narrowed => {
+                    self.watches.narrowed.lock().insert(resource.clone());
+                }
+                Sync::Failed { code: 404, .. } => {
+                    self.discovery.forget(resource);
+                    return Err(not_served());
+                }
+                _ => return Ok(watch),
+            }
+        }
+    }
+
+    /// A watch on a workload's pods. It waits briefly for the list: a message can do without it, and be added to.
+    pub async fn watch_pods(&self, namespace: &str, selector: &str) -> Option<Arc<Watch>> {
+        let (version, kind, plural) = ("v1".into(), "Pod".into(), "pods".into());
+        let resource = Arc::new(Resource { group: String::new(), version, kind, plural, namespaced: true });
+        let watch =
+            self.open(Scope { resource, namespace: Some(namespace.into()), selector: selector.into() }).await.ok()?;
+        watch.listed(Duration::from_millis(500)).await;
+        Some(watch)
+    }
+
+    /// The open watch that shows this object.
+    pub(crate) fn watch_of(&self, resource: &Arc<Resource>, id: &ObjectId) -> Option<Arc<Watch>> {
+        let narrowed = self.watches.narrowed.lock().contains(resource);
+        self.watches.open.lock().get(&own_objects(resource, narrowed.then_some(&id.namespace)))?.upgrade()
+    }
+
+    async fn open(&self, scope: Scope) -> Result<Arc<Watch>, Trouble> {
+        let mut connections = self.watches.connections.lock().await;
+        if let Some(watch) = self.watches.open.lock().get(&scope).and_then(Weak::upgrade) {
+            return Ok(watch);
+        }
+        let mut loads = vec![0; connections.len() + 1];
+        self.watches.open.lock().retain(|_, watch| watch.upgrade().map(|watch| loads[watch.connection] += 1).is_some());
+        let connection = loads.iter().position(|load| *load < WATCHES_A_CONNECTION).unwrap_or(loads.len());
+        if connection == loads.len() {
+            connections.push(new_client(&self.config).await?);
+        }
+        let client = connection.checked_sub(1).map_or(&self.client, |index| &connections[index]).clone();
+
+        let (sync, signals) = (watch::Sender::new(Sync::Listing), self.signals.clone());
+        let cache = Arc::new(Cache { sync, objects: Mutex::default(), signals });
+        let task = tokio::spawn(follow(cache.clone(), client, scope.clone(), self.judge));
+        let watch = Arc::new(Watch { cache, connection, _task: AbortOnDropHandle::new(task) });
+        self.watches.open.lock().insert(scope, Arc::downgrade(&watch));
+        Ok(watch)
+    }
+}
+
+fn own_objects(resource: &Arc<Resource>, namespace: Option<&str>) -> Scope {
+    Scope {
+        resource: resource.clone(),
+        namespace: namespace.map(str::to_owned),
+        selector: format!("{}=true", marks::MANAGED),
+    }
+}
+
+impl Watch {
+    /// What it knows of this object, or why it is not current.
+    pub fn get(&self, id: &ObjectId) -> Result<Option<Listed>, Trouble> {
+        match &*self.cache.sync.borrow() {
+            Sync::Current => {
+                Ok(self.cache.objects.lock().by_name.get(&(id.namespace.clone(), id.name.clone())).cloned())
+            }
+            Sync::Listing => Err(silent()),
+            Sync::Failed { trouble, .. } => Err(trouble.clone()),
+        }
+    }
+
+    /// Every object that is there.
+    pub fn present(&self) -> Vec<Arc<LiveObject>> {
+        let objects = self.cache.objects.lock();
+        let present = objects.by_name.values().filter_map(|listed| match listed {
+            Listed::Present(live) => Some(live.clone()),
+            Listed::Finished(_) => None,
+        });
+        present.collect()
+    }
+
+    async fn listed(&self, deadline: Duration) -> Sync {
+        let mut sync = self.cache.sync.subscribe();
+        match timeout(deadline, sync.wait_for(|sync| *sync != Sync::Listing)).await {
+            Ok(Ok(sync)) => sync.clone(),
+            _ => Sync::Listing,
+        }
+    }
+
+    /// Takes in the answer to our own write, unless the watch is already past it. A decision that read a cache from
+    /// before the write would take the old version's health for the new one's.
+    pub(crate) fn written(&self, id: &ObjectId, live: LiveObject) {
+        let mut objects = self.cache.objects.lock();
+        if is_newer(&live.resource_version, &objects.seen) {
+            objects.by_name.insert((id.namespace.clone(), id.name.clone()), Listed::Present(Arc::new(live)));
+        }
+    }
+
+    /// Takes in our own deletion.
+    pub(crate) fn deleted(&self, id: &ObjectId, uid: &str) {
+        let mut objects = self.cache.objects.lock();
+        if let Some(Listed::Present(live)) = objects.by_name.get_mut(&(id.namespace.clone(), id.name.clone()))
+            && live.uid == uid
+        {
+            Arc::make_mut(live).terminating = true;
+        }
+    }
+}
+
+/// Keeps a cache current. After any error it lists again, so that `Current` never stands for a broken watch.
+async fn follow(cache: Arc<Cache>, client: Client, Scope { resource, namespace, selector }: Scope, judge: Judge) {
+    let kind = GroupVersionKind::gvk(&resource.group, &resource.version, &resource.kind);
+    let kind = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
+    let api: Api<DynamicObject> = match namespace {
+        Some(namespace) => Api::namespaced_with(client, &escape(&namespace), &kind),
+        None => Api::all_with(client, &kind),
+    };
+    let reduce = |mut object: DynamicObject| {
+        object.metadata.managed_fields = None;
+        let name =
+            (object.metadata.namespace.clone().unwrap_or_default(), object.metadata.name.clone().unwrap_or_default());
+        (name, live::reduce(&resource, &serde_json::to_value(object).unwrap_or_default(), judge))
+    };
+    let is_job = resource.group == "batch" && resource.kind == "Job";
+    let (mut backoff, mut failing) = (Backoff::from_millis(100), false);
+    loop {
+        let mut events = pin!(watcher(api.clone(), watcher::Config::default().labels(&selector)));
+        let (mut listed, mut current_since) = (Objects::default(), None);
+        let error = loop {
+            match events.next().await {
+                Some(Ok(Event::Init)) => listed = Objects::default(),
+                Some(Ok(Event::InitApply(object))) => drop(listed.update(reduce(object))),
+                Some(Ok(Event::InitDone)) => {
+                    *cache.objects.lock() = std::mem::take(&mut listed);
+                    current_since = Some(tokio::time::Instant::now());
+                    cache.set(Sync::Current);
+                }
+                Some(Ok(Event::Apply(object))) => cache.change(|objects, it| objects.update(it), reduce(object)),
+                Some(Ok(Event::Delete(object))) => {
+                    cache.change(|objects, it| objects.remove(it, is_job), reduce(object))
+                }
+                Some(Err(error)) => break error,
+                None => return,
+            }
+        };
+        cache.signals.doubt.notify_one();
+        if current_since.is_some_and(|since| since.elapsed() > Duration::from_secs(1)) {
+            backoff.reset();
+            failing = false;
+        }
+        // One error is usually a dropped connection or an expired version. The second in a row is a fault.
+        let failure = failure(&error);
+        let refused = matches!(failure, Sync::Failed { code: 400..=409, .. });
+        cache.set(if failing || refused { failure } else { Sync::Listing });
+        failing = true;
+        tokio::time::sleep(backoff.wait()).await;
+    }
+}
+
+fn failure(error: &watcher::Error) -> Sync {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Sync::Failed { code: status.code, trouble: refusal::trouble(status, false) },
+        _ => Sync::Failed { code: 0, trouble: unreachable(error) },
+    }
+}
+
+type Named = ((String, String), LiveObject);
+
+impl Cache {
+    fn set(&self, sync: Sync) {
+        if self.sync.send_replace(sync.clone()) != sync {
+            self.signals.changed.send_replace(());
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Objects, Named) -> bool, object: Named) {
+        if change(&mut self.objects.lock(), object) {
+            self.signals.changed.send_replace(());
+        }
+    }
+}
+
+impl Objects {
+    /// Takes note of an event, and says whether it is from before one of our own writes.
+    fn is_behind(&mut self, (name, live): &Named) -> bool {
+        if is_newer(&live.resource_version, &self.seen) {
+            self.seen.clone_from(&live.resource_version);
+        }
+        matches!(self.by_name.get(name), Some(Listed::Present(known))
+            if known.resource_version != live.resource_version && !is_newer(&live.resource_version, &known.resource_version))
+    }
+
+    /// Returns whether anything that a decision rests on has changed.
+    fn update(&mut self, object: Named) -> bool {
+        if self.is_behind(&object) {
+            return false;
+        }
+        let (name, live) = (object.0, Arc::new(object.1));
+        let same =
+            |old: &LiveObject| LiveObject { resource_version: live.resource_version.clone(), ..old.clone() } == *live;
+        !matches!(self.by_name.insert(name, Listed::Present(live.clone())), Some(Listed::Present(old)) if same(&old))
+    }
+
+    fn remove(&mut self, object: Named, is_job: bool) -> bool {
+        if self.is_behind(&object) {
+            return false;
+        }
+        let (name, last) = object;
+        match self.by_name.remove(&name) {
+            // The last event may be of a Job that is already terminating, and so judged by nothing else.
+            Some(Listed::Present(before)) if is_job && (last.verdict.passes() || before.verdict.passes()) => {
+                self.by_name.insert(name, Listed::Finished(Arc::new(last)));
+            }
+            _ => {}
+        }
+        true
+    }
+}

@@ -1,0 +1,181 @@
+//! Keeps a session open with one member, and says in the FleetCluster's status whether there is one.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use tokio::time::{Instant, sleep_until};
+use tranche_api::{
+    Condition, ConditionStatus, ConditionType, FleetClusterStatus, KubeconfigRef, Reason, Trouble, one_line, seconds,
+};
+use tranche_delivery::{Backoff, Session, trusted_config};
+
+use crate::{
+    hub::{Guard, Hub, HubError},
+    links::{Link, Reach},
+    store::Key,
+    wake::{self, Waker},
+};
+
+/// The keys tried when none is named: ours, Cluster API's and Flux's.
+const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
+/// A member that takes longer than this is offline, as far as its turn is concerned.
+const FIRST_DEADLINE: Duration = Duration::from_secs(5);
+/// Later tries are more patient, so that a member behind a thin link does connect.
+const LATER_DEADLINE: Duration = Duration::from_secs(20);
+
+struct ClusterLoop {
+    hub: Arc<Hub>,
+    key: Key,
+    waker: Waker,
+    link: Arc<Link>,
+}
+
+/// Where the kubeconfig is, and the version of the Secret there.
+type Source = (KubeconfigRef, Option<String>);
+
+/// Why there is no session: the `Ready` condition's reason, and what the targets are told.
+type Fault = (&'static str, Trouble);
+
+pub async fn run(hub: Arc<Hub>, key: Key) {
+    let this = ClusterLoop { link: hub.links.of(&key), hub, key, waker: Waker::default() };
+    let (mut backoff, mut deadline) = (Backoff::from_millis(250), FIRST_DEADLINE);
+    loop {
+        let Some(source) = this.source() else {
+            wake::sleep(&this.waker, None).await;
+            continue;
+        };
+        let began = Instant::now();
+        match this.connect(&source, deadline).await {
+            Ok(Ok(session)) => {
+                deadline = FIRST_DEADLINE;
+                this.hold(Arc::new(session), &source).await;
+                if began.elapsed() > LATER_DEADLINE {
+                    backoff.reset();
+                }
+                // A member that drops each session at once must not make this loop spin.
+                sleep_until(began + backoff.wait()).await;
+            }
+            Ok(Err(fault)) => {
+                deadline = LATER_DEADLINE;
+                this.wait_out(&fault, &source, backoff.wait()).await;
+            }
+            Err(error) => {
+                error.log();
+                tokio::time::sleep(backoff.wait()).await;
+            }
+        }
+    }
+}
+
+impl ClusterLoop {
+    fn source(&self) -> Option<Source> {
+        let reference = self.hub.clusters.get(&self.key, &self.waker)?.spec.kubeconfig_secret_ref.clone();
+        let secret = self.hub.secrets.get(&self.key.sibling(&reference.name), &self.waker);
+        Some((reference, secret.and_then(|secret| secret.resource_version())))
+    }
+
+    async fn connect(&self, (reference, _): &Source, deadline: Duration) -> Result<Result<Session, Fault>, HubError> {
+        let secret = self.hub.fetch::<Secret>(&self.key.sibling(&reference.name)).await?;
+        let config = match config(reference, secret, &self.hub.allow_exec) {
+            Ok(config) => config,
+            Err((reason, message)) => return Ok(Err((reason, Trouble::lasting(Reason::Unreachable, message)))),
+        };
+        Ok(Session::connect(config, tranche_health::judge, deadline).await.map_err(|trouble| match trouble.reason {
+            Reason::Forbidden => ("Unauthorized", trouble),
+            _ if trouble.lasting => ("InvalidKubeconfig", trouble),
+            _ => ("Unreachable", trouble),
+        }))
+    }
+
+    /// Offers a session until it is lost, or its kubeconfig changes.
+    async fn hold(&self, session: Arc<Session>, source: &Source) {
+        tracing::info!(version = session.version(), "connected");
+        self.link.reach.send_replace(Reach::Up(session.clone()));
+        tokio::select! {
+            () = session.lost() => {}
+            () = self.report_until_changed(Ok(session.version()), source) => {}
+        }
+        self.link.reach.send_replace(Reach::Connecting);
+    }
+
+    /// Reports a fault until it is time for another try.
+    async fn wait_out(&self, fault: &Fault, source: &Source, wait: Duration) {
+        let (reason, trouble) = fault;
+        let news = !matches!(&*self.link.reach.borrow(), Reach::Down(known) if known == trouble);
+        if news {
+            tracing::warn!(reason, "{}", trouble.message);
+            self.link.reach.send_replace(Reach::Down(trouble.clone()));
+        }
+        self.report(Err(fault)).await.unwrap_or_else(|error| error.log());
+        let mut changed = pin!(self.report_until_changed(Err(fault), source));
+        if *reason == "SecretNotFound" {
+            // Only a change on the hub can mend it.
+            return changed.await;
+        }
+        tokio::select! {
+            () = &mut changed => {}
+            () = self.link.retry.notified() => {}
+            () = tokio::time::sleep(wait) => {}
+        }
+    }
+
+    async fn report_until_changed(&self, outcome: Result<&str, &Fault>, source: &Source) {
+        let mut backoff = Backoff::from_millis(250);
+        while self.source().as_ref() == Some(source) {
+            let failed = self.report(outcome).await.inspect_err(HubError::log).is_err();
+            wake::sleep(&self.waker, failed.then(|| Instant::now() + backoff.wait())).await;
+        }
+    }
+
+    /// Writes the status, if it differs. `outcome` holds the member's version, or the fault.
+    async fn report(&self, outcome: Result<&str, &Fault>) -> Result<(), HubError> {
+        let Some(cluster) = self.hub.clusters.peek(&self.key) else { return Ok(()) };
+        let (before, generation) = (cluster.status.as_ref(), cluster.metadata.generation.unwrap_or_default());
+        let (status, reason, message) = match outcome {
+            Ok(_) => (ConditionStatus::True, "Connected", "the member answers"),
+            Err((reason, trouble)) => (ConditionStatus::False, *reason, &*trouble.message),
+        };
+        let ready = Condition {
+            type_: ConditionType::Ready,
+            status,
+            reason: reason.to_owned(),
+            message: one_line(message, 512),
+            observed_generation: generation,
+            last_transition_time: seconds(Timestamp::now()),
+        };
+        let version = outcome.ok().map(|version| one_line(version, 64));
+        let status = FleetClusterStatus {
+            observed_generation: generation,
+            kubernetes_version: version.or_else(|| before?.kubernetes_version.clone()),
+            conditions: vec![ready.following(before.map_or(&[], |before| &before.conditions))],
+        };
+        if before == Some(&status) {
+            return Ok(());
+        }
+        self.hub.set(&self.hub.clusters, &cluster, Guard::Uid, "/status", status).await
+    }
+}
+
+impl Drop for ClusterLoop {
+    fn drop(&mut self) {
+        self.hub.links.close(&self.key);
+    }
+}
+
+fn config(
+    reference: &KubeconfigRef,
+    secret: Option<Secret>,
+    allowed: &[String],
+) -> Result<kube::Config, (&'static str, String)> {
+    let name = &reference.name;
+    let secret =
+        secret.ok_or_else(|| ("SecretNotFound", format!("Secret {name}, for the kubeconfig, is not found")))?;
+    let keys = reference.key.as_deref().map_or(DEFAULT_KEYS.to_vec(), |key| vec![key]);
+    let data = secret.data.unwrap_or_default();
+    let (key, kubeconfig) = (keys.iter().find_map(|key| data.get_key_value(*key)))
+        .ok_or_else(|| ("SecretNotFound", format!("Secret {name} has no key {}", keys.join(" or "))))?;
+    trusted_config(&kubeconfig.0, allowed)
+        .map_err(|error| ("InvalidKubeconfig", format!("Secret {name}, key {key}: {error}")))
+}

@@ -1,0 +1,237 @@
+//! What the loops share, and their calls to the hub.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt::Debug,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::{
+    Api, Client, Resource,
+    api::{DeleteParams, PartialObjectMeta, Patch, PatchParams, PostParams},
+};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use tranche_api::{ClusterGroupRollout, FleetCluster, FleetPolicy, RolloutTarget, marks};
+
+use crate::{
+    links::Links,
+    metrics::Metrics,
+    revisions::RevisionCache,
+    store::{Key, Store},
+};
+
+/// Enough calls at once to keep an API server busy. More would only queue there, where they run out their deadline.
+pub const CALLS_AT_ONCE: usize = 32;
+const CALL_DEADLINE: Duration = Duration::from_secs(30);
+
+/// A namespaced kind that the hub serves.
+pub trait Kind:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Kind for K where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+        + Clone
+        + Debug
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+/// One hub, or one namespace of it.
+pub struct Hub {
+    pub client: Client,
+    pub namespace: Option<String>,
+    pub allow_exec: Vec<String>,
+    pub metrics: Arc<Metrics>,
+    pub events: TaskTracker,
+    /// Whether every store has been filled.
+    pub ready: AtomicBool,
+
+    pub rollouts: Store<ClusterGroupRollout>,
+    pub clusters: Store<FleetCluster>,
+    pub policies: Store<FleetPolicy>,
+    pub targets: Store<RolloutTarget>,
+    /// Only their names and versions: the few that are needed are fetched.
+    pub secrets: Store<PartialObjectMeta<Secret>>,
+    pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
+
+    pub links: Links,
+    pub revisions: RevisionCache,
+    /// For each rollout, the clusters that have not been looked at since the operator started.
+    pub unverified: Mutex<HashMap<Key, Unverified>>,
+    calls: Semaphore,
+}
+
+#[derive(Default)]
+pub struct Unverified {
+    pub clusters: BTreeSet<String>,
+    pub waker: Option<crate::wake::Waker>,
+}
+
+/// A call to the hub that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {what}: {cause}")]
+pub struct HubError {
+    what: String,
+    cause: String,
+    /// The hub's status code, if it answered.
+    pub code: Option<u16>,
+}
+
+impl HubError {
+    /// A call that could not even be prepared.
+    pub fn local(what: &str, cause: &impl std::fmt::Display) -> Self {
+        Self { what: what.to_owned(), cause: cause.to_string(), code: None }
+    }
+
+    /// Whether the resource changed or went under us, which the next pass deals with.
+    pub fn is_race(&self) -> bool {
+        matches!(self.code, Some(404 | 409))
+    }
+
+    pub fn log(&self) {
+        if self.is_race() { tracing::debug!("{self}") } else { tracing::warn!("{self}") }
+    }
+}
+
+impl Hub {
+    pub fn new(
+        client: Client,
+        namespace: Option<String>,
+        allow_exec: Vec<String>,
+        metrics: Arc<Metrics>,
+        events: TaskTracker,
+    ) -> Self {
+        Self {
+            client,
+            namespace,
+            allow_exec,
+            metrics,
+            events,
+            ready: AtomicBool::new(false),
+            rollouts: Store::new(|old, new| {
+                let lost_status = old.status.as_ref().and_then(|it| it.phase).is_some()
+                    && new.status.as_ref().and_then(|it| it.phase).is_none();
+                is_edited(old, new) || lost_status || old.metadata.finalizers != new.metadata.finalizers
+            }),
+            clusters: Store::new(|old, new| is_edited(old, new) || old.labels() != new.labels()),
+            policies: Store::new(is_edited),
+            targets: Store::new(|_, _| true),
+            secrets: Store::new(|_, _| true),
+            config_maps: Store::new(|_, _| true),
+            links: Links::default(),
+            revisions: RevisionCache::default(),
+            unverified: Mutex::default(),
+            calls: Semaphore::new(CALLS_AT_ONCE),
+        }
+    }
+
+    /// The resource as the hub has it now.
+    pub async fn fetch<K: Kind>(&self, key: &Key) -> Result<Option<K>, HubError> {
+        self.call::<K, _>("read", key, self.api(key).get_opt(&key.name)).await
+    }
+
+    pub async fn create<K: Kind + Serialize>(&self, resource: &K) -> Result<K, HubError> {
+        let key = Key::of(resource);
+        let params = PostParams { field_manager: Some(marks::FIELD_MANAGER.into()), ..PostParams::default() };
+        self.call::<K, _>("create", &key, self.api(&key).create(&params, resource)).await
+    }
+
+    /// Deletes a resource, if it is there.
+    pub async fn delete<K: Kind>(&self, key: &Key) -> Result<(), HubError> {
+        match self.call::<K, _>("delete", key, self.api::<K>(key).delete(&key.name, &DeleteParams::default())).await {
+            Err(error) if error.code != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sets the field at `path` whole, and puts the result in `store`. With `Guard::Version` it fails if the resource
+    /// has changed at all.
+    pub async fn set<K: Kind>(
+        &self,
+        store: &Store<K>,
+        resource: &K,
+        guard: Guard,
+        path: &str,
+        value: impl Serialize,
+    ) -> Result<(), HubError> {
+        let (key, meta) = (Key::of(resource), resource.meta());
+        let guard = match guard {
+            Guard::Uid => serde_json::json!({"op": "test", "path": "/metadata/uid", "value": meta.uid}),
+            Guard::Version => {
+                serde_json::json!({"op": "add", "path": "/metadata/resourceVersion", "value": meta.resource_version})
+            }
+        };
+        let operations = Value::Array(vec![guard, serde_json::json!({"op": "add", "path": path, "value": value})]);
+        let params = PatchParams { field_manager: Some(marks::FIELD_MANAGER.into()), ..PatchParams::default() };
+        let api = self.api::<K>(&key);
+        let write = async {
+            let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+            match path {
+                "/status" => api.patch_status(&key.name, &params, &patch).await,
+                _ => api.patch(&key.name, &params, &patch).await,
+            }
+        };
+        store.answered(self.call::<K, _>("update", &key, write).await?);
+        Ok(())
+    }
+
+    /// Notes that a target's status has been checked against its member.
+    pub fn verified(&self, rollout: &Key, cluster: &str) {
+        if let Some(unverified) = self.unverified.lock().get_mut(rollout)
+            && unverified.clusters.remove(cluster)
+        {
+            unverified.waker.as_ref().inspect(|waker| waker.notify_one());
+        }
+    }
+
+    fn api<K: Kind>(&self, key: &Key) -> Api<K> {
+        Api::namespaced(self.client.clone(), &key.namespace)
+    }
+
+    async fn call<K: Kind, T>(
+        &self,
+        verb: &str,
+        key: &Key,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, HubError> {
+        let _permit = self.calls.acquire().await;
+        let (cause, code) = match tokio::time::timeout(CALL_DEADLINE, call).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            // An admission webhook may quote the Secret that it refuses.
+            Ok(Err(kube::Error::Api(status))) if K::kind(&()) == "Secret" && verb == "create" && status.code != 403 => {
+                (format!("the hub refused it with status {} {}", status.code, status.reason), Some(status.code))
+            }
+            Ok(Err(kube::Error::Api(status))) => (status.message, Some(status.code)),
+            Ok(Err(error)) => (tranche_delivery::root_cause(&error), None),
+            Err(_) => ("the hub does not answer".into(), None),
+        };
+        Err(HubError { what: format!("{verb} {} {key}", K::kind(&())), cause, code })
+    }
+}
+
+/// What a write checks before it is made.
+#[derive(Clone, Copy)]
+pub enum Guard {
+    /// That the resource has not been replaced by another of its name.
+    Uid,
+    /// That the resource has not changed.
+    Version,
+}
+
+fn is_edited<K: Resource>(old: &K, new: &K) -> bool {
+    old.meta().generation != new.meta().generation || old.meta().deletion_timestamp != new.meta().deletion_timestamp
+}

@@ -1,0 +1,42 @@
+//! Where the cluster loop leaves each member's session for the target loops.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tranche_api::Trouble;
+use tranche_delivery::Session;
+
+use crate::store::Key;
+
+#[derive(Clone, Default)]
+pub enum Reach {
+    /// It is not known yet, or not any more, whether the member answers.
+    #[default]
+    Connecting,
+    Up(Arc<Session>),
+    Down(Trouble),
+}
+
+#[derive(Default)]
+pub struct Link {
+    pub reach: watch::Sender<Reach>,
+    /// Asks for another try at once: the member's turn has come.
+    pub retry: Notify,
+}
+
+#[derive(Default)]
+pub struct Links(Mutex<HashMap<Key, Arc<Link>>>);
+
+impl Links {
+    pub fn of(&self, cluster: &Key) -> Arc<Link> {
+        self.0.lock().entry(cluster.clone()).or_default().clone()
+    }
+
+    /// Drops a cluster's session, and tells whoever holds its link to ask again.
+    pub fn close(&self, cluster: &Key) {
+        if let Some(link) = self.0.lock().remove(cluster) {
+            link.reach.send_replace(Reach::Connecting);
+        }
+    }
+}

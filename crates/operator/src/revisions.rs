@@ -1,0 +1,238 @@
+//! Storing revisions in Secrets, since their manifests may hold Secrets.
+//!
+//! Format 1: the gzipped JSON `{"head": ..., "policies": [...]}`, cut into parts under the key `revision`. The first
+//! part's Secret says how many there are, and is written last, so a revision exists only when it is whole.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    io::Read,
+    sync::{Arc, Weak},
+};
+
+use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{
+    ResourceExt,
+    api::{ObjectMeta, PartialObjectMetaExt},
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tranche_api::{RevisionHead, marks, names};
+use tranche_render::{Content, MOST_BYTES, Policy};
+
+use crate::{
+    hub::{Hub, HubError},
+    store::Key,
+    wake::Waker,
+};
+
+const SECRET_TYPE: &str = "tranche.dev/revision";
+const FORMAT: &str = "1";
+/// A Secret holds 1 MiB.
+const PART_BYTES: usize = 900 << 10;
+
+/// A stored revision.
+#[derive(Debug)]
+pub struct Revision {
+    /// Which it is.
+    pub head: RevisionHead,
+    /// Its policies.
+    pub content: Arc<Content>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<Head, Policies> {
+    head: Head,
+    policies: Policies,
+}
+
+/// Why a revision could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum RevisionError<E> {
+    /// One of its Secrets is gone, or does not hold what it should.
+    #[error("revision {0} is missing from the hub, or damaged")]
+    Lost(u64),
+    /// A later release wrote it.
+    #[error("revision {0} was written by a newer release of tranche")]
+    UnknownFormat(u64),
+    /// A Secret could not be fetched.
+    #[error(transparent)]
+    Fetch(E),
+}
+
+/// Reads a revision, given a way to fetch a Secret of the rollout's namespace by name.
+pub async fn read_revision<E, F: Future<Output = Result<Option<Secret>, E>>>(
+    rollout: &str,
+    number: u64,
+    fetch: impl Fn(String) -> F,
+) -> Result<Revision, RevisionError<E>> {
+    let lost = || RevisionError::Lost(number);
+    let (mut packed, mut parts, mut part) = (Vec::new(), 1, 0);
+    while part < parts {
+        let secret = fetch(names::revision_part(rollout, number, part)).await.map_err(RevisionError::Fetch)?;
+        let mut data = secret.and_then(|secret| secret.data).ok_or_else(lost)?;
+        if part == 0 {
+            if data.get("format").ok_or_else(lost)?.0 != FORMAT.as_bytes() {
+                return Err(RevisionError::UnknownFormat(number));
+            }
+            parts = data.get("parts").and_then(|count| str::from_utf8(&count.0).ok()?.parse().ok()).ok_or_else(lost)?;
+        }
+        packed.extend(data.remove("revision").ok_or_else(lost)?.0);
+        part += 1;
+    }
+    let unpacked = tokio::task::spawn_blocking(move || unpack(&packed)).await;
+    unpacked.ok().flatten().filter(|revision| revision.head.number == number).ok_or_else(lost)
+}
+
+fn unpack(packed: &[u8]) -> Option<Revision> {
+    let mut json = Vec::new();
+    GzDecoder::new(packed).take(2 * MOST_BYTES as u64).read_to_end(&mut json).ok()?;
+    let Stored::<RevisionHead, Vec<Policy>> { head, policies } = serde_json::from_slice(&json).ok()?;
+    Some(Revision { head, content: Arc::new(Content::new(policies).ok()?) })
+}
+
+/// The Secrets of a revision, the first part first.
+fn secrets(rollout: &Key, revision: &Revision) -> std::io::Result<Vec<Secret>> {
+    let json = serde_json::to_vec(&Stored { head: &revision.head, policies: revision.content.policies() })?;
+    let mut packed = Vec::new();
+    GzEncoder::new(&*json, Compression::default()).read_to_end(&mut packed)?;
+    let (number, parts) = (revision.head.number, packed.len().div_ceil(PART_BYTES));
+    let secret = |(part, bytes): (usize, &[u8])| {
+        let mut data = BTreeMap::from([("revision".to_owned(), ByteString(bytes.to_vec()))]);
+        if part == 0 {
+            data.insert("format".into(), ByteString(FORMAT.into()));
+            data.insert("parts".into(), ByteString(parts.to_string().into()));
+        }
+        let labels = [(marks::ROLLOUT.into(), rollout.name.clone()), (marks::REVISION.into(), number.to_string())];
+        let metadata = ObjectMeta {
+            namespace: Some(rollout.namespace.clone()),
+            name: Some(names::revision_part(&rollout.name, number, part)),
+            labels: Some(labels.into()),
+            ..ObjectMeta::default()
+        };
+        Secret { metadata, type_: Some(SECRET_TYPE.into()), immutable: Some(true), data: Some(data), string_data: None }
+    };
+    Ok(packed.chunks(PART_BYTES).enumerate().map(secret).collect())
+}
+
+/// The revisions that some loop holds, by the UID of their first Secret. Ten thousand targets share one reading.
+#[derive(Default)]
+pub struct RevisionCache(Mutex<HashMap<String, Arc<Slot>>>);
+
+type Slot = tokio::sync::Mutex<Weak<Revision>>;
+
+impl RevisionCache {
+    fn slot(&self, uid: String) -> Arc<Slot> {
+        let mut slots = self.0.lock();
+        if !slots.contains_key(&uid) {
+            slots.retain(|_, slot| {
+                Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|held| held.strong_count() > 0)
+            });
+        }
+        slots.entry(uid).or_default().clone()
+    }
+}
+
+impl Hub {
+    /// A rollout's revision Secrets, each with its revision's number.
+    fn revision_secrets(&self, rollout: &Key, waker: &Waker) -> Vec<(u64, Key)> {
+        let secrets = self.secrets.with_prefix(&rollout.sibling(names::revision_prefix(&rollout.name)), waker);
+        let own = secrets.iter().filter(|secret| secret.labels().get(marks::ROLLOUT) == Some(&rollout.name));
+        own.filter_map(|secret| Some((secret.labels().get(marks::REVISION)?.parse().ok()?, Key::of(&**secret))))
+            .collect()
+    }
+
+    /// The numbers of a rollout's stored revisions.
+    pub fn stored_revisions(&self, rollout: &Key, waker: &Waker) -> BTreeSet<u64> {
+        let is_first = |(number, key): &(u64, Key)| key.name == names::revision_part(&rollout.name, *number, 0);
+        self.revision_secrets(rollout, waker).into_iter().filter(is_first).map(|(number, _)| number).collect()
+    }
+
+    pub async fn load_revision(&self, rollout: &Key, number: u64) -> Result<Arc<Revision>, RevisionError<HubError>> {
+        let first = self.secrets.peek(&rollout.sibling(names::revision_part(&rollout.name, number, 0)));
+        let slot = self.revisions.slot(first.and_then(|secret| secret.uid()).ok_or(RevisionError::Lost(number))?);
+        let mut held = slot.lock().await;
+        if let Some(revision) = held.upgrade() {
+            return Ok(revision);
+        }
+        let fetch = |name: String| async move { self.fetch(&rollout.sibling(name)).await };
+        let revision = Arc::new(read_revision(&rollout.name, number, fetch).await?);
+        *held = Arc::downgrade(&revision);
+        Ok(revision)
+    }
+
+    pub async fn save_revision(&self, rollout: &Key, revision: &Arc<Revision>) -> Result<(), HubError> {
+        let secrets = tokio::task::block_in_place(|| secrets(rollout, revision))
+            .map_err(|error| HubError::local("compress the revision", &error))?;
+        let Some((first, others)) = secrets.split_first() else { return Ok(()) };
+        // An earlier try may have got through unheard. Its parts must not be replaced, and the create below will fail.
+        if !others.is_empty() && self.fetch::<Secret>(&Key::of(first)).await?.is_none() {
+            for part in others {
+                self.delete::<Secret>(&Key::of(part)).await?;
+                self.secrets.answered(self.create(part).await?.metadata.into_response_partial());
+            }
+        }
+        let created = self.create(first).await?;
+        *self.revisions.slot(created.uid().unwrap_or_default()).lock().await = Arc::downgrade(revision);
+        self.secrets.answered(created.metadata.into_response_partial());
+        Ok(())
+    }
+
+    /// Deletes the Secrets of the revisions that `dropped` picks.
+    pub async fn drop_revisions(
+        &self,
+        rollout: &Key,
+        waker: &Waker,
+        dropped: impl Fn(u64) -> bool,
+    ) -> Result<(), HubError> {
+        // Each first part goes last, so that a revision is listed until none of it is left.
+        for (_, key) in self.revision_secrets(rollout, waker).iter().rev().filter(|(number, _)| dropped(*number)) {
+            self.delete::<Secret>(key).await?;
+            self.secrets.forget(key);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use serde_json::json;
+    use tranche_render::Sources;
+
+    use super::*;
+
+    fn revision(text: &str) -> Revision {
+        let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a": text}});
+        let spec = serde_json::from_value(json!({"manifests": [manifest]})).unwrap();
+        let content = Content::new(vec![Policy::resolve("base", &spec, &Sources::new()).unwrap()]).unwrap();
+        let head = json!({"number": 4, "digest": content.digest(), "policies": content.policy_digests(), "inputs": [],
+            "cause": "first revision", "createdAt": "2026-01-01T00:00:00Z"});
+        Revision { head: serde_json::from_value(head).unwrap(), content: Arc::new(content) }
+    }
+
+    async fn read(secrets: &[Secret]) -> Result<Revision, RevisionError<Infallible>> {
+        read_revision("web", 4, |name| async move { Ok(secrets.iter().find(|it| it.name_any() == name).cloned()) })
+            .await
+    }
+
+    #[tokio::test]
+    async fn a_large_revision_is_split_and_opens_only_whole() {
+        let noise: String = (0..100_000).map(|n| tranche_api::digest(&n)).collect();
+        let revision = revision(&noise);
+        let mut secrets = secrets(&Key { namespace: "fleet".into(), name: "web".into() }, &revision).unwrap();
+        assert_eq!(
+            secrets.iter().map(ResourceExt::name_any).collect::<Vec<_>>(),
+            ["tranche.web.r4", "tranche.web.r4-1"]
+        );
+
+        let opened = read(&secrets).await.unwrap();
+        assert_eq!((&opened.head, opened.content.digest()), (&revision.head, revision.content.digest()));
+        assert!(matches!(read(&secrets[..1]).await, Err(RevisionError::Lost(4))));
+        secrets[1].data.as_mut().unwrap().get_mut("revision").unwrap().0[99] ^= 1;
+        assert!(matches!(read(&secrets).await, Err(RevisionError::Lost(4))));
+        secrets[0].data.as_mut().unwrap().insert("format".into(), ByteString("2".into()));
+        assert!(matches!(read(&secrets).await, Err(RevisionError::UnknownFormat(4))));
+    }
+}

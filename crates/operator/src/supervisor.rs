@@ -1,0 +1,185 @@
+//! Keeps the stores filled from the hub, and one task running for each cluster, target and rollout.
+
+use std::{
+    collections::HashMap,
+    panic::AssertUnwindSafe,
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture};
+use kube::{
+    Api,
+    core::DeserializeGuard,
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event, watcher},
+    },
+};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::{
+    cluster_loop,
+    hub::{Hub, Kind},
+    rollout_loop,
+    store::{Key, Store},
+    target_loop,
+};
+
+/// What a watch tells the tasks of its kind.
+enum Notice {
+    /// The store has been filled, or filled again.
+    Listed,
+    /// This resource has changed, come or gone.
+    Changed(Key),
+}
+
+type Loop = fn(Arc<Hub>, Key) -> BoxFuture<'static, ()>;
+
+pub async fn run(hub: Arc<Hub>) {
+    let channel = mpsc::unbounded_channel::<Notice>;
+    let [clusters, targets, rollouts, policies, secrets, config_maps] = std::array::from_fn(|_| channel());
+    let watches = async {
+        tokio::join!(
+            fill(&hub, &hub.clusters, clusters.0, guarded),
+            fill(&hub, &hub.targets, targets.0, guarded),
+            fill(&hub, &hub.rollouts, rollouts.0, guarded),
+            fill(&hub, &hub.policies, policies.0, guarded),
+            // Behind a guard, these would be sent whole instead of as metadata.
+            fill(&hub, &hub.secrets, secrets.0, |_, metadata| Some(metadata)),
+            fill(&hub, &hub.config_maps, config_maps.0, |_, metadata| Some(metadata)),
+        )
+    };
+    let loops = async {
+        // A loop that ran on half-filled stores would take resources for deleted.
+        let mut notices = [clusters.1, targets.1, rollouts.1, policies.1, secrets.1, config_maps.1];
+        for notices in &mut notices {
+            notices.recv().await;
+        }
+        let [clusters, targets, rollouts, unused @ ..] = notices;
+        drop(unused);
+        for target in hub.targets.all() {
+            let rollout = Key::of(&*target).sibling(&target.spec.rollout);
+            hub.unverified.lock().entry(rollout).or_default().clusters.insert(target.spec.cluster.clone());
+        }
+        hub.ready.store(true, Ordering::Relaxed);
+        tracing::info!(namespace = hub.namespace, "ready");
+        tokio::join!(
+            supervise(&hub, &hub.clusters, clusters, |hub, key| cluster_loop::run(hub, key).boxed()),
+            supervise(&hub, &hub.targets, targets, |hub, key| target_loop::run(hub, key).boxed()),
+            supervise(&hub, &hub.rollouts, rollouts, |hub, key| rollout_loop::run(hub, key).boxed()),
+        )
+    };
+    tokio::join!(watches, loops);
+}
+
+/// A resource that this release cannot read keeps its last readable state: it must not look deleted.
+fn guarded<K: Kind>(store: &Store<K>, guard: DeserializeGuard<K>) -> Option<K> {
+    let key = Key::of(&guard);
+    guard.0.ok().or_else(|| {
+        tracing::error!(kind = %K::kind(&()), resource = %key, "cannot read it: are the CRDs from this release?");
+        store.peek(&key).map(Arc::unwrap_or_clone)
+    })
+}
+
+async fn fill<K: Kind, Sent: Kind>(
+    hub: &Hub,
+    store: &Store<K>,
+    notices: mpsc::UnboundedSender<Notice>,
+    read: fn(&Store<K>, Sent) -> Option<K>,
+) {
+    let api: Api<Sent> = match &hub.namespace {
+        Some(namespace) => Api::namespaced(hub.client.clone(), namespace),
+        None => Api::all(hub.client.clone()),
+    };
+    let (kind, readable) = (K::kind(&()), |sent| read(store, sent));
+    let mut events = pin!(watcher(api, watcher::Config::default()).default_backoff());
+    let mut listed = Vec::new();
+    while let Some(event) = events.next().await {
+        let notice = match event {
+            Ok(Event::Init) => {
+                store.listing();
+                listed.clear();
+                None
+            }
+            Ok(Event::InitApply(resource)) => {
+                listed.extend(readable(resource));
+                None
+            }
+            Ok(Event::InitDone) => {
+                store.listed(std::mem::take(&mut listed));
+                Some(Notice::Listed)
+            }
+            Ok(Event::Apply(resource)) => readable(resource).map(|resource| {
+                let key = Key::of(&resource);
+                store.applied(resource);
+                Notice::Changed(key)
+            }),
+            Ok(Event::Delete(resource)) => {
+                store.deleted(&resource);
+                Some(Notice::Changed(Key::of(&resource)))
+            }
+            Err(error) => {
+                log_watch_error(&kind, &error);
+                None
+            }
+        };
+        // Nobody listens for the kinds that have no loop.
+        notice.map(|notice| notices.send(notice));
+    }
+}
+
+fn log_watch_error(kind: &str, error: &watcher::Error) {
+    match error {
+        watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404 => {
+            tracing::error!(kind, "the hub does not serve this kind. Run: tranche crds | kubectl apply -f -");
+        }
+        watcher::Error::WatchError(status) if status.code == 410 => tracing::debug!(kind, "the watch has expired"),
+        _ => tracing::warn!(kind, "cannot watch the hub: {}", tranche_delivery::root_cause(error)),
+    }
+}
+
+/// Runs `work` for each resource of a store, and ends it when that resource is deleted or replaced.
+async fn supervise<K: Kind>(
+    hub: &Arc<Hub>,
+    store: &Store<K>,
+    mut notices: mpsc::UnboundedReceiver<Notice>,
+    work: Loop,
+) {
+    let mut tasks: HashMap<Key, (Option<String>, AbortOnDropHandle<()>)> = HashMap::new();
+    let mut notice = Some(Notice::Listed);
+    while let Some(next) = notice {
+        let keys = match next {
+            Notice::Listed => store.all().iter().map(|found| Key::of(&**found)).chain(tasks.keys().cloned()).collect(),
+            Notice::Changed(key) => vec![key],
+        };
+        for key in keys {
+            let uid = store.peek(&key).map(|resource| resource.meta().uid.clone());
+            if tasks.get(&key).map(|(uid, _)| uid) == uid.as_ref() {
+                continue;
+            }
+            if let Some((_, task)) = tasks.remove(&key) {
+                // It must have let go of its link or its metrics before its successor takes them up.
+                task.abort();
+                let _ = task.await;
+            }
+            if let Some(uid) = uid {
+                let span = tracing::info_span!("loop", kind = %K::kind(&()), resource = %key);
+                let task = tokio::spawn(keep_running(hub.clone(), key.clone(), work).instrument(span));
+                tasks.insert(key, (uid, AbortOnDropHandle::new(task)));
+            }
+        }
+        notice = notices.recv().await;
+    }
+}
+
+/// A bug that one resource trips must neither stop the others nor leave that one unattended.
+async fn keep_running(hub: Arc<Hub>, key: Key, work: Loop) {
+    while AssertUnwindSafe(work(hub.clone(), key.clone())).catch_unwind().await.is_err() {
+        tracing::error!("the loop panicked, and starts again in 10 s");
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
+}

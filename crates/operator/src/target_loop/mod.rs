@@ -1,0 +1,77 @@
+//! Makes one cluster hold what its target pins, and reports what it sees there.
+
+mod pacing;
+mod pinned;
+mod report;
+mod view;
+mod work;
+
+use std::{future::pending, sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::Instant};
+use tranche_delivery::Backoff;
+
+use self::{report::Reporter, work::Worker};
+use crate::{
+    hub::Hub,
+    store::Key,
+    wake::{self, Waker},
+};
+
+/// How long a pass may run before the status says that it is slow.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The first pass has to connect and list. A deadline that went by while the operator was down must not count against
+/// a cluster that became ready meanwhile.
+const FIRST_PATIENCE: Duration = Duration::from_secs(10);
+
+pub async fn run(hub: Arc<Hub>, key: Key) {
+    let Some(target) = hub.targets.peek(&key) else { return };
+    let (waker, cluster) = (Waker::default(), key.sibling(&target.spec.cluster));
+    let inherited = hub
+        .unverified
+        .lock()
+        .get(&key.sibling(&target.spec.rollout))
+        .is_some_and(|it| it.clusters.contains(&cluster.name));
+    let reporter = Reporter::new(&hub, &key, &target);
+    let mut worker = Worker::new(&hub, &key, &waker, &reporter);
+    let (mut backoff, mut patience) = (Backoff::from_millis(50), if inherited { FIRST_PATIENCE } else { PATIENCE });
+    drop(target);
+    loop {
+        if hub.clusters.get(&cluster, &waker).is_none() {
+            worker.look_away();
+            wake::sleep(&waker, None).await;
+            continue;
+        }
+        let link = hub.links.of(&cluster);
+        let mut reach = link.reach.subscribe();
+        let reached = reach.borrow_and_update().clone();
+        let outcome = tokio::select! {
+            outcome = worker.pass(&link, reached) => outcome,
+            _ = reach.changed() => continue,
+            never = reporter.while_overdue(patience) => match never {},
+        };
+        patience = PATIENCE;
+        let wake_at = match outcome {
+            Ok(wake_at) => {
+                backoff.reset();
+                wake_at
+            }
+            Err(error) => {
+                error.log();
+                Some(Instant::now() + backoff.wait())
+            }
+        };
+        tokio::select! {
+            () = wake::sleep(&waker, wake_at) => {}
+            _ = reach.changed() => {}
+            () = changed(worker.member_changes()) => {}
+        }
+    }
+}
+
+async fn changed(changes: Option<&mut watch::Receiver<()>>) {
+    match changes {
+        Some(changes) if changes.has_changed().is_ok() => drop(changes.changed().await),
+        _ => pending().await,
+    }
+}

@@ -1,0 +1,90 @@
+//! When a target's status is written. A turn that goes well costs one write: its result.
+
+use std::{convert::Infallible, time::Duration};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tranche_api::{RolloutTarget, State, TargetStatus};
+use tranche_plan::target;
+
+use crate::{
+    hub::{Guard, Hub, HubError},
+    store::Key,
+    wake,
+};
+
+/// A turn is slow, and says what it waits for, after this long. Changes of wording are written no more often either.
+const INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Reporter<'a> {
+    hub: &'a Hub,
+    key: &'a Key,
+    /// The latest status, which may not be written yet.
+    pub status: Mutex<TargetStatus>,
+    written_at: Mutex<Option<Instant>>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(hub: &'a Hub, key: &'a Key, target: &RolloutTarget) -> Self {
+        Self { hub, key, status: Mutex::new(target.status.clone().unwrap_or_default()), written_at: Mutex::new(None) }
+    }
+
+    /// When the status should be written; `None` if the hub has it.
+    pub fn due(&self, target: &RolloutTarget) -> Option<Instant> {
+        let status = self.status_for(target);
+        if target.status.as_ref() == Some(&status) || status.turn != Some(target.spec.pin.turn) {
+            return None;
+        }
+        let headline = |status: &TargetStatus| (status.turn, status.state, status.readiness, status.touched);
+        let again = self.written_at.lock().map(|at| at + INTERVAL);
+        let due = match status.state {
+            Some(State::InProgress) => {
+                let slow = target.spec.pin.started_at.0.checked_add(INTERVAL).ok().map(wake::instant);
+                // A clock that has been set back must not silence it.
+                slow.min(Some(Instant::now() + INTERVAL)).max(again)
+            }
+            _ if target.status.as_ref().map(headline) != Some(headline(&status)) => None,
+            _ => again,
+        };
+        Some(due.unwrap_or_else(Instant::now))
+    }
+
+    pub async fn write(&self, target: &RolloutTarget) -> Result<(), HubError> {
+        let status = self.status_for(target);
+        // The version keeps a write that was given up on from landing after a later one.
+        self.hub.set(&self.hub.targets, target, Guard::Version, "/status", &status).await?;
+        *self.written_at.lock() = Some(Instant::now());
+        let TargetStatus { state: Some(state), readiness: Some(readiness), reason, message, .. } = status else {
+            return Ok(());
+        };
+        if target.answer().map(|before| (before.state, before.readiness)) != Some((Some(state), Some(readiness))) {
+            let (cluster, revision, reason) =
+                (&target.spec.cluster, target.spec.pin.revision, reason.map(|it| it.to_string()));
+            tracing::info!(cluster, revision, %state, %readiness, reason, detail = message, "cluster changed");
+        }
+        Ok(())
+    }
+
+    /// Runs beside a pass, and reports for it if it takes longer than `patience`.
+    pub async fn while_overdue(&self, patience: Duration) -> Infallible {
+        let mut wait = patience;
+        loop {
+            tokio::time::sleep(wait).await;
+            wait = INTERVAL;
+            let Some(target) = self.hub.targets.peek(self.key) else { continue };
+            let status = target::overdue(&target.spec.pin, &self.status.lock(), Timestamp::now());
+            *self.status.lock() = status;
+            if self.due(&target).is_some() {
+                self.write(&target).await.unwrap_or_else(|error| error.log());
+            }
+        }
+    }
+
+    fn status_for(&self, target: &RolloutTarget) -> TargetStatus {
+        TargetStatus {
+            observed_generation: target.metadata.generation.unwrap_or_default(),
+            ..self.status.lock().clone()
+        }
+    }
+}
