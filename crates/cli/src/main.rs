@@ -1,3 +1,84 @@
-//! The `tranche` binary.
+//! The `tranche` binary: the operator, and the commands that people use with it. One file a command.
 
-fn main() {}
+mod commands;
+mod connection;
+mod files;
+mod local_fleet;
+mod logging;
+mod names;
+mod output;
+mod signals;
+
+use std::{process::ExitCode, time::Duration};
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    commands::{crds, demo, join, operator, pack, sandbox, status, unjoin},
+    connection::Connection,
+    files::BadInput,
+    output::Format,
+};
+
+/// Rolls a change across a fleet of Kubernetes clusters without breaking the fleet.
+#[derive(Parser)]
+#[command(version, after_help = "New here? `tranche demo` shows a rollout on a local fleet.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+    /// Print as JSON or YAML
+    #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
+    output: Option<Format>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show a good change, a broken one and its fix, on a local fleet of real API servers
+    Demo(demo::Arguments),
+    /// Run a local fleet of real API servers to rehearse on, until Ctrl-C
+    Sandbox(sandbox::Arguments),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Run the controllers against the hub
+    Operator(operator::Arguments),
+    /// Register a member cluster, with a ServiceAccount of its own
+    Join(join::Arguments),
+    /// Unregister a member cluster and revoke its ServiceAccount. Its workloads stay
+    Unjoin(unjoin::Arguments),
+    /// Wrap plain manifests in a FleetPolicy that `kubectl apply` accepts
+    Pack(pack::Arguments),
+    /// Show a rollout's batches, clusters and causes
+    Status(status::Arguments),
+}
+
+async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Demo(arguments) => demo::run(arguments).await,
+        Command::Sandbox(arguments) => sandbox::run(arguments).await,
+        Command::Crds => crds::run(output),
+        Command::Operator(arguments) => operator::run(arguments, &connection).await,
+        Command::Join(arguments) => join::run(arguments, &connection, output).await,
+        Command::Unjoin(arguments) => unjoin::run(arguments, &connection).await,
+        Command::Pack(arguments) => pack::run(arguments, &connection, output),
+        Command::Status(arguments) => status::run(arguments, &connection, output).await,
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(run(arguments));
+        // A member's credential plugin may hang, and must not keep us from exiting.
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        if output::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+    })
+}

@@ -1,0 +1,145 @@
+//! `tranche demo`. Each of its claims is checked on the members themselves.
+
+use std::{pin::pin, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use console::style;
+use k8s_openapi::api::apps::v1::Deployment;
+use kube::{
+    Api,
+    api::{Patch, PatchParams},
+};
+use serde_json::{Value, json};
+use tranche_api::{ClusterGroupRollout, FleetPolicy, RolloutStatus};
+
+use super::status::follow;
+use crate::{
+    connection::{self, call},
+    local_fleet::LocalFleet,
+    output::say,
+    signals,
+};
+
+const NAME: &str = "web";
+const MEMBERS: u16 = 6;
+const CANARY: &str = "edge-1";
+/// Far longer than an act takes, so that a demo that goes wrong still ends.
+const ACT_DEADLINE: Duration = Duration::from_secs(120);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Leave the fleet up afterwards, until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+}
+
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let fleet = LocalFleet::start(MEMBERS).await?;
+    let mut stop = pin!(signals::stop()?);
+    let demo = async {
+        tokio::select! {
+            shown = show(&fleet) => shown?,
+            () = &mut stop => bail!("the demo was interrupted"),
+        }
+        if arguments.keep {
+            fleet.explain(&[
+                "kubectl get cgr,rt",
+                "kubectl describe cgr web",
+                "kubectl edit fleetpolicy web    # try the image tags `broken` and `crash`",
+                "tranche status web --watch",
+            ])?;
+            stop.await;
+        }
+        Ok(ExitCode::SUCCESS)
+    };
+    fleet.operate(demo).await
+}
+
+async fn show(fleet: &LocalFleet) -> Result<()> {
+    say("Their nodes are simulated: no container runs, and an image tagged `broken` is never pulled.")?;
+
+    act("1. A good change: web:1.0 goes to the canary, then to two clusters at a time.")?;
+    let rollouts: Api<ClusterGroupRollout> = Api::default_namespaced(fleet.hub.clone());
+    call("create the rollout", rollouts.create(&Default::default(), &serde_json::from_value(rollout())?)).await?;
+    let status = release(fleet, "1.0", 1).await?;
+    expect_reason(&status, "Succeeded")?;
+    let batches: Vec<_> = status.clusters.iter().filter_map(|cluster| cluster.batch).collect();
+    ensure!(batches == [1, 2, 2, 3, 3, 4], "the clusters went in the batches {batches:?}");
+    expect_serving(fleet, "1.0", None).await?;
+
+    act("2. A broken change: web:broken cannot be pulled, so the canary runs out of time.")?;
+    let status = release(fleet, "broken", 2).await?;
+    expect_reason(&status, "CanaryFailed")?;
+    let named =
+        status.failures.iter().any(|group| group.clusters == [CANARY] && group.message.contains("ImagePullBackOff"));
+    ensure!(named, "the status does not give the canary's cause");
+    expect_serving(fleet, "1.0", Some(CANARY)).await?;
+
+    act("3. The fix: web:1.1 starts again from the canary.")?;
+    expect_reason(&release(fleet, "1.1", 3).await?, "Succeeded")?;
+    expect_serving(fleet, "1.1", None).await?;
+
+    act("The broken change reached one cluster of six, and the fix reached them all.")
+}
+
+fn act(title: &str) -> Result<()> {
+    say(format_args!("\n{}", style(title).bold()))
+}
+
+/// Edits the policy, and follows the revision that this makes until it ends or stops.
+async fn release(fleet: &LocalFleet, tag: &str, revision: u64) -> Result<RolloutStatus> {
+    let policies: Api<FleetPolicy> = Api::default_namespaced(fleet.hub.clone());
+    call("apply the policy", policies.patch(NAME, &PatchParams::apply("demo"), &Patch::Apply(policy(tag)))).await?;
+    let followed =
+        follow::until_it_ends(&fleet.hub, NAME, follow::Options { from_revision: revision, ..Default::default() });
+    tokio::time::timeout(ACT_DEADLINE, followed).await.with_context(|| format!("revision {revision} did not end"))?
+}
+
+fn expect_reason(status: &RolloutStatus, reason: &str) -> Result<()> {
+    let found = status.ready().map(|ready| ready.reason.as_str()).unwrap_or_default();
+    ensure!(found == reason, "the run ended as {found}, and should have ended as {reason}");
+    Ok(())
+}
+
+/// Asks each member but `except` whether it runs this tag at full strength.
+async fn expect_serving(fleet: &LocalFleet, tag: &str, except: Option<&str>) -> Result<()> {
+    let mut serving = Vec::new();
+    for member in fleet.sandbox.members().iter().filter(|member| Some(member.name()) != except) {
+        let deployments: Api<Deployment> = Api::namespaced(connection::client(member.config())?, NAME);
+        let web = json!(call("read a member's Deployment", deployments.get(NAME)).await?);
+        let (found, available) =
+            (&web["spec"]["template"]["spec"]["containers"][0]["image"], &web["status"]["availableReplicas"]);
+        ensure!(*found == image(tag) && *available == 2, "{} has {available} pods of {found}", member.name());
+        serving.push(member.name());
+    }
+    say(format_args!("Checked on the members: {} serve web:{tag}.", serving.join(", ")))
+}
+
+fn image(tag: &str) -> String {
+    format!("registry.example.com/web:{tag}")
+}
+
+fn policy(tag: &str) -> Value {
+    let pods =
+        json!({"metadata": {"labels": {"app": NAME}}, "spec": {"containers": [{"name": NAME, "image": image(tag)}]}});
+    json!({
+        "apiVersion": "tranche.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": NAME},
+        "spec": {"targetNamespace": NAME, "manifests": [
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAME}},
+            {
+                "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": NAME},
+                "spec": {"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": pods},
+            },
+        ]},
+    })
+}
+
+fn rollout() -> Value {
+    json!({
+        "apiVersion": "tranche.dev/v1alpha1", "kind": "ClusterGroupRollout", "metadata": {"name": NAME},
+        "spec": {
+            "clusterSelector": {}, "policies": [NAME],
+            "strategy": {"canaries": [CANARY], "maxConcurrency": 2, "batchTimeout": "12s", "settle": "1s"},
+        },
+    })
+}

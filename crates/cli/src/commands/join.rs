@@ -1,0 +1,177 @@
+//! `tranche join`.
+
+use std::{fmt::Debug, path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::{
+    core::v1::{Namespace, Secret, ServiceAccount},
+    rbac::v1::ClusterRoleBinding,
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
+    config::Cluster,
+    runtime::wait::await_condition,
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tranche_api::{FleetCluster, Labels, marks};
+
+use crate::{
+    connection::{self, Connection, call},
+    files::BadInput,
+    names,
+    output::{Format, print, say},
+};
+
+/// Where a member keeps the accounts of the fleets that it has joined.
+pub const ACCOUNTS_NAMESPACE: &str = "tranche-system";
+pub const KUBECONFIG_KEY: &str = "kubeconfig";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The FleetCluster's name
+    #[arg(value_parser = names::resource)]
+    pub name: String,
+    /// A kubeconfig with an administrator's rights on the member. It is used now, and not stored
+    #[arg(long, value_name = "FILE")]
+    pub member_kubeconfig: PathBuf,
+    /// The context to use in that kubeconfig
+    #[arg(long, value_name = "NAME")]
+    pub member_context: Option<String>,
+    /// The member's address as the operator sees it [default: the kubeconfig's]
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+    /// A label for the FleetCluster. May be repeated
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::label)]
+    pub labels: Vec<(String, String)>,
+}
+
+pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+    let hub = connection.client().await?;
+    let mut cluster = join(arguments, &hub).await?;
+    cluster.metadata.managed_fields = None;
+    let (name, fleet) = (cluster.name(), hub.default_namespace());
+    match format {
+        Some(format) => print(&cluster, format)?,
+        None => say(format_args!(
+            "{name} has joined the fleet {fleet}, as the ServiceAccount {ACCOUNTS_NAMESPACE}/{} with cluster-admin.",
+            account(fleet, name)
+        ))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The name of the ServiceAccount, its token and its binding on the member.
+pub fn account(fleet: &str, cluster: &str) -> String {
+    format!("tranche.{fleet}.{cluster}")
+}
+
+/// Whether `join` made this Secret for this cluster.
+pub fn is_ours(secret: &Secret, cluster: &str) -> bool {
+    secret.labels().get(marks::CLUSTER).is_some_and(|label| label == cluster)
+}
+
+/// Joins a member to the fleet in the client's namespace. Doing it again changes only what differs.
+pub async fn join(arguments: Arguments, hub: &Client) -> Result<FleetCluster> {
+    let name = &arguments.name;
+    let member = Connection::to(&arguments.member_kubeconfig, arguments.member_context.clone()).client().await?;
+    let address = address(&arguments)?;
+    let (clusters, secrets): (Api<FleetCluster>, Api<Secret>) =
+        (Api::default_namespaced(hub.clone()), Api::default_namespaced(hub.clone()));
+    let secret_name = format!("{name}-kubeconfig");
+
+    // All that the hub could refuse is asked first, so that a failure leaves no account behind on the member.
+    let same_name = ListParams::default().fields(&format!("metadata.name={name}"));
+    let joined = call("read the hub's FleetClusters", clusters.list(&same_name)).await?.items.pop();
+    let stored = call("read the hub's Secrets", secrets.get_opt(&secret_name)).await?;
+    if stored.as_ref().is_some_and(|secret| !is_ours(secret, name)) {
+        bail!("the hub has a Secret {secret_name} that `tranche join` did not make. Choose another name");
+    }
+    if joined.as_ref().is_some_and(|cluster| cluster.spec.kubeconfig_secret_ref.name != secret_name) {
+        bail!("the hub has a FleetCluster {name} that `tranche join` did not make. Choose another name");
+    }
+    if let Some(before) = stored.as_ref().filter(|_| joined.is_some()).and_then(stored_address)
+        && (before.server != address.server && before.certificate_authority_data != address.certificate_authority_data)
+    {
+        let server = before.server.unwrap_or_default();
+        bail!("{name} is already another cluster, at {server}. Choose another name, or run: tranche unjoin {name}");
+    }
+    // Labels that are not given again stay: losing one could deselect the cluster.
+    let labels: Labels =
+        joined.iter().flat_map(|cluster| cluster.labels().clone()).chain(arguments.labels.clone()).collect();
+    let cluster =
+        json!({"metadata": {"name": name, "labels": labels}, "spec": {"kubeconfigSecretRef": {"name": secret_name}}});
+    apply(&clusters, cluster.clone(), true).await?;
+
+    let token = grant(&member, &account(hub.default_namespace(), name)).await?;
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": name,
+        "clusters": [{"name": name, "cluster": address}],
+        "users": [{"name": name, "user": {"token": token}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+    });
+    let data = json!({KUBECONFIG_KEY: BASE64_STANDARD.encode(kubeconfig.to_string())});
+    apply(&secrets, json!({"metadata": {"name": secret_name, "labels": {marks::CLUSTER: name}}, "data": data}), false)
+        .await?;
+    apply(&clusters, cluster, false).await
+}
+
+/// The member's entry in its kubeconfig, with no file path in it.
+fn address(arguments: &Arguments) -> Result<Cluster> {
+    let kubeconfig = connection::read(&arguments.member_kubeconfig)?;
+    let context = arguments.member_context.as_ref().or(kubeconfig.current_context.as_ref());
+    let context =
+        kubeconfig.contexts.iter().find(|named| Some(&named.name) == context).and_then(|named| named.context.as_ref());
+    let cluster = kubeconfig.clusters.iter().find(|named| Some(&named.name) == context.map(|context| &context.cluster));
+    let mut cluster =
+        cluster.and_then(|named| named.cluster.clone()).context("the member's kubeconfig has no cluster")?;
+    if let Some(path) = cluster.certificate_authority.take().filter(|_| cluster.certificate_authority_data.is_none()) {
+        let authority = std::fs::read(&path).map_err(|error| BadInput(format!("{path}: {error}")))?;
+        cluster.certificate_authority_data = Some(BASE64_STANDARD.encode(authority));
+    }
+    Ok(Cluster { server: arguments.server.clone().or(cluster.server), extensions: None, ..cluster })
+}
+
+fn stored_address(secret: &Secret) -> Option<Cluster> {
+    let kubeconfig: Value = serde_json::from_slice(&secret.data.as_ref()?.get(KUBECONFIG_KEY)?.0).ok()?;
+    serde_json::from_value(kubeconfig["clusters"][0]["cluster"].clone()).ok()
+}
+
+/// Makes an account on the member, and returns its token.
+async fn grant(member: &Client, account: &str) -> Result<String> {
+    apply(&Api::<Namespace>::all(member.clone()), json!({"metadata": {"name": ACCOUNTS_NAMESPACE}}), false).await?;
+    let binding = json!({
+        "metadata": {"name": account},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "namespace": ACCOUNTS_NAMESPACE, "name": account}],
+    });
+    let binding = apply(&Api::<ClusterRoleBinding>::all(member.clone()), binding, false).await?;
+    // An account can delete only one thing of its own before it loses the right to. The rest must go with that one.
+    let owned = json!({"name": account, "ownerReferences": [binding.owner_ref(&())]});
+    apply(&Api::<ServiceAccount>::namespaced(member.clone(), ACCOUNTS_NAMESPACE), json!({"metadata": owned}), false)
+        .await?;
+    let mut token = json!({"metadata": owned, "type": "kubernetes.io/service-account-token"});
+    token["metadata"]["annotations"] = json!({"kubernetes.io/service-account.name": account});
+    let secrets = Api::<Secret>::namespaced(member.clone(), ACCOUNTS_NAMESPACE);
+    apply(&secrets, token, false).await?;
+
+    let token_of = |secret: Option<&Secret>| String::from_utf8(secret?.data.as_ref()?.get("token")?.0.clone()).ok();
+    let issued = await_condition(secrets, account, |secret: Option<&Secret>| token_of(secret).is_some());
+    let issued = tokio::time::timeout(Duration::from_secs(30), issued)
+        .await
+        .ok()
+        .and_then(|secret| token_of(secret.ok()?.as_ref()));
+    issued.context("the member issued no token for the account. Is its kube-controller-manager running?")
+}
+
+async fn apply<K>(api: &Api<K>, mut object: Value, dry_run: bool) -> Result<K>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    (object["apiVersion"], object["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    let params = PatchParams { dry_run, ..PatchParams::apply("tranche-join").force() };
+    call(&format!("apply {} {name}", K::kind(&())), api.patch(name, &params, &Patch::Apply(&object))).await
+}

@@ -1,0 +1,43 @@
+//! `tranche operator`.
+
+use std::{net::ToSocketAddrs, process::ExitCode};
+
+use crate::{
+    connection::Connection,
+    logging::{self, LogFormat},
+    signals,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to serve /metrics, /healthz and /readyz. In a Pod, give 0.0.0.0:8080
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    metrics_addr: std::net::SocketAddr,
+    /// Let members' kubeconfigs run this program, with any arguments: aws, gke-gcloud-auth-plugin or kubelogin, say.
+    /// May be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    allow_exec: Vec<String>,
+    /// Look after this fleet only. May be repeated [default: all namespaces]
+    #[arg(long, value_name = "NAMESPACE", value_delimiter = ',')]
+    watch_namespace: Vec<String>,
+    /// How log lines are written, to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    log_format: LogFormat,
+    /// The least severe lines to log: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+fn address(text: &str) -> Result<std::net::SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
+}
+
+pub async fn run(arguments: Arguments, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let stop = signals::stop()?;
+    let Arguments { metrics_addr, allow_exec, watch_namespace: namespaces, log_format, log_level } = arguments;
+    logging::start(log_format, log_level, std::io::stderr);
+    let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces };
+    tranche_operator::run(connection.config().await?, options, stop).await?;
+    Ok(ExitCode::SUCCESS)
+}

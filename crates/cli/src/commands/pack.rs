@@ -1,0 +1,119 @@
+//! `tranche pack`.
+
+use std::{collections::HashMap, io::Read, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::{Compression, read::GzEncoder};
+use serde_json::{Value, json};
+use tranche_api::{digest, marks};
+use tranche_render::{MOST_BYTES, Object, PART_SUFFIX, SourceKind};
+
+use crate::{
+    connection::Connection,
+    files::{self, BadInput, Found},
+    names,
+    output::{Format, print_objects},
+};
+
+/// `kubectl apply` copies an object into an annotation, which holds 256 KiB. It spells `<`, `>` and `&` in six bytes.
+const INLINE_BYTES: usize = 200 << 10;
+/// The same limit, after base64 has added a third.
+const PART_BYTES: usize = 180 << 10;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The FleetPolicy's name
+    #[arg(value_parser = names::resource)]
+    name: String,
+    /// Files or folders of manifests, plain or gzipped; - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+    /// The members' namespace for objects that name none [default: default]
+    #[arg(long, value_name = "NAMESPACE", value_parser = names::resource)]
+    target_namespace: Option<String>,
+}
+
+pub fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+    let objects = check(files::read(&arguments.files)?, arguments.target_namespace.as_deref().unwrap_or("default"))?;
+    let mut packed = pack(&arguments, &objects)?;
+    if let Some(namespace) = &connection.namespace {
+        packed.iter_mut().for_each(|object| object["metadata"]["namespace"] = json!(namespace));
+    }
+    print_objects(&packed, format)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Finds now, with the file and line, what the operator would halt on.
+fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Object>, BadInput> {
+    let (mut objects, mut places, mut bytes) = (Vec::new(), HashMap::new(), 0);
+    for Found { place, value } in found {
+        let object = Object::new(value, namespace, false).map_err(|error| BadInput(format!("{place}: {error}")))?;
+        if let Some(first) = places.insert(object.id.clone(), place.clone()) {
+            return Err(BadInput(format!(
+                "{place}: {} {} is listed twice. The first is at {first}",
+                object.id.kind, object.id.name
+            )));
+        }
+        bytes += object.manifest.to_string().len() + 1;
+        objects.push(object);
+    }
+    match bytes {
+        0 => Err(BadInput("the input has no manifests".into())),
+        1..=MOST_BYTES => Ok(objects),
+        _ => {
+            Err(BadInput(format!("the manifests come to more than the {} MiB that a revision holds", MOST_BYTES >> 20)))
+        }
+    }
+}
+
+/// The sources, then the policy.
+///
+/// A source is named for its content, so an update makes new ones and then switches the policy to all of them in one
+/// write. Sources edited in place could be read half old and half new, and objects would seem to have left the policy.
+fn pack(arguments: &Arguments, objects: &[Object]) -> Result<Vec<Value>> {
+    let manifests =
+        |secret| objects.iter().filter(move |object| object.sensitive == secret).map(|object| &*object.manifest);
+    let (plain, secrets): (Vec<_>, Vec<_>) = (manifests(false).collect(), manifests(true).collect());
+    let (mut spec, mut sources) = (json!({}), Vec::new());
+    let inline = serde_json::to_string(&plain)?;
+    if inline.len() + 5 * inline.matches(['<', '>', '&']).count() > INLINE_BYTES {
+        sources.extend(parts(&arguments.name, SourceKind::ConfigMap, &plain)?);
+    } else if !plain.is_empty() {
+        spec["manifests"] = json!(plain);
+    }
+    if !secrets.is_empty() {
+        sources.extend(parts(&arguments.name, SourceKind::Secret, &secrets)?);
+    }
+    let (mut packed, references): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
+    if !references.is_empty() {
+        spec["manifestsFrom"] = json!(references);
+    }
+    if let Some(namespace) = &arguments.target_namespace {
+        spec["targetNamespace"] = json!(namespace);
+    }
+    packed.push(json!({"apiVersion": "tranche.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": arguments.name}, "spec": spec}));
+    Ok(packed)
+}
+
+/// The ConfigMaps or Secrets that hold these manifests, each with the reference to it.
+fn parts(policy: &str, kind: SourceKind, manifests: &[&Value]) -> Result<Vec<(Value, Value)>> {
+    let lines: String = manifests.iter().map(|manifest| format!("{manifest}\n")).collect();
+    let mut gzipped = Vec::new();
+    GzEncoder::new(lines.as_bytes(), Compression::best()).read_to_end(&mut gzipped)?;
+    let (field, reference) = match kind {
+        SourceKind::ConfigMap => ("binaryData", "configMapRef"),
+        SourceKind::Secret => ("data", "secretRef"),
+    };
+    let count = gzipped.len().div_ceil(PART_BYTES);
+    let part = |(index, bytes): (usize, &[u8])| {
+        let key = format!("manifests.json.gz{}", if index + 1 < count { PART_SUFFIX } else { "" });
+        let data = json!({key: BASE64_STANDARD.encode(bytes)});
+        let name = format!("{policy}-{:.10}", digest(&data));
+        let metadata = json!({"name": name, "labels": {marks::POLICY: policy}});
+        let source =
+            json!({"apiVersion": "v1", "kind": kind.to_string(), "metadata": metadata, "immutable": true, field: data});
+        (source, json!({reference: {"name": name}}))
+    };
+    Ok(gzipped.chunks(PART_BYTES).enumerate().map(part).collect())
+}

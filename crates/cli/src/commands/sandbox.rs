@@ -1,0 +1,27 @@
+//! `tranche sandbox`.
+
+use std::process::ExitCode;
+
+use crate::{local_fleet::LocalFleet, signals};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How many members to start. Each takes about 400 MiB
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=50))]
+    members: u16,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let fleet = LocalFleet::start(arguments.members).await?;
+    let stop = signals::stop()?;
+    let rehearsal = async {
+        fleet.explain(&[
+            "kubectl get fleetclusters",
+            "kubectl apply -f examples/web.yaml",
+            "tranche status web --watch",
+        ])?;
+        stop.await;
+        Ok(ExitCode::SUCCESS)
+    };
+    fleet.operate(rehearsal).await
+}

@@ -1,0 +1,126 @@
+//! A rollout's status, for people.
+
+use console::{StyledObject, style};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use tranche_api::{
+    ClusterGroupRollout, ClusterStatus, ConditionStatus, FailureGroup, Readiness, RolloutStatus, State, count,
+};
+
+use crate::output::table;
+
+pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
+    let name = format!("{}/{}", rollout.namespace().unwrap_or_default(), rollout.name_any());
+    let Some(status) = rollout.status.as_ref().filter(|status| status.phase.is_some()) else {
+        return vec![format!("The operator has not seen the rollout {name} yet. Is it running?")];
+    };
+    let mut lines = vec![format!("{}  {}", style(name).bold(), headline(status))];
+    lines.extend(status.ready().map(|ready| ready.message.clone()));
+    if Some(status.observed_generation) < rollout.metadata.generation {
+        lines.push("The operator has not seen the last edit yet, so this is from before it.".into());
+    }
+    lines.extend([String::new(), tally(status)]);
+    if !status.failures.is_empty() {
+        lines.extend([String::new(), "Failures:".into()]);
+        lines.extend(status.failures.iter().flat_map(failure));
+    }
+    if !status.clusters.is_empty() {
+        lines.push(String::new());
+        lines.extend(clusters(status));
+    }
+    if let Some(omitted @ 1..) = status.clusters_omitted {
+        lines.push(format!("and {} (--all lists them)", count(omitted as usize, "more cluster")));
+    }
+    lines
+}
+
+/// The phase, its reason if that says more, the revision and the batch.
+pub fn headline(status: &RolloutStatus) -> String {
+    let mut phase = status.phase.map(|phase| phase.to_string()).unwrap_or_default();
+    if let Some(ready) = status.ready().filter(|ready| ready.reason != phase) {
+        phase = format!("{phase} ({})", ready.reason);
+    }
+    let phase = match status.ready().map(|ready| ready.status) {
+        Some(ConditionStatus::True) => style(phase).green(),
+        Some(ConditionStatus::False) => style(phase).red(),
+        _ => style(phase).yellow(),
+    };
+    let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
+    let batch = status.batch.as_ref().map(|batch| format!(", batch {} of {}", batch.current, batch.total));
+    format!("{}{revision}{}", phase.bold(), batch.unwrap_or_default())
+}
+
+pub fn tally(status: &RolloutStatus) -> String {
+    fn some(counts: impl Iterator<Item = (impl std::fmt::Display, u32)>) -> String {
+        let counts: Vec<_> =
+            counts.filter(|(_, count)| *count > 0).map(|(word, count)| format!("{count} {word}")).collect();
+        if counts.is_empty() { "none".into() } else { counts.join(", ") }
+    }
+    let states = some(status.summary.iter().flat_map(|summary| summary.counts()));
+    format!("Clusters: {states}. Readiness: {}.", some(status.readiness.iter().flat_map(|rollup| rollup.counts())))
+}
+
+fn failure(group: &FailureGroup) -> [String; 2] {
+    let more = group.count as usize - group.clusters.len().min(group.count as usize);
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    let policy = group.policy.as_ref().map(|policy| format!(" in policy {policy}")).unwrap_or_default();
+    [
+        format!("  {}{more}: {}{policy}", group.clusters.join(", "), style(group.reason).red()),
+        format!("    {}", group.message),
+    ]
+}
+
+fn clusters(status: &RolloutStatus) -> Vec<String> {
+    let mut clusters: Vec<_> = status.clusters.iter().collect();
+    clusters.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
+    let header = ["BATCH", "CLUSTER", "STATE", "READINESS", "REVISION", "POLICIES", "TIME", "MESSAGE"];
+    let mut rows = vec![header.map(|title| style(title).dim().to_string()).to_vec()];
+    for cluster in clusters {
+        let passed = cluster.policies.iter().filter(|policy| policy.state == State::Compliant).count();
+        rows.push(vec![
+            batch(cluster),
+            cluster.name.clone(),
+            state(cluster.state).to_string(),
+            readiness(cluster.readiness).to_string(),
+            cluster.revision.map_or("-".into(), |number| number.to_string()),
+            format!("{passed}/{}", cluster.policies.len()),
+            time(cluster),
+            cluster.message.clone().unwrap_or_default(),
+        ]);
+    }
+    table(&rows)
+}
+
+pub fn batch(cluster: &ClusterStatus) -> String {
+    let canary = if cluster.canary { " canary" } else { "" };
+    cluster.batch.map_or("-".into(), |number| format!("{number}{canary}"))
+}
+
+fn state(state: State) -> StyledObject<State> {
+    match state {
+        State::Compliant => style(state).green(),
+        State::InProgress => style(state).yellow(),
+        State::TimedOut | State::Failed => style(state).red(),
+        State::NotApplied | State::Skipped => style(state).dim(),
+    }
+}
+
+fn readiness(readiness: Readiness) -> StyledObject<Readiness> {
+    match readiness {
+        Readiness::Ready => style(readiness).green(),
+        Readiness::Degraded => style(readiness).yellow(),
+        Readiness::NotReady => style(readiness).red(),
+        Readiness::Unknown => style(readiness).dim(),
+    }
+}
+
+/// How long its turn took, or has taken so far.
+fn time(cluster: &ClusterStatus) -> String {
+    let Some(started) = &cluster.started_at else { return "-".into() };
+    let ended = cluster.completed_at.as_ref().map_or_else(Timestamp::now, |time| time.0);
+    match ended.duration_since(started.0).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
+    }
+}

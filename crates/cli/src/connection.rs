@@ -1,0 +1,88 @@
+//! Reaching a cluster as kubectl would.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use tranche_delivery::root_cause;
+
+use crate::files::BadInput;
+
+const CALL_DEADLINE: Duration = Duration::from_secs(30);
+
+/// Which hub, and which fleet on it.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Global options")]
+pub struct Connection {
+    /// The hub's kubeconfig [default: as kubectl finds it]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The fleet's namespace [default: the context's]
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+}
+
+impl Connection {
+    pub fn to(kubeconfig: &Path, context: Option<String>) -> Self {
+        Self { kubeconfig: Some(kubeconfig.to_owned()), context, namespace: None }
+    }
+
+    pub async fn config(&self) -> Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let loaded = match &self.kubeconfig {
+            Some(path) => Config::from_custom_kubeconfig(read(path)?, &options).await,
+            None => Config::from_kubeconfig(&options).await,
+        };
+        let in_cluster = || Config::incluster().ok().filter(|_| self.kubeconfig.is_none() && self.context.is_none());
+        let mut config = loaded.or_else(|error| in_cluster().ok_or_else(|| unusable(&error)))?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config)
+    }
+
+    /// A client whose default namespace is the fleet's.
+    pub async fn client(&self) -> Result<Client> {
+        client(self.config().await?)
+    }
+}
+
+pub fn client(config: Config) -> Result<Client> {
+    tranche_delivery::client(config)
+        .map_err(|error| BadInput(format!("the kubeconfig cannot be used: {}", root_cause(&*error))).into())
+}
+
+pub fn read(path: &Path) -> Result<Kubeconfig, BadInput> {
+    Kubeconfig::read_from(path).map_err(|error| BadInput(format!("{}: {}", path.display(), unusable(&error))))
+}
+
+fn unusable(error: &kube::config::KubeconfigError) -> BadInput {
+    BadInput(match error {
+        // The parser would quote the file, with its credentials.
+        kube::config::KubeconfigError::Parse(_) => "the kubeconfig cannot be parsed".into(),
+        _ => format!("no usable kubeconfig: {error}. Set KUBECONFIG, or give --kubeconfig"),
+    })
+}
+
+/// Makes a call with a deadline. `what` follows "cannot" in its error.
+pub async fn call<T>(what: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(CALL_DEADLINE, call).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(kube::Error::Api(status)))
+            if status.code == 404 && status.details.as_ref().is_none_or(|it| it.kind.is_empty()) =>
+        {
+            Err(anyhow!("cannot {what}: the hub does not have tranche's CRDs. Run: tranche crds | kubectl apply -f -"))
+        }
+        Ok(Err(error)) => Err(anyhow!("cannot {what}: {}", root_cause(&error))),
+        Err(_) => Err(anyhow!("cannot {what}: the server does not answer")),
+    }
+}

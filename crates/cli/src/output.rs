@@ -1,0 +1,52 @@
+//! Printing. Unlike `println!`, nothing here panics when the reader has gone.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use console::{Alignment, measure_text_width, pad_str};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// A format for programs.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// Prints text and a line break.
+pub fn say(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Prints one value. In YAML it is a document of its own, so that several can follow each other.
+pub fn print(value: &impl Serialize, format: Format) -> Result<()> {
+    match format {
+        Format::Json => say(serde_json::to_string_pretty(value)?),
+        Format::Yaml => Ok(write!(io::stdout(), "---\n{}", serde_saphyr::to_string(value)?)?),
+    }
+}
+
+/// Prints objects for `kubectl apply -f -`: as YAML documents, or as a JSON `List`.
+pub fn print_objects(objects: &[Value], format: Option<Format>) -> Result<()> {
+    match format {
+        Some(Format::Json) => print(&json!({"apiVersion": "v1", "kind": "List", "items": objects}), Format::Json),
+        _ => objects.iter().try_for_each(|object| print(object, Format::Yaml)),
+    }
+}
+
+/// Lines up rows of cells, which may be coloured.
+pub fn table(rows: &[Vec<String>]) -> Vec<String> {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
