@@ -1,1 +1,23 @@
-//! Scenarios and benchmarks that drive the built binary from outside.
+//! What the end-to-end tests and benchmarks stand on: a hub and six members, all real API servers, and the built
+//! binary. Nothing here links the operator; it is driven from outside, as a user would.
+//!
+//! ```text
+//! one sandbox for the process ─► a Scenario at a time: its own namespace, FleetClusters and operator
+//! ```
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failure here is a failed test")]
+
+mod cluster;
+pub mod manifests;
+mod operator;
+mod program;
+mod scenario;
+mod wait;
+mod witness;
+
+pub use cluster::Cluster;
+pub use operator::Operator;
+pub use program::{Ran, binary, repository, tranche};
+pub use scenario::{MEMBERS, Scenario};
+pub use wait::{eventually, within};
+pub use witness::Witness;

@@ -194,6 +194,7 @@ impl Hub {
         if let Some(unverified) = self.unverified.lock().get_mut(rollout)
             && unverified.clusters.remove(cluster)
         {
+            tracing::debug!("checked since the start");
             unverified.waker.as_ref().inspect(|waker| waker.notify_one());
         }
     }

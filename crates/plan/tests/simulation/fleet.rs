@@ -1,0 +1,186 @@
+//! The model hub, and what a story or a random run can do to it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, from_value, json};
+use tranche_api::{
+    ClusterGroupRollout, Duration, FleetCluster, Phase, RevisionHead, RolloutStatus, RolloutTarget, State,
+};
+
+use crate::{
+    loops::Operator,
+    member::Member,
+    release::{Policy, Release},
+    rules::Judge,
+};
+
+pub struct Fleet {
+    pub now: Timestamp,
+    pub random: fastrand::Rng,
+    /// The chance that the operator is killed before any one write.
+    pub crashes: f32,
+    pub rollout: ClusterGroupRollout,
+    pub finalized: bool,
+    /// `None` while a policy is missing.
+    pub release: Option<Release>,
+    pub clusters: BTreeMap<String, Arc<FleetCluster>>,
+    pub members: BTreeMap<String, Member>,
+    pub targets: BTreeMap<String, Arc<RolloutTarget>>,
+    pub revisions: BTreeMap<u64, (RevisionHead, Release)>,
+    pub events: Vec<String>,
+    pub hub_writes: usize,
+    pub operator: Operator,
+    pub judge: Judge,
+}
+
+pub fn duration(text: &str) -> SignedDuration {
+    Duration::from(text).get().unwrap()
+}
+
+impl Fleet {
+    /// Clusters `edge-1` and up, the odd ones in the EU, and version 1 of three policies, not yet rolled out.
+    pub fn of(size: usize, strategy: Value) -> Self {
+        let spec = json!({"clusterSelector": {"matchLabels": {"in": "yes"}}, "policies": [], "strategy": strategy});
+        let policy = |name, eu_only| Policy { name, version: 1, eu_only };
+        let mut fleet = Self {
+            now: "2026-01-01T00:00:00Z".parse().unwrap(),
+            random: fastrand::Rng::with_seed(1),
+            crashes: 0.0,
+            rollout: from_value(json!({"metadata": {"name": "web", "generation": 1}, "spec": spec})).unwrap(),
+            finalized: false,
+            release: Some(Release(vec![policy("base", false), policy("web", false), policy("gdpr", true)])),
+            clusters: BTreeMap::new(),
+            members: BTreeMap::new(),
+            targets: BTreeMap::new(),
+            revisions: BTreeMap::new(),
+            events: Vec::new(),
+            hub_writes: 0,
+            operator: Operator::default(),
+            judge: Judge::default(),
+        };
+        (0..size).for_each(|_| drop(fleet.join()));
+        fleet
+    }
+
+    pub fn settled(mut self) -> Self {
+        self.run_for("24h");
+        assert_eq!(self.reason(), "Succeeded");
+        self
+    }
+
+    pub fn join(&mut self) -> String {
+        let number = self.members.len() + 1;
+        let name = format!("edge-{number}");
+        let labels = json!({"in": "yes", "region": if number % 2 == 1 { "eu" } else { "us" }});
+        let cluster =
+            json!({"metadata": {"name": name, "labels": labels}, "spec": {"kubeconfigSecretRef": {"name": name}}});
+        self.clusters.insert(name.clone(), Arc::new(from_value(cluster).unwrap()));
+        self.members.insert(name.clone(), Member { delay: duration("5s"), ..Member::default() });
+        self.operator.wake(&name);
+        name
+    }
+
+    pub fn leave(&mut self, name: &str) {
+        self.clusters.remove(name);
+        self.operator.wake(name);
+    }
+
+    /// Gives a policy its next version, and returns that version's digest.
+    pub fn edit(&mut self, name: &str) -> String {
+        let policy = self.release.as_mut().unwrap().0.iter_mut().find(|policy| policy.name == name).unwrap();
+        policy.version += 1;
+        let digest = policy.digest();
+        self.inputs_changed();
+        digest
+    }
+
+    pub fn set_release(&mut self, release: Option<Release>) {
+        self.release = release;
+        self.inputs_changed();
+    }
+
+    fn inputs_changed(&mut self) {
+        self.judge.inputs_changed(self.now);
+        self.operator.wake_rollout();
+    }
+
+    pub fn label(&mut self, name: &str, key: &str, value: &str) {
+        self.cluster(name).metadata.labels.get_or_insert_default().insert(key.into(), value.into());
+    }
+
+    pub fn cluster(&mut self, name: &str) -> &mut FleetCluster {
+        self.operator.wake(name);
+        Arc::make_mut(self.clusters.get_mut(name).unwrap())
+    }
+
+    pub fn member(&mut self, name: &str) -> &mut Member {
+        self.operator.wake_target(name);
+        self.members.get_mut(name).unwrap()
+    }
+
+    pub fn spec(&mut self) -> &mut tranche_api::RolloutSpec {
+        *self.rollout.metadata.generation.get_or_insert(0) += 1;
+        self.operator.wake_rollout();
+        &mut self.rollout.spec
+    }
+
+    pub fn delete_rollout(&mut self) {
+        self.rollout.metadata.deletion_timestamp = Some(tranche_api::seconds(self.now));
+        self.operator.wake_rollout();
+    }
+
+    pub fn status(&self) -> &RolloutStatus {
+        self.rollout.status.as_ref().unwrap()
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.status().phase.unwrap()
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.status().ready().unwrap().reason
+    }
+
+    pub fn message(&self) -> &str {
+        &self.status().ready().unwrap().message
+    }
+
+    pub fn state(&self, name: &str) -> State {
+        self.status().clusters.iter().find(|cluster| cluster.name == name).unwrap().state
+    }
+
+    fn names(&self) -> impl Iterator<Item = String> {
+        (1..=self.members.len()).map(|number| format!("edge-{number}"))
+    }
+
+    /// The version of a policy's Deployment on each member; 0 where there is none.
+    pub fn versions(&self, policy: &str) -> Vec<u32> {
+        let version = |name: String| {
+            let (_, object) = self.members[&name].objects.iter().find(|(id, _)| id.name == policy)?;
+            object.digest.rsplit('@').next()?.parse().ok()
+        };
+        self.names().map(|name| version(name).unwrap_or(0)).collect()
+    }
+
+    /// Each member's batch in the current run; 0 if it has none.
+    pub fn batches(&self) -> Vec<u32> {
+        let batch = |name: String| self.status().clusters.iter().find(|cluster| cluster.name == name)?.batch;
+        self.names().map(|name| batch(name).unwrap_or(0)).collect()
+    }
+
+    pub fn member_writes(&self) -> Vec<usize> {
+        self.names().map(|name| self.members[&name].writes).collect()
+    }
+
+    pub fn stored(&self) -> BTreeSet<u64> {
+        self.revisions.keys().copied().collect()
+    }
+
+    pub fn is_selected(&self, name: &str) -> bool {
+        self.clusters.get(name).is_some_and(|cluster| cluster.labels()["in"] == "yes")
+    }
+}

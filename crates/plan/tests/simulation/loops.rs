@@ -1,0 +1,271 @@
+//! A model of the operator: it asks the planners and carries their answers out, and can be killed between any two
+//! writes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use tranche_api::{
+    Action, Inventory, Labels, ObjectId, Pin, Reason, RolloutTarget, TargetSpec, TargetStatus, Trouble, digest,
+};
+use tranche_plan::{
+    rollout::{self, Problem, Settling},
+    target::{self, Sight, Step, WantedPolicy, Write},
+};
+
+use crate::{
+    fleet::{Fleet, duration},
+    member::Object,
+};
+
+const OWNER: &str = "fleet/web";
+
+/// What the operator holds in memory, and so loses when it is killed.
+#[derive(Default)]
+pub struct Operator {
+    /// The loops that have been woken: targets by their cluster's name, and the rollout by the empty name.
+    awake: BTreeSet<String>,
+    timers: BTreeMap<String, Timestamp>,
+    settling: Option<Settling>,
+    unverified: BTreeSet<String>,
+    statuses: HashMap<String, TargetStatus>,
+    refusals: HashMap<(String, u64), (ObjectId, Trouble)>,
+}
+
+impl Operator {
+    pub fn wake(&mut self, cluster: &str) {
+        self.wake_target(cluster);
+        self.wake_rollout();
+    }
+
+    pub fn wake_target(&mut self, cluster: &str) {
+        self.awake.insert(cluster.into());
+    }
+
+    pub fn wake_rollout(&mut self) {
+        self.awake.insert(String::new());
+    }
+
+    /// Whether the rollout loop has seen all that is on the hub.
+    pub fn has_caught_up(&self) -> bool {
+        !self.awake.contains("")
+    }
+}
+
+/// The operator was killed.
+struct Killed;
+
+impl Fleet {
+    pub fn run_for(&mut self, time: &str) {
+        self.run_until(self.now + duration(time));
+    }
+
+    pub fn run_until(&mut self, end: Timestamp) {
+        let mut steps = 0;
+        loop {
+            while let Some(name) = self.random.choice(&self.operator.awake).cloned() {
+                steps += 1;
+                assert!(steps < 2000 * (self.members.len() + 10), "the loops do not come to rest");
+                self.operator.awake.remove(&name);
+                self.operator.timers.remove(&name);
+                if (if name.is_empty() { self.rollout_pass() } else { self.target_step(&name) }).is_err() {
+                    self.restart();
+                }
+            }
+            let events = self.members.iter().filter_map(|(name, member)| Some((name, member.next_event(self.now)?)));
+            let timers: Vec<_> = self.operator.timers.iter().map(|(name, time)| (name, *time)).chain(events).collect();
+            let next = timers.iter().map(|(_, time)| *time).min().unwrap_or(Timestamp::MAX).min(end).max(self.now);
+            let due = timers.iter().filter(|(_, time)| *time <= next).map(|(name, _)| (*name).clone());
+            let due: Vec<_> = due.collect();
+            self.judge.time_passes(&self.rollout, next.duration_since(self.now));
+            self.now = next;
+            if due.is_empty() {
+                return;
+            }
+            steps = 0;
+            self.operator.awake.extend(due);
+        }
+    }
+
+    pub fn restart(&mut self) {
+        let unverified: BTreeSet<_> = self.targets.keys().cloned().collect();
+        let awake = unverified.iter().cloned().chain([String::new()]).collect();
+        self.operator = Operator { awake, unverified, ..Operator::default() };
+    }
+
+    fn survive(&mut self) -> Result<(), Killed> {
+        if self.random.f32() < self.crashes { Err(Killed) } else { Ok(()) }
+    }
+
+    fn hub_write(&mut self, cluster: Option<&str>) -> Result<(), Killed> {
+        self.survive()?;
+        self.hub_writes += 1;
+        self.operator.wake(cluster.unwrap_or_default());
+        Ok(())
+    }
+
+    pub fn plan(&self) -> rollout::Plan {
+        let digests = self.release.as_ref().map(|release| release.digests()).unwrap_or_default();
+        let inputs = self.release.as_ref().map(|release| |labels: &Labels| release.holding(labels));
+        let newest =
+            self.revisions.values().last().map(|(head, release)| (head, |labels: &Labels| release.holding(labels)));
+        let digest = digest(&digests);
+        let inputs = inputs.as_ref().map(|render| rollout::Inputs {
+            digest: &digest,
+            policies: &digests,
+            resources: &[],
+            render,
+        });
+        rollout::next(&rollout::Facts {
+            now: self.now,
+            rollout: &self.rollout,
+            status: &self.rollout.status.clone().unwrap_or_default(),
+            clusters: &self.clusters.values().cloned().collect::<Vec<_>>(),
+            targets: &self.targets.values().cloned().collect::<Vec<_>>(),
+            unverified: &self.operator.unverified,
+            inputs: inputs.ok_or_else(|| Problem::policies_not_found(&["web"])),
+            newest: newest.as_ref().map(|(head, render)| rollout::Revision { head, render }),
+            stored: &self.stored(),
+            settling: self.operator.settling.as_ref(),
+        })
+    }
+
+    fn rollout_pass(&mut self) -> Result<(), Killed> {
+        if self.finalized {
+            return Ok(());
+        }
+        let mut plan = self.plan();
+        self.operator.settling = plan.settling.take();
+        if let Some(head) = plan.new_revision {
+            self.hub_write(None)?;
+            self.judge_revision(&head);
+            self.revisions.insert(head.number, (head, self.release.clone().unwrap()));
+        }
+        // The operator writes them all at once, so any of them may be the ones that a crash loses.
+        self.random.shuffle(&mut plan.pins);
+        self.judge_pins(&plan.pins);
+        for (name, pin) in plan.pins {
+            self.hub_write(Some(&name))?;
+            self.pin(name, pin);
+        }
+        self.events.extend(plan.events.into_iter().map(|event| format!("{}: {}", event.reason, event.message)));
+        if plan.status.is_some() && plan.status != self.rollout.status {
+            self.hub_write(None)?;
+            self.rollout.status = plan.status;
+            self.judge_status();
+        }
+        for name in plan.dropped_targets {
+            self.hub_write(Some(&name))?;
+            self.targets.remove(&name);
+            self.operator.statuses.remove(&name);
+        }
+        for number in plan.dropped_revisions {
+            self.hub_write(None)?;
+            assert!(self.targets.values().all(|target| target.spec.pin.revision != number), "a pinned revision went");
+            self.revisions.remove(&number);
+        }
+        self.finalized = plan.finalize;
+        self.operator.timers.extend(plan.wake_at.map(|time| (String::new(), time)));
+        Ok(())
+    }
+
+    fn pin(&mut self, name: String, pin: Pin) {
+        let spec =
+            TargetSpec { rollout: "web".into(), cluster: name.clone(), pin: pin.clone(), inventory: String::new() };
+        let target = self.targets.entry(name).or_insert_with(|| Arc::new(RolloutTarget::new("target", spec)));
+        Arc::make_mut(target).spec.pin = pin;
+    }
+
+    pub fn wanted(&self, pin: &Pin) -> Vec<WantedPolicy> {
+        if pin.action == Action::Apply { self.revisions[&pin.revision].1.wanted(&pin.labels) } else { Vec::new() }
+    }
+
+    /// One step, or one write of it, so that the loops interleave finely.
+    fn target_step(&mut self, name: &str) -> Result<(), Killed> {
+        let (Some(target), Some(cluster)) = (self.targets.get(name).cloned(), self.clusters.get(name)) else {
+            return Ok(());
+        };
+        let (pin, member) = (&target.spec.pin, &self.members[name]);
+        let (wanted, inventory) = (self.wanted(pin), Inventory::decode(&target.spec.inventory).unwrap());
+        let ids = wanted
+            .iter()
+            .flat_map(|policy| &policy.objects)
+            .map(|it| &it.id)
+            .chain(inventory.0.iter().map(|it| &it.id));
+        let sights =
+            ids.map(|id| (id.clone(), member.live(id, self.now).map_or(Sight::Absent, Sight::Present))).collect();
+        let (offline, turn) =
+            (Trouble::passing(Reason::Unreachable, "the member does not answer"), (name.to_owned(), pin.turn));
+        let plan = target::next(&target::Facts {
+            now: self.now,
+            owner: OWNER,
+            pin,
+            status: self.operator.statuses.get(name).or(target.status.as_ref()).unwrap_or(&TargetStatus::default()),
+            suspended: cluster.spec.suspend,
+            wanted: Ok(&wanted),
+            inventory: &inventory,
+            member: if member.offline { Err(&offline) } else { Ok(&sights) },
+            refusal: self.operator.refusals.get(&turn),
+            pod_causes: &HashMap::new(),
+        });
+        let mut status = plan.status;
+        let rests = match plan.step {
+            Step::Record(inventory) => {
+                self.hub_write(Some(name))?;
+                Arc::make_mut(self.targets.get_mut(name).unwrap()).spec.inventory = inventory.encode().unwrap();
+                false
+            }
+            Step::Write(writes) => self.write(turn, &writes[0], &wanted, &mut status)?,
+            Step::Look(_) => unreachable!("the model's watch lists everything"),
+            Step::Rest | Step::Retry => true,
+        };
+        self.operator.statuses.insert(name.into(), status.clone());
+        if !rests {
+            self.operator.wake_target(name);
+            return Ok(());
+        }
+        if target.status.as_ref() != Some(&status) {
+            self.hub_write(Some(name))?;
+            Arc::make_mut(self.targets.get_mut(name).unwrap()).status = Some(status);
+            self.judge_target(name, &target);
+        }
+        if self.operator.unverified.remove(name) {
+            self.operator.wake_rollout();
+        }
+        self.operator.timers.extend(plan.wake_at.map(|time| (name.to_owned(), time)));
+        Ok(())
+    }
+
+    /// Returns whether the loop rests: it does when the member refuses the same write again.
+    fn write(
+        &mut self,
+        turn: (String, u64),
+        write: &Write,
+        wanted: &[WantedPolicy],
+        status: &mut TargetStatus,
+    ) -> Result<bool, Killed> {
+        let (name, id) = (&turn.0, write.id());
+        let object = wanted.iter().flat_map(|policy| &policy.objects).find(|object| object.id == *id);
+        if object.is_some_and(|object| self.members[name].refuses.contains(&object.digest)) {
+            let refusal = (id.clone(), Trouble::lasting(Reason::Rejected, "it is refused").about(id));
+            return Ok(self.operator.refusals.insert(turn, refusal.clone()) == Some(refusal));
+        }
+        self.survive()?;
+        self.judge_write(name, write);
+        let (revision, member) = (self.targets[name].spec.pin.revision, self.members.get_mut(name).unwrap());
+        member.writes += 1;
+        match write {
+            Write::Apply(..) => {
+                let (digest, ready_at) = (object.unwrap().digest.clone(), self.now + member.delay);
+                member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });
+            }
+            Write::Delete(..) => drop(member.objects.remove(id)),
+            Write::Release(..) => member.objects.get_mut(id).unwrap().owner = None,
+        }
+        status.touched = true;
+        self.operator.refusals.remove(&turn);
+        Ok(false)
+    }
+}

@@ -1,0 +1,12 @@
+//! Both planners, run against a model of a hub and its members with a clock of its own.
+//!
+//! The loops run only when something that they read has changed, or at the time that they asked for, in a seeded random
+//! order. So a wait that nothing would end shows as a run that does not finish. `rules` judges every write.
+
+mod fleet;
+mod loops;
+mod member;
+mod random;
+mod release;
+mod rules;
+mod stories;

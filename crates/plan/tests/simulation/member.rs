@@ -1,0 +1,60 @@
+//! A model of a member cluster.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{LiveObject, ObjectId, Readiness, Verdict};
+
+#[derive(Clone, Debug, Default)]
+pub struct Member {
+    pub objects: BTreeMap<ObjectId, Object>,
+    pub offline: bool,
+    /// None of its Deployments serves, whatever their version.
+    pub sick: bool,
+    /// The policy versions that never become ready here, and those that it refuses.
+    pub breaks: BTreeSet<String>,
+    pub refuses: BTreeSet<String>,
+    /// How long a Deployment takes to become ready.
+    pub delay: SignedDuration,
+    pub writes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub digest: String,
+    pub owner: Option<String>,
+    pub revision: u64,
+    pub ready_at: Timestamp,
+}
+
+impl Member {
+    pub fn is_ready(&self, id: &ObjectId, now: Timestamp) -> bool {
+        let serves = |it: &Object| !self.sick && !self.breaks.contains(&it.digest) && now >= it.ready_at;
+        self.objects.get(id).is_some_and(|object| id.kind != "Deployment" || serves(object))
+    }
+
+    pub fn live(&self, id: &ObjectId, now: Timestamp) -> Option<Arc<LiveObject>> {
+        let object = self.objects.get(id)?;
+        let unready =
+            Verdict { readiness: Readiness::NotReady, message: "no pod is available".into(), ..Verdict::READY };
+        Some(Arc::new(LiveObject {
+            uid: id.name.clone(),
+            resource_version: String::new(),
+            owner: object.owner.clone(),
+            created: true,
+            digest: Some(object.digest.clone()),
+            revision: Some(object.revision),
+            prune: None,
+            terminating: false,
+            verdict: if self.is_ready(id, now) { Verdict::READY } else { unready },
+        }))
+    }
+
+    /// When a watch on it would next report something.
+    pub fn next_event(&self, now: Timestamp) -> Option<Timestamp> {
+        self.objects.values().map(|object| object.ready_at).filter(|time| *time > now).min()
+    }
+}

@@ -1,0 +1,135 @@
+//! Seeded fleets, put through failures, edits, joins and restarts.
+
+use jiff::SignedDuration;
+use serde_json::json;
+use tranche_api::{Amount, DeletionPolicy};
+
+use crate::{fleet::Fleet, member::Member, release::Release};
+
+/// `TRANCHE_SEEDS=5000` runs more, and `TRANCHE_SEEDS=17..18` runs one again.
+#[test]
+fn no_rule_is_broken_and_every_run_ends() {
+    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("200".into());
+    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        assert!(std::panic::catch_unwind(|| run(seed)).is_ok(), "seed {seed} fails");
+    }
+}
+
+fn run(seed: u64) {
+    let mut fleet = some_fleet(seed);
+    let mut releases = vec![fleet.release.clone().unwrap()];
+    for _ in 0..40 {
+        disturb(&mut fleet, &mut releases);
+        let most = fleet.random.choice([0, 3, 20, 120, 900]).unwrap();
+        let pause = SignedDuration::from_millis(fleet.random.i64(0..=most * 1000));
+        fleet.run_until(fleet.now + pause);
+    }
+    mend(&mut fleet, releases.pop().unwrap());
+    fleet.run_for("24h");
+    assert_eq!(fleet.reason(), "Succeeded", "rule 6: it does not recover: {}", fleet.message());
+    let release = fleet.release.clone().unwrap();
+    for (name, cluster) in &fleet.clusters {
+        let wanted = release.wanted(cluster.labels()).into_iter().flat_map(|policy| policy.objects);
+        let mut wanted: Vec<_> = wanted.map(|object| (object.id, object.digest)).collect();
+        wanted.sort();
+        let held: Vec<_> = fleet.members[name].objects.iter().map(|(id, it)| (id.clone(), it.digest.clone())).collect();
+        assert_eq!(held, wanted, "{name} ends with other objects than it should");
+    }
+
+    let writes = (fleet.hub_writes, fleet.member_writes());
+    fleet.restart();
+    fleet.run_for("24h");
+    assert_eq!((fleet.hub_writes, fleet.member_writes()), writes, "a settled fleet is written to");
+    wind_up(&mut fleet);
+}
+
+fn some_fleet(seed: u64) -> Fleet {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let size = random.usize(3..10);
+    let mut strategy = json!({
+        "canaries": (0..random.usize(0..3)).map(|_| format!("edge-{}", random.usize(1..=size))).collect::<Vec<_>>(),
+        "maxConcurrency": some_amount(&mut random),
+        "maxFailures": random.choice([json!(0), json!(0), json!(1), json!("30%"), json!("100%")]),
+        "settle": random.choice(["0s", "5s"]),
+    });
+    strategy["batchTimeout"] = json!(random.choice([None, Some("45s"), Some("5m")]).flatten());
+    strategy["timeout"] = json!(random.choice([None, None, Some("3m"), Some("1h")]).flatten());
+    let mut fleet = Fleet::of(size, strategy);
+    fleet.spec().revision_history_limit = random.u32(0..4);
+    fleet.crashes = random.choice([0.0, 0.02, 0.1]).unwrap();
+    fleet.random = random;
+    fleet
+}
+
+fn some_amount(random: &mut fastrand::Rng) -> Amount {
+    if random.bool() { Amount::Count(random.i64(1..4)) } else { Amount::Share(format!("{}%", random.u8(1..=100))) }
+}
+
+fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
+    let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return drop(fleet.join()) };
+    let often = fleet.random.u8(..4) > 0;
+    match fleet.random.u8(..16) {
+        0..=3 if fleet.release.is_some() => {
+            let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
+            let version = fleet.edit(policy);
+            releases.extend(fleet.release.clone());
+            let (breaks, refused) = fleet.random.choice([(0.0, 0.0), (0.0, 0.0), (0.3, 0.1), (1.0, 0.0)]).unwrap();
+            for member in fleet.members.values_mut() {
+                member.breaks.extend((fleet.random.f32() < breaks).then(|| version.clone()));
+                member.refuses.extend((fleet.random.f32() < refused).then(|| version.clone()));
+            }
+        }
+        0..=4 => {
+            // A revert, or a policy that goes missing.
+            let release = fleet.random.choice(releases.iter()).cloned().filter(|_| often);
+            if release != fleet.release {
+                fleet.set_release(release);
+            }
+        }
+        5 => drop(fleet.join()),
+        6 if !fleet.rollout.spec.strategy.canaries.contains(&name) && !often => fleet.leave(&name),
+        6 => fleet.label(&name, "in", if fleet.random.clone().bool() { "yes" } else { "no" }),
+        7 => fleet.label(&name, "region", if fleet.clusters[&name].labels()["region"] == "eu" { "us" } else { "eu" }),
+        8 => fleet.cluster(&name).spec.suspend ^= true,
+        9 => fleet.member(&name).offline ^= true,
+        10 => fleet.member(&name).sick ^= true,
+        11 => fleet.member(&name).delay = SignedDuration::from_secs(fleet.random.i64(0..90)),
+        12 => fleet.spec().suspend = !often,
+        13 => fleet.spec().strategy.max_concurrency = some_amount(&mut fleet.random),
+        14 => heal(fleet, &name),
+        _ => fleet.restart(),
+    }
+}
+
+fn heal(fleet: &mut Fleet, name: &str) {
+    let member = fleet.member(name);
+    *member = Member { objects: member.objects.clone(), writes: member.writes, ..Member::default() };
+    fleet.cluster(name).spec.suspend = false;
+    fleet.label(name, "in", "yes");
+}
+
+/// Mends the world, and edits no policy that is there: the run must find its own way on.
+fn mend(fleet: &mut Fleet, release: Release) {
+    fleet.join();
+    for name in fleet.clusters.keys().cloned().collect::<Vec<_>>() {
+        heal(fleet, &name);
+    }
+    if fleet.release.is_none() {
+        fleet.set_release(Some(release));
+    }
+    (fleet.spec().suspend, fleet.spec().strategy.timeout) = (false, None);
+}
+
+fn wind_up(fleet: &mut Fleet) {
+    let delete = fleet.random.bool();
+    fleet.spec().deletion_policy = if delete { DeletionPolicy::Delete } else { DeletionPolicy::Orphan };
+    let counts =
+        |fleet: &Fleet| fleet.clusters.keys().map(|name| fleet.members[name].objects.len()).collect::<Vec<_>>();
+    let before = counts(fleet);
+    fleet.delete_rollout();
+    fleet.run_for("1h");
+    assert!(fleet.finalized && fleet.targets.is_empty() && fleet.revisions.is_empty(), "the deletion does not finish");
+    assert_eq!(counts(fleet), if delete { vec![0; before.len()] } else { before });
+    assert!(fleet.clusters.keys().flat_map(|name| fleet.members[name].objects.values()).all(|it| it.owner.is_none()));
+}

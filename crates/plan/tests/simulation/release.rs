@@ -1,0 +1,50 @@
+//! A model of policies, and of what they render.
+
+use tranche_api::{Holding, Labels, ObjectId, PolicyDigest, digest};
+use tranche_plan::target::{Wanted, WantedPolicy};
+
+/// A Deployment, and a ConfigMap whose name changes with each version so that there is always something to prune.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub name: &'static str,
+    pub version: u32,
+    /// Whether it selects only the clusters labelled `region: eu`.
+    pub eu_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release(pub Vec<Policy>);
+
+impl Policy {
+    pub fn digest(&self) -> String {
+        format!("{}@{}", self.name, self.version)
+    }
+
+    fn objects(&self) -> Vec<Wanted> {
+        let object = |group: &str, kind: &str, name: String| Wanted {
+            id: ObjectId { group: group.into(), kind: kind.into(), namespace: "demo".into(), name },
+            version: "v1".into(),
+            digest: self.digest(),
+            resolved: true,
+        };
+        vec![object("", "ConfigMap", self.digest()), object("apps", "Deployment", self.name.into())]
+    }
+}
+
+impl Release {
+    pub fn digests(&self) -> Vec<PolicyDigest> {
+        self.0.iter().map(|policy| PolicyDigest { name: policy.name.into(), digest: policy.digest() }).collect()
+    }
+
+    pub fn wanted(&self, labels: &Labels) -> Vec<WantedPolicy> {
+        let in_eu = labels.get("region").is_some_and(|region| region == "eu");
+        let selected = self.0.iter().filter(|policy| in_eu || !policy.eu_only);
+        selected.map(|it| WantedPolicy { name: it.name.into(), digest: it.digest(), objects: it.objects() }).collect()
+    }
+
+    pub fn holding(&self, labels: &Labels) -> Holding {
+        let policies: Vec<_> =
+            self.wanted(labels).into_iter().map(|it| PolicyDigest { name: it.name, digest: it.digest }).collect();
+        Holding { digest: digest(&policies), policies }
+    }
+}

@@ -1,0 +1,774 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustergrouprollouts.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - tranche
+    kind: ClusterGroupRollout
+    plural: clustergrouprollouts
+    shortNames:
+    - cgr
+    singular: clustergrouprollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.columns.batch
+      name: Batch
+      type: string
+    - jsonPath: .status.columns.compliant
+      name: Compliant
+      type: string
+    - jsonPath: .status.columns.failing
+      name: Failing
+      type: integer
+    - jsonPath: .status.readiness.state
+      name: Readiness
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Which clusters get which policies, in what order, and when to stop. Each change
+          to its policies is a new revision, which goes out in batches, canaries first.
+        properties:
+          spec:
+            description: The clusters, the policies and the pace.
+            properties:
+              clusterSelector:
+                description: >-
+                  FleetClusters by label. These follow, by name (edge-2 before edge-10). If
+                  absent it selects none; `{}` selects all.
+                properties:
+                  matchExpressions:
+                    description: Further terms, all of which must hold.
+                    items:
+                      description: One term of a selector.
+                      properties:
+                        key:
+                          description: The label's key.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How the label is compared.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                          size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must be there, with these values.
+                    type: object
+                type: object
+              clusters:
+                description: FleetClusters by name. These go first, in this order.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 10000
+                type: array
+              deletionPolicy:
+                default: Orphan
+                description: "What deleting the rollout does to its objects on the members: `Orphan` leaves them, and `Delete` removes them, batch by batch."
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              policies:
+                description: >-
+                  FleetPolicies by name. On each cluster, each is compliant before the next is
+                  applied.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: a policy is listed twice
+                  rule: self.all(policy, self.exists_one(other, other == policy))
+              revisionHistoryLimit:
+                default: 10
+                description: >-
+                  How many of the newest revisions are kept. The stable revision, and any that a
+                  cluster holds, are kept too.
+                format: int64
+                maximum: 1000
+                minimum: 0
+                type: integer
+              strategy:
+                default:
+                  maxConcurrency: 1
+                  maxFailures: 0
+                  settle: 5s
+                description: >-
+                  The order and pace of a run, and when it stops. Changing it makes no new
+                  revision.
+                properties:
+                  batchTimeout:
+                    description: >-
+                      How long each cluster has to become compliant, from its start. If absent, the
+                      time left of `timeout` divided by the batches left, or 10m with no `timeout`.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                        most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                  canaries:
+                    description: >-
+                      Selected clusters that go first, in batches of their own. The failure of a
+                      canary always stops the run.
+                    items:
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
+                  canarySelector:
+                    description: More canaries, by label, among the selected clusters.
+                    properties:
+                      matchExpressions:
+                        description: Further terms, all of which must hold.
+                        items:
+                          description: One term of a selector.
+                          properties:
+                            key:
+                              description: The label's key.
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How the label is compared.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for `In` and `NotIn`.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                              size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must be there, with these values.
+                        type: object
+                    type: object
+                  maxConcurrency:
+                    default: 1
+                    description: "The size of a batch, and the most clusters in progress at once: a count, or a share of the selected clusters such as `\"25%\"` (rounded down, never to less than 1)."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1, or a share from "1%" to "100%"
+                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                  maxFailures:
+                    default: 0
+                    description: "How many clusters may fail without stopping the run: a count, or a share. `\"100%\"` never stops it, but for a canary."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 0, or a share from "0%" to "100%"
+                      rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                  settle:
+                    default: 5s
+                    description: >-
+                      How long the inputs must be quiet before they make a revision, so that one
+                      commit usually makes one.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m (units ms, s, m and h; at most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+                  timeout:
+                    description: >-
+                      How long a run may be Progressing; no cluster starts after it. If absent, there
+                      is no limit.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                        most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                type: object
+              suspend:
+                default: false
+                description: If true, no further cluster starts. Those under way finish.
+                type: boolean
+            required:
+            - policies
+            type: object
+            x-kubernetes-validations:
+            - message: "selects no clusters: give clusters, or a clusterSelector ({} selects all)"
+              rule: has(self.clusterSelector) || (has(self.clusters) && size(self.clusters) > 0)
+            - message: "a canary is not selected: each of strategy.canaries must also be in clusters"
+              rule: >-
+                has(self.clusterSelector) || !has(self.clusters) ||
+                !has(self.strategy.canaries) || self.strategy.canaries.all(canary, canary in self.clusters)
+          status:
+            default:
+              observedGeneration: -1
+            description: >-
+              How far the current revision has got, and how the fleet is. It stays under 64
+              KiB at any fleet size.
+            properties:
+              batch:
+                description: The batch that started last. Absent before the first.
+                properties:
+                  current:
+                    description: Its number, counted from 1, canary batches included.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  startedAt:
+                    description: When its first cluster started.
+                    format: date-time
+                    type: string
+                  total:
+                    description: How many batches the run has, as things stand.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - current
+                - startedAt
+                - total
+                type: object
+              clusters:
+                description: "At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then in batch order. `tranche status --all` lists every one."
+                items:
+                  description: One cluster in a rollout.
+                  properties:
+                    batch:
+                      description: >-
+                        The batch that it was in, or is expected to be in. Absent if it takes no place
+                        in this run.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    canary:
+                      description: Whether it is a canary of this run.
+                      type: boolean
+                    completedAt:
+                      description: When it became compliant in this run.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The object, and what is wrong with it.
+                      type: string
+                    name:
+                      description: The FleetCluster's name.
+                      type: string
+                    policies:
+                      description: How far each of its policies got.
+                      items:
+                        description: How far one policy got on one cluster.
+                        properties:
+                          message:
+                            description: What it waits for, or what is wrong.
+                            type: string
+                          name:
+                            description: The FleetPolicy's name.
+                            type: string
+                          state:
+                            description: How far it got.
+                            enum:
+                            - notApplied
+                            - inProgress
+                            - compliant
+                            - timedOut
+                            - failed
+                            - skipped
+                            type: string
+                        required:
+                        - name
+                        - state
+                        type: object
+                      type: array
+                    readiness:
+                      description: "How well it serves now: as well as its worst object."
+                      enum:
+                      - Ready
+                      - Degraded
+                      - NotReady
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why a cluster is not compliant, or not ready.
+                      enum:
+                      - RenderFailed
+                      - Rejected
+                      - Forbidden
+                      - Conflict
+                      - Unreachable
+                      - NotReady
+                      - Suspended
+                      type: string
+                    revision:
+                      description: The newest revision whose objects it has been given.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    startedAt:
+                      description: When its turn in this run began.
+                      format: date-time
+                      type: string
+                    state:
+                      description: How far the current revision got on it.
+                      enum:
+                      - notApplied
+                      - inProgress
+                      - compliant
+                      - timedOut
+                      - failed
+                      - skipped
+                      type: string
+                  required:
+                  - canary
+                  - name
+                  - readiness
+                  - state
+                  type: object
+                type: array
+              clustersOmitted:
+                description: How many clusters `clusters` leaves out.
+                format: int64
+                minimum: 0
+                type: integer
+              columns:
+                description: What `kubectl get` prints. Scripts should read `batch` and `summary`.
+                properties:
+                  batch:
+                    description: The current batch out of all, as `2/4`.
+                    type: string
+                  compliant:
+                    description: The compliant clusters out of all, as `3/6`.
+                    type: string
+                  failing:
+                    description: How many clusters are failing.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - batch
+                - compliant
+                - failing
+                type: object
+              completedAt:
+                description: When the run succeeded. Absent while it has work left.
+                format: date-time
+                type: string
+              conditions:
+                description: "`Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under way, and `Stalled` while it is stopped."
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the resource that this answers.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      enum:
+                      - Ready
+                      - Reconciling
+                      - Stalled
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              digest:
+                description: >-
+                  A digest of the current revision's policies. The same content always gives the
+                  same digest.
+                type: string
+              failures:
+                description: The failing clusters, grouped by cause, largest group first; at most 10 groups.
+                items:
+                  description: Clusters that fail for the same cause.
+                  properties:
+                    clusters:
+                      description: The first 10 of them.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: How many clusters fail this way.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: The object, and what is wrong with it.
+                      type: string
+                    policy:
+                      description: The policy that the object is in.
+                      type: string
+                    reason:
+                      description: The kind of cause.
+                      enum:
+                      - RenderFailed
+                      - Rejected
+                      - Forbidden
+                      - Conflict
+                      - Unreachable
+                      - NotReady
+                      - Suspended
+                      type: string
+                  required:
+                  - clusters
+                  - count
+                  - message
+                  - reason
+                  type: object
+                type: array
+              history:
+                description: >-
+                  The newest revisions, the current one first; at most 20, and at most
+                  `revisionHistoryLimit`.
+                items:
+                  description: One revision, and how its run went.
+                  properties:
+                    cause:
+                      description: The change that made it.
+                      type: string
+                    completedAt:
+                      description: When its run succeeded.
+                      format: date-time
+                      type: string
+                    phase:
+                      description: >-
+                        The phase of its run, or `Superseded` if a newer revision came before the run
+                        had ended or stopped.
+                      type: string
+                    revision:
+                      description: Its number.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    startedAt:
+                      description: When its run began.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - phase
+                  - revision
+                  - startedAt
+                  type: object
+                type: array
+              inputs:
+                description: What the current revision was made from.
+                items:
+                  description: A resource that a revision was made from.
+                  properties:
+                    generation:
+                      description: Its generation.
+                      format: int64
+                      type: integer
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                  required:
+                  - generation
+                  - kind
+                  - name
+                  type: object
+                type: array
+              observedGeneration:
+                description: >-
+                  The generation that this status answers; -1 until the operator has seen the
+                  resource.
+                format: int64
+                type: integer
+              phase:
+                description: Where a rollout is in its run.
+                enum:
+                - Pending
+                - Progressing
+                - Paused
+                - Succeeded
+                - Halted
+                - TimedOut
+                type: string
+              policies:
+                description: How far each policy has got.
+                items:
+                  description: How far one policy has got across the fleet.
+                  properties:
+                    name:
+                      description: The FleetPolicy's name.
+                      type: string
+                    summary:
+                      description: The clusters that it selects, counted by its state on each.
+                      properties:
+                        compliant:
+                          description: Those on which every object became ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        failed:
+                          description: Those with an error that waiting does not mend.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        inProgress:
+                          description: Those being applied, or applied and not yet ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        notApplied:
+                          description: Those whose turn has not come.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        skipped:
+                          description: Those that are suspended.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        timedOut:
+                          description: Those not compliant within their time.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        total:
+                          description: All of them.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - compliant
+                      - failed
+                      - inProgress
+                      - notApplied
+                      - skipped
+                      - timedOut
+                      - total
+                      type: object
+                  required:
+                  - name
+                  - summary
+                  type: object
+                type: array
+              readiness:
+                description: The selected clusters, counted by readiness. It stays live after the run ends.
+                properties:
+                  degraded:
+                    description: Those serving below strength.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  notReady:
+                    description: Those with an object that does not serve.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  ready:
+                    description: Those serving at full strength.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  state:
+                    description: "The fleet's: `Ready` when all its clusters are, `Unknown` when none is known, `NotReady` when none serves, and `Degraded` otherwise."
+                    enum:
+                    - Ready
+                    - Degraded
+                    - NotReady
+                    - Unknown
+                    type: string
+                  unknown:
+                    description: Those that are unreachable, or have nothing applied yet.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - degraded
+                - notReady
+                - ready
+                - state
+                - unknown
+                type: object
+              revision:
+                description: The current revision, counted from 1.
+                format: int64
+                minimum: 0
+                type: integer
+              run:
+                description: "Internal: what the operator needs to carry the run on after a restart."
+                properties:
+                  finishedBatches:
+                    description: >-
+                      How many batches had started when the run last succeeded. Their clusters can no
+                      longer stop it.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  progressingSince:
+                    description: Since when the phase has been Progressing.
+                    format: date-time
+                    type: string
+                  spentMillis:
+                    description: Time spent Progressing before `progressingSince`.
+                    format: int64
+                    type: integer
+                required:
+                - finishedBatches
+                - spentMillis
+                type: object
+              stableRevision:
+                description: The last revision that succeeded.
+                format: int64
+                minimum: 0
+                type: integer
+              startedAt:
+                description: When the current revision's run began.
+                format: date-time
+                type: string
+              summary:
+                description: The selected clusters, counted by state.
+                properties:
+                  compliant:
+                    description: Those on which every object became ready.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  failed:
+                    description: Those with an error that waiting does not mend.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  inProgress:
+                    description: Those being applied, or applied and not yet ready.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  notApplied:
+                    description: Those whose turn has not come.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  skipped:
+                    description: Those that are suspended.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  timedOut:
+                    description: Those not compliant within their time.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  total:
+                    description: All of them.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - compliant
+                - failed
+                - inProgress
+                - notApplied
+                - skipped
+                - timedOut
+                - total
+                type: object
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: ClusterGroupRollout
+        type: object
+        x-kubernetes-validations:
+        - message: the name must have at most 63 characters, since it is used as a label's value
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

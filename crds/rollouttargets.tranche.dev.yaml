@@ -1,0 +1,295 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rollouttargets.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    categories:
+    - tranche
+    kind: RolloutTarget
+    plural: rollouttargets
+    shortNames:
+    - rt
+    singular: rollouttarget
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.rollout
+      name: Rollout
+      type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.batch
+      name: Batch
+      type: integer
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.readiness
+      name: Readiness
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "One rollout on one cluster: its pinned revision, inventory and full detail. The operator makes it when the cluster's first turn comes, with the labels `tranche.dev/rollout` and `tranche.dev/cluster`."
+        properties:
+          spec:
+            description: "Internal: what the cluster must hold. Only the operator reads and writes it."
+            properties:
+              cluster:
+                description: The FleetCluster's name.
+                type: string
+              inventory:
+                description: >-
+                  The objects that the rollout may have written to the cluster, compressed. It is
+                  in the spec so that it survives a backup that drops statuses.
+                type: string
+              pin:
+                description: The cluster's latest turn.
+                properties:
+                  action:
+                    description: What the turn does.
+                    enum:
+                    - Apply
+                    - Remove
+                    - Release
+                    type: string
+                  batch:
+                    description: The batch that the turn is in; 0 if it is in none.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  batchSize:
+                    description: >-
+                      How many clusters that batch was to have, so that a batch cut short by a
+                      restart is filled up.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  canary:
+                    description: Whether that is a batch of canaries.
+                    type: boolean
+                  deadline:
+                    description: When the cluster times out.
+                    format: date-time
+                    type: string
+                  digest:
+                    description: A digest of what that revision renders for this cluster.
+                    type: string
+                  hold:
+                    description: If true, and the turn has written nothing to the cluster yet, it writes nothing.
+                    type: boolean
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: The cluster's labels when the turn began.
+                    type: object
+                  revision:
+                    description: The revision to hold.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  startedAt:
+                    description: When the turn began.
+                    format: date-time
+                    type: string
+                  turn:
+                    description: Counts this cluster's turns. A status counts only if it repeats this number.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                required:
+                - action
+                - batch
+                - batchSize
+                - canary
+                - deadline
+                - digest
+                - hold
+                - revision
+                - startedAt
+                - turn
+                type: object
+              rollout:
+                description: The ClusterGroupRollout's name.
+                type: string
+            required:
+            - cluster
+            - pin
+            - rollout
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How far the pinned revision got on the cluster, and how the cluster is.
+            properties:
+              batch:
+                description: The batch that its turn was in.
+                format: int64
+                minimum: 0
+                type: integer
+              canary:
+                description: Whether it was a canary.
+                type: boolean
+              completedAt:
+                description: When it became compliant.
+                format: date-time
+                type: string
+              message:
+                description: The object, and what is wrong with it.
+                type: string
+              objects:
+                description: The objects that are in trouble, worst first; at most 20.
+                items:
+                  description: An object that is not ready, or not settled.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      type: string
+                    message:
+                      description: What is wrong with it.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    policy:
+                      description: The policy that it is in.
+                      type: string
+                    readiness:
+                      description: How well it serves.
+                      enum:
+                      - Ready
+                      - Degraded
+                      - NotReady
+                      - Unknown
+                      type: string
+                  required:
+                  - kind
+                  - message
+                  - name
+                  - policy
+                  - readiness
+                  type: object
+                type: array
+              observedGeneration:
+                description: >-
+                  The generation that this status answers; -1 until the operator has seen the
+                  resource.
+                format: int64
+                type: integer
+              passed:
+                description: "Internal: the digests of the policies that have been compliant on the cluster as they now stand."
+                items:
+                  type: string
+                type: array
+              policies:
+                description: How far each of its policies got.
+                items:
+                  description: How far one policy got on one cluster.
+                  properties:
+                    message:
+                      description: What it waits for, or what is wrong.
+                      type: string
+                    name:
+                      description: The FleetPolicy's name.
+                      type: string
+                    state:
+                      description: How far it got.
+                      enum:
+                      - notApplied
+                      - inProgress
+                      - compliant
+                      - timedOut
+                      - failed
+                      - skipped
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+              policy:
+                description: The policy that `message` is about.
+                type: string
+              readiness:
+                description: How well something serves now. Ordered from best to worst.
+                enum:
+                - Ready
+                - Degraded
+                - NotReady
+                - Unknown
+                type: string
+              reason:
+                description: Why a cluster is not compliant, or not ready.
+                enum:
+                - RenderFailed
+                - Rejected
+                - Forbidden
+                - Conflict
+                - Unreachable
+                - NotReady
+                - Suspended
+                type: string
+              revision:
+                description: The newest revision whose objects the cluster has been given.
+                format: int64
+                minimum: 0
+                type: integer
+              startedAt:
+                description: When its turn began.
+                format: date-time
+                type: string
+              state:
+                description: How far the current revision got on a cluster, or on one policy there.
+                enum:
+                - notApplied
+                - inProgress
+                - compliant
+                - timedOut
+                - failed
+                - skipped
+                type: string
+              touched:
+                description: "Internal: whether this turn has written to the cluster."
+                type: boolean
+              turn:
+                description: "Internal: the turn that this status answers."
+                format: int64
+                minimum: 0
+                type: integer
+              unreachableSince:
+                description: Since when the member has not been seen.
+                format: date-time
+                type: string
+            required:
+            - observedGeneration
+            type: object
+        required:
+        - spec
+        title: RolloutTarget
+        type: object
+    selectableFields:
+    - jsonPath: .status.state
+    served: true
+    storage: true
+    subresources:
+      status: {}

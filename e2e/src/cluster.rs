@@ -1,0 +1,97 @@
+//! One cluster of the sandbox, seen from a scenario's namespace.
+
+use std::{process::Command, sync::LazyLock};
+
+use kube::Client;
+use serde_json::Value;
+use tokio::runtime::Runtime;
+use tranche_sandbox::{ControlPlane, Sandbox, Write};
+
+use crate::{Ran, eventually};
+
+pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+/// The hub or a member.
+#[derive(Clone)]
+pub struct Cluster {
+    /// Its control plane.
+    pub plane: &'static ControlPlane,
+    pub(crate) sandbox: &'static Sandbox,
+    pub(crate) namespace: String,
+    pub(crate) client: Client,
+}
+
+impl Cluster {
+    pub(crate) fn new(sandbox: &'static Sandbox, plane: &'static ControlPlane, namespace: &str) -> Self {
+        let client = RUNTIME.block_on(async { Client::try_from(plane.config()) }).unwrap();
+        Self { plane, sandbox, namespace: namespace.to_owned(), client }
+    }
+
+    /// Runs kubectl in the namespace, with this standard input.
+    pub fn kubectl_with(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        let mut kubectl = Command::new(self.sandbox.programs().kubectl());
+        kubectl
+            .arg("--kubeconfig")
+            .arg(self.plane.kubeconfig())
+            .arg("--cache-dir")
+            .arg(self.sandbox.dir().join("kubectl"));
+        Ran::from(kubectl.args(["-n", &self.namespace]).args(arguments), input.as_ref())
+    }
+
+    /// Runs kubectl with these words, which must succeed.
+    #[track_caller]
+    pub fn kubectl(&self, words: &str) -> String {
+        self.kubectl_with(&words.split_whitespace().collect::<Vec<_>>(), "").ok()
+    }
+
+    /// `kubectl apply`, which may fail.
+    pub fn try_apply(&self, manifests: impl ToString) -> Ran {
+        self.kubectl_with(&["apply", "-f", "-"], manifests.to_string())
+    }
+
+    /// `kubectl apply` of these objects, which must succeed.
+    #[track_caller]
+    pub fn apply(&self, objects: &[Value]) {
+        self.try_apply(serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})).ok();
+    }
+
+    /// `kubectl patch` with a merge patch.
+    #[track_caller]
+    pub fn patch(&self, object: &str, patch: Value) {
+        self.kubectl_with(&["patch", object, "--type=merge", "-p", &patch.to_string()], "").ok();
+    }
+
+    /// An object or a list in the namespace, as `PLURAL` or `PLURAL/NAME`; null if it is not there.
+    pub fn get(&self, what: &str) -> Value {
+        let group = match what.split(['/', '?']).next().unwrap() {
+            "deployments" | "statefulsets" | "daemonsets" => "apis/apps/v1",
+            "jobs" => "apis/batch/v1",
+            ours if ours.contains("rollout") || ours.starts_with("fleet") => "apis/tranche.dev/v1alpha1",
+            _ => "api/v1",
+        };
+        let request = http::Request::get(format!("/{group}/namespaces/{}/{what}", self.namespace)).body(Vec::new());
+        match RUNTIME.block_on(self.client.request(request.unwrap())) {
+            Err(kube::Error::Api(status)) if status.code == 404 => Value::Null,
+            answer => answer.unwrap(),
+        }
+    }
+
+    /// Whether the namespace has this object.
+    pub fn has(&self, what: &str) -> bool {
+        !self.get(what).is_null()
+    }
+
+    /// Waits until an object passes a check, and returns it.
+    #[track_caller]
+    pub fn wait_for(&self, what: &str, check: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| {
+            let found = self.get(what);
+            if check(&found) { Ok(found) } else { Err(format!("{what} is {found:#}")) }
+        })
+    }
+
+    /// Every write that any operator has asked this cluster for, from its audit log.
+    pub fn operator_writes(&self) -> Vec<Write> {
+        self.plane.writes().unwrap().into_iter().filter(|write| write.user == "tranche" && !write.dry_run).collect()
+    }
+}

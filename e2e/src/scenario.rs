@@ -1,0 +1,157 @@
+//! One test's share of the sandbox.
+
+use std::{process::Command, sync::LazyLock};
+
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Value, json};
+use tranche_sandbox::{Options, Sandbox};
+
+use crate::{Cluster, Operator, Ran, binary, manifests, repository};
+
+/// The members, each labelled `du: "true"`.
+pub const MEMBERS: [&str; 6] = ["spoke1", "spoke2", "spoke3", "spoke4", "spoke5", "spoke6"];
+
+/// Never dropped: the sandbox's watchdog clears it up when the process ends.
+static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
+    binary();
+    let sandbox = Sandbox::start(Options { members: MEMBERS.map(str::to_owned).into(), audit: true }).unwrap();
+    let mut kubectl = Command::new(sandbox.programs().kubectl());
+    kubectl.env("KUBECONFIG", sandbox.hub().kubeconfig()).env("KUBECACHEDIR", sandbox.dir().join("kubectl"));
+    let installed = Ran::from(kubectl.args(["apply", "-f"]).arg(repository().join("crds")), b"");
+    assert_eq!((installed.code, &*installed.stderr), (Some(0), ""), "the CRDs install with errors or warnings");
+    sandbox
+});
+
+/// Scenarios freeze and cordon members, so they take turns.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// A fleet of six, in a namespace that has the same name on the hub and the members.
+pub struct Scenario {
+    /// The namespace.
+    pub name: &'static str,
+    /// The hub.
+    pub hub: Cluster,
+    /// The members, as in [`MEMBERS`].
+    pub members: Vec<Cluster>,
+    /// The operator, which watches this namespace only.
+    pub operator: Operator,
+    cordoned: Mutex<Vec<usize>>,
+    stopped: Mutex<Vec<usize>>,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Scenario {
+    /// Keeps scenarios from running, for a test that needs the machine to itself.
+    pub fn exclude_all() -> MutexGuard<'static, ()> {
+        TURN.lock()
+    }
+
+    /// Registers the members, and starts an operator.
+    pub fn begin(name: &'static str) -> Self {
+        let _turn = TURN.lock();
+        let sandbox = &*SANDBOX;
+        let hub = Cluster::new(sandbox, sandbox.hub(), name);
+        hub.kubectl("wait --for=condition=Established crd --all");
+        let members: Vec<_> = sandbox.members().iter().map(|plane| Cluster::new(sandbox, plane, name)).collect();
+        let mut objects = vec![manifests::namespace(name)];
+        for member in sandbox.members() {
+            let kubeconfig = std::fs::read_to_string(member.operator_kubeconfig()).unwrap();
+            objects.push(manifests::secret(member.name(), json!({"kubeconfig": kubeconfig})));
+            objects.push(manifests::cluster(member.name(), json!({"du": "true"}), json!({"name": member.name()})));
+        }
+        hub.apply(&objects);
+        let operator = Operator::start(sandbox, name, &[]);
+        for member in MEMBERS {
+            hub.wait_for(&format!("fleetclusters/{member}"), |it| it["status"]["conditions"][0]["status"] == "True");
+        }
+        Self { name, hub, members, operator, cordoned: Mutex::default(), stopped: Mutex::default(), _turn }
+    }
+
+    /// The member `spokeN`.
+    pub fn spoke(&self, number: usize) -> &Cluster {
+        &self.members[number - 1]
+    }
+
+    /// Keeps new pods on `spokeN` from running.
+    pub fn cordon(&self, number: usize) {
+        self.cordoned.lock().push(number);
+        self.spoke(number).kubectl("cordon node");
+    }
+
+    /// Kills the API server of `spokeN`.
+    pub fn stop(&self, number: usize) {
+        self.stopped.lock().push(number);
+        self.spoke(number).plane.stop().unwrap();
+    }
+
+    /// Undoes every cordon, freeze and stop.
+    pub fn mend_members(&self) {
+        self.stopped.lock().drain(..).for_each(|number| self.spoke(number).plane.restart().unwrap());
+        self.members.iter().for_each(|member| member.plane.thaw().unwrap());
+        self.cordoned.lock().drain(..).for_each(|number| drop(self.spoke(number).kubectl("uncordon node")));
+    }
+
+    /// `kill -9`, if the operator still runs, and a new one with these flags.
+    pub fn restart_operator(&mut self, flags: &[&str]) {
+        self.operator.process.kill().unwrap();
+        self.operator = Operator::start(self.hub.sandbox, self.name, flags);
+    }
+
+    /// Runs `tranche` against the hub, in the namespace.
+    pub fn tranche(&self, words: &str) -> Ran {
+        let mut command = Command::new(binary());
+        command.env("KUBECONFIG", self.hub.plane.kubeconfig()).args(["-n", self.name]).args(words.split_whitespace());
+        Ran::from(&mut command, b"")
+    }
+
+    /// A FleetPolicy whose objects go to the namespace. Among `manifests`, that should be somewhere.
+    pub fn policy(&self, name: &str, manifests: &[Value]) -> Value {
+        manifests::resource("FleetPolicy", name, json!({"targetNamespace": self.name, "manifests": manifests}))
+    }
+
+    /// The policy `web`: the namespace, and a Deployment `web` with this image tag.
+    pub fn web(&self, tag: &str) -> Value {
+        self.policy("web", &[manifests::namespace(self.name), manifests::deployment("web", tag)])
+    }
+
+    /// Waits until a rollout's `Ready` condition has this reason at this revision (0 for none), and returns its status.
+    #[track_caller]
+    pub fn wait_for(&self, rollout: &str, revision: u64, reason: &str) -> Value {
+        self.wait_for_status(rollout, |status| {
+            status["conditions"][0]["reason"] == reason && status["revision"].as_u64().unwrap_or(0) == revision
+        })
+    }
+
+    /// Waits until a status that answers the rollout's spec passes a check, and returns it.
+    #[track_caller]
+    pub fn wait_for_status(&self, rollout: &str, check: impl Fn(&Value) -> bool) -> Value {
+        let answers = |it: &Value| it["status"]["observedGeneration"] == it["metadata"]["generation"];
+        self.hub.wait_for(&format!("clustergrouprollouts/{rollout}"), |it| answers(it) && check(&it["status"]))["status"].take()
+    }
+
+    /// The image tag of the Deployment `web` on each member; `-` where there is none.
+    pub fn tags(&self) -> Vec<String> {
+        let tag = |member: &Cluster| {
+            let image = member.get("deployments/web")["spec"]["template"]["spec"]["containers"][0]["image"].take();
+            image.as_str().and_then(|image| image.rsplit(':').next()).unwrap_or("-").to_owned()
+        };
+        self.members.iter().map(tag).collect()
+    }
+
+    /// How many writes operators have made to each member so far.
+    pub fn member_writes(&self) -> Vec<usize> {
+        self.members.iter().map(|member| member.operator_writes().len()).collect()
+    }
+}
+
+impl Drop for Scenario {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.operator.log();
+            let lines: Vec<_> = log.lines().collect();
+            eprintln!("The end of the operator's log:\n{}", lines[lines.len().saturating_sub(25)..].join("\n"));
+        }
+        self.operator.process.kill().unwrap();
+        self.mend_members();
+    }
+}

@@ -1,0 +1,92 @@
+//! `crds/` and `docs/api.md` are made from the types. `UPDATE_GENERATED=1 cargo test generated` writes them anew.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+use tranche_e2e::{repository, tranche};
+
+fn check(path: &str, wanted: &str) {
+    let file = repository().join(path);
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
+        std::fs::write(&file, wanted).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(file).unwrap() == wanted,
+        "{path} is stale. Run: UPDATE_GENERATED=1 cargo test generated"
+    );
+}
+
+#[test]
+fn the_crds_are_what_the_binary_prints() {
+    let (printed, crds) = (tranche(&["crds"], "").ok(), tranche_api::crds());
+    for (crd, yaml) in crds.iter().zip(printed.split("---\n").skip(1)) {
+        check(&format!("crds/{}.yaml", crd["metadata"]["name"].as_str().unwrap()), &format!("---\n{yaml}"));
+    }
+    assert_eq!(std::fs::read_dir(repository().join("crds")).unwrap().count(), crds.len());
+}
+
+#[test]
+fn the_api_reference_is_current() {
+    let mut page = "# API reference\n\n\
+        Group `tranche.dev`, version `v1alpha1`. Every kind is namespaced, and a namespace is a fleet: a rollout sees only \
+        the clusters, policies and Secrets beside it. `kubectl get tranche` lists them all, and `kubectl explain` gives \
+        the same text as this page, which is generated from the types.\n"
+        .to_owned();
+    for crd in tranche_api::crds() {
+        let (names, schema) = (&crd["spec"]["names"], &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+        let short = names["shortNames"][0].as_str().map(|name| format!(" Short name: `{name}`.")).unwrap_or_default();
+        writeln!(page, "\n## {}\n\n{}{short}", text(&names["kind"]), text(&schema["description"])).unwrap();
+        for part in ["spec", "status"] {
+            let fields = &schema["properties"][part];
+            if fields.is_object() && !is_internal(fields) {
+                writeln!(page, "\n| `{part}` field | Type | Description |\n|---|---|---|").unwrap();
+                rows(&mut page, "", fields, part == "spec");
+            }
+        }
+    }
+    check("docs/api.md", &page);
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn is_internal(field: &Value) -> bool {
+    text(&field["description"]).starts_with("Internal")
+}
+
+fn rows(page: &mut String, prefix: &str, schema: &Value, is_spec: bool) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten().filter(|(_, field)| !is_internal(field))
+    {
+        let required = is_spec && schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
+        let note = match &field["default"] {
+            _ if required => " Required.".to_owned(),
+            Value::Null | Value::Object(_) => String::new(),
+            default => format!(" Default: `{}`.", default.to_string().trim_matches('"')),
+        };
+        writeln!(page, "| `{prefix}{name}` | {} | {}{note} |", kind(field), text(&field["description"])).unwrap();
+        if !is_selector(field) {
+            rows(page, &format!("{prefix}{name}."), field, is_spec);
+            rows(page, &format!("{prefix}{name}[]."), &field["items"], is_spec);
+        }
+    }
+}
+
+fn is_selector(field: &Value) -> bool {
+    field["properties"]["matchLabels"].is_object()
+}
+
+fn kind(field: &Value) -> String {
+    if let Some(values) = field["enum"].as_array() {
+        return values.iter().map(|value| format!("`{}`", text(value))).collect::<Vec<_>>().join(", ");
+    }
+    match text(&field["type"]) {
+        _ if is_selector(field) => "label selector".into(),
+        _ if field["x-kubernetes-int-or-string"] == true => "count or share".into(),
+        "string" if field["format"] == "date-time" => "time".into(),
+        "string" if field["x-kubernetes-validations"].to_string().contains("duration(") => "duration".into(),
+        "array" => format!("list of {}", kind(&field["items"])),
+        "" => "any".into(),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,33 @@
+//! Black-box tests of the built binary, on real API servers. One file a feature.
+
+#![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+mod bad_input;
+mod batches;
+mod commands;
+mod demo;
+mod faults;
+mod generated;
+mod objects;
+mod operating;
+mod outside;
+mod readiness;
+mod secrets;
+
+use serde_json::Value;
+
+/// One field of each cluster in a rollout's status, by cluster name, as text.
+fn each(status: &Value, field: &str) -> Vec<String> {
+    let mut clusters: Vec<_> = status["clusters"].as_array().unwrap().iter().collect();
+    clusters.sort_by_key(|cluster| cluster["name"].as_str());
+    clusters.iter().map(|cluster| cluster[field].to_string().trim_matches('"').to_owned()).collect()
+}
+
+#[track_caller]
+fn says(text: &Value, words: &str) {
+    assert!(text.as_str().is_some_and(|text| text.contains(words)), "{text} does not say {words:?}");
+}
+
+fn message(status: &Value) -> &Value {
+    &status["conditions"][0]["message"]
+}

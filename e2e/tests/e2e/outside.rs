@@ -1,0 +1,75 @@
+//! Acceptance runs on inputs that are not in the repository. `TRANCHE_OUTSIDE` names the folder that has them.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde_json::{Value, json};
+use tranche_e2e::{Scenario, manifests::*, tranche};
+
+use crate::{each, says};
+
+fn outside(path: &str) -> String {
+    let folder = std::env::var_os("TRANCHE_OUTSIDE").expect("TRANCHE_OUTSIDE is not set");
+    PathBuf::from(folder).join(path).display().to_string()
+}
+
+#[test]
+#[ignore = "needs TRANCHE_OUTSIDE"]
+fn three_policies_on_six_clusters_driven_by_kubectl_alone() {
+    let fleet = Scenario::begin("ran");
+    let status =
+        || serde_json::from_str::<Value>(&fleet.hub.kubectl("get cgr du-config -o json")).unwrap()["status"].take();
+    let apply = || fleet.hub.kubectl_with(&["apply", "-f", &outside("examples/three-policies.yaml")], "").ok();
+    let start_again = || {
+        fleet.hub.patch("cgr/du-config", json!({"spec": {"deletionPolicy": "Delete"}}));
+        fleet.hub.kubectl("delete cgr du-config --timeout=60s");
+    };
+
+    fleet.cordon(3);
+    let before = fleet.member_writes();
+    apply();
+    fleet.hub.kubectl("wait --for=condition=Stalled cgr/du-config --timeout=90s");
+    let halted = status();
+    assert_eq!([&halted["phase"], &halted["conditions"][0]["reason"]], ["Halted", "TooManyFailures"]);
+    assert_eq!(
+        each(&halted, "state"),
+        ["compliant", "compliant", "timedOut", "notApplied", "notApplied", "notApplied"]
+    );
+    let policies = halted["clusters"][0]["policies"].as_array().unwrap().iter().map(|policy| &policy["state"]);
+    assert_eq!(policies.collect::<Vec<_>>(), ["compliant", "timedOut", "notApplied"]);
+    says(&halted["clusters"][0]["message"], "Deployment ran/tuner");
+    assert_eq!(fleet.member_writes()[3..], before[3..]);
+    assert!(!fleet.spoke(3).has("services/tuner"));
+
+    fleet.hub.patch("cgr/du-config", json!({"spec": {"strategy": {"maxFailures": 1}}}));
+    fleet.hub.kubectl("wait --for=condition=Ready cgr/du-config --timeout=90s");
+    assert_eq!(status()["conditions"][0]["reason"], "SucceededWithFailures");
+
+    start_again();
+    fleet.mend_members();
+    apply();
+    fleet.hub.kubectl("wait --for=condition=Ready cgr/du-config --timeout=90s");
+    // `kubectl wait` returned no earlier than the end: the last policy is on the last cluster.
+    assert!(fleet.spoke(6).has("services/tuner"));
+    let done = status();
+    assert_eq!(each(&done, "batch"), ["1", "2", "2", "3", "3", "4"]);
+    assert_eq!([&done["phase"], &done["readiness"]["state"]], ["Succeeded", "Ready"]);
+    assert_eq!(done["summary"]["compliant"], 6);
+}
+
+#[test]
+#[ignore = "needs TRANCHE_OUTSIDE"]
+fn argo_cd_is_packed_applied_and_then_left_alone() {
+    let fleet = Scenario::begin("argocd");
+    let (manifest, ns) = (outside("cases/argo-cd-install.yaml.gz"), namespace("argocd").to_string());
+    fleet.hub.try_apply(tranche(&["pack", "argo", "--target-namespace", "argocd", "-f", &manifest, "-"], ns).ok()).ok();
+    fleet.hub.apply(&[rollout_to("argo", &["spoke1", "spoke2"])]);
+    assert_eq!(each(&fleet.wait_for("argo", 1, "Succeeded"), "state"), ["compliant"; 2]);
+    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][0].is_object());
+    assert_eq!(fleet.spoke(2).get("deployments")["items"].as_array().unwrap().len(), 6);
+
+    let writes = || (fleet.hub.operator_writes().len(), fleet.member_writes());
+    let before = writes();
+    // What is tested is that nothing happens, so there is no condition to wait for.
+    std::thread::sleep(Duration::from_secs(60));
+    assert_eq!(writes(), before);
+}
