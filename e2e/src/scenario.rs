@@ -132,8 +132,12 @@ impl Scenario {
     /// The image tag of the Deployment `web` on each member; `-` where there is none.
     pub fn tags(&self) -> Vec<String> {
         let tag = |member: &Cluster| {
-            let image = member.get("deployments/web")["spec"]["template"]["spec"]["containers"][0]["image"].take();
-            image.as_str().and_then(|image| image.rsplit(':').next()).unwrap_or("-").to_owned()
+            let web = member.get("deployments/web");
+            web["spec"]["template"]["spec"]["containers"][0]["image"]
+                .as_str()
+                .and_then(|image| image.rsplit(':').next())
+                .unwrap_or("-")
+                .to_owned()
         };
         self.members.iter().map(tag).collect()
     }

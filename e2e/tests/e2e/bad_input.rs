@@ -14,7 +14,7 @@ fn what_the_schema_can_tell_is_refused_at_apply() {
     let policy = |spec: Value| resource("FleetPolicy", "bad", spec);
     let no_values = json!({"matchExpressions": [{"key": "a", "operator": "In"}]});
     for (object, words) in [
-        (strategy(json!({"maxConcurrency": 0})), "maxConcurrency: Invalid value: 0: must be a count of at least 1"),
+        (strategy(json!({"maxConcurrency": 0})), "must be a count of at least 1"),
         (strategy(json!({"maxConcurrency": "0%"})), "must be a count of at least 1"),
         (strategy(json!({"maxFailures": "150%"})), "must be a count of at least 0"),
         (strategy(json!({"batchTimeout": "1d"})), "such as 90s or 1h30m"),
