@@ -7,6 +7,8 @@
 //!
 //! The doc comments of the fields are the descriptions that `kubectl explain` and the API reference show.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes the printer columns of one type for repeats")]
+
 mod amount;
 mod cluster;
 mod condition;

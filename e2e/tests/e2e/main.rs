@@ -1,6 +1,6 @@
 //! Black-box tests of the built binary, on real API servers. One file a feature.
 
-#![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failure here is a failed test")]
 
 mod bad_input;
 mod batches;

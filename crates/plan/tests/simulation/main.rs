@@ -3,6 +3,8 @@
 //! The loops run only when something that they read has changed, or at the time that they asked for, in a seeded random
 //! order. So a wait that nothing would end shows as a run that does not finish. `rules` judges every write.
 
+#![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
 mod fleet;
 mod loops;
 mod member;
