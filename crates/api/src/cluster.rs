@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, Labels};
+use crate::{Condition, Labels, Site};
 
 /// How to reach the member.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,9 +34,33 @@ pub struct FleetClusterSpec {
     /// The Secret, in this namespace, that holds the member's kubeconfig. The kubeconfig must carry its credentials
     /// inline: file paths are refused, and so is `exec` unless the operator's `--allow-exec` names the program.
     pub kubeconfig_secret_ref: KubeconfigRef,
+    /// Values for `$(cluster.variables.KEY)` in manifests and overrides.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub variables: Labels,
+    /// Secrets, in this namespace, whose keys are more variables. These can be used only inside a Secret's values.
+    /// `variables` wins over them, and a later Secret over an earlier one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub variables_from: Vec<VariableSource>,
     /// If true, nothing is written to the member, and rollouts count it as skipped.
     #[serde(default)]
     pub suspend: bool,
+}
+
+/// Where secret variables are kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VariableSource {
+    /// The Secret.
+    pub secret_ref: SecretName,
+}
+
+/// A Secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretName {
+    /// Its name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
 }
 
 /// A key of a Secret that holds a kubeconfig.
@@ -70,6 +94,11 @@ impl FleetCluster {
     /// Its name.
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// What it is rendered for now, given the digest of its secret variables.
+    pub fn site<'a>(&'a self, secret_variables: Option<&'a str>) -> Site<'a> {
+        Site { name: self.name(), labels: self.labels(), variables: &self.spec.variables, secret_variables }
     }
 
     /// Its labels.

@@ -47,17 +47,41 @@ pub enum ConditionStatus {
 }
 
 impl Condition {
+    /// `Ready`, and beside it `Reconciling` while that is unknown or `Stalled` if work has `stopped`. Each keeps its
+    /// transition time from `before` for as long as its status is the same.
+    pub fn all(
+        ready: ConditionStatus,
+        stopped: bool,
+        (reason, message): (&str, &str),
+        generation: i64,
+        before: &[Self],
+        now: Timestamp,
+    ) -> Vec<Self> {
+        let other = match ready {
+            ConditionStatus::Unknown => Some(ConditionType::Reconciling),
+            _ => stopped.then_some(ConditionType::Stalled),
+        };
+        let condition = |(type_, status)| Self {
+            type_,
+            status,
+            reason: reason.to_owned(),
+            message: crate::one_line(message, 1024),
+            observed_generation: generation,
+            last_transition_time: match Self::find(before, type_).filter(|old| old.status == status) {
+                Some(old) => old.last_transition_time.clone(),
+                None => seconds(now),
+            },
+        };
+        [(ConditionType::Ready, ready)]
+            .into_iter()
+            .chain(other.map(|type_| (type_, ConditionStatus::True)))
+            .map(condition)
+            .collect()
+    }
+
     /// The condition of this type among `conditions`.
     pub fn find(conditions: &[Self], type_: ConditionType) -> Option<&Self> {
         conditions.iter().find(|condition| condition.type_ == type_)
-    }
-
-    /// Keeps the transition time of the same condition in `before`, if its status has not changed since.
-    pub fn following(mut self, before: &[Self]) -> Self {
-        if let Some(old) = Self::find(before, self.type_).filter(|old| old.status == self.status) {
-            self.last_transition_time = old.last_transition_time.clone();
-        }
-        self
     }
 }
 

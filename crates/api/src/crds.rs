@@ -3,13 +3,13 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{ClusterGroupRollout, FleetCluster, FleetPolicy, RolloutTarget};
+use crate::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget};
 
 /// The CRD of every kind, as JSON.
 pub fn crds() -> Vec<Value> {
-    let named_by_users = [FleetCluster::crd(), FleetPolicy::crd(), ClusterGroupRollout::crd()];
+    let named_by_users = [FleetCluster::crd(), FleetPolicy::crd(), FleetOverride::crd(), ClusterGroupRollout::crd()];
     let named_by_users = named_by_users.into_iter().map(|crd| finish(json!(crd), true));
-    named_by_users.chain([finish(json!(RolloutTarget::crd()), false)]).collect()
+    named_by_users.chain([RolloutApproval::crd(), RolloutTarget::crd()].map(|crd| finish(json!(crd), false))).collect()
 }
 
 fn finish(mut crd: Value, short_name: bool) -> Value {

@@ -13,6 +13,11 @@ pub fn digest(value: &impl Serialize) -> String {
     hex::encode(&Sha256::digest(json)[..12])
 }
 
+/// The first 64 bits of a digest, for keeping one for each object of each cluster in memory.
+pub fn fingerprint(digest: &str) -> u64 {
+    digest.get(..16).and_then(|start| u64::from_str_radix(start, 16).ok()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

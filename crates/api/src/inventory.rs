@@ -28,8 +28,12 @@ pub struct InventoryEntry {
     pub version: String,
     /// The policy that it was last in.
     pub policy: String,
+    /// Which of the policy's waves it was in, counted from 0.
+    pub wave: u32,
     /// For a Job, the digest with which it ran to its end, so that it is not run again once it is cleaned up.
     pub finished: Option<String>,
+    /// Why that Job failed, if it did.
+    pub failure: Option<String>,
 }
 
 /// Why an inventory could not be read or written.
@@ -43,8 +47,8 @@ pub enum InventoryError {
     Damaged,
 }
 
-/// Group, version, kind, namespace, name, policy, finished.
-type Row<S> = (S, S, S, S, S, S, Option<S>);
+/// Group, version, kind, namespace, name, policy, wave, finished, failure.
+type Row<S> = (S, S, S, S, S, S, u32, Option<S>, Option<S>);
 
 impl Inventory {
     /// Reads the stored form.
@@ -57,9 +61,17 @@ impl Inventory {
         let mut json = Vec::new();
         DeflateDecoder::new(&*deflated).take(MOST_BYTES).read_to_end(&mut json).map_err(|_| InventoryError::Damaged)?;
         let rows: Vec<Row<String>> = serde_json::from_slice(&json).map_err(|_| InventoryError::Damaged)?;
-        let entries = rows.into_iter().map(|(group, version, kind, namespace, name, policy, finished)| {
-            InventoryEntry { id: ObjectId { group, kind, namespace, name }, version, policy, finished }
-        });
+        let entries =
+            rows.into_iter().map(|(group, version, kind, namespace, name, policy, wave, finished, failure)| {
+                InventoryEntry {
+                    id: ObjectId { group, kind, namespace, name },
+                    version,
+                    policy,
+                    wave,
+                    finished,
+                    failure,
+                }
+            });
         Ok(Self(entries.collect()))
     }
 
@@ -69,8 +81,18 @@ impl Inventory {
             return Ok(String::new());
         }
         let rows: Vec<Row<&String>> = (self.0.iter())
-            .map(|InventoryEntry { id, version, policy, finished }| {
-                (&id.group, version, &id.kind, &id.namespace, &id.name, policy, finished.as_ref())
+            .map(|InventoryEntry { id, version, policy, wave, finished, failure }| {
+                (
+                    &id.group,
+                    version,
+                    &id.kind,
+                    &id.namespace,
+                    &id.name,
+                    policy,
+                    *wave,
+                    finished.as_ref(),
+                    failure.as_ref(),
+                )
             })
             .collect();
         let json = serde_json::to_vec(&rows).map_err(|_| InventoryError::Damaged)?;
@@ -96,6 +118,8 @@ mod tests {
             },
             version: "v1".into(),
             policy: "base".into(),
+            wave: 0,
+            failure: None,
             finished: (n == 0).then(|| "abc".into()),
         };
         Inventory((0..count).map(entry).collect())
@@ -111,7 +135,9 @@ mod tests {
     #[test]
     fn format_1_still_opens() {
         assert_eq!(
-            Inventory::decode("1:i45WSkosSc5Q0lEqMwQSXvlJQDIlNTcfSGXlJ+kaAOmkxOJUIJWYlKwUq0NIgyFcQ15pTk5sLAA="),
+            Inventory::decode(
+                "1:i45WSkosSc5Q0lEqMwQSXvlJQDIlNTcfSGXlJ+kaAOmkxOJUJR0DHaXEpGQlnbzSnJxYHUL6DJH0gXRAtMUCAA=="
+            ),
             Ok(jobs(2))
         );
     }

@@ -10,17 +10,20 @@
 #![allow(clippy::duplicated_attributes, reason = "it takes the printer columns of one type for repeats")]
 
 mod amount;
+mod approval;
 mod cluster;
 mod condition;
 mod crds;
 mod digest;
 mod duration;
+mod input_status;
 mod inventory;
 mod live;
 pub mod marks;
 mod message;
 pub mod names;
 mod object;
+mod overrides;
 mod policy;
 mod revision;
 mod rollout;
@@ -31,17 +34,26 @@ mod target;
 mod trouble;
 
 pub use amount::Amount;
-pub use cluster::{FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef};
+pub use approval::{ApprovalSpec, ApprovalStatus, REMOVAL_STAGE, RolloutApproval};
+pub use cluster::{FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, SecretName, VariableSource};
 pub use condition::{Condition, ConditionStatus, ConditionType, seconds};
 pub use crds::crds;
-pub use digest::digest;
+pub use digest::{digest, fingerprint};
 pub use duration::Duration;
+pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, some_names};
-pub use object::{ObjectId, Tier};
-pub use policy::{FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, SourceRef};
-pub use revision::{Holding, PolicyDigest, RevisionHead};
+pub use object::{ObjectId, Tier, Treatment};
+pub use overrides::{
+    AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
+    MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,
+    WordsOperation, WordsOverrider,
+};
+pub use policy::{
+    AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, SourceRef,
+};
+pub use revision::{HeldObject, Holding, Listing, Part, PartKind, PolicyDigest, RevisionHead, Site};
 pub use rollout::{ClusterGroupRollout, DeletionPolicy, RolloutSpec, Strategy};
 pub use rollout_status::{
     BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup,

@@ -37,6 +37,10 @@ pub struct LiveObject {
     pub resource_version: String,
     /// The `NAMESPACE/ROLLOUT` that holds it.
     pub owner: Option<String>,
+    /// The FleetCluster that it was written to.
+    pub cluster: Option<String>,
+    /// Whether it has the label that the watches select.
+    pub labelled: bool,
     /// Whether tranche created it.
     pub created: bool,
     /// The digest of the manifest last applied.
@@ -47,6 +51,10 @@ pub struct LiveObject {
     pub prune: Option<bool>,
     /// Whether it is being deleted.
     pub terminating: bool,
+    /// The field manager that made it, if no rollout holds it.
+    pub manager: Option<String>,
+    /// Under `Inform`, the first field that is not as the policy has it.
+    pub differs: Option<String>,
     /// How it is doing.
     pub verdict: Verdict,
 }

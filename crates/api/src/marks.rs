@@ -16,10 +16,20 @@ pub const DIGEST: &str = "tranche.dev/digest";
 pub const REVISION: &str = "tranche.dev/revision";
 /// Annotation that a user sets: `"false"` never deletes the object; `"true"` deletes even one that holds data.
 pub const PRUNE: &str = "tranche.dev/prune";
+/// Annotation that a user sets: lower waves are ready before higher ones are applied.
+pub const WAVE: &str = "tranche.dev/wave";
+/// Annotation that a user sets: `"true"` recreates the object when an immutable field changes.
+pub const REPLACE: &str = "tranche.dev/replace";
+/// Annotation that a user sets: `patch` says that the object is someone else's.
+pub const OWNERSHIP: &str = "tranche.dev/ownership";
+/// Annotation that a user sets: `ignore` counts the object as ready.
+pub const READINESS: &str = "tranche.dev/readiness";
+/// Annotation that a user sets on a policy or an override: where it came from, such as a commit.
+pub const SOURCE: &str = "tranche.dev/source";
 
 /// Label on a target and on a revision's Secrets: the rollout's name.
 pub const ROLLOUT: &str = "tranche.dev/rollout";
-/// Label on a target, and on what `tranche join` makes: the cluster's name.
+/// Label on a target and on what `tranche join` makes, and annotation on a member's object: the FleetCluster's name.
 pub const CLUSTER: &str = "tranche.dev/cluster";
 /// Label on what `tranche pack` makes: the policy's name.
 pub const POLICY: &str = "tranche.dev/policy";

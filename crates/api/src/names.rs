@@ -30,6 +30,11 @@ pub fn revision_part(rollout: &str, revision: u64, part: usize) -> String {
     }
 }
 
+/// What the names of the Secrets that keep a rollout's pinned secret variables begin with. Their digest follows.
+pub fn variables_prefix(rollout: &str) -> String {
+    format!("tranche.{}v", target_prefix(rollout))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -28,7 +28,35 @@ pub enum Tier {
     Extensions,
 }
 
+/// What a policy wants of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    /// That it exists as given. If it is there already, this says what becomes of it.
+    Own(crate::Existing),
+    /// That it has the fields given. It is someone else's: never created or deleted.
+    Patch,
+    /// That it does not exist.
+    Absent,
+}
+
 impl ObjectId {
+    /// Whether it is the object that a manifest with this identity stands for. A manifest is given a namespace before
+    /// anyone knows whether its kind has one.
+    pub fn is_listed_as(&self, listed: &Self) -> bool {
+        self.name == listed.name
+            && self.is(&listed.group, &listed.kind)
+            && (self.namespace.is_empty() || self.namespace == listed.namespace)
+    }
+
+    /// Whether it is the Namespace that `other` is in, or the CRD or APIService of its group.
+    pub fn defines(&self, other: &Self) -> bool {
+        let serves = self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+            || self.is("apiregistration.k8s.io", "APIService");
+        // Both are named SOMETHING.GROUP.
+        (serves && self.name.split_once('.').is_some_and(|(_, group)| group == other.group))
+            || (self.is("", "Namespace") && self.name == other.namespace)
+    }
+
     /// The tier that it is applied in.
     pub fn tier(&self) -> Tier {
         match (self.group.as_str(), self.kind.as_str()) {

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Selector;
+use crate::{InputStatus, Selector};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,8 +20,11 @@ use crate::Selector;
     shortname = "fpol",
     category = "tranche",
     namespaced,
-    printcolumn(name = "Target namespace", type_ = "string", json_path = ".spec.targetNamespace"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    status = "InputStatus",
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Message", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].message")
 )]
 #[serde(rename_all = "camelCase")]
 pub struct FleetPolicySpec {
@@ -35,6 +38,9 @@ pub struct FleetPolicySpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub manifests_from: Vec<ManifestSource>,
+    /// Objects that must not exist, whoever made them. They are deleted once the policy's own objects are ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<AbsentObject>,
     /// The namespace for namespaced objects that name none. If absent, `default`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), extend("x-kubernetes-validations" = [{
@@ -45,6 +51,55 @@ pub struct FleetPolicySpec {
     /// Narrows the rollout's clusters for this policy. If absent, all of them get it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<Selector>,
+    /// `Enforce` makes the clusters match. `Inform` never writes: a cluster is compliant once its live objects match
+    /// and are ready.
+    #[serde(default)]
+    pub remediation: Remediation,
+    /// What to do with an object that someone else has made. `Share` sets our fields on it, and never deletes it.
+    /// `Adopt` also takes over the fields of Helm, Argo CD, Flux and kubectl, and treats it as ours. `Refuse` is a
+    /// Conflict that names its manager.
+    #[serde(default)]
+    pub existing: Existing,
+}
+
+/// Whether a policy writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Remediation {
+    /// It makes the clusters match.
+    #[default]
+    Enforce,
+    /// It only says whether they do.
+    Inform,
+}
+
+/// What to do with an object that someone else has made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Existing {
+    /// Set our fields, and never delete it.
+    #[default]
+    Share,
+    /// Take it over.
+    Adopt,
+    /// Leave it alone, and fail.
+    Refuse,
+}
+
+/// An object that must not exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AbsentObject {
+    /// Its API group and version.
+    #[schemars(length(min = 1))]
+    pub api_version: String,
+    /// Its kind.
+    #[schemars(length(min = 1))]
+    pub kind: String,
+    /// Its namespace. If absent, `targetNamespace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Its name.
+    #[schemars(length(min = 1))]
+    pub name: String,
 }
 
 /// Where more manifests are kept.

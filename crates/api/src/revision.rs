@@ -1,11 +1,11 @@
 //! What the planner needs to know of a revision, without its manifests.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Input;
+use crate::{Labels, ObjectId, Trouble};
 
 /// Which revision this is, and why it was made. It is stored with the manifests.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,24 +13,78 @@ use crate::Input;
 pub struct RevisionHead {
     /// Its number, counted from 1.
     pub number: u64,
-    /// A digest of its policies.
+    /// A digest of its policies and overrides.
     pub digest: String,
-    /// Its policies, in order.
-    pub policies: Vec<PolicyDigest>,
-    /// The resources that it was made from.
-    pub inputs: Vec<Input>,
+    /// Its policies in order, and then its overrides by name.
+    pub parts: Vec<Part>,
     /// The change that made it.
     pub cause: String,
+    /// The `tranche.dev/source` annotation of what changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// When it was made.
     pub created_at: Timestamp,
-    /// The clusters whose new labels had altered what they should hold, with the digest of that. A change listed here
-    /// makes no further revision.
+    /// The clusters whose new labels or variables had altered what they should hold, with the digest of that. A change
+    /// listed here makes no further revision.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub relabelled: BTreeMap<String, String>,
 }
 
-/// A policy, and a digest of its content.
+/// The kinds that a revision is made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum PartKind {
+    /// A policy.
+    FleetPolicy,
+    /// An override.
+    FleetOverride,
+}
+
+impl fmt::Display for PartKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A policy or an override of a revision.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// Its kind.
+    pub kind: PartKind,
+    /// Its name.
+    pub name: String,
+    /// A digest of its content.
+    pub digest: String,
+    /// Its generation.
+    pub generation: i64,
+    /// Its `tranche.dev/source` annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The revision since which it has had this content; 0 until it is in one.
+    pub since: u64,
+}
+
+impl Part {
+    /// Whether the two are of the same resource.
+    pub fn is_of_same(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
+    }
+}
+
+/// All about a cluster that can change what it is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its labels.
+    pub labels: &'a Labels,
+    /// Its variables.
+    pub variables: &'a Labels,
+    /// A digest of the secret variables that it has and the revision uses.
+    pub secret_variables: Option<&'a str>,
+}
+
+/// A policy, and a digest of the objects that a cluster gets from it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PolicyDigest {
     /// The FleetPolicy's name.
     pub name: String,
@@ -38,11 +92,35 @@ pub struct PolicyDigest {
     pub digest: String,
 }
 
-/// What a revision gives one cluster.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a revision gives one cluster, in digests.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Holding {
     /// A digest of all of it.
     pub digest: String,
-    /// The policies that select the cluster, in order, each with a digest of the objects that it gets from it.
+    /// The policies that select the cluster, in order.
     pub policies: Vec<PolicyDigest>,
+    /// Their objects.
+    pub objects: Vec<HeldObject>,
+    /// Why they cannot be rendered.
+    pub trouble: Option<Trouble>,
+}
+
+/// One object of a [`Holding`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HeldObject {
+    /// Which it is, as the policy lists it.
+    pub listed: Arc<Listing>,
+    /// A [`crate::fingerprint`] of its digest; 0 if it cannot be rendered.
+    pub fingerprint: u64,
+    /// The overrides that apply to it.
+    pub overrides: Arc<[Arc<str>]>,
+}
+
+/// An object as a policy lists it: before any cluster's values or overrides.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listing {
+    /// The FleetPolicy's name.
+    pub policy: String,
+    /// The object. It has no namespace if its kind is known to have none.
+    pub id: ObjectId,
 }

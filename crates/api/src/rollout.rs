@@ -63,6 +63,10 @@ pub struct RolloutSpec {
     /// If true, no further cluster starts. Those under way finish.
     #[serde(default)]
     pub suspend: bool,
+    /// If true, each revision is rendered for every cluster, and dry-run on those that answer, before any is changed.
+    /// The clusters that refuse it count against `strategy.maxFailures`.
+    #[serde(default)]
+    pub preflight: bool,
     /// The order and pace of a run, and when it stops. Changing it makes no new revision.
     #[serde(default)]
     pub strategy: Strategy,
@@ -104,6 +108,10 @@ pub struct Strategy {
     /// canary.
     #[schemars(extend("x-kubernetes-validations" = Amount::rules(0)))]
     pub max_failures: Amount,
+    /// How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the
+    /// stage `removal`: a count, or a share (never less than 1).
+    #[schemars(extend("x-kubernetes-validations" = Amount::rules(1)))]
+    pub max_removals: Amount,
     /// How long the inputs must be quiet before they make a revision, so that one commit usually makes one.
     #[schemars(extend("x-kubernetes-validations" = Duration::rules(true)))]
     pub settle: Duration,
@@ -118,6 +126,7 @@ impl Default for Strategy {
             batch_timeout: None,
             timeout: None,
             max_failures: Amount::Count(0),
+            max_removals: Amount::Share("10%".into()),
             settle: "5s".into(),
         }
     }

@@ -18,13 +18,13 @@ pub struct RolloutStatus {
     /// The current revision, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
-    /// The last revision that succeeded.
+    /// The last revision that succeeded, on at least one cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<u64>,
-    /// A digest of the current revision's policies. The same content always gives the same digest.
+    /// A digest of the current revision's policies and overrides. The same content always gives the same digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// What the current revision was made from.
+    /// The policies and overrides that the current revision was made from; at most 128.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,
     /// When the current revision's run began.
@@ -36,10 +36,10 @@ pub struct RolloutStatus {
     /// The batch that started last. Absent before the first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch: Option<BatchStatus>,
-    /// The selected clusters, counted by state.
+    /// The selected clusters, and those that objects are still to be removed from, counted by state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
-    /// The selected clusters, counted by readiness. It stays live after the run ends.
+    /// The same clusters, counted by readiness. It stays live after the run ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub readiness: Option<ReadinessRollup>,
     /// How far each policy has got.
@@ -184,6 +184,9 @@ pub struct FailureGroup {
     /// The policy that the object is in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// The override that is the cause.
+    #[serde(default, rename = "override", skip_serializing_if = "Option::is_none")]
+    pub override_: Option<String>,
     /// How many clusters fail this way.
     pub count: u32,
     /// The first 10 of them.
@@ -235,6 +238,9 @@ pub struct HistoryEntry {
     pub phase: String,
     /// The change that made it.
     pub cause: String,
+    /// The `tranche.dev/source` annotation of what changed, such as a commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// When its run began.
     pub started_at: Time,
     /// When its run succeeded.

@@ -66,6 +66,13 @@ impl Selector {
             })
     }
 
+    /// Whether its terms are well formed. The hub's schema sees to that, but a file may hold anything.
+    pub fn is_valid(&self) -> bool {
+        self.match_expressions
+            .iter()
+            .all(|term| matches!(term.operator, Operator::In | Operator::NotIn) != term.values.is_empty())
+    }
+
     /// The selector as the API server's `labelSelector` parameter takes it.
     pub fn to_query(&self) -> String {
         let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));

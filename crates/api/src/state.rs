@@ -59,6 +59,8 @@ impl Readiness {
 pub enum Reason {
     /// Its objects could not be worked out.
     RenderFailed,
+    /// An override could not be applied, or the member refused what it set.
+    OverrideFailed,
     /// The member refused an object.
     Rejected,
     /// The member refused the credentials, or they lack a permission.
@@ -69,6 +71,8 @@ pub enum Reason {
     Unreachable,
     /// An object is not ready.
     NotReady,
+    /// Under `Inform`, a live object is not as the policy has it.
+    NonCompliant,
     /// The cluster is suspended.
     Suspended,
 }
@@ -76,11 +80,11 @@ pub enum Reason {
 /// Where a rollout is in its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
-    /// Waiting for its inputs to be quiet.
+    /// Waiting for its inputs to be quiet, or for its preflight.
     Pending,
     /// Clusters are taking their turns.
     Progressing,
-    /// Suspended.
+    /// Suspended, or waiting for an approval.
     Paused,
     /// The run has ended well.
     Succeeded,

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, PolicyStatus, Readiness, Reason, State};
+use crate::{Labels, PolicyStatus, Readiness, Reason, Site, State};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +59,15 @@ pub struct Pin {
     /// The cluster's labels when the turn began.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    /// Its variables then.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub variables: Labels,
+    /// A digest of its secret variables then. It names the Secret in which they are kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_variables: Option<String>,
+    /// The policies that selected it then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<String>,
     /// The batch that the turn is in; 0 if it is in none.
     pub batch: u32,
     /// How many clusters that batch was to have, so that a batch cut short by a restart is filled up.
@@ -127,6 +136,9 @@ pub struct TargetStatus {
     /// The policy that `message` is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
+    /// The override that is the cause.
+    #[serde(default, rename = "override", skip_serializing_if = "Option::is_none")]
+    pub override_: Option<String>,
     /// How far each of its policies got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyStatus>,
@@ -160,6 +172,12 @@ pub struct TroubledObject {
 }
 
 impl RolloutTarget {
+    /// What its pin is rendered for.
+    pub fn site(&self) -> Site<'_> {
+        let Pin { labels, variables, secret_variables, .. } = &self.spec.pin;
+        Site { name: &self.spec.cluster, labels, variables, secret_variables: secret_variables.as_deref() }
+    }
+
     /// The status, if it is about the present turn.
     pub fn answer(&self) -> Option<&TargetStatus> {
         self.status.as_ref().filter(|status| status.turn == Some(self.spec.pin.turn))

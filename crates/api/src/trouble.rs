@@ -11,17 +11,34 @@ pub struct Trouble {
     pub message: String,
     /// Whether waiting will not mend it, so that the cluster is `failed` at once.
     pub lasting: bool,
+    /// The policy that it is in.
+    pub policy: Option<String>,
+    /// The override that is the cause.
+    pub override_: Option<String>,
+    /// Whether the member would take the object as a new one, and refuses only the change.
+    pub immutable: bool,
 }
 
 impl Trouble {
     /// Trouble that waiting may mend.
     pub fn passing(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), lasting: false }
+        Self { reason, message: message.into(), lasting: false, policy: None, override_: None, immutable: false }
     }
 
     /// Trouble that waiting will not mend.
     pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), lasting: true }
+        Self { lasting: true, ..Self::passing(reason, message) }
+    }
+
+    /// The same trouble, in this policy.
+    pub fn in_policy(self, policy: &str) -> Self {
+        Self { policy: Some(policy.to_owned()), ..self }
+    }
+
+    /// The same trouble, as this override's doing.
+    pub fn by_override(self, name: &str) -> Self {
+        Self { reason: Reason::OverrideFailed, override_: Some(name.to_owned()), ..self }
+            .about(format_args!("override {name}"))
     }
 
     /// The same trouble, with its message put after the name of what has it.

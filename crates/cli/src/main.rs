@@ -3,10 +3,13 @@
 mod commands;
 mod connection;
 mod files;
+mod fleet;
+mod forecast;
 mod local_fleet;
 mod logging;
 mod names;
 mod output;
+mod schema;
 mod signals;
 
 use std::{process::ExitCode, time::Duration};
@@ -14,7 +17,7 @@ use std::{process::ExitCode, time::Duration};
 use clap::{Parser, Subcommand};
 
 use crate::{
-    commands::{crds, demo, join, operator, pack, sandbox, status, unjoin},
+    commands::{crds, demo, describe, history, join, operator, pack, plan, render, sandbox, status, unjoin},
     connection::Connection,
     files::BadInput,
     output::Format,
@@ -35,7 +38,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a good change, a broken one and its fix, on a local fleet of real API servers
+    /// Show a good change, a broken one, its fix and an override, on a local fleet of real API servers
     Demo(demo::Arguments),
     /// Run a local fleet of real API servers to rehearse on, until Ctrl-C
     Sandbox(sandbox::Arguments),
@@ -51,6 +54,14 @@ enum Command {
     Pack(pack::Arguments),
     /// Show a rollout's batches, clusters and causes
     Status(status::Arguments),
+    /// Show where a rollout, policy, override or cluster has got to, and why not further
+    Describe(describe::Arguments),
+    /// List a rollout's revisions, and what made each
+    History(history::Arguments),
+    /// Show what applying some files would do: the batches, and the diffs of the clusters that share one
+    Plan(plan::Arguments),
+    /// Print the objects that one cluster gets from the policies and overrides in some files. It needs no hub
+    Render(render::Arguments),
 }
 
 async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
@@ -62,6 +73,10 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Join(arguments) => join::run(arguments, &connection, output).await,
         Command::Unjoin(arguments) => unjoin::run(arguments, &connection).await,
         Command::Pack(arguments) => pack::run(arguments, &connection, output),
+        Command::Describe(arguments) => describe::run(arguments, &connection, output).await,
+        Command::History(arguments) => history::run(arguments, &connection, output).await,
+        Command::Plan(arguments) => plan::run(arguments, &connection, output).await,
+        Command::Render(arguments) => render::run(arguments, output),
         Command::Status(arguments) => status::run(arguments, &connection, output).await,
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use console::{Alignment, measure_text_width, pad_str};
+use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -39,8 +39,10 @@ pub fn print_objects(objects: &[Value], format: Option<Format>) -> Result<()> {
     }
 }
 
-/// Lines up rows of cells, which may be coloured.
-pub fn table(rows: &[Vec<String>]) -> Vec<String> {
+/// Lines up rows of cells, which may be coloured, under their titles.
+pub fn titled_table(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let titles = titles.iter().map(|title| style(title).dim().to_string()).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(titles).chain(rows).collect();
     let width =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
     let widths: Vec<_> = (0..).map_while(width).collect();

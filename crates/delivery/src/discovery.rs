@@ -26,15 +26,23 @@ pub struct Resource {
     pub(crate) version: String,
     pub(crate) kind: String,
     pub(crate) plural: String,
-    /// Whether its objects are in a namespace.
-    pub namespaced: bool,
+    pub(crate) namespaced: bool,
 }
 
 impl Resource {
-    /// The path of an object of this kind.
-    pub(crate) fn path(&self, id: &ObjectId) -> String {
+    /// The identity on the member of a manifest of this kind.
+    pub fn identify(&self, listed: &ObjectId) -> ObjectId {
+        ObjectId { namespace: if self.namespaced { listed.namespace.clone() } else { String::new() }, ..listed.clone() }
+    }
+
+    /// The path of the list that an object of this kind is in.
+    pub(crate) fn collection(&self, id: &ObjectId) -> String {
         let scope = if self.namespaced { format!("/namespaces/{}", escape(&id.namespace)) } else { String::new() };
-        format!("{}{scope}/{}/{}", prefix(&self.group, &self.version), escape(&self.plural), escape(&id.name))
+        format!("{}{scope}/{}", prefix(&self.group, &self.version), escape(&self.plural))
+    }
+
+    pub(crate) fn path(&self, id: &ObjectId) -> String {
+        format!("{}/{}", self.collection(id), escape(&id.name))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tranche_api::{LiveObject, Verdict, marks};
 
-use crate::Resource;
+use crate::{Resource, managers};
 
 /// Gives the verdict on an object of this API group and kind.
 pub type Judge = fn(&str, &str, &Value) -> Verdict;
@@ -16,6 +16,10 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         uid: text(&metadata["uid"]).unwrap_or_default(),
         resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
         owner: mark(marks::OWNER).map(str::to_owned),
+        cluster: mark(marks::CLUSTER).map(str::to_owned),
+        labelled: metadata["labels"][marks::MANAGED] == "true",
+        manager: mark(marks::OWNER).is_none().then(|| managers::maker(object)).flatten(),
+        differs: None,
         created: mark(marks::CREATED) == Some("true"),
         digest: mark(marks::DIGEST).map(str::to_owned),
         revision: mark(marks::REVISION).and_then(|number| number.parse().ok()),

@@ -60,7 +60,8 @@ pub(crate) fn trouble(status: &Status, sensitive: bool) -> Trouble {
     } else {
         said.to_owned()
     };
-    Trouble { reason, message, lasting }
+    let immutable = !causes.is_empty() && causes.iter().all(|cause| cause.message.contains("is immutable"));
+    Trouble { lasting, immutable, ..Trouble::passing(reason, message) }
 }
 
 /// The path in `... Kind=Secret): .data.key: expected string, got ...`.

@@ -33,7 +33,7 @@ const WATCHES_A_CONNECTION: usize = 80;
 pub enum Listed {
     /// It is there.
     Present(Arc<LiveObject>),
-    /// It is a Job that was complete when it was deleted. One with no time to live is gone before anyone else can look.
+    /// It is a Job that had finished when it was deleted. One with no time to live is gone before anyone else can look.
     Finished(Arc<LiveObject>),
 }
 
@@ -48,8 +48,18 @@ pub struct Watch {
 struct Scope {
     resource: Arc<Resource>,
     namespace: Option<String>,
-    selector: String,
+    selector: Selector,
 }
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Selector {
+    Labels(String),
+    /// An object's name, and the digest of what it is inspected for.
+    Name(String, String),
+}
+
+/// Adds to what is kept of an object, given the whole of it.
+pub type Inspect = Arc<dyn Fn(&serde_json::Value, &mut LiveObject) + Send + std::marker::Sync>;
 
 /// A session's watches.
 #[derive(Default)]
@@ -86,7 +96,7 @@ impl Session {
     pub async fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Result<Arc<Watch>, Trouble> {
         loop {
             let narrowed = self.watches.narrowed.lock().contains(resource);
-            let watch = self.open(own_objects(resource, narrowed.then_some(namespace))).await?;
+            let watch = self.open(own_objects(resource, narrowed.then_some(namespace)), None).await?;
             match watch.listed(CALL_DEADLINE).await {
                 Sync::Failed { code: 403, .. } if resource.namespaced && !narrowed => {
                     self.watches.narrowed.lock().insert(resource.clone());
@@ -100,12 +110,34 @@ impl Session {
         }
     }
 
+    /// A watch on one object that has no label of ours. `inspect` comes with a digest of what it looks for.
+    pub async fn watch_one(
+        &self,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        (digest, inspect): (&str, Inspect),
+    ) -> Result<Arc<Watch>, Trouble> {
+        let (namespace, selector) =
+            (resource.namespaced.then(|| id.namespace.clone()), Selector::Name(id.name.clone(), digest.into()));
+        let watch = self.open(Scope { resource: resource.clone(), namespace, selector }, Some(inspect)).await?;
+        if matches!(watch.listed(CALL_DEADLINE).await, Sync::Failed { code: 404, .. }) {
+            self.discovery.forget(resource);
+            return Err(not_served());
+        }
+        Ok(watch)
+    }
+
     /// A watch on a workload's pods. It waits briefly for the list: a message can do without it, and be added to.
     pub async fn watch_pods(&self, namespace: &str, selector: &str) -> Option<Arc<Watch>> {
         let (version, kind, plural) = ("v1".into(), "Pod".into(), "pods".into());
         let resource = Arc::new(Resource { group: String::new(), version, kind, plural, namespaced: true });
-        let watch =
-            self.open(Scope { resource, namespace: Some(namespace.into()), selector: selector.into() }).await.ok()?;
+        let watch = self
+            .open(
+                Scope { resource, namespace: Some(namespace.into()), selector: Selector::Labels(selector.into()) },
+                None,
+            )
+            .await
+            .ok()?;
         watch.listed(Duration::from_millis(500)).await;
         Some(watch)
     }
@@ -116,7 +148,7 @@ impl Session {
         self.watches.open.lock().get(&own_objects(resource, narrowed.then_some(&id.namespace)))?.upgrade()
     }
 
-    async fn open(&self, scope: Scope) -> Result<Arc<Watch>, Trouble> {
+    async fn open(&self, scope: Scope, inspect: Option<Inspect>) -> Result<Arc<Watch>, Trouble> {
         let mut connections = self.watches.connections.lock().await;
         if let Some(watch) = self.watches.open.lock().get(&scope).and_then(Weak::upgrade) {
             return Ok(watch);
@@ -131,7 +163,7 @@ impl Session {
 
         let (sync, signals) = (watch::Sender::new(Sync::Listing), self.signals.clone());
         let cache = Arc::new(Cache { sync, objects: Mutex::default(), signals });
-        let task = tokio::spawn(follow(cache.clone(), client, scope.clone(), self.judge));
+        let task = tokio::spawn(follow(cache.clone(), client, scope.clone(), self.judge, inspect));
         let watch = Arc::new(Watch { cache, connection, _task: AbortOnDropHandle::new(task) });
         self.watches.open.lock().insert(scope, Arc::downgrade(&watch));
         Ok(watch)
@@ -142,7 +174,7 @@ fn own_objects(resource: &Arc<Resource>, namespace: Option<&str>) -> Scope {
     Scope {
         resource: resource.clone(),
         namespace: namespace.map(str::to_owned),
-        selector: format!("{}=true", marks::MANAGED),
+        selector: Selector::Labels(format!("{}=true", marks::MANAGED)),
     }
 }
 
@@ -197,7 +229,13 @@ impl Watch {
 }
 
 /// Keeps a cache current. After any error it lists again, so that `Current` never stands for a broken watch.
-async fn follow(cache: Arc<Cache>, client: Client, Scope { resource, namespace, selector }: Scope, judge: Judge) {
+async fn follow(
+    cache: Arc<Cache>,
+    client: Client,
+    Scope { resource, namespace, selector }: Scope,
+    judge: Judge,
+    inspect: Option<Inspect>,
+) {
     let kind = GroupVersionKind::gvk(&resource.group, &resource.version, &resource.kind);
     let kind = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
     let api: Api<DynamicObject> = match namespace {
@@ -205,15 +243,28 @@ async fn follow(cache: Arc<Cache>, client: Client, Scope { resource, namespace, 
         None => Api::all_with(client, &kind),
     };
     let reduce = |mut object: DynamicObject| {
-        object.metadata.managed_fields = None;
+        object
+            .metadata
+            .managed_fields
+            .take_if(|_| object.metadata.annotations.iter().any(|all| all.contains_key(marks::OWNER)));
         let name =
             (object.metadata.namespace.clone().unwrap_or_default(), object.metadata.name.clone().unwrap_or_default());
-        (name, live::reduce(&resource, &serde_json::to_value(object).unwrap_or_default(), judge))
+        let whole = serde_json::to_value(object).unwrap_or_default();
+        let mut live = live::reduce(&resource, &whole, judge);
+        inspect.as_ref().inspect(|inspect| inspect(&whole, &mut live));
+        (name, live)
+    };
+    let config = match selector {
+        Selector::Labels(labels) => watcher::Config::default().labels(&labels),
+        Selector::Name(name, _) => {
+            let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+            watcher::Config::default().fields(&format!("metadata.name={name}"))
+        }
     };
     let is_job = resource.group == "batch" && resource.kind == "Job";
     let (mut backoff, mut failing) = (Backoff::from_millis(100), false);
     loop {
-        let mut events = pin!(watcher(api.clone(), watcher::Config::default().labels(&selector)));
+        let mut events = pin!(watcher(api.clone(), config.clone()));
         let (mut listed, mut current_since) = (Objects::default(), None);
         let error = loop {
             match events.next().await {
@@ -299,12 +350,9 @@ impl Objects {
             return false;
         }
         let (name, last) = object;
-        match self.by_name.remove(&name) {
-            // The last event may be of a Job that is already terminating, and so judged by nothing else.
-            Some(Listed::Present(before)) if is_job && (last.verdict.passes() || before.verdict.passes()) => {
-                self.by_name.insert(name, Listed::Finished(Arc::new(last)));
-            }
-            _ => {}
+        self.by_name.remove(&name);
+        if is_job && last.verdict.settled && last.labelled {
+            self.by_name.insert(name, Listed::Finished(Arc::new(last)));
         }
         true
     }

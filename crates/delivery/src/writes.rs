@@ -4,22 +4,39 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
-use tranche_api::{LiveObject, ObjectId, Trouble, marks};
+use tranche_api::{Existing, LiveObject, ObjectId, Treatment, Trouble, marks};
 
-use crate::{CallError, Listed, Resource, Session, discovery::not_served, live, refusal, session::Answer};
+use crate::{CallError, Listed, Resource, Session, discovery::not_served, live, managers, refusal, session::Answer};
+
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
 
 /// An object as a rollout wants it.
+#[derive(Clone, Copy)]
 pub struct Desired<'a> {
     /// Its manifest.
     pub manifest: &'a Value,
     /// The manifest's digest.
     pub digest: &'a str,
-    /// The rollout, as `NAMESPACE/ROLLOUT`.
-    pub owner: &'a str,
-    /// The revision that it is from.
-    pub revision: u64,
     /// Whether it holds secret values.
     pub sensitive: bool,
+    /// Whose it is.
+    pub treatment: Treatment,
+    /// Whether it may be made anew, so that it is worth finding out whether that would help.
+    pub replace: bool,
+    /// Who wants it.
+    pub writer: Writer<'a>,
+}
+
+/// The turn that writes an object.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    /// The rollout, as `NAMESPACE/ROLLOUT`.
+    pub owner: &'a str,
+    /// The FleetCluster's name.
+    pub cluster: &'a str,
+    /// The revision.
+    pub revision: u64,
 }
 
 /// The sole right, among this member's rollouts, to write one object.
@@ -34,8 +51,12 @@ impl Drop for Claim<'_> {
 impl Session {
     /// The object, with or without tranche's label.
     pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<LiveObject>>, Trouble> {
+        Ok(self.get_whole(resource, id).await?.map(|object| Arc::new(live::reduce(resource, &object, self.judge))))
+    }
+
+    async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
         match self.call(Method::GET, &resource.path(id), None).await? {
-            Answer::Done(_, object) => Ok(Some(Arc::new(live::reduce(resource, &object, self.judge)))),
+            Answer::Done(_, object) => Ok(Some(object)),
             Answer::Refused(status) if status.code == 404 => Ok(None),
             Answer::Refused(status) => Err(refusal::trouble(&status, false)),
         }
@@ -50,21 +71,66 @@ impl Session {
         seen: Option<&LiveObject>,
     ) -> Result<(), CallError> {
         let _claim = self.claim(resource, id, seen)?;
-        let path = format!("{}?fieldManager={}&force=true", resource.path(id), marks::FIELD_MANAGER);
-        let (mut uid, mut created) = (seen.map(|seen| seen.uid.clone()), seen.is_none_or(|seen| seen.created));
+        let adopts = desired.treatment == Treatment::Own(Existing::Adopt);
+        if let Some(seen) = seen.filter(|seen| adopts && !seen.created) {
+            // Fields change hands only for an apply that will be taken.
+            self.dry_run(resource, id, desired).await?;
+            self.rewrite_metadata(resource, id, seen, |object| {
+                Some(json!({"managedFields": managers::adopted(object)?}))
+            })
+            .await?;
+        }
+        let mut uid = seen.map(|seen| seen.uid.clone());
+        let mut created = adopts || (desired.treatment != Treatment::Patch && seen.is_none_or(|seen| seen.created));
         loop {
-            let body = marked(id, desired, uid.as_deref(), created);
-            let answer = self.call(Method::PATCH, &path, Some(("application/apply-patch+yaml", &body))).await?;
-            let (code, object) = self.outcome(resource, answer, desired.sensitive)?;
+            let (code, object) =
+                self.send(resource, id, desired, &marked(id, desired, uid.as_deref(), created), "").await?;
             let live = live::reduce(resource, &object, self.judge);
-            if uid.is_none() && code != StatusCode::CREATED {
+            if uid.is_none() && code != StatusCode::CREATED && !adopts {
                 // Someone else made it since we looked, such as a new Namespace's account. It is not ours to delete.
                 (uid, created) = (Some(live.uid), false);
                 continue;
             }
-            self.note_write(resource, id, &object, live);
+            self.note_write(resource, id, live);
             return Ok(());
         }
+    }
+
+    /// Asks whether the member would take an object, and changes nothing.
+    pub async fn dry_run(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> Result<(), CallError> {
+        self.send(resource, id, desired, &marked(id, desired, None, false), "&dryRun=All").await.map(drop)
+    }
+
+    async fn send(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        desired: &Desired<'_>,
+        body: &Value,
+        query: &str,
+    ) -> Result<(StatusCode, Value), CallError> {
+        let path = format!("{}?fieldManager={}&force=true{query}", resource.path(id), marks::FIELD_MANAGER);
+        let answer = self.call(Method::PATCH, &path, Some((APPLY, body))).await?;
+        let invalid = matches!(&answer, Answer::Refused(status) if status.code == 422);
+        match self.outcome(resource, answer, desired.sensitive) {
+            Err(CallError::Trouble(mut trouble)) if invalid => {
+                trouble.immutable =
+                    trouble.immutable || (desired.replace && self.would_create(resource, id, desired).await);
+                if trouble.immutable && !desired.replace {
+                    trouble.message += &format!(". To have it made anew, annotate it {}: \"true\"", marks::REPLACE);
+                }
+                Err(trouble.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether the object is valid as a new one. An API server validates before it finds that the name is taken.
+    async fn would_create(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> bool {
+        let path = format!("{}?dryRun=All", resource.collection(id));
+        let answer =
+            self.call(Method::POST, &path, Some(("application/json", &marked(id, desired, None, false)))).await;
+        matches!(answer, Ok(Answer::Refused(status)) if status.is_already_exists())
     }
 
     /// Deletes an object, if it is still exactly as `seen`.
@@ -83,17 +149,41 @@ impl Session {
         Ok(())
     }
 
-    /// Clears an object's owner, if it is still exactly as `seen`, and changes nothing else.
+    /// Clears an object's owner, if it is still as `seen`, and changes no value.
     pub async fn release(&self, resource: &Arc<Resource>, id: &ObjectId, seen: &LiveObject) -> Result<(), CallError> {
         let _claim = self.claim(resource, id, Some(seen))?;
+        self.rewrite_metadata(resource, id, seen, |object| {
+            let mut metadata = json!({"annotations": {marks::OWNER: null}});
+            // Whoever takes over an object that we made takes all of it. Someone else's keeps what we set.
+            if let Some(managed) = managers::released(object).filter(|_| !seen.created) {
+                metadata["managedFields"] = managed;
+            }
+            Some(metadata)
+        })
+        .await
+    }
+
+    /// Merges into an object's metadata what `change` makes of it, unless it has been replaced or changed hands.
+    async fn rewrite_metadata(
+        &self,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        seen: &LiveObject,
+        change: impl Fn(&Value) -> Option<Value>,
+    ) -> Result<(), CallError> {
+        let object = self.get_whole(resource, id).await?.ok_or(CallError::Changed)?;
+        let now = live::reduce(resource, &object, self.judge);
+        if (&now.uid, &now.owner) != (&seen.uid, &seen.owner) {
+            return Err(CallError::Changed);
+        }
+        let Some(mut metadata) = change(&object) else { return Ok(()) };
+        metadata["resourceVersion"] = now.resource_version.into();
         let path = format!("{}?fieldManager={}", resource.path(id), marks::FIELD_MANAGER);
-        let patch =
-            json!({"metadata": {"resourceVersion": seen.resource_version, "annotations": {marks::OWNER: null}}});
-        let (_, object) = match self.call(Method::PATCH, &path, Some(("application/merge-patch+json", &patch))).await? {
+        let (_, object) = match self.call(Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata})))).await? {
             Answer::Refused(status) if status.code == 404 => return Err(CallError::Changed),
             answer => self.outcome(resource, answer, id.is("", "Secret"))?,
         };
-        self.note_write(resource, id, &object, live::reduce(resource, &object, self.judge));
+        self.note_write(resource, id, live::reduce(resource, &object, self.judge));
         Ok(())
     }
 
@@ -133,10 +223,10 @@ impl Session {
         Err(refusal::trouble(&status, sensitive).into())
     }
 
-    fn note_write(&self, resource: &Arc<Resource>, id: &ObjectId, object: &Value, live: LiveObject) {
+    fn note_write(&self, resource: &Arc<Resource>, id: &ObjectId, live: LiveObject) {
         // The watch would never say that an object without the label had gone.
-        if object["metadata"]["labels"][marks::MANAGED] == "true" {
-            self.watch_of(resource, id).inspect(|watch| watch.written(id, live));
+        if let Some(watch) = self.watch_of(resource, id).filter(|_| live.labelled) {
+            watch.written(id, live);
         }
     }
 }
@@ -150,17 +240,17 @@ fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, created: bool) ->
         namespace => metadata.insert("namespace".into(), namespace.into()),
     };
     metadata.extend(uid.map(|uid| ("uid".into(), uid.into())));
-    let mut mark = |field: &str, key: &str, value: &str| {
+    let mut mark = |field: &str, key: &str, value: Option<&str>| {
         if let Value::Object(map) = metadata.entry(field).or_insert(json!({})) {
-            map.insert(key.into(), value.into());
+            map.remove(key);
+            map.extend(value.map(|value| (key.into(), value.into())));
         }
     };
-    mark("labels", marks::MANAGED, "true");
-    mark("annotations", marks::OWNER, desired.owner);
-    mark("annotations", marks::DIGEST, desired.digest);
-    mark("annotations", marks::REVISION, &desired.revision.to_string());
-    if created {
-        mark("annotations", marks::CREATED, "true");
-    }
+    mark("labels", marks::MANAGED, Some("true"));
+    mark("annotations", marks::OWNER, Some(desired.writer.owner));
+    mark("annotations", marks::CLUSTER, Some(desired.writer.cluster));
+    mark("annotations", marks::DIGEST, Some(desired.digest));
+    mark("annotations", marks::REVISION, Some(&desired.writer.revision.to_string()));
+    mark("annotations", marks::CREATED, created.then_some("true"));
     body
 }

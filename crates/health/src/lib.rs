@@ -8,20 +8,27 @@
 //! for the new one's.
 
 mod conventions;
+mod difference;
 mod fields;
 mod pod;
 mod simple;
 mod verdict;
 mod workload;
 
+pub use difference::difference;
 pub use pod::pod_cause;
 use serde_json::Value;
-use tranche_api::Verdict;
+use tranche_api::{Verdict, marks};
 
 /// The verdict on an object of this API group and kind.
 pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
-    if !object["metadata"]["deletionTimestamp"].is_null() {
+    // How a Job ended stands while it is cleaned up.
+    let is_finished_job = (group, kind) == ("batch", "Job") && workload::job(object).settled;
+    if !object["metadata"]["deletionTimestamp"].is_null() && !is_finished_job {
         return simple::terminating(object);
+    }
+    if object["metadata"]["annotations"][marks::READINESS] == "ignore" {
+        return Verdict::READY;
     }
     match (group, kind) {
         ("apps", "Deployment") => workload::deployment(object),

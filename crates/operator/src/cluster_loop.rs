@@ -6,9 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tokio::time::{Instant, sleep_until};
-use tranche_api::{
-    Condition, ConditionStatus, ConditionType, FleetClusterStatus, KubeconfigRef, Reason, Trouble, one_line, seconds,
-};
+use tranche_api::{Condition, ConditionStatus, FleetClusterStatus, KubeconfigRef, Reason, Trouble, one_line};
 use tranche_delivery::{Backoff, Session, trusted_config};
 
 use crate::{
@@ -137,19 +135,12 @@ impl ClusterLoop {
             Ok(_) => (ConditionStatus::True, "Connected", "the member answers"),
             Err((reason, trouble)) => (ConditionStatus::False, *reason, &*trouble.message),
         };
-        let ready = Condition {
-            type_: ConditionType::Ready,
-            status,
-            reason: reason.to_owned(),
-            message: one_line(message, 512),
-            observed_generation: generation,
-            last_transition_time: seconds(Timestamp::now()),
-        };
+        let known = before.map_or(&[][..], |before| &before.conditions);
         let version = outcome.ok().map(|version| one_line(version, 64));
         let status = FleetClusterStatus {
             observed_generation: generation,
             kubernetes_version: version.or_else(|| before?.kubernetes_version.clone()),
-            conditions: vec![ready.following(before.map_or(&[], |before| &before.conditions))],
+            conditions: Condition::all(status, false, (reason, message), generation, known, Timestamp::now()),
         };
         if before == Some(&status) {
             return Ok(());
@@ -172,10 +163,19 @@ fn config(
     let name = &reference.name;
     let secret =
         secret.ok_or_else(|| ("SecretNotFound", format!("Secret {name}, for the kubeconfig, is not found")))?;
-    let keys = reference.key.as_deref().map_or(DEFAULT_KEYS.to_vec(), |key| vec![key]);
-    let data = secret.data.unwrap_or_default();
-    let (key, kubeconfig) = (keys.iter().find_map(|key| data.get_key_value(*key)))
-        .ok_or_else(|| ("SecretNotFound", format!("Secret {name} has no key {}", keys.join(" or "))))?;
-    trusted_config(&kubeconfig.0, allowed)
+    let (key, kubeconfig) = kubeconfig_in(reference, &secret).ok_or_else(|| {
+        (
+            "SecretNotFound",
+            format!("Secret {name} has no key {}", reference.key.clone().unwrap_or(DEFAULT_KEYS.join(" or "))),
+        )
+    })?;
+    trusted_config(kubeconfig, allowed)
         .map_err(|error| ("InvalidKubeconfig", format!("Secret {name}, key {key}: {error}")))
+}
+
+/// The key that a FleetCluster's kubeconfig is under in its Secret, and the kubeconfig.
+pub fn kubeconfig_in<'a>(reference: &KubeconfigRef, secret: &'a Secret) -> Option<(&'a str, &'a [u8])> {
+    let keys = reference.key.as_deref().map_or(DEFAULT_KEYS.to_vec(), |key| vec![key]);
+    let (key, kubeconfig) = keys.iter().find_map(|key| secret.data.as_ref()?.get_key_value(*key))?;
+    Some((key, &kubeconfig.0))
 }

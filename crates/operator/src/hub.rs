@@ -1,7 +1,6 @@
 //! What the loops share, and their calls to the hub.
 
 use std::{
-    collections::{BTreeSet, HashMap},
     fmt::Debug,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
@@ -15,16 +14,19 @@ use kube::{
     Api, Client, Resource,
     api::{DeleteParams, PartialObjectMeta, Patch, PatchParams, PostParams},
 };
-use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
-use tranche_api::{ClusterGroupRollout, FleetCluster, FleetPolicy, RolloutTarget, marks};
+use tranche_api::{
+    ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget, marks,
+};
 
 use crate::{
+    inputs::InputCache,
     links::Links,
     metrics::Metrics,
+    reports::Reports,
     revisions::RevisionCache,
     store::{Key, Store},
 };
@@ -63,6 +65,8 @@ pub struct Hub {
     pub rollouts: Store<ClusterGroupRollout>,
     pub clusters: Store<FleetCluster>,
     pub policies: Store<FleetPolicy>,
+    pub overrides: Store<FleetOverride>,
+    pub approvals: Store<RolloutApproval>,
     pub targets: Store<RolloutTarget>,
     /// Only their names and versions: the few that are needed are fetched.
     pub secrets: Store<PartialObjectMeta<Secret>>,
@@ -70,15 +74,9 @@ pub struct Hub {
 
     pub links: Links,
     pub revisions: RevisionCache,
-    /// For each rollout, the clusters that have not been looked at since the operator started.
-    pub unverified: Mutex<HashMap<Key, Unverified>>,
+    pub input_cache: InputCache,
+    pub reports: Reports,
     calls: Semaphore,
-}
-
-#[derive(Default)]
-pub struct Unverified {
-    pub clusters: BTreeSet<String>,
-    pub waker: Option<crate::wake::Waker>,
 }
 
 /// A call to the hub that failed.
@@ -129,12 +127,15 @@ impl Hub {
             }),
             clusters: Store::new(|old, new| is_edited(old, new) || old.labels() != new.labels()),
             policies: Store::new(is_edited),
+            overrides: Store::new(is_edited),
+            approvals: Store::new(|_, _| true),
             targets: Store::new(|_, _| true),
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),
             links: Links::default(),
             revisions: RevisionCache::default(),
-            unverified: Mutex::default(),
+            input_cache: InputCache::default(),
+            reports: Reports::default(),
             calls: Semaphore::new(CALLS_AT_ONCE),
         }
     }
@@ -187,16 +188,6 @@ impl Hub {
         };
         store.answered(self.call::<K, _>("update", &key, write).await?);
         Ok(())
-    }
-
-    /// Notes that a target's status has been checked against its member.
-    pub fn verified(&self, rollout: &Key, cluster: &str) {
-        if let Some(unverified) = self.unverified.lock().get_mut(rollout)
-            && unverified.clusters.remove(cluster)
-        {
-            tracing::debug!("checked since the start");
-            unverified.waker.as_ref().inspect(|waker| waker.notify_one());
-        }
     }
 
     fn api<K: Kind>(&self, key: &Key) -> Api<K> {

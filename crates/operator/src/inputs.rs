@@ -1,12 +1,19 @@
-//! A rollout's policies as they are now, read again only when one of them, or a source of theirs, has changed.
+//! A rollout's policies and overrides as they are now, read again only when one of them, or a source, has changed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
-use tranche_api::{FleetPolicy, Input};
-use tranche_plan::rollout::Problem;
-use tranche_render::{Content, Policy, PolicyError, SourceKind, Sources, sources_of};
+use parking_lot::Mutex;
+use tranche_api::{ClusterGroupRollout, FleetCluster, Part, PartKind};
+use tranche_plan::{
+    rollout::{Problem, selects},
+    target::Others,
+};
+use tranche_render::{Content, ContentError, SourceKind, Sources, Target, config_map_data, secret_data, sources_of};
 
 use crate::{
     hub::{Hub, HubError},
@@ -14,92 +21,110 @@ use crate::{
     wake::Waker,
 };
 
-#[derive(Clone)]
+/// The UID and generation of policies and overrides.
+pub type Generations = BTreeMap<(PartKind, String), (Option<String>, Option<i64>)>;
+
+pub struct Inputs {
+    /// All that was looked at: the listed policies, and every override of the fleet.
+    pub seen: Generations,
+    pub resolved: Result<Resolved, Problem>,
+}
+
 pub struct Resolved {
     pub content: Arc<Content>,
-    pub resources: Vec<Input>,
+    pub parts: Vec<Part>,
 }
 
 /// The versions of all that went into a result.
-#[derive(PartialEq)]
-struct Versions {
-    policies: Vec<(Option<String>, Option<i64>)>,
-    sources: BTreeMap<(SourceKind, String), Option<String>>,
+type Versions = (Vec<String>, Generations, BTreeMap<(SourceKind, String), Option<String>>);
+type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, Problem>)>>;
+
+/// Each rollout's last result. Other rollouts' targets read it too, to hand objects over.
+#[derive(Default)]
+pub struct InputCache(Mutex<HashMap<Key, Arc<Slot>>>);
+
+impl InputCache {
+    pub fn forget(&self, rollout: &Key) {
+        self.0.lock().remove(rollout);
+    }
 }
 
-#[derive(Default)]
-pub struct Inputs(Option<(Versions, Result<Resolved, Problem>)>);
-
-impl Inputs {
-    pub async fn read(
-        &mut self,
-        hub: &Hub,
-        rollout: &Key,
-        names: &[String],
-        waker: &Waker,
-    ) -> Result<Result<Resolved, Problem>, HubError> {
-        let found: Vec<_> = names.iter().map(|name| (name, hub.policies.get(&rollout.sibling(name), waker))).collect();
-        let missing: Vec<_> =
-            found.iter().filter(|(_, policy)| policy.is_none()).map(|(name, _)| name.as_str()).collect();
+impl Hub {
+    pub async fn inputs(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<Inputs, HubError> {
+        let (key, names) = (Key::of(rollout), &rollout.spec.policies);
+        let policies: Vec<_> = names.iter().filter_map(|name| self.policies.get(&key.sibling(name), waker)).collect();
+        let overrides = self.overrides.with_prefix(&key.sibling(""), waker);
+        let seen: Generations = (policies.iter().map(|it| (PartKind::FleetPolicy, &it.metadata)))
+            .chain(overrides.iter().map(|it| (PartKind::FleetOverride, &it.metadata)))
+            .map(|(kind, it)| ((kind, it.name.clone().unwrap_or_default()), (it.uid.clone(), it.generation)))
+            .collect();
+        let missing = names.iter().filter(|name| !seen.contains_key(&(PartKind::FleetPolicy, (*name).clone())));
+        let missing: Vec<_> = missing.map(String::as_str).collect();
         if !missing.is_empty() {
-            return Ok(Err(Problem::policies_not_found(&missing)));
+            return Ok(Inputs { resolved: Err(Problem::policies_not_found(&missing)), seen });
         }
-        let policies: Vec<_> = found.into_iter().filter_map(|(_, policy)| policy).collect();
         let sources = policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, source)| {
-            let key = rollout.sibling(&source.name);
+            let key = key.sibling(&source.name);
             let version = match kind {
-                SourceKind::ConfigMap => hub.config_maps.get(&key, waker).and_then(|found| found.resource_version()),
-                SourceKind::Secret => hub.secrets.get(&key, waker).and_then(|found| found.resource_version()),
+                SourceKind::ConfigMap => self.config_maps.get(&key, waker).and_then(|found| found.resource_version()),
+                SourceKind::Secret => self.secrets.get(&key, waker).and_then(|found| found.resource_version()),
             };
             ((kind, key.name), version)
         });
-        let versions = Versions {
-            policies: policies.iter().map(|policy| (policy.uid(), policy.metadata.generation)).collect(),
-            sources: sources.collect(),
-        };
-        if let Some((_, result)) = self.0.as_ref().filter(|(known, _)| *known == versions) {
-            return Ok(result.clone());
-        }
+        let versions: Versions = (names.clone(), seen.clone(), sources.collect());
 
-        let mut sources = Sources::new();
-        for (kind, name) in versions.sources.keys() {
-            if let Some(data) = fetch(hub, *kind, &rollout.sibling(name)).await? {
-                sources.insert((*kind, name.clone()), data);
+        let slot = self.input_cache.0.lock().entry(key.clone()).or_default().clone();
+        let mut last = slot.lock().await;
+        let content = match last.as_ref().filter(|(known, _)| *known == versions) {
+            Some((_, content)) => content.clone(),
+            None => {
+                let sources = self.sources(&key, versions.2.keys()).await?;
+                // Megabytes of YAML would hold up the other tasks of this thread.
+                let content = tokio::task::block_in_place(|| Content::of(&policies, &overrides, &sources));
+                last.insert((versions, content.map(Arc::new).map_err(problem))).1.clone()
             }
+        };
+        let resolved = content.map(|content| Resolved { parts: content.parts(&policies, &overrides), content });
+        Ok(Inputs { seen, resolved })
+    }
+
+    async fn sources(
+        &self,
+        rollout: &Key,
+        wanted: impl Iterator<Item = &(SourceKind, String)>,
+    ) -> Result<Sources, HubError> {
+        let mut sources = Sources::new();
+        for (kind, name) in wanted {
+            let data = match kind {
+                SourceKind::ConfigMap => self.fetch::<ConfigMap>(&rollout.sibling(name)).await?.map(config_map_data),
+                SourceKind::Secret => self.fetch::<Secret>(&rollout.sibling(name)).await?.map(secret_data),
+            };
+            sources.extend(data.map(|data| ((*kind, name.clone()), data)));
         }
-        // Megabytes of YAML would hold up the other tasks of this thread.
-        let result = tokio::task::block_in_place(|| resolve(&policies, &sources));
-        Ok(self.0.insert((versions, result)).1.clone())
+        Ok(sources)
+    }
+
+    /// What the fleet's other rollouts want on a cluster, by their inputs as they are now: the one that an object moves
+    /// to may not have got to this cluster, or even have made its revision.
+    pub async fn others(&self, rollout: &Key, cluster: &FleetCluster, waker: &Waker) -> Result<Others, HubError> {
+        let mut others = Others::default();
+        for other in
+            self.rollouts.with_prefix(&rollout.sibling(""), waker).iter().filter(|it| it.name_any() != rollout.name)
+        {
+            let mut wanted = Some(Vec::new());
+            if other.metadata.deletion_timestamp.is_none() && selects(&other.spec, cluster) {
+                let target = Target { site: cluster.site(None), secrets: None };
+                wanted = self.inputs(other, waker).await?.resolved.ok().map(|it| it.content.identities(target));
+            }
+            others.wanted.extend(wanted.map(|wanted| (Key::of(&**other).to_string(), wanted)));
+        }
+        Ok(others)
     }
 }
 
-async fn fetch(hub: &Hub, kind: SourceKind, key: &Key) -> Result<Option<BTreeMap<String, Vec<u8>>>, HubError> {
-    Ok(match kind {
-        SourceKind::ConfigMap => hub.fetch::<ConfigMap>(key).await?.map(|found| {
-            let text = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-            text.chain(found.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
-        }),
-        SourceKind::Secret => (hub.fetch::<Secret>(key).await?)
-            .map(|found| found.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).collect()),
-    })
-}
-
-fn resolve(policies: &[Arc<FleetPolicy>], sources: &Sources) -> Result<Resolved, Problem> {
-    let problem = |subject: &str, error: PolicyError| match error {
-        PolicyError::TooLarge => Problem::too_large(&format!("{subject}: {error}")),
-        _ => Problem::invalid(&format!("{subject}: {error}")),
-    };
-    let (mut snapshots, mut resources) = (Vec::new(), Vec::new());
-    for policy in policies {
-        let name = policy.name_any();
-        let snapshot = Policy::resolve(&name, &policy.spec, sources);
-        snapshots.push(snapshot.map_err(|error| problem(&format!("FleetPolicy {name}"), error))?);
-        resources.push(Input {
-            kind: "FleetPolicy".into(),
-            name,
-            generation: policy.metadata.generation.unwrap_or_default(),
-        });
+fn problem(error: ContentError) -> Problem {
+    match error {
+        ContentError::TooLarge => Problem::too_large(&error.to_string()),
+        ContentError::Invalid(..) => Problem::invalid(&error.to_string()),
     }
-    let content = Content::new(snapshots).map_err(|error| problem("the policies together", error))?;
-    Ok(Resolved { content: Arc::new(content), resources })
 }

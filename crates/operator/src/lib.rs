@@ -3,27 +3,34 @@
 //! ```text
 //! hub watches ─► stores ─┬─► rollout loop ─► revisions, RolloutTarget.spec, the rollout's status
 //!                        ├─► target loop  ─► the member's objects, RolloutTarget.status
+//!                        ├─► input loop   ─► the status of a policy or an override
 //!                        └─► cluster loop ─► the session with the member, FleetCluster.status
 //! ```
 //!
 //! There is one task for each resource. All state is on the hub, so any task may be ended at any instruction.
 
+mod blame;
 mod cluster_loop;
 mod events;
 mod hub;
+mod input_loop;
 mod inputs;
 mod links;
 mod metrics;
+mod preflight;
+mod reports;
 mod revisions;
 mod rollout_loop;
 mod server;
 mod store;
 mod supervisor;
 mod target_loop;
+mod vault;
 mod wake;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+pub use cluster_loop::kubeconfig_in;
 use futures::future::join_all;
 pub use revisions::{Revision, RevisionError, read_revision};
 use tokio_util::task::TaskTracker;

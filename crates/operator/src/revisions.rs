@@ -1,6 +1,6 @@
 //! Storing revisions in Secrets, since their manifests may hold Secrets.
 //!
-//! Format 1: the gzipped JSON `{"head": ..., "policies": [...]}`, cut into parts under the key `revision`. The first
+//! Format 1: the gzipped JSON `{"head": ..., "content": ...}`, cut into parts under the key `revision`. The first
 //! part's Secret says how many there are, and is written last, so a revision exists only when it is whole.
 
 use std::{
@@ -18,7 +18,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tranche_api::{RevisionHead, marks, names};
-use tranche_render::{Content, MOST_BYTES, Policy};
+use tranche_render::{Content, MOST_BYTES};
 
 use crate::{
     hub::{Hub, HubError},
@@ -36,14 +36,14 @@ const PART_BYTES: usize = 900 << 10;
 pub struct Revision {
     /// Which it is.
     pub head: RevisionHead,
-    /// Its policies.
+    /// Its policies and overrides.
     pub content: Arc<Content>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<Head, Policies> {
+struct Stored<Head, Content> {
     head: Head,
-    policies: Policies,
+    content: Content,
 }
 
 /// Why a revision could not be read.
@@ -87,13 +87,13 @@ pub async fn read_revision<E, F: Future<Output = Result<Option<Secret>, E>>>(
 fn unpack(packed: &[u8]) -> Option<Revision> {
     let mut json = Vec::new();
     GzDecoder::new(packed).take(2 * MOST_BYTES as u64).read_to_end(&mut json).ok()?;
-    let Stored::<RevisionHead, Vec<Policy>> { head, policies } = serde_json::from_slice(&json).ok()?;
-    Some(Revision { head, content: Arc::new(Content::new(policies).ok()?) })
+    let Stored::<RevisionHead, tranche_render::Stored> { head, content } = serde_json::from_slice(&json).ok()?;
+    Some(Revision { head, content: Arc::new(Content::open(content).ok()?) })
 }
 
 /// The Secrets of a revision, the first part first.
 fn secrets(rollout: &Key, revision: &Revision) -> std::io::Result<Vec<Secret>> {
-    let json = serde_json::to_vec(&Stored { head: &revision.head, policies: revision.content.policies() })?;
+    let json = serde_json::to_vec(&Stored { head: &revision.head, content: revision.content.stored() })?;
     let mut packed = Vec::new();
     GzEncoder::new(&*json, Compression::default()).read_to_end(&mut packed)?;
     let (number, parts) = (revision.head.number, packed.len().div_ceil(PART_BYTES));
@@ -199,6 +199,7 @@ mod tests {
     use std::convert::Infallible;
 
     use serde_json::json;
+    use tranche_api::{FleetOverride, FleetPolicy};
     use tranche_render::Sources;
 
     use super::*;
@@ -206,8 +207,8 @@ mod tests {
     fn revision(text: &str) -> Revision {
         let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a": text}});
         let spec = serde_json::from_value(json!({"manifests": [manifest]})).unwrap();
-        let content = Content::new(vec![Policy::resolve("base", &spec, &Sources::new()).unwrap()]).unwrap();
-        let head = json!({"number": 4, "digest": content.digest(), "policies": content.policy_digests(), "inputs": [],
+        let content = Content::of(&[FleetPolicy::new("base", spec)], &[] as &[FleetOverride], &Sources::new()).unwrap();
+        let head = json!({"number": 4, "digest": content.digest(), "parts": [],
             "cause": "first revision", "createdAt": "2026-01-01T00:00:00Z"});
         Revision { head: serde_json::from_value(head).unwrap(), content: Arc::new(content) }
     }

@@ -1,4 +1,4 @@
-//! Keeps the stores filled from the hub, and one task running for each cluster, target and rollout.
+//! Keeps the stores filled from the hub, and one task running for each of tranche's resources.
 
 use std::{
     collections::HashMap,
@@ -20,11 +20,12 @@ use kube::{
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
+use tranche_api::{FleetOverride, FleetPolicy};
 
 use crate::{
     cluster_loop,
     hub::{Hub, Kind},
-    rollout_loop,
+    input_loop, rollout_loop,
     store::{Key, Store},
     target_loop,
 };
@@ -41,13 +42,16 @@ type Loop = fn(Arc<Hub>, Key) -> BoxFuture<'static, ()>;
 
 pub async fn run(hub: Arc<Hub>) {
     let channel = mpsc::unbounded_channel::<Notice>;
-    let [clusters, targets, rollouts, policies, secrets, config_maps] = std::array::from_fn(|_| channel());
+    let [clusters, targets, rollouts, policies, overrides, approvals, secrets, config_maps] =
+        std::array::from_fn(|_| channel());
     let watches = async {
         tokio::join!(
             fill(&hub, &hub.clusters, clusters.0, guarded),
             fill(&hub, &hub.targets, targets.0, guarded),
             fill(&hub, &hub.rollouts, rollouts.0, guarded),
             fill(&hub, &hub.policies, policies.0, guarded),
+            fill(&hub, &hub.overrides, overrides.0, guarded),
+            fill(&hub, &hub.approvals, approvals.0, guarded),
             // Behind a guard, these would be sent whole instead of as metadata.
             fill(&hub, &hub.secrets, secrets.0, |_, metadata| Some(metadata)),
             fill(&hub, &hub.config_maps, config_maps.0, |_, metadata| Some(metadata)),
@@ -55,15 +59,16 @@ pub async fn run(hub: Arc<Hub>) {
     };
     let loops = async {
         // A loop that ran on half-filled stores would take resources for deleted.
-        let mut notices = [clusters.1, targets.1, rollouts.1, policies.1, secrets.1, config_maps.1];
+        let mut notices =
+            [clusters.1, targets.1, rollouts.1, policies.1, overrides.1, approvals.1, secrets.1, config_maps.1];
         for notices in &mut notices {
             notices.recv().await;
         }
-        let [clusters, targets, rollouts, unused @ ..] = notices;
+        let [clusters, targets, rollouts, policies, overrides, approvals, unused @ ..] = notices;
         drop(unused);
         for target in hub.targets.all() {
             let rollout = Key::of(&*target).sibling(&target.spec.rollout);
-            hub.unverified.lock().entry(rollout).or_default().clusters.insert(target.spec.cluster.clone());
+            hub.reports.inherit(rollout, &target.spec.cluster);
         }
         hub.ready.store(true, Ordering::Relaxed);
         tracing::info!(namespace = hub.namespace, "ready");
@@ -71,6 +76,9 @@ pub async fn run(hub: Arc<Hub>) {
             supervise(&hub, &hub.clusters, clusters, |hub, key| cluster_loop::run(hub, key).boxed()),
             supervise(&hub, &hub.targets, targets, |hub, key| target_loop::run(hub, key).boxed()),
             supervise(&hub, &hub.rollouts, rollouts, |hub, key| rollout_loop::run(hub, key).boxed()),
+            supervise(&hub, &hub.policies, policies, |hub, key| input_loop::run::<FleetPolicy>(hub, key).boxed()),
+            supervise(&hub, &hub.overrides, overrides, |hub, key| input_loop::run::<FleetOverride>(hub, key).boxed()),
+            supervise(&hub, &hub.approvals, approvals, |hub, key| input_loop::approval(hub, key).boxed()),
         )
     };
     tokio::join!(watches, loops);

@@ -3,10 +3,12 @@
 //! ```text
 //! rollout::next: (rollout, clusters, targets, now) ─► revisions, turns, status, next wake-up
 //! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
+//! input::status: (each rollout's progress)         ─► a policy's or an override's status
 //! ```
 //!
-//! Neither remembers anything that matters: all that they need after a restart is in the resources that they are given.
+//! None remembers anything that matters: all that they need after a restart is in the resources that they are given.
 
+pub mod input;
 pub mod rollout;
 pub mod target;
 

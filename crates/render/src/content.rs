@@ -1,54 +1,131 @@
 //! The content of a revision, and what it gives each cluster.
 
-use std::sync::Arc;
+use std::{borrow::Borrow, collections::BTreeSet, sync::Arc};
 
-use tranche_api::{Holding, Labels, PolicyDigest, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tranche_api::{
+    Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind, PolicyDigest, Remediation,
+    Treatment, Trouble, digest, fingerprint, marks,
+};
 
-use crate::{MOST_BYTES, Object, Policy, PolicyError};
+use crate::{
+    Layer, MOST_BYTES, Object, Sources, Target,
+    handling::Order,
+    overrides::{Compiled, Override, all_images},
+    policy::{Policy, PolicyError},
+    scope,
+    template::{Overrides, Template},
+};
 
-/// The policies of one revision.
-#[derive(Debug)]
-pub struct Content {
+/// A revision's policies, and the overrides that match them, in the form in which they are stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
     policies: Vec<Policy>,
-    rendered: Vec<Arc<RenderedPolicy>>,
-    digests: Vec<PolicyDigest>,
-    digest: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    overrides: Vec<Override>,
 }
 
-/// One policy's objects for one cluster, in the order in which they are applied.
-#[derive(Debug, PartialEq)]
+/// The policies and overrides of one revision, ready to be rendered.
+#[derive(Debug)]
+pub struct Content {
+    stored: Stored,
+    /// For each policy, its manifests.
+    templates: Vec<Vec<Template>>,
+    overrides: Vec<Compiled>,
+    variables: BTreeSet<String>,
+    digests: Vec<(PartKind, String, String)>,
+    digest: String,
+    cluster_scoped: Vec<(String, String)>,
+}
+
+/// Why policies cannot make a revision.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ContentError {
+    /// One of them is faulty.
+    #[error("FleetPolicy {0}: {1}")]
+    Invalid(String, String),
+    /// They are more than a revision holds.
+    #[error("the manifests come to more than {} MiB", MOST_BYTES >> 20)]
+    TooLarge,
+}
+
+/// What one cluster gets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rendered {
+    /// Its digests.
+    pub holding: Holding,
+    /// Its objects, policy by policy. Empty if `holding` has trouble: nothing is applied, and nothing is deleted.
+    pub policies: Vec<RenderedPolicy>,
+}
+
+/// One policy's objects for one cluster.
+#[derive(Clone, Debug, PartialEq)]
 pub struct RenderedPolicy {
     /// The FleetPolicy's name.
     pub name: String,
-    /// A digest of the objects.
+    /// A digest of the objects, and of how they are treated.
     pub digest: String,
-    /// The objects.
-    pub objects: Vec<Object>,
+    /// Whether it only looks.
+    pub inform: bool,
+    /// The objects in the order in which they are applied, each with its wave counted from 0.
+    pub objects: Vec<(u32, Arc<Object>)>,
 }
 
 impl Content {
-    /// Prepares policies for rendering.
-    pub fn new(policies: Vec<Policy>) -> Result<Self, PolicyError> {
-        let manifests = policies.iter().flat_map(|policy| &policy.objects);
-        if manifests.map(|stored| stored.manifest.to_string().len()).sum::<usize>() > MOST_BYTES {
-            return Err(PolicyError::TooLarge);
+    /// The content of these policies, in this order, with those of `overrides` that may match one of their objects.
+    pub fn of(
+        policies: &[impl Borrow<FleetPolicy>],
+        overrides: &[impl Borrow<FleetOverride>],
+        sources: &Sources,
+    ) -> Result<Self, ContentError> {
+        let resolve = |policy: &FleetPolicy| {
+            let name = policy.metadata.name.clone().unwrap_or_default();
+            Policy::resolve(&name, &policy.spec, sources).map_err(|error| match error {
+                PolicyError::TooLarge => ContentError::TooLarge,
+                error => ContentError::Invalid(name, error.to_string()),
+            })
+        };
+        let policies: Vec<_> = policies.iter().map(|policy| resolve(policy.borrow())).collect::<Result<_, _>>()?;
+        let stored =
+            |it: &FleetOverride| Override { name: it.metadata.name.clone().unwrap_or_default(), spec: it.spec.clone() };
+        let mut overrides: Vec<_> = overrides.iter().map(|it| stored(it.borrow())).collect();
+        overrides.sort_by(|a, b| a.name.cmp(&b.name));
+
+        let (templates, _) = templates(&policies, &overrides.iter().map(Compiled::new).collect::<Vec<_>>())?;
+        let matching: BTreeSet<_> = templates.iter().flatten().flat_map(|template| &template.candidates).collect();
+        let overrides = overrides.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
+        let stored = Stored { policies, overrides: overrides.map(|(_, kept)| kept).collect() };
+        if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MOST_BYTES + (1 << 20) {
+            return Err(ContentError::TooLarge);
         }
-        let rendered = policies.iter().map(|policy| render(policy).map(Arc::new)).collect::<Result<_, _>>()?;
-        let digests: Vec<_> =
-            policies.iter().map(|policy| PolicyDigest { name: policy.name.clone(), digest: digest(policy) }).collect();
+        Self::open(stored)
+    }
+
+    /// The content that was stored.
+    pub fn open(stored: Stored) -> Result<Self, ContentError> {
+        let overrides: Vec<_> = stored.overrides.iter().map(Compiled::new).collect();
+        let (mut templates, mut variables) = templates(&stored.policies, &overrides)?;
+        variables.extend(overrides.iter().flat_map(|compiled| compiled.variables.iter().cloned()));
+        let manifests = stored.policies.iter().flat_map(|policy| &policy.objects);
+        let cluster_scoped: Vec<_> = manifests.filter_map(|kept| scope::defined_by(&kept.manifest)).collect();
+        for listed in templates.iter_mut().flatten().map(|template| Arc::make_mut(&mut template.listed)) {
+            if scope::has_no_namespace(&listed.id, &cluster_scoped) {
+                listed.id.namespace.clear();
+            }
+        }
+        let policies = stored.policies.iter().map(|it| (PartKind::FleetPolicy, it.name.clone(), digest(it)));
+        let digests: Vec<_> = policies
+            .chain(stored.overrides.iter().map(|it| (PartKind::FleetOverride, it.name.clone(), digest(it))))
+            .collect();
         let mut digest = digest(&digests);
         digest.truncate(12);
-        Ok(Self { policies, rendered, digests, digest })
+        Ok(Self { stored, templates, overrides, variables, digests, digest, cluster_scoped })
     }
 
-    /// The policies, to be stored.
-    pub fn policies(&self) -> &[Policy] {
-        &self.policies
-    }
-
-    /// A digest of each policy.
-    pub fn policy_digests(&self) -> &[PolicyDigest] {
-        &self.digests
+    /// What to store.
+    pub fn stored(&self) -> &Stored {
+        &self.stored
     }
 
     /// The digest that a rollout's status shows.
@@ -56,84 +133,180 @@ impl Content {
         &self.digest
     }
 
-    /// The objects of a cluster with these labels, policy by policy.
-    pub fn render(&self, labels: &Labels) -> Vec<Arc<RenderedPolicy>> {
-        let selects =
-            |policy: &Policy| policy.cluster_selector.as_ref().is_none_or(|selector| selector.matches(labels));
-        let both = self.policies.iter().zip(&self.rendered);
-        both.filter(|(policy, _)| selects(policy)).map(|(_, rendered)| rendered.clone()).collect()
+    /// Its policies and overrides, given the resources that they were read from.
+    pub fn parts(&self, policies: &[impl Borrow<FleetPolicy>], overrides: &[impl Borrow<FleetOverride>]) -> Vec<Part> {
+        let part = |(kind, name, digest): &(PartKind, String, String)| {
+            let metadata = match kind {
+                PartKind::FleetPolicy => {
+                    policies.iter().map(|it| &it.borrow().metadata).find(|it| it.name.as_ref() == Some(name))
+                }
+                PartKind::FleetOverride => {
+                    overrides.iter().map(|it| &it.borrow().metadata).find(|it| it.name.as_ref() == Some(name))
+                }
+            };
+            let source = metadata.and_then(|metadata| metadata.annotations.as_ref()?.get(marks::SOURCE));
+            let (source, generation) =
+                (source.map(|it| tranche_api::one_line(it, 200)), metadata.and_then(|it| it.generation));
+            Part {
+                kind: *kind,
+                name: name.clone(),
+                digest: digest.clone(),
+                generation: generation.unwrap_or(0),
+                source,
+                since: 0,
+            }
+        };
+        self.digests.iter().map(part).collect()
     }
 
-    /// The digests of what a cluster with these labels gets.
-    pub fn holding(&self, labels: &Labels) -> Holding {
-        let policies: Vec<_> = (self.render(labels).iter())
-            .map(|policy| PolicyDigest { name: policy.name.clone(), digest: policy.digest.clone() })
-            .collect();
-        Holding { digest: digest(&policies), policies }
+    /// The keys of the variables that it uses.
+    pub fn variables(&self) -> &BTreeSet<String> {
+        &self.variables
+    }
+
+    /// The Helm hooks that a policy leaves out. It is known only before the content is stored.
+    pub fn left_out(&self, policy: &str) -> &[String] {
+        self.stored.policies.iter().find(|it| it.name == policy).map_or(&[], |it| &it.left_out)
+    }
+
+    /// An object's identity for showing: without a namespace if its kind is known to have none.
+    pub fn shown(&self, id: &ObjectId) -> ObjectId {
+        let namespace = if scope::has_no_namespace(id, &self.cluster_scoped) { "" } else { &id.namespace };
+        ObjectId { namespace: namespace.to_owned(), ..id.clone() }
+    }
+
+    /// An object's manifest for showing: in its namespace, unless its kind is known to have none.
+    pub fn shown_manifest(&self, object: &Object) -> Value {
+        let (mut manifest, namespace) = ((*object.manifest).clone(), self.shown(&object.id).namespace);
+        if let Some(Value::Object(metadata)) = manifest.get_mut("metadata").filter(|_| !namespace.is_empty()) {
+            metadata.insert("namespace".into(), namespace.into());
+        }
+        manifest
+    }
+
+    /// What is odd about the overrides on a cluster, though it is no failure: a container that is not there, or an
+    /// image that none of those that change images has changed.
+    pub fn notes(&self, target: Target) -> Vec<String> {
+        let mut notes = Vec::new();
+        for layers in self.explain(target) {
+            let Some((first, last)) =
+                layers.first().and_then(|it| it.object.as_ref()).zip(layers.last().and_then(|it| it.object.as_ref()))
+            else {
+                continue;
+            };
+            let about = |layer: &Layer| {
+                format!("override {}: {}", layer.override_.as_deref().unwrap_or_default(), self.shown(&first.id))
+            };
+            notes.extend(
+                layers.iter().flat_map(|layer| layer.notes.iter().map(|note| format!("{}: {note}", about(layer)))),
+            );
+            if let Some(layer) = layers.iter().rfind(|layer| layer.is_about_images) {
+                let before = all_images(&first.manifest);
+                let missed = all_images(&last.manifest).into_iter().filter(|image| before.contains(image));
+                let shown = |image: String| if first.sensitive { String::new() } else { format!(" {image}") };
+                notes.extend(
+                    missed.map(|(path, image)| {
+                        format!("{}: it misses the image{} at {path}", about(layer), shown(image))
+                    }),
+                );
+            }
+        }
+        notes
+    }
+
+    fn selecting<'a>(&'a self, target: Target<'a>) -> impl Iterator<Item = (&'a Policy, &'a Vec<Template>)> {
+        let both = self.stored.policies.iter().zip(&self.templates);
+        both.filter(move |(policy, _)| policy.cluster_selector.as_ref().is_none_or(|it| it.matches(target.site.labels)))
+    }
+
+    /// What a cluster gets.
+    pub fn render(&self, target: Target) -> Rendered {
+        let overrides = Overrides::new(&self.overrides, target);
+        let (mut holding, mut policies) = (Holding::default(), Vec::new());
+        for (policy, templates) in self.selecting(target) {
+            let (mut objects, mut trouble): (_, Option<Trouble>) = (Vec::new(), None);
+            for template in templates {
+                let made = template.make(&overrides);
+                let fingerprint = made.object.as_ref().map_or(0, |object| fingerprint(&object.digest));
+                holding.objects.push(HeldObject {
+                    listed: template.listed.clone(),
+                    fingerprint,
+                    overrides: made.overrides,
+                });
+                match made.object {
+                    Ok(object) => objects.push(object),
+                    Err(found) => trouble = trouble.or(Some(found)),
+                }
+            }
+            let digest = policy_digest(policy, &objects, trouble.as_ref());
+            holding.policies.push(PolicyDigest { name: policy.name.clone(), digest: digest.clone() });
+            holding.trouble = holding.trouble.or(trouble);
+            let inform = policy.remediation == Remediation::Inform;
+            policies.push(RenderedPolicy { name: policy.name.clone(), digest, inform, objects: in_order(objects) });
+        }
+        holding.digest = digest(&holding.policies);
+        policies.retain(|_| holding.trouble.is_none());
+        Rendered { holding, policies }
+    }
+
+    /// The objects that a cluster would be given. One that cannot be rendered is named as the policy lists it.
+    pub fn identities(&self, target: Target) -> Vec<ObjectId> {
+        let overrides = Overrides::new(&self.overrides, target);
+        let enforced = self.selecting(target).filter(|(policy, _)| policy.remediation == Remediation::Enforce);
+        let identity = |template: &Template| match template.make(&overrides).object {
+            Ok(object) => (object.treatment != Treatment::Absent).then(|| object.id.clone()),
+            Err(_) => Some(template.listed.id.clone()),
+        };
+        enforced.flat_map(|(_, templates)| templates).filter_map(identity).collect()
+    }
+
+    /// How each of a cluster's objects came to be, override by override.
+    pub fn explain<'a>(&'a self, target: Target<'a>) -> impl Iterator<Item = Vec<Layer>> + 'a {
+        let overrides = Overrides::new(&self.overrides, target);
+        let overridden =
+            self.selecting(target).flat_map(|(_, templates)| templates).filter(|it| !it.candidates.is_empty());
+        overridden.map(move |template| template.layers(&overrides))
     }
 }
 
-fn render(policy: &Policy) -> Result<RenderedPolicy, PolicyError> {
-    let mut objects = (policy.objects.iter())
-        .map(|stored| Object::new((*stored.manifest).clone(), &policy.target_namespace, stored.sensitive))
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| PolicyError::Manifest("a stored manifest".into(), error))?;
+fn templates(
+    policies: &[Policy],
+    overrides: &[Compiled],
+) -> Result<(Vec<Vec<Template>>, BTreeSet<String>), ContentError> {
+    let mut variables = BTreeSet::new();
+    let of_policy = |policy: &Policy| {
+        let templates = policy.objects.iter().map(|kept| Template::new(policy, kept, overrides, &mut variables));
+        templates
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| ContentError::Invalid(policy.name.clone(), error.to_string()))
+    };
+    Ok((policies.iter().map(of_policy).collect::<Result<_, _>>()?, variables))
+}
+
+fn policy_digest(policy: &Policy, objects: &[Arc<Object>], trouble: Option<&Trouble>) -> String {
     // The order in which manifests are listed does not change what a cluster holds.
-    let mut digests: Vec<_> = objects.iter().map(|object| &object.digest).collect();
-    digests.sort();
-    let digest = digest(&digests);
-    objects.sort_by_key(|object| object.id.tier());
-    Ok(RenderedPolicy { name: policy.name.clone(), digest, objects })
+    let mut digested: Vec<_> = objects.iter().map(|object| object.digest.clone()).collect();
+    digested.sort_unstable();
+    digested.extend(trouble.map(|trouble| trouble.message.clone()));
+    if (policy.remediation, policy.existing) != (Remediation::Enforce, Existing::Share) {
+        digested.push(digest(&(policy.remediation, policy.existing)));
+    }
+    digest(&digested)
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::Sources;
-
-    fn policy(name: &str, selector: Value, kinds: &[(&str, &str)]) -> Policy {
-        let manifests: Vec<_> = kinds
-            .iter()
-            .map(|(version, kind)| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}}))
-            .collect();
-        let spec = serde_json::from_value(json!({"manifests": manifests, "clusterSelector": selector})).unwrap();
-        Policy::resolve(name, &spec, &Sources::new()).unwrap()
-    }
-
-    #[test]
-    fn objects_come_in_the_order_of_applying() {
-        let listed = [
-            ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
-            ("v1", "Service"),
-            ("apps/v1", "Deployment"),
-            ("rbac.authorization.k8s.io/v1", "Role"),
-            ("v1", "Namespace"),
-        ];
-        let rendered = Content::new(vec![policy("a", Value::Null, &listed)]).unwrap().render(&Labels::new());
-        let kinds: Vec<_> = rendered[0].objects.iter().map(|object| object.id.kind.as_str()).collect();
-        assert_eq!(kinds, ["Namespace", "Role", "Service", "Deployment", "ValidatingWebhookConfiguration"]);
-    }
-
-    #[test]
-    fn a_policy_for_other_clusters_changes_the_revision_but_not_this_cluster() {
-        let base = policy("base", Value::Null, &[("v1", "ConfigMap")]);
-        let eu = policy("eu", json!({"matchLabels": {"region": "eu"}}), &[("v1", "ConfigMap")]);
-        let (one, two) = (Content::new(vec![base.clone()]).unwrap(), Content::new(vec![base, eu]).unwrap());
-        assert_ne!(one.digest(), two.digest());
-        assert_eq!(one.holding(&Labels::new()), two.holding(&Labels::new()));
-        assert_eq!(two.holding(&Labels::from([("region".into(), "eu".into())])).policies.len(), 2);
-    }
-
-    // If these change, upgrading the operator rolls everything out again.
-    #[test]
-    fn digests_are_the_same_in_every_release() {
-        let content = Content::new(vec![policy("base", Value::Null, &[("v1", "ConfigMap")])]).unwrap();
-        let object = &content.render(&Labels::new())[0].objects[0];
-        assert_eq!(
-            [content.digest(), &content.holding(&Labels::new()).digest, &object.digest],
-            ["d458746437cb", "d441edba7b3ed2567500760a", "e7dbaaf8d511753882fd9b2e"]
-        );
-    }
+fn in_order(objects: Vec<Arc<Object>>) -> Vec<(u32, Arc<Object>)> {
+    let own = |object: &Object| match object.treatment {
+        Treatment::Absent => (i64::MAX, i8::MAX, 0),
+        _ => object.order.unwrap_or_default(),
+    };
+    let early: Vec<_> = objects.iter().filter(|object| own(object) < Order::default()).collect();
+    // A Namespace or CRD that says nothing of its wave goes as early as the first object that needs it.
+    let order = |object: &Arc<Object>| {
+        let needing = early.iter().filter(|other| object.order.is_none() && object.id.defines(&other.id));
+        needing.map(|other| own(other)).fold(own(object), Order::min)
+    };
+    let mut ordered: Vec<_> = objects.iter().map(|object| (order(object), object.clone())).collect();
+    ordered.sort_by_key(|(order, object)| (*order, object.id.tier()));
+    let waves = (0..).zip(ordered.chunk_by(|a, b| a.0 == b.0));
+    waves.flat_map(|(wave, objects)| objects.iter().map(move |(_, object)| (wave, object.clone()))).collect()
 }

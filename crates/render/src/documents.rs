@@ -4,7 +4,8 @@ use std::{borrow::Cow, io::Read};
 
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
-use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned};
+
+use crate::yaml::{self, Keys};
 
 /// The most bytes of manifests in one input, and in one revision.
 pub const MOST_BYTES: usize = 32 << 20;
@@ -52,11 +53,24 @@ pub fn read_documents(input: &[u8]) -> Result<Vec<Document>, ReadError> {
     let text = text.trim_start_matches('\u{feff}');
     let documents = match json(text) {
         Some(documents) => documents,
-        None => yaml(text)?,
+        None => yaml::read(text, Keys::AsKubectl)?,
     };
     let mut objects = Vec::new();
     documents.into_iter().for_each(|document| open_lists(document, &mut objects));
     Ok(objects)
+}
+
+/// A resource as it reaches the hub through `kubectl apply`, which drops every null and writes 1.0 as 1. What is
+/// digested goes through this, so that the same files give the same digest however they are applied.
+pub fn as_kubectl_applies(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.into_iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key, as_kubectl_applies(it))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(as_kubectl_applies).collect(),
+        Value::Number(number) if number.is_f64() => number.as_f64().map_or(Value::Null, yaml::number),
+        other => other,
+    }
 }
 
 fn unpack(input: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
@@ -65,6 +79,16 @@ fn unpack(input: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
         let mut plain = Vec::new();
         MultiGzDecoder::new(input).take(MOST_BYTES as u64 + 1).read_to_end(&mut plain).map_err(|_| ReadError::Gzip)?;
         bytes = Cow::Owned(plain);
+    }
+    // PowerShell's `>` writes UTF-16, which kubectl reads.
+    let unit = match bytes.get(..2) {
+        Some([0xff, 0xfe]) => Some(u16::from_le_bytes as fn([u8; 2]) -> u16),
+        Some([0xfe, 0xff]) => Some(u16::from_be_bytes as fn([u8; 2]) -> u16),
+        _ => None,
+    };
+    if let Some(unit) = unit.filter(|_| bytes.len() <= MOST_BYTES) {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        bytes = Cow::Owned(String::from_utf16(&units).map_err(|_| ReadError::Encoding(1))?.into_bytes());
     }
     if bytes.len() > MOST_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }
@@ -86,33 +110,6 @@ fn json(text: &str) -> Option<Vec<Document>> {
             None => return Some(documents),
         }
     }
-}
-
-fn yaml(text: &str) -> Result<Vec<Document>, ReadError> {
-    let mut budget = Budget::default();
-    budget.max_depth = MOST_DEPTH;
-    budget.max_documents = 100_000;
-    budget.max_nodes = 4_000_000;
-    budget.max_events = 8_000_000;
-    budget.enforce_alias_anchor_ratio = false;
-    let mut options = Options::default();
-    options.budget = Some(budget);
-    options.emit_comments = false;
-    options.with_snippet = false;
-    // As kubectl reads it.
-    options.legacy_octal_numbers = true;
-    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
-
-    let documents: Vec<Spanned<Value>> =
-        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
-            let line = error.location().map_or(1, |location| location.line());
-            let problem = match error.budget_breach() {
-                Some(_) => "it is nested too deeply, or is too large once its aliases are expanded",
-                None => "it is not valid YAML or JSON",
-            };
-            ReadError::Syntax { line, problem: problem.into() }
-        })?;
-    Ok(documents.into_iter().map(|found| Document { line: found.referenced.line(), value: found.value }).collect())
 }
 
 fn open_lists(Document { line, mut value }: Document, objects: &mut Vec<Document>) {

@@ -1,17 +1,30 @@
-//! Turns policies into a revision's content, and that into the objects that one cluster gets.
+//! Turns policies and overrides into a revision's content, and that into the objects that one cluster gets.
 //!
 //! ```text
-//! FleetPolicy + its ConfigMaps and Secrets ─► Policy ─► Content ─► (a cluster's labels) ─► objects, in order
+//! FleetPolicy + its sources ─► Policy ─┬─► Content ─► substitute, override, check ─► one cluster's objects, in order
+//! FleetOverride ───────────────────────┘
 //! ```
 //!
-//! No error from this crate quotes a value from a manifest, since any of them may be a Secret's.
+//! No error from this crate quotes a value from a Secret, or from an object that came out of one.
 
 mod content;
 mod documents;
+mod handling;
+mod holdings;
 mod object;
+mod overrides;
 mod policy;
+mod scope;
+mod substitute;
+mod template;
+mod variables;
+mod yaml;
 
-pub use content::{Content, RenderedPolicy};
-pub use documents::{Document, MOST_BYTES, ReadError, read_documents};
-pub use object::{ManifestError, Object};
-pub use policy::{PART_SUFFIX, Policy, PolicyError, SourceKind, Sources, sources_of};
+pub use content::{Content, ContentError, Rendered, RenderedPolicy, Stored};
+pub use documents::{Document, MOST_BYTES, ReadError, as_kubectl_applies, read_documents};
+pub use handling::is_left_out;
+pub use holdings::Holdings;
+pub use object::{Cleaned, ManifestError, Object};
+pub use policy::{PART_SUFFIX, SourceKind, Sources, config_map_data, secret_data, sources_of};
+pub use template::Layer;
+pub use variables::{SecretVariables, Target};

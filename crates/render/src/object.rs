@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
-use tranche_api::{ObjectId, digest, marks};
+use tranche_api::{Existing, ObjectId, Treatment, digest, marks};
 
-use crate::documents::MOST_DEPTH;
+use crate::{
+    documents::MOST_DEPTH,
+    handling::{Handling, Order},
+    substitute::is_template,
+};
 
 /// Metadata that the API server sets. It comes along when a manifest is copied from a live object.
 const SERVER_SET: [&str; 8] = [
@@ -21,11 +25,12 @@ const SERVER_SET: [&str; 8] = [
 ];
 
 /// Annotations that come along in the same way. The first holds a copy of the object, a Secret's values too.
-const BOOKKEEPING: [&str; 6] = [
+const BOOKKEEPING: [&str; 7] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",
     marks::OWNER,
     marks::CREATED,
+    marks::CLUSTER,
     marks::DIGEST,
     marks::REVISION,
 ];
@@ -43,6 +48,20 @@ pub struct Object {
     pub digest: String,
     /// Whether it holds secret values, so that what a member says about it must not be repeated.
     pub sensitive: bool,
+    /// What is wanted of it.
+    pub treatment: Treatment,
+    /// Whether it is made anew when an immutable field changes.
+    pub replace: bool,
+    pub(crate) order: Option<Order>,
+}
+
+/// A manifest as a revision keeps it: checked, without what must not be applied, and with its placeholders.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cleaned {
+    /// Its identity, supposing that its kind is namespaced.
+    pub id: ObjectId,
+    /// The manifest.
+    pub manifest: Value,
 }
 
 /// Why a manifest cannot be applied anywhere.
@@ -63,15 +82,18 @@ pub enum ManifestError {
     /// A field that must be a map is not.
     #[error("its {0} must be a map")]
     NotAMap(&'static str),
+    /// One of tranche's annotations has a value that means nothing.
+    #[error("its annotation {0} must be {1}")]
+    Annotation(&'static str, &'static str),
     /// It is nested too deeply to be stored.
     #[error("it is nested more than {MOST_DEPTH} levels deep")]
     TooDeep,
 }
 
-impl Object {
-    /// Checks a manifest and drops what must not be applied. `namespace` is for one that names none.
-    pub fn new(mut manifest: Value, namespace: &str, from_secret: bool) -> Result<Self, ManifestError> {
-        let (id, version) = identify(&manifest, namespace)?;
+impl Cleaned {
+    /// `namespace` is for a manifest that names none.
+    pub fn new(mut manifest: Value, namespace: &str) -> Result<Self, ManifestError> {
+        let (id, _) = identify(&manifest, namespace, false)?;
         if depth(&manifest) > MOST_DEPTH {
             return Err(ManifestError::TooDeep);
         }
@@ -80,16 +102,47 @@ impl Object {
         if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
             clean_metadata(metadata)?;
         }
-        let is_secret = id.is("", "Secret");
-        if is_secret {
-            fold_string_data(fields)?;
+        if id.is("", "Secret") {
+            // Only checked here: overrides and placeholders are written against `stringData`.
+            fold_string_data(&mut fields.clone())?;
         }
-        let digest = digest(&(&manifest, &id.namespace));
-        Ok(Self { id, version, manifest: Arc::new(manifest), digest, sensitive: from_secret || is_secret })
+        Handling::of(&manifest, false)?;
+        Ok(Self { id, manifest })
     }
 }
 
-fn identify(manifest: &Value, default_namespace: &str) -> Result<(ObjectId, String), ManifestError> {
+impl Object {
+    /// The object that a manifest stands for, once its placeholders are filled and its overrides applied. `existing`
+    /// is `None` for one that must be absent.
+    pub(crate) fn new(
+        mut manifest: Value,
+        namespace: &str,
+        from_secret: bool,
+        existing: Option<Existing>,
+    ) -> Result<Self, ManifestError> {
+        let (id, version) = identify(&manifest, namespace, true)?;
+        let Handling { order, replace, patch } = Handling::of(&manifest, true)?;
+        let is_secret = id.is("", "Secret");
+        if let Some(fields) = manifest.as_object_mut().filter(|_| is_secret) {
+            fold_string_data(fields)?;
+        }
+        let (treatment, digest) = match existing {
+            None => (Treatment::Absent, digest(&("absent", &manifest, &id.namespace))),
+            Some(existing) => {
+                (if patch { Treatment::Patch } else { Treatment::Own(existing) }, digest(&(&manifest, &id.namespace)))
+            }
+        };
+        let (manifest, sensitive) = (Arc::new(manifest), from_secret || is_secret);
+        Ok(Self { id, version, manifest, digest, sensitive, treatment, replace, order })
+    }
+}
+
+/// Until a manifest is `filled`, a name may hold a placeholder, and so a label's key.
+pub(crate) fn identify(
+    manifest: &Value,
+    default_namespace: &str,
+    filled: bool,
+) -> Result<(ObjectId, String), ManifestError> {
     if !manifest.is_object() {
         return Err(ManifestError::NotAnObject);
     }
@@ -100,6 +153,7 @@ fn identify(manifest: &Value, default_namespace: &str) -> Result<(ObjectId, Stri
     };
     let segment = |text: String, field| match text.as_str() {
         "" | "." | ".." => Err(ManifestError::Invalid(field)),
+        _ if !filled && is_template(&text) => Ok(text),
         _ if text.len() > 512 || text.contains(['/', '%']) || text.contains(char::is_control) => {
             Err(ManifestError::Invalid(field))
         }
@@ -132,11 +186,12 @@ fn clean_metadata(metadata: &mut Map<String, Value>) -> Result<(), ManifestError
     for (field, path) in [("labels", "metadata.labels"), ("annotations", "metadata.annotations")] {
         let Some(map) = metadata.get_mut(field) else { continue };
         let map = map.as_object_mut().ok_or(ManifestError::NotAMap(path))?;
-        map.retain(|key, value| !value.is_null() && !BOOKKEEPING.contains(&key.as_str()));
+        let before = map.len();
+        map.retain(|key, value| !value.is_null() && (field == "labels" || !BOOKKEEPING.contains(&key.as_str())));
         if let Some((key, _)) = map.iter().find(|(_, value)| !value.is_string()) {
             return Err(ManifestError::NotText(format!("{path}.{key}")));
         }
-        if map.is_empty() {
+        if map.is_empty() && before > 0 {
             metadata.remove(field);
         }
     }
@@ -171,7 +226,7 @@ mod tests {
     use super::*;
 
     fn object(manifest: Value) -> Result<Object, ManifestError> {
-        Object::new(manifest, "demo", false)
+        Object::new(Cleaned::new(manifest, "demo")?.manifest, "demo", false, Some(Existing::Share))
     }
 
     #[test]

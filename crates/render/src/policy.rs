@@ -6,11 +6,14 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tranche_api::{FleetPolicySpec, ManifestSource, ObjectId, Selector, SourceRef};
+use serde_json::{Value, json};
+use tranche_api::{
+    AbsentObject, Existing, FleetPolicySpec, ManifestSource, ObjectId, Remediation, Selector, SourceRef,
+};
 
-use crate::{MOST_BYTES, ManifestError, Object, ReadError, read_documents};
+use crate::{Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, read_documents};
 
 /// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
 pub const PART_SUFFIX: &str = ".part";
@@ -33,6 +36,18 @@ impl fmt::Display for SourceKind {
 /// The keys and values of ConfigMaps and Secrets, by kind and name.
 pub type Sources = BTreeMap<(SourceKind, String), BTreeMap<String, Vec<u8>>>;
 
+/// A ConfigMap's keys and values, text and binary alike.
+pub fn config_map_data(found: ConfigMap) -> BTreeMap<String, Vec<u8>> {
+    let text = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+    text.chain(found.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
+}
+
+/// A Secret's keys and values. One that is read from a file may have `stringData`.
+pub fn secret_data(found: Secret) -> BTreeMap<String, Vec<u8>> {
+    let text = found.string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+    found.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).chain(text).collect()
+}
+
 /// The ConfigMaps and Secrets that a policy reads, in order.
 pub fn sources_of(spec: &FleetPolicySpec) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
     spec.manifests_from.iter().flat_map(|ManifestSource { config_map_ref, secret_ref }| {
@@ -49,14 +64,28 @@ pub struct Policy {
     pub(crate) target_namespace: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cluster_selector: Option<Selector>,
-    pub(crate) objects: Vec<Stored>,
+    pub(crate) objects: Vec<Kept>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) remediation: Remediation,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) existing: Existing,
+    /// The Helm hooks that are not applied. They are no part of a revision.
+    #[serde(skip)]
+    pub(crate) left_out: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct Kept {
     pub manifest: Arc<Value>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
+    /// Whether the manifest only names an object that must not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub absent: bool,
 }
 
 /// Why a policy cannot be rolled out. Each message follows the policy's name.
@@ -92,13 +121,25 @@ impl Policy {
     /// Gathers and checks the policy's manifests.
     pub fn resolve(name: &str, spec: &FleetPolicySpec, sources: &Sources) -> Result<Self, PolicyError> {
         let namespace = spec.target_namespace.as_deref().unwrap_or("default");
-        let mut gathered =
-            Gathered { namespace, objects: Vec::new(), places: HashMap::new(), bytes: 0, parts: Vec::new() };
+        let mut gathered = Gathered {
+            namespace,
+            objects: Vec::new(),
+            left_out: Vec::new(),
+            places: HashMap::new(),
+            bytes: 0,
+            parts: Vec::new(),
+        };
         for (index, manifest) in spec.manifests.iter().enumerate() {
-            gathered.add(manifest.0.clone(), format!("manifests[{index}]"), false)?;
+            gathered.add(as_kubectl_applies(manifest.0.clone()), format!("manifests[{index}]"), false)?;
         }
         for (kind, source) in sources_of(spec) {
             gathered.add_source(kind, source, sources)?;
+        }
+        for (index, AbsentObject { api_version, kind, namespace, name }) in spec.absent.iter().enumerate() {
+            let manifest =
+                json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}});
+            gathered.add(manifest, format!("absent[{index}]"), false)?;
+            gathered.objects.last_mut().into_iter().for_each(|kept| kept.absent = true);
         }
         if !gathered.parts.is_empty() {
             return Err(PolicyError::CutShort);
@@ -111,13 +152,17 @@ impl Policy {
             target_namespace: namespace.to_owned(),
             cluster_selector: spec.cluster_selector.clone(),
             objects: gathered.objects,
+            remediation: spec.remediation,
+            existing: spec.existing,
+            left_out: gathered.left_out,
         })
     }
 }
 
 struct Gathered<'a> {
     namespace: &'a str,
-    objects: Vec<Stored>,
+    objects: Vec<Kept>,
+    left_out: Vec<String>,
     places: HashMap<ObjectId, String>,
     bytes: usize,
     /// The parts of a file whose last part is still to come.
@@ -131,7 +176,7 @@ impl Gathered<'_> {
         if let Some(key) = source.key.as_ref().filter(|key| !data.contains_key(*key)) {
             return Err(PolicyError::NoKey(kind, name.clone(), key.clone()));
         }
-        let before = self.objects.len();
+        let before = (self.objects.len(), self.left_out.len());
         for (key, bytes) in data.iter().filter(|(key, _)| source.key.as_ref().is_none_or(|wanted| wanted == *key)) {
             let place = format!("{kind} {name}, key {key}");
             self.parts.extend(bytes);
@@ -143,15 +188,19 @@ impl Gathered<'_> {
                 self.add(document.value, format!("{place}, line {}", document.line), kind == SourceKind::Secret)?;
             }
         }
-        if self.objects.len() == before && self.parts.is_empty() {
+        if (self.objects.len(), self.left_out.len()) == before && self.parts.is_empty() {
             return Err(PolicyError::Empty(format!("{kind} {name}")));
         }
         Ok(())
     }
 
     fn add(&mut self, manifest: Value, place: String, from_secret: bool) -> Result<(), PolicyError> {
-        let object = Object::new(manifest, self.namespace, from_secret)
-            .map_err(|error| PolicyError::Manifest(place.clone(), error))?;
+        let object =
+            Cleaned::new(manifest, self.namespace).map_err(|error| PolicyError::Manifest(place.clone(), error))?;
+        if is_left_out(&object.manifest) {
+            self.left_out.push(format!("{} {}", object.id.kind, object.id.name));
+            return Ok(());
+        }
         self.bytes += object.manifest.to_string().len();
         if self.bytes > MOST_BYTES {
             return Err(PolicyError::TooLarge);
@@ -159,7 +208,11 @@ impl Gathered<'_> {
         if let Some(first) = self.places.insert(object.id.clone(), place.clone()) {
             return Err(PolicyError::Twice(format!("{} {}", object.id.kind, object.id.name), first, place));
         }
-        self.objects.push(Stored { manifest: object.manifest, sensitive: object.sensitive });
+        self.objects.push(Kept {
+            manifest: Arc::new(object.manifest),
+            sensitive: from_secret || object.id.is("", "Secret"),
+            absent: false,
+        });
         Ok(())
     }
 }

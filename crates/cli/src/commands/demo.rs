@@ -10,7 +10,7 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
-use tranche_api::{ClusterGroupRollout, FleetPolicy, RolloutStatus};
+use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, RolloutStatus};
 
 use super::status::follow;
 use crate::{
@@ -23,6 +23,7 @@ use crate::{
 const NAME: &str = "web";
 const MEMBERS: u16 = 6;
 const CANARY: &str = "edge-1";
+const US: [&str; 3] = ["edge-2", "edge-4", "edge-6"];
 /// Far longer than an act takes, so that a demo that goes wrong still ends.
 const ACT_DEADLINE: Duration = Duration::from_secs(120);
 
@@ -44,7 +45,8 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         if arguments.keep {
             fleet.explain(&[
                 "kubectl get cgr,rt",
-                "kubectl describe cgr web",
+                "tranche describe override/us-mirror",
+                "tranche plan --delete override/us-mirror",
                 "kubectl edit fleetpolicy web    # try the image tags `broken` and `crash`",
                 "tranche status web --watch",
             ])?;
@@ -65,7 +67,7 @@ async fn show(fleet: &LocalFleet) -> Result<()> {
     expect_reason(&status, "Succeeded")?;
     let batches: Vec<_> = status.clusters.iter().filter_map(|cluster| cluster.batch).collect();
     ensure!(batches == [1, 2, 2, 3, 3, 4], "the clusters went in the batches {batches:?}");
-    expect_serving(fleet, "1.0", None).await?;
+    expect_serving(fleet, &image("1.0"), |_| true).await?;
 
     act("2. A broken change: web:broken cannot be pulled, so the canary runs out of time.")?;
     let status = release(fleet, "broken", 2).await?;
@@ -73,13 +75,23 @@ async fn show(fleet: &LocalFleet) -> Result<()> {
     let named =
         status.failures.iter().any(|group| group.clusters == [CANARY] && group.message.contains("ImagePullBackOff"));
     ensure!(named, "the status does not give the canary's cause");
-    expect_serving(fleet, "1.0", Some(CANARY)).await?;
+    expect_serving(fleet, &image("1.0"), |name| name != CANARY).await?;
 
     act("3. The fix: web:1.1 starts again from the canary.")?;
     expect_reason(&release(fleet, "1.1", 3).await?, "Succeeded")?;
-    expect_serving(fleet, "1.1", None).await?;
+    expect_serving(fleet, &image("1.1"), |_| true).await?;
 
-    act("The broken change reached one cluster of six, and the fix reached them all.")
+    act("4. An override: the clusters in the US pull from a mirror. The others are left alone.")?;
+    let overrides: Api<FleetOverride> = Api::default_namespaced(fleet.hub.clone());
+    call("create the override", overrides.create(&Default::default(), &serde_json::from_value(mirror())?)).await?;
+    let status = follow_revision(fleet, 4).await?;
+    expect_reason(&status, "Succeeded")?;
+    let turns: Vec<_> = status.clusters.iter().filter(|it| it.batch.is_some()).map(|it| &*it.name).collect();
+    ensure!(turns == US, "the override took a turn on {turns:?}");
+    expect_serving(fleet, "mirror.example.com/web:1.1", |name| US.contains(&name)).await?;
+    expect_serving(fleet, &image("1.1"), |name| !US.contains(&name)).await?;
+
+    act("The broken change reached one cluster of six, the fix reached them all, and the override just its three.")
 }
 
 fn act(title: &str) -> Result<()> {
@@ -90,6 +102,10 @@ fn act(title: &str) -> Result<()> {
 async fn release(fleet: &LocalFleet, tag: &str, revision: u64) -> Result<RolloutStatus> {
     let policies: Api<FleetPolicy> = Api::default_namespaced(fleet.hub.clone());
     call("apply the policy", policies.patch(NAME, &PatchParams::apply("demo"), &Patch::Apply(policy(tag)))).await?;
+    follow_revision(fleet, revision).await
+}
+
+async fn follow_revision(fleet: &LocalFleet, revision: u64) -> Result<RolloutStatus> {
     let followed =
         follow::until_it_ends(&fleet.hub, NAME, follow::Options { from_revision: revision, ..Default::default() });
     tokio::time::timeout(ACT_DEADLINE, followed).await.with_context(|| format!("revision {revision} did not end"))?
@@ -101,18 +117,18 @@ fn expect_reason(status: &RolloutStatus, reason: &str) -> Result<()> {
     Ok(())
 }
 
-/// Asks each member but `except` whether it runs this tag at full strength.
-async fn expect_serving(fleet: &LocalFleet, tag: &str, except: Option<&str>) -> Result<()> {
+/// Asks each of these members whether it runs this image at full strength.
+async fn expect_serving(fleet: &LocalFleet, image: &str, asked: impl Fn(&str) -> bool) -> Result<()> {
     let mut serving = Vec::new();
-    for member in fleet.sandbox.members().iter().filter(|member| Some(member.name()) != except) {
+    for member in fleet.sandbox.members().iter().filter(|member| asked(member.name())) {
         let deployments: Api<Deployment> = Api::namespaced(connection::client(member.config())?, NAME);
         let web = json!(call("read a member's Deployment", deployments.get(NAME)).await?);
         let (found, available) =
             (&web["spec"]["template"]["spec"]["containers"][0]["image"], &web["status"]["availableReplicas"]);
-        ensure!(*found == image(tag) && *available == 2, "{} has {available} pods of {found}", member.name());
+        ensure!(found == image && *available == 2, "{} has {available} pods of {found}", member.name());
         serving.push(member.name());
     }
-    say(format_args!("Checked on the members: {} serve web:{tag}.", serving.join(", ")))
+    say(format_args!("Checked on the members: {} serve {image}.", serving.join(", ")))
 }
 
 fn image(tag: &str) -> String {
@@ -131,6 +147,16 @@ fn policy(tag: &str) -> Value {
                 "spec": {"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": pods},
             },
         ]},
+    })
+}
+
+fn mirror() -> Value {
+    json!({
+        "apiVersion": "tranche.dev/v1alpha1", "kind": "FleetOverride", "metadata": {"name": "us-mirror"},
+        "spec": {"overrideRules": [{
+            "targetCluster": {"labelSelector": {"matchLabels": {"region": "us"}}},
+            "overriders": {"imageMirror": [{"from": "registry.example.com", "to": "mirror.example.com"}]},
+        }]},
     })
 }
 

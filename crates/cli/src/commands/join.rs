@@ -98,6 +98,9 @@ pub async fn join(arguments: Arguments, hub: &Client) -> Result<FleetCluster> {
         let server = before.server.unwrap_or_default();
         bail!("{name} is already another cluster, at {server}. Choose another name, or run: tranche unjoin {name}");
     }
+    if let Some(twin) = joined_as(&member, &clusters, hub.default_namespace(), name).await? {
+        bail!("that member has already joined this fleet, as {twin}. Check --member-kubeconfig and --member-context");
+    }
     // Labels that are not given again stay: losing one could deselect the cluster.
     let labels: Labels =
         joined.iter().flat_map(|cluster| cluster.labels().clone()).chain(arguments.labels.clone()).collect();
@@ -116,6 +119,19 @@ pub async fn join(arguments: Arguments, hub: &Client) -> Result<FleetCluster> {
     apply(&secrets, json!({"metadata": {"name": secret_name, "labels": {marks::CLUSTER: name}}, "data": data}), false)
         .await?;
     apply(&clusters, cluster, false).await
+}
+
+/// Another name under which this member is in the fleet, going by its accounts.
+async fn joined_as(member: &Client, clusters: &Api<FleetCluster>, fleet: &str, name: &str) -> Result<Option<String>> {
+    let accounts = Api::<ServiceAccount>::namespaced(member.clone(), ACCOUNTS_NAMESPACE);
+    for found in call("read the member's accounts", accounts.list(&ListParams::default())).await? {
+        if let Some(other) = found.name_any().strip_prefix(&account(fleet, "")).filter(|other| *other != name)
+            && call("read the hub's FleetClusters", clusters.get_opt(other)).await?.is_some()
+        {
+            return Ok(Some(other.to_owned()));
+        }
+    }
+    Ok(None)
 }
 
 /// The member's entry in its kubeconfig, with no file path in it.

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzEncoder};
 use serde_json::{Value, json};
 use tranche_api::{digest, marks};
-use tranche_render::{MOST_BYTES, Object, PART_SUFFIX, SourceKind};
+use tranche_render::{Cleaned, MOST_BYTES, PART_SUFFIX, SourceKind, is_left_out};
 
 use crate::{
     connection::Connection,
@@ -45,10 +45,14 @@ pub fn run(arguments: Arguments, connection: &Connection, format: Option<Format>
 }
 
 /// Finds now, with the file and line, what the operator would halt on.
-fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Object>, BadInput> {
+fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Cleaned>, BadInput> {
     let (mut objects, mut places, mut bytes) = (Vec::new(), HashMap::new(), 0);
     for Found { place, value } in found {
-        let object = Object::new(value, namespace, false).map_err(|error| BadInput(format!("{place}: {error}")))?;
+        let object = Cleaned::new(value, namespace).map_err(|error| BadInput(format!("{place}: {error}")))?;
+        if is_left_out(&object.manifest) {
+            eprintln!("warning: {place}: the Helm hook {} {} is left out", object.id.kind, object.id.name);
+            continue;
+        }
         if let Some(first) = places.insert(object.id.clone(), place.clone()) {
             return Err(BadInput(format!(
                 "{place}: {} {} is listed twice. The first is at {first}",
@@ -71,9 +75,10 @@ fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Object>, BadInput> {
 ///
 /// A source is named for its content, so an update makes new ones and then switches the policy to all of them in one
 /// write. Sources edited in place could be read half old and half new, and objects would seem to have left the policy.
-fn pack(arguments: &Arguments, objects: &[Object]) -> Result<Vec<Value>> {
-    let manifests =
-        |secret| objects.iter().filter(move |object| object.sensitive == secret).map(|object| &*object.manifest);
+fn pack(arguments: &Arguments, objects: &[Cleaned]) -> Result<Vec<Value>> {
+    let manifests = |secret| {
+        objects.iter().filter(move |object| object.id.is("", "Secret") == secret).map(|object| &object.manifest)
+    };
     let (plain, secrets): (Vec<_>, Vec<_>) = (manifests(false).collect(), manifests(true).collect());
     let (mut spec, mut sources) = (json!({}), Vec::new());
     let inline = serde_json::to_string(&plain)?;

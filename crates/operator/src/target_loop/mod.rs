@@ -11,6 +11,7 @@ use std::{future::pending, sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};
 use tranche_delivery::Backoff;
 
+pub use self::view::View;
 use self::{report::Reporter, work::Worker};
 use crate::{
     hub::Hub,
@@ -27,11 +28,9 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 pub async fn run(hub: Arc<Hub>, key: Key) {
     let Some(target) = hub.targets.peek(&key) else { return };
     let (waker, cluster) = (Waker::default(), key.sibling(&target.spec.cluster));
-    let inherited = hub
-        .unverified
-        .lock()
-        .get(&key.sibling(&target.spec.rollout))
-        .is_some_and(|it| it.clusters.contains(&cluster.name));
+    let rollout = key.sibling(&target.spec.rollout);
+    let inherited = hub.reports.is_unverified(&rollout, &cluster.name);
+    let _leave = Leave(&hub, &rollout, &cluster.name);
     let reporter = Reporter::new(&hub, &key, &target);
     let mut worker = Worker::new(&hub, &key, &waker, &reporter);
     let (mut backoff, mut patience) = (Backoff::from_millis(50), if inherited { FIRST_PATIENCE } else { PATIENCE });
@@ -39,6 +38,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
     loop {
         if hub.clusters.get(&cluster, &waker).is_none() {
             worker.look_away();
+            hub.reports.verified(&rollout, &cluster.name);
             wake::sleep(&waker, None).await;
             continue;
         }
@@ -66,6 +66,16 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
             _ = reach.changed() => {}
             () = changed(worker.member_changes()) => {}
         }
+    }
+}
+
+/// Takes back what a target has reported, when it is deleted.
+struct Leave<'a>(&'a Hub, &'a Key, &'a str);
+
+impl Drop for Leave<'_> {
+    fn drop(&mut self) {
+        self.0.reports.verified(self.1, self.2);
+        self.0.reports.hold(self.1, self.2, None);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tranche_api::{Action, Pin, Reason, Trouble};
-use tranche_render::RenderedPolicy;
+use tranche_api::{Action, Reason, RolloutTarget, Trouble};
+use tranche_render::{RenderedPolicy, SecretVariables, Target};
 
 use crate::{
     Revision, RevisionError,
@@ -12,30 +12,46 @@ use crate::{
 };
 
 pub struct Pinned {
-    turn: u64,
-    number: u64,
-    /// Held so that the other targets of this revision need not read it again.
-    _revision: Option<Arc<Revision>>,
-    pub policies: Result<Vec<Arc<RenderedPolicy>>, Trouble>,
+    /// The turn and the revision; `None` if something could not be read, and should be asked for again.
+    of: Option<(u64, u64)>,
+    pub revision: Option<Arc<Revision>>,
+    pub secrets: Option<SecretVariables>,
+    pub policies: Result<Vec<RenderedPolicy>, Trouble>,
 }
 
 impl Pinned {
-    pub async fn render(hub: &Hub, rollout: &Key, pin: &Pin) -> Result<Self, HubError> {
-        let loaded = match pin.action {
-            Action::Apply => Some(hub.load_revision(rollout, pin.revision).await),
-            Action::Remove | Action::Release => None,
+    pub async fn render(hub: &Hub, rollout: &Key, target: &RolloutTarget) -> Result<Self, HubError> {
+        let pin = &target.spec.pin;
+        let empty =
+            Self { of: Some((pin.turn, pin.revision)), revision: None, secrets: None, policies: Ok(Vec::new()) };
+        if pin.action != Action::Apply {
+            return Ok(empty);
+        }
+        let lost = |message: String| Self {
+            of: None,
+            revision: None,
+            secrets: None,
+            policies: Err(Trouble::lasting(Reason::RenderFailed, message)),
         };
-        let (revision, policies) = match loaded {
-            None => (None, Ok(Vec::new())),
-            Some(Ok(revision)) => (Some(revision.clone()), Ok(revision.content.render(&pin.labels))),
-            Some(Err(RevisionError::Fetch(error))) => return Err(error),
-            Some(Err(error)) => (None, Err(Trouble::lasting(Reason::RenderFailed, error.to_string()))),
+        let revision = match hub.load_revision(rollout, pin.revision).await {
+            Ok(revision) => revision,
+            Err(RevisionError::Fetch(error)) => return Err(error),
+            Err(error) => return Ok(lost(error.to_string())),
         };
-        Ok(Self { turn: pin.turn, number: pin.revision, _revision: revision, policies })
+        let mut secrets = None;
+        if let Some(digest) = &pin.secret_variables {
+            secrets = hub.pinned_variables(rollout, digest).await?;
+            if secrets.is_none() {
+                return Ok(lost("the Secret that keeps its pinned variables is missing from the hub".into()));
+            }
+        }
+        let rendered = revision.content.render(Target { site: target.site(), secrets: secrets.as_ref() });
+        let policies = rendered.holding.trouble.map_or(Ok(rendered.policies), Err);
+        Ok(Self { revision: Some(revision), secrets, policies, ..empty })
     }
 
-    /// Whether it is what this pin renders. A revision that could not be read is asked for again.
-    pub fn serves(&self, pin: &Pin) -> bool {
-        (self.turn, self.number) == (pin.turn, pin.revision) && self.policies.is_ok()
+    /// Whether it is what this target's pin renders.
+    pub fn serves(&self, target: &RolloutTarget) -> bool {
+        self.of == Some((target.spec.pin.turn, target.spec.pin.revision))
     }
 }

@@ -6,9 +6,10 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream};
+use serde_json::Value;
 use tokio::sync::watch;
-use tranche_api::{Inventory, ObjectId, Trouble};
-use tranche_delivery::{Listed, Resource, Session, Watch};
+use tranche_api::{Inventory, LiveObject, ObjectId, Treatment, Trouble, Verdict, marks};
+use tranche_delivery::{Inspect, Listed, Resource, Session, Watch};
 use tranche_plan::target::{Sight, Wanted, WantedPolicy};
 use tranche_render::{Object, RenderedPolicy};
 
@@ -29,32 +30,37 @@ pub struct Observed<'a> {
     pub sights: HashMap<ObjectId, Sight>,
     pub resources: HashMap<ObjectId, Arc<Resource>>,
     pub objects: HashMap<ObjectId, &'a Object>,
+    /// The objects that never get tranche's label, and so each need a watch of their own.
+    by_name: HashSet<ObjectId>,
 }
 
 type Resolved = Result<Option<Arc<Resource>>, Trouble>;
 
 impl<'a> Observed<'a> {
     /// The wanted objects, with their identities as far as `resolve` knows their kinds.
-    pub fn of(policies: &'a [Arc<RenderedPolicy>], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
+    pub fn of(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
         let mut observed = Self::default();
-        for policy in policies {
+        for RenderedPolicy { name, digest, inform, objects: rendered } in policies {
             let mut objects = Vec::new();
-            for object in &policy.objects {
-                let (mut id, resolved) = (object.id.clone(), resolve(object));
-                if matches!(&resolved, Some(Ok(Some(resource))) if !resource.namespaced) {
-                    id.namespace.clear();
-                }
-                let (version, digest) = (object.version.clone(), object.digest.clone());
+            for (wave, object) in rendered {
+                let resolved = resolve(object);
+                let resource = resolved.as_ref().and_then(|it| it.as_ref().ok()?.as_ref());
+                let id = resource.map_or_else(|| object.id.clone(), |resource| resource.identify(&object.id));
                 objects.push(Wanted {
                     id: id.clone(),
-                    version,
-                    digest,
-                    resolved: matches!(resolved, Some(Ok(Some(_)))),
+                    version: object.version.clone(),
+                    digest: object.digest.clone(),
+                    treatment: object.treatment,
+                    wave: *wave,
+                    replace: object.replace,
+                    expires: !object.manifest["spec"]["ttlSecondsAfterFinished"].is_null(),
+                    resolved: resource.is_some(),
                 });
                 resolved.into_iter().for_each(|resolved| observed.place(&id, resolved));
+                observed.by_name.extend((*inform || object.treatment == Treatment::Absent).then(|| id.clone()));
                 observed.objects.insert(id, object);
             }
-            observed.wanted.push(WantedPolicy { name: policy.name.clone(), digest: policy.digest.clone(), objects });
+            observed.wanted.push(WantedPolicy { name: name.clone(), digest: digest.clone(), inform: *inform, objects });
         }
         observed
     }
@@ -68,46 +74,70 @@ impl<'a> Observed<'a> {
     }
 }
 
+/// Compares each version of a live object with its manifest, since only the watch ever has the whole of it.
+fn inspect(object: &Object) -> Inspect {
+    let (manifest, sensitive) = (object.manifest.clone(), object.sensitive);
+    Arc::new(move |whole: &Value, live: &mut LiveObject| {
+        live.differs = tranche_health::difference(&manifest, whole, sensitive);
+        if manifest["metadata"]["annotations"][marks::READINESS] == "ignore" {
+            live.verdict = Verdict::READY;
+        }
+    })
+}
+
 impl View {
     pub fn new(session: Arc<Session>) -> Self {
         Self { changes: session.changes(), session, watches: Vec::new(), pods: HashMap::new() }
     }
 
-    /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
-    pub async fn observe<'a>(&mut self, policies: &'a [Arc<RenderedPolicy>], inventory: &Inventory) -> Observed<'a> {
+    /// Asks the member about the wanted objects' kinds.
+    pub async fn resolve<'a>(&self, policies: &'a [RenderedPolicy]) -> Observed<'a> {
         let session = &*self.session;
         let kind_of = |object: &Object| (object.id.group.clone(), object.version.clone(), object.id.kind.clone());
-        let kinds: HashSet<_> = policies.iter().flat_map(|policy| &policy.objects).map(kind_of).collect();
+        let kinds: HashSet<_> =
+            policies.iter().flat_map(|policy| &policy.objects).map(|(_, object)| kind_of(object)).collect();
         let resolving = kinds
             .into_iter()
             .map(|kind| async move { (kind.clone(), session.resolve(&kind.0, &kind.1, &kind.2).await) });
         let kinds: HashMap<_, _> = join_all(resolving).await.into_iter().collect();
-        let mut observed = Observed::of(policies, |object| kinds.get(&kind_of(object)).cloned());
+        Observed::of(policies, |object| kinds.get(&kind_of(object)).cloned())
+    }
+
+    /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
+    pub async fn observe<'a>(&mut self, policies: &'a [RenderedPolicy], inventory: &Inventory) -> Observed<'a> {
+        let (mut observed, session) = (self.resolve(policies).await, &*self.session);
         for entry in &inventory.0 {
             if !observed.objects.contains_key(&entry.id) {
                 observed.place(&entry.id, session.resolve_any(&entry.id.group, &entry.version, &entry.id.kind).await);
             }
         }
 
-        let scopes: HashSet<_> =
-            observed.resources.iter().map(|(id, resource)| (resource.clone(), id.namespace.clone())).collect();
-        let opening =
-            scopes.into_iter().map(|scope| async move { (scope.clone(), session.watch(&scope.0, &scope.1).await) });
+        let Observed { resources, objects, by_name, sights, .. } = &mut observed;
+        let scope = |id: &ObjectId, resource: &Arc<Resource>| {
+            (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
+        };
+        let scopes: HashSet<_> = resources.iter().map(|(id, resource)| scope(id, resource)).collect();
+        let objects = &*objects;
+        let opening = scopes.into_iter().map(|scope| async move {
+            let watch = match scope.2.as_ref().and_then(|id| objects.get_key_value(id)) {
+                Some((id, object)) => session.watch_one(&scope.0, id, (&object.digest, inspect(object))).await,
+                None => session.watch(&scope.0, &scope.1).await,
+            };
+            (scope, watch)
+        });
         let watches: HashMap<_, _> = join_all(opening).await.into_iter().collect();
         // From here on, a change wakes the loop again.
         self.changes.mark_unchanged();
-        for (id, resource) in &observed.resources {
-            let sight = match watches.get(&(resource.clone(), id.namespace.clone())) {
-                Some(Ok(watch)) => match watch.get(id) {
-                    Ok(Some(Listed::Present(live))) => Sight::Present(live),
-                    Ok(Some(Listed::Finished(live))) => Sight::Finished(live),
-                    Ok(None) => Sight::Unlisted,
-                    Err(trouble) => Sight::Blind(trouble),
-                },
-                Some(Err(trouble)) => Sight::Blind(trouble.clone()),
-                None => Sight::Unlisted,
-            };
-            observed.sights.insert(id.clone(), sight);
+        for (id, resource) in &*resources {
+            let sight =
+                match watches.get(&scope(id, resource)).map(|watch| watch.as_ref().map_err(Trouble::clone)?.get(id)) {
+                    Some(Ok(Some(Listed::Present(live)))) => Sight::Present(live),
+                    Some(Err(trouble)) => Sight::Blind(trouble),
+                    _ if by_name.contains(id) => Sight::Absent,
+                    Some(Ok(Some(Listed::Finished(live)))) => Sight::Finished(live),
+                    _ => Sight::Unlisted,
+                };
+            sights.insert(id.clone(), sight);
         }
         self.watches = watches.into_values().flatten().collect();
         observed

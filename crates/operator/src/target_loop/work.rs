@@ -4,9 +4,10 @@ use std::{collections::HashMap, future::pending, sync::Arc};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, Trouble};
-use tranche_delivery::{Backoff, CallError, Desired};
-use tranche_plan::target::{self, Facts, Sight, Step, Write};
+use tranche_api::{FleetCluster, Inventory, ObjectId, Reason, RolloutTarget, Trouble, names};
+use tranche_delivery::{Backoff, CallError, Writer};
+use tranche_plan::target::{self, Facts, Others, Sight, Step, Write};
+use tranche_render::{RenderedPolicy, Target};
 
 use super::{
     pacing::Pacing,
@@ -15,6 +16,7 @@ use super::{
     view::{Observed, View},
 };
 use crate::{
+    blame::{self, Origin},
     hub::{Guard, Hub, HubError},
     links::{Link, Reach},
     store::Key,
@@ -49,7 +51,7 @@ impl Turn {
 struct Orders {
     target: Arc<RolloutTarget>,
     rollout: Key,
-    suspended: bool,
+    cluster: Arc<FleetCluster>,
 }
 
 impl<'a> Worker<'a> {
@@ -84,24 +86,26 @@ impl<'a> Worker<'a> {
             }
             let pinned = self.pinned(&orders).await?;
             let (inventory, policies) = readable(target, &pinned);
-            let objects = policies.as_deref().unwrap_or_default();
+            let objects = policies.as_ref().copied().unwrap_or_default();
             let mut observed = match &mut self.view {
                 Some(view) => view.observe(objects, &inventory).await,
                 None => Observed::of(objects, |_| None),
             };
             overlay(&mut observed.sights, &looked);
 
+            let others = self.others(&orders, &observed, &inventory).await?;
             let status = self.reporter.status.lock().clone();
             let plan = target::next(&Facts {
                 now: Timestamp::now(),
                 owner: &orders.rollout.to_string(),
                 pin,
                 status: &status,
-                suspended: orders.suspended,
+                suspended: orders.cluster.spec.suspend,
                 wanted: policies.as_ref().map(|_| &*observed.wanted),
                 inventory: &inventory,
                 member: down.as_ref().map_or(Ok(&observed.sights), Err),
                 refusal: self.turn.refusal.as_ref(),
+                others: &others,
                 pod_causes: &self.view.as_ref().map(View::pod_causes).unwrap_or_default(),
             });
             *self.reporter.status.lock() = plan.status;
@@ -119,7 +123,7 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
                     Some(Err(later)) => Some(later),
                     _ => {
-                        self.write(&orders, &observed, writes, &mut looked).await;
+                        self.write(&orders, &pinned, &observed, writes, &mut looked).await;
                         self.turn.retries.reset();
                         continue;
                     }
@@ -139,11 +143,17 @@ impl<'a> Worker<'a> {
                 view.watch_pods(plan.pods).await;
                 continue;
             }
+            if plan.held.is_some() {
+                self.hub.reports.hold(&orders.rollout, &target.spec.cluster, plan.held);
+            }
             if is_due {
                 self.reporter.write(target).await?;
             }
             if is_due || due.is_none() {
-                self.hub.verified(&orders.rollout, &target.spec.cluster);
+                if self.hub.reports.is_unverified(&orders.rollout, &target.spec.cluster) {
+                    tracing::debug!("checked since the start");
+                }
+                self.hub.reports.verified(&orders.rollout, &target.spec.cluster);
             }
             return Ok(wake::earliest([retry_at, plan.wake_at.map(wake::instant), due.filter(|_| !is_due)]));
         }
@@ -172,46 +182,78 @@ impl<'a> Worker<'a> {
         let rollout = self.key.sibling(&target.spec.rollout);
         // A rollout's edits reach a target through its pin, so it is followed only while it is missing.
         self.hub.rollouts.peek(&rollout).or_else(|| self.hub.rollouts.get(&rollout, self.waker))?;
-        let suspended = self.hub.clusters.get(&self.key.sibling(&target.spec.cluster), self.waker)?.spec.suspend;
-        Some(Orders { target, rollout, suspended })
+        let cluster = self.hub.clusters.get(&self.key.sibling(&target.spec.cluster), self.waker)?;
+        Some(Orders { target, rollout, cluster })
     }
 
     async fn pinned(&mut self, orders: &Orders) -> Result<Arc<Pinned>, HubError> {
-        let pin = &orders.target.spec.pin;
-        if let Some(pinned) = self.pinned.as_ref().filter(|pinned| pinned.serves(pin)) {
+        if let Some(pinned) = self.pinned.as_ref().filter(|pinned| pinned.serves(&orders.target)) {
             return Ok(pinned.clone());
         }
-        let pinned = Arc::new(Pinned::render(self.hub, &orders.rollout, pin).await?);
+        let pinned = Arc::new(Pinned::render(self.hub, &orders.rollout, &orders.target).await?);
         Ok(self.pinned.insert(pinned).clone())
+    }
+
+    /// Who else has a claim. That takes a render for each rollout, so it is worked out only when it can matter.
+    async fn others(
+        &self,
+        orders: &Orders,
+        observed: &Observed<'_>,
+        inventory: &Inventory,
+    ) -> Result<Others, HubError> {
+        let live = || {
+            observed
+                .sights
+                .values()
+                .filter_map(|sight| if let Sight::Present(live) = sight { Some(live) } else { None })
+        };
+        let owner = Some(orders.rollout.to_string());
+        let contested = live().any(|live| live.owner.is_some() && live.owner != owner)
+            || (!observed.sights.is_empty()
+                && inventory.0.iter().any(|entry| !observed.objects.contains_key(&entry.id)));
+        let mut others = if contested {
+            self.hub.others(&orders.rollout, &orders.cluster, self.waker).await?
+        } else {
+            Others::default()
+        };
+        let marked = live().filter_map(|live| live.cluster.as_ref()).filter(|name| *name != orders.cluster.name());
+        let has_target = |name: &&String| {
+            self.hub.targets.get(&self.key.sibling(names::target(&orders.rollout.name, name)), self.waker).is_some()
+        };
+        others.twins = marked.filter(has_target).cloned().collect();
+        Ok(others)
     }
 
     async fn write(
         &mut self,
         orders: &Orders,
+        pinned: &Pinned,
         observed: &Observed<'_>,
         writes: Vec<Write>,
         looked: &mut HashMap<ObjectId, Sight>,
     ) {
         let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
+        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision };
         for write in writes {
             let id = write.id();
-            let still_ordered = self.orders().is_some_and(|now| now.target.spec.pin == *pin && !now.suspended);
+            let still_ordered =
+                self.orders().is_some_and(|now| now.target.spec.pin == *pin && !now.cluster.spec.suspend);
             let (Some(view), Some(resource), true) = (&self.view, observed.resources.get(id), still_ordered) else {
                 return;
             };
             self.turn.pacing.tried(id);
             looked.remove(id);
-            let (verb, result) = match (&write, observed.objects.get(id)) {
-                (Write::Apply(_, seen), Some(object)) => {
-                    let (manifest, digest, sensitive) = (&*object.manifest, &*object.digest, object.sensitive);
-                    let desired = Desired { manifest, digest, owner: &owner, revision: pin.revision, sensitive };
-                    ("applied", view.session.apply(resource, id, &desired, seen.as_deref()).await)
-                }
+            let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
+            let (verb, result) = match (&write, applied) {
+                (Write::Apply(_, seen), Some(object)) => (
+                    "applied",
+                    view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
+                ),
                 (Write::Apply(..), None) => return,
                 (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
                 (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
             };
-            match result {
+            let refusal = match result {
                 Ok(()) => {
                     self.reporter.status.lock().touched = true;
                     self.turn.refusal.take_if(|(refused, _)| refused == id);
@@ -219,23 +261,38 @@ impl<'a> Worker<'a> {
                         Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),
                         _ => tracing::info!(object = %id, revision = pin.revision, "{verb}"),
                     }
+                    continue;
                 }
                 Err(CallError::Changed) => return,
-                Err(CallError::Trouble(trouble)) => {
-                    self.turn.refusal = Some((id.clone(), trouble.about(id)));
-                    return;
+                Err(CallError::Trouble(refusal)) => refusal,
+            };
+            let blamed = |(refused, known): &(ObjectId, Trouble)| {
+                refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
+            };
+            let trouble = match applied.zip(pinned.revision.as_ref()) {
+                _ if self.turn.refusal.as_ref().is_some_and(blamed) => return,
+                Some((object, revision)) => {
+                    let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
+                    blame::explain(
+                        &view.session,
+                        Origin { content: &revision.content, target, writer },
+                        (id, object),
+                        refusal,
+                    )
+                    .await
                 }
-            }
+                None => refusal.about(id),
+            };
+            self.turn.refusal = Some((id.clone(), trouble));
+            return;
         }
     }
 }
 
-type Policies = Result<Vec<Arc<tranche_render::RenderedPolicy>>, Trouble>;
-
 /// The inventory and the policies. Without the first, nothing may be written: it could not be recorded.
-fn readable(target: &RolloutTarget, pinned: &Pinned) -> (Inventory, Policies) {
+fn readable<'a>(target: &RolloutTarget, pinned: &'a Pinned) -> (Inventory, Result<&'a [RenderedPolicy], Trouble>) {
     match Inventory::decode(&target.spec.inventory) {
-        Ok(inventory) => (inventory, pinned.policies.clone()),
+        Ok(inventory) => (inventory, pinned.policies.as_deref().map_err(Trouble::clone)),
         Err(error) => (
             Inventory::default(),
             Err(Trouble::lasting(Reason::RenderFailed, error.to_string()).about("the RolloutTarget")),

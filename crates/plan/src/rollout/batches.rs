@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tranche_api::{Action, BatchStatus, Pin, State, seconds};
 
 use super::{
@@ -94,20 +93,9 @@ impl Schedule {
             }
             busy.insert(name);
             (row.place, row.started_at) = (Place::Starting, Some(facts.now));
-            let last_turn = row.target.map_or(0, |target| target.spec.pin.turn);
-            let pin = Pin {
-                turn: last_turn + 1,
-                action: row.action,
-                revision: roster.revision,
-                digest: row.holding.digest.clone(),
-                labels: row.cluster.labels().clone(),
-                batch: batch.number,
-                batch_size: u32::try_from(batch.size).unwrap_or(u32::MAX),
-                canary: batch.canary,
-                started_at: MicroTime(facts.now),
-                deadline: MicroTime(deadline),
-                hold: false,
-            };
+            let (row, size) = (&roster.rows[index], u32::try_from(batch.size).unwrap_or(u32::MAX));
+            let turn = row.target.map_or(0, |target| target.spec.pin.turn) + 1;
+            let pin = Pin { batch_size: size, ..roster.pin(facts, row, turn, (facts.now, deadline)) };
             plan.pins.push((name.to_owned(), pin));
         }
         if opens && roster.with(Place::Starting).next().is_some() {

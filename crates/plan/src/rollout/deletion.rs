@@ -1,14 +1,14 @@
 //! Winding up a deleted rollout: each cluster gets one last turn, and then the targets and revisions go.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::SignedDuration;
-use tranche_api::{Action, DeletionPolicy, State, count, some_names};
+use tranche_api::{Action, DeletionPolicy, RolloutTarget, State, count, some_names};
 
 use super::{
     Facts, Plan,
     batches::Schedule,
-    events, nothing,
+    events,
     roster::{Roster, Row},
     rules::Rules,
     selection::sort_by_name,
@@ -61,8 +61,8 @@ pub fn next(facts: &Facts) -> Plan {
 fn roster<'a>(facts: &Facts<'a>, action: Action) -> Roster<'a> {
     let fleet: HashMap<_, _> = facts.clusters.iter().map(|cluster| (cluster.name(), &**cluster)).collect();
     let revision = facts.last_number();
-    let row = |target: &'a std::sync::Arc<tranche_api::RolloutTarget>| {
-        Some(Row::new(fleet.get(&*target.spec.cluster)?, Some(&**target), action, nothing(), revision))
+    let row = |target: &'a Arc<RolloutTarget>| {
+        Some(Row::new(fleet.get(&*target.spec.cluster)?, Some(&**target), action, Arc::default(), revision))
     };
     let mut rows: Vec<_> = facts.targets.iter().filter_map(row).collect();
     sort_by_name(&mut rows, |row| row.cluster.name());

@@ -9,14 +9,13 @@ pub fn revision(head: &RevisionHead) -> Event {
 }
 
 pub fn batch(revision: u64, number: u32, total: u32, rows: &[&Row]) -> Event {
-    let names = some_names(rows.iter().map(|row| row.cluster.name()));
-    let what = match rows.first().map(|row| (row.action, row.canary)) {
-        Some((Action::Remove, _)) => "removing objects from ",
-        Some((Action::Release, _)) => "letting go of objects on ",
-        Some((_, true)) => "canary ",
-        _ => "",
-    };
-    normal("BatchStarted", format!("Revision {revision}, batch {number} of {total}: {what}{names}."))
+    let names = some_names(rows.iter().map(|row| match (row.action, row.canary) {
+        (Action::Remove, _) => format!("{} (removing its objects)", row.cluster.name()),
+        (Action::Release, _) => format!("{} (letting go of its objects)", row.cluster.name()),
+        (Action::Apply, true) => format!("canary {}", row.cluster.name()),
+        (Action::Apply, false) => row.cluster.name().to_owned(),
+    }));
+    normal("BatchStarted", format!("Revision {revision}, batch {number} of {total}: {names}."))
 }
 
 /// The Event for a change of phase or reason, if it is news.
@@ -33,6 +32,10 @@ pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event>
         _ => &ready.reason,
     };
     Some(Event { warning: ready.status == ConditionStatus::False, ..normal(reason, ready.message.clone()) })
+}
+
+pub fn approved(approval: &str, clusters: &[String]) -> Event {
+    normal("RemovalApproved", format!("RolloutApproval {approval} approves the removal from {}.", some_names(clusters)))
 }
 
 pub fn not_released(names: &[&str]) -> Event {

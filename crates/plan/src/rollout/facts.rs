@@ -1,17 +1,20 @@
 //! What the rollout planner is told.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, Holding, Input, Labels, PolicyDigest, RevisionHead, RolloutStatus,
-    RolloutTarget, Run, Strategy,
+    ClusterGroupRollout, FleetCluster, Holding, Part, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run,
+    Site, Strategy,
 };
 
-use super::Problem;
+use super::{Problem, Verdict};
 
-/// Says what some content gives a cluster with these labels.
-pub type Render<'a> = &'a dyn Fn(&Labels) -> Holding;
+/// Says what some content gives a cluster.
+pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
 
 /// All that is known of one rollout at one moment.
 pub struct Facts<'a> {
@@ -23,6 +26,12 @@ pub struct Facts<'a> {
     pub status: &'a RolloutStatus,
     /// Every cluster of its fleet.
     pub clusters: &'a [Arc<FleetCluster>],
+    /// The digest of the secret variables that it uses, for each cluster that has any.
+    pub secret_variables: &'a HashMap<String, String>,
+    /// The approvals that name it.
+    pub approvals: &'a [Arc<RolloutApproval>],
+    /// What each cluster that has been tried said.
+    pub preflight: &'a HashMap<String, Verdict>,
     /// Its targets, with every write that has been made to them.
     pub targets: &'a [Arc<RolloutTarget>],
     /// The clusters whose target's status is from before the operator started.
@@ -34,17 +43,15 @@ pub struct Facts<'a> {
     /// The numbers of all its stored revisions.
     pub stored: &'a BTreeSet<u64>,
     /// What the last plan said was settling.
-    pub settling: Option<&'a Settling>,
+    pub settling: &'a Settling,
 }
 
 /// A rollout's policies as they are now.
 pub struct Inputs<'a> {
     /// A digest of all of them.
     pub digest: &'a str,
-    /// A digest of each.
-    pub policies: &'a [PolicyDigest],
-    /// The resources that they were read from.
-    pub resources: &'a [Input],
+    /// Its policies in order, and then the overrides that match them.
+    pub parts: &'a [Part],
     /// What they give a cluster.
     pub render: Render<'a>,
 }
@@ -57,14 +64,21 @@ pub struct Revision<'a> {
     pub render: Render<'a>,
 }
 
-/// A change that has not been quiet for `strategy.settle` yet. It is not stored: a restart only lengthens the wait.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Changes that have not been quiet for `strategy.settle` yet. It is not stored: a restart only lengthens the wait.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settling {
-    pub(super) fingerprint: String,
-    pub(super) since: Timestamp,
+    /// A fingerprint of the inputs, and since when they have had it.
+    pub(super) inputs: Option<(String, Timestamp)>,
+    /// The deselected clusters, and when the last of them was.
+    pub(super) leaving: Option<(BTreeSet<String>, Timestamp)>,
 }
 
 impl Facts<'_> {
+    /// What a cluster is rendered for now.
+    pub(super) fn site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
+        cluster.site(self.secret_variables.get(cluster.name()).map(String::as_str))
+    }
+
     pub(super) fn strategy(&self) -> &Strategy {
         &self.rollout.spec.strategy
     }

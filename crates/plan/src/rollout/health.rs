@@ -24,17 +24,20 @@ pub struct Health {
 pub enum Stop {
     CanaryFailed(Vec<String>),
     TooManyFailures(usize),
+    PreflightFailed(usize),
 }
 
 impl Health {
     pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> Self {
         // Once a run has succeeded its clusters only alert: one dead site must not keep out every cluster that joins.
         let finished = facts.run().finished_batches;
-        let failures: Vec<&Row> = roster
-            .with(Place::Started)
-            .filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now))
-            .collect();
-        let touched = failures.iter().copied().filter(|row| row.answer().is_some_and(|status| status.touched));
+        let started =
+            roster.with(Place::Started).filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now));
+        let failures: Vec<&Row> = started.chain(roster.with(Place::Refused)).collect();
+        let touched = failures
+            .iter()
+            .copied()
+            .filter(|row| row.place == Place::Started && row.answer().is_some_and(|status| status.touched));
         Self {
             stop: stop(&failures, rules),
             stopped_by_the_change: stop(&touched.collect::<Vec<_>>(), rules).is_some(),
@@ -45,10 +48,12 @@ impl Health {
 
 fn stop(failures: &[&Row], rules: &Rules) -> Option<Stop> {
     let canaries: Vec<_> = failures.iter().filter(|row| row.canary).map(|row| row.cluster.name().to_owned()).collect();
-    if !canaries.is_empty() {
-        return Some(Stop::CanaryFailed(canaries));
+    match failures.len() {
+        number if canaries.is_empty() && number <= rules.max_failures => None,
+        number if failures.iter().all(|row| row.place == Place::Refused) => Some(Stop::PreflightFailed(number)),
+        number if canaries.is_empty() => Some(Stop::TooManyFailures(number)),
+        _ => Some(Stop::CanaryFailed(canaries)),
     }
-    (failures.len() > rules.max_failures).then_some(Stop::TooManyFailures(failures.len()))
 }
 
 /// Whether the cluster failed its turn, or holds the revision and does not serve.

@@ -23,6 +23,7 @@ pub fn of(facts: &Facts, status: &RolloutStatus, about_inputs: bool) -> Vec<Hist
         revision: current.head.number,
         phase: phase.to_string(),
         cause: current.head.cause.clone(),
+        source: current.head.source.clone(),
         started_at: seconds(current.head.created_at),
         completed_at: status.completed_at.clone(),
     };

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Phase, Pin, PolicyDigest, RevisionHead, digest, one_line, some_names};
+use tranche_api::{Action, Part, Phase, Pin, RevisionHead, RolloutStatus, State, digest, one_line, some_names};
 
 use super::{
-    Facts, Inputs, Plan, Problem, Settling,
+    Facts, Inputs, Plan, Problem,
     roster::{Place, Roster},
     rules::Rules,
     selection::Selection,
@@ -24,7 +24,7 @@ pub enum Change {
     Revision(RevisionHead),
 }
 
-pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, Option<Settling>) {
+pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, Option<(String, Timestamp)>) {
     let wanted = usable_inputs(facts, selection, rules).map(|inputs| (inputs, relabelled(facts, selection, inputs)));
     let fingerprint = match &wanted {
         Err(problem) => digest(&problem.message),
@@ -35,15 +35,14 @@ pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, O
             None => digest(&(inputs.digest, selection.clusters.len())),
         },
     };
-    let same = facts.settling.filter(|settling| settling.fingerprint == fingerprint);
-    let since = same.map_or(facts.now, |settling| settling.since);
+    let since = facts.settling.inputs.as_ref().filter(|(known, _)| *known == fingerprint).map_or(facts.now, |it| it.1);
     let until = since.checked_add(rules.settle).unwrap_or(Timestamp::MAX);
     let change = match wanted {
         Err(problem) if facts.now >= until || is_halted_by(facts, &problem) => Change::Invalid(problem),
         Ok((inputs, relabelled)) if facts.now >= until => Change::Revision(head(facts, inputs, relabelled)),
         _ => Change::Settling { until, problem: wanted.err() },
     };
-    (change, Some(Settling { fingerprint, since }))
+    (change, Some((fingerprint, since)))
 }
 
 fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> Result<&'a Inputs<'a>, Problem> {
@@ -54,7 +53,7 @@ fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> 
     if let Some(problem) = &selection.problem {
         return Err(problem.clone());
     }
-    if selection.clusters.iter().all(|selected| (inputs.render)(selected.cluster.labels()).policies.is_empty()) {
+    if selection.clusters.iter().all(|selected| (inputs.render)(facts.site(selected.cluster)).policies.is_empty()) {
         return Err(Problem::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
     }
     Ok(inputs)
@@ -66,14 +65,14 @@ fn is_halted_by(facts: &Facts, problem: &Problem) -> bool {
         && facts.status.ready().is_some_and(|ready| ready.reason == problem.reason)
 }
 
-/// The clusters that would hold just what the inputs give them, but for a change of their labels.
+/// The clusters that would hold just what the inputs give them, but for a change of their labels or variables.
 fn relabelled(facts: &Facts, selection: &Selection, inputs: &Inputs) -> BTreeMap<String, String> {
-    let pins: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, &target.spec.pin)).collect();
+    let targets: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, target)).collect();
     let altered = selection.clusters.iter().filter_map(|selected| {
-        let (name, labels) = (selected.cluster.name(), selected.cluster.labels());
-        let pin = pins.get(name).filter(|pin| pin.action == Action::Apply && pin.labels != *labels)?;
-        let digest = (inputs.render)(labels).digest;
-        (digest != pin.digest && (inputs.render)(&pin.labels).digest == pin.digest).then(|| (name.to_owned(), digest))
+        let site = facts.site(selected.cluster);
+        let target = targets.get(site.name).filter(|it| it.spec.pin.action == Action::Apply && it.site() != site)?;
+        let (pinned, digest) = (&target.spec.pin.digest, (inputs.render)(site).digest.clone());
+        (digest != *pinned && (inputs.render)(target.site()).digest == *pinned).then(|| (site.name.to_owned(), digest))
     });
     altered.collect()
 }
@@ -83,51 +82,77 @@ fn covers(head: &RevisionHead, inputs: &Inputs, relabelled: &BTreeMap<String, St
 }
 
 fn head(facts: &Facts, inputs: &Inputs, relabelled: BTreeMap<String, String>) -> RevisionHead {
+    let number = facts.last_number() + 1;
+    let before = facts.current().map_or(&[][..], |current| &current.head.parts);
+    let part = |part: &Part| {
+        let same = before.iter().find(|old| old.is_of_same(part) && old.digest == part.digest);
+        Part { since: same.map_or(number, |old| old.since), ..part.clone() }
+    };
+    let parts: Vec<_> = inputs.parts.iter().map(part).collect();
     let cause = match facts.current() {
-        None if facts.last_number() == 0 => "first revision".to_owned(),
-        None => format!("the stored revision {} was lost", facts.last_number()),
-        Some(current) if current.head.digest != inputs.digest => {
-            policy_changes(&current.head.policies, inputs.policies)
-        }
+        None if number == 1 => "first revision".to_owned(),
+        None => format!("the stored revision {} was lost", number - 1),
+        Some(current) if current.head.digest != inputs.digest => changes(before, &parts, number),
         Some(current) => {
             let new = relabelled.iter().filter(|(name, digest)| current.head.relabelled.get(*name) != Some(digest));
-            format!("FleetCluster {} relabelled", some_names(new.map(|(name, _)| name)))
+            format!("labels or variables of FleetCluster {} changed", some_names(new.map(|(name, _)| name)))
         }
     };
     RevisionHead {
-        number: facts.last_number() + 1,
+        number,
         digest: inputs.digest.to_owned(),
-        policies: inputs.policies.to_vec(),
-        inputs: inputs.resources.to_vec(),
+        source: parts.iter().filter(|part| part.since == number).find_map(|part| part.source.clone()),
+        parts,
         cause: one_line(&cause, 200),
         created_at: facts.now,
         relabelled,
     }
 }
 
-fn policy_changes(before: &[PolicyDigest], after: &[PolicyDigest]) -> String {
-    let has = |policies: &[PolicyDigest], name: &str| policies.iter().any(|policy| policy.name == name);
-    let new = after.iter().filter(|policy| !before.contains(policy));
-    let new = new.map(|policy| (policy, if has(before, &policy.name) { "changed" } else { "added" }));
-    let gone = before.iter().filter(|policy| !has(after, &policy.name)).map(|policy| (policy, "removed"));
-    let changes: Vec<_> = new.chain(gone).map(|(policy, verb)| format!("FleetPolicy {} {verb}", policy.name)).collect();
+fn changes(before: &[Part], after: &[Part], number: u64) -> String {
+    let has = |parts: &[Part], part: &Part| parts.iter().any(|other| other.is_of_same(part));
+    let new = after
+        .iter()
+        .filter(|part| part.since == number)
+        .map(|it| (it, if has(before, it) { "changed" } else { "added" }));
+    // An override also leaves when it is edited to match nothing, which does the same to the clusters.
+    let gone = before.iter().filter(|part| !has(after, part));
+    let gone =
+        gone.map(|part| (part, if part.kind == tranche_api::PartKind::FleetOverride { "deleted" } else { "removed" }));
+    let changes: Vec<_> = new.chain(gone).map(|(part, verb)| format!("{} {} {verb}", part.kind, part.name)).collect();
     if changes.is_empty() { "policies reordered".into() } else { some_names(changes) }
 }
 
-/// Drops the targets of deleted clusters, and the revisions that are past the limit and that nothing needs.
-pub fn tidy(facts: &Facts, roster: &Roster, stable: Option<u64>, plan: &mut Plan) {
+/// Drops the targets of deleted and of emptied clusters, and the revisions that are past the limit and not needed.
+pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut Plan) {
     let fleet: HashSet<_> = facts.clusters.iter().map(|cluster| cluster.name()).collect();
-    let gone = facts.targets.iter().map(|target| &target.spec.cluster).filter(|name| !fleet.contains(name.as_str()));
-    plan.dropped_targets = gone.cloned().collect();
+    let listed: HashSet<_> = roster.rows.iter().map(|row| row.cluster.name()).collect();
+    // A batch is counted by its targets, so an emptied cluster's stays until the batch is over.
+    let is_over = |pin: &Pin| {
+        status.phase == Some(Phase::Succeeded)
+            || pin.revision != roster.revision
+            || status.batch.as_ref().is_some_and(|it| it.current > pin.batch)
+    };
+    let gone = facts.targets.iter().filter(|target| {
+        let (name, pin) = (&*target.spec.cluster, &target.spec.pin);
+        let emptied = pin.action == Action::Remove && target.state() == State::Compliant && !listed.contains(name);
+        !fleet.contains(name) || (emptied && is_over(pin))
+    });
+    plan.dropped_targets = gone.map(|target| target.spec.cluster.clone()).collect();
 
+    let stable = status.stable_revision;
     let limit = facts.rollout.spec.revision_history_limit.max(1) as usize;
     let kept: BTreeSet<u64> = facts.stored.iter().rev().take(limit).copied().chain(stable).collect();
     for row in roster.rows.iter().filter(|row| row.place == Place::Unaffected) {
         let Some(pin) = row.target.map(|target| &target.spec.pin) else { continue };
         if !kept.contains(&pin.revision) || !facts.stored.contains(&pin.revision) {
             // The same turn, and the same objects: only the revision that they are read from changes.
-            let labels = row.cluster.labels().clone();
-            let pin = Pin { revision: roster.revision, labels, batch: 0, batch_size: 0, canary: false, ..pin.clone() };
+            let pin = Pin {
+                batch: 0,
+                batch_size: 0,
+                canary: false,
+                ..roster.pin(facts, row, pin.turn, (pin.started_at.0, pin.deadline.0))
+            };
             plan.pins.push((row.cluster.name().to_owned(), pin));
         }
     }

@@ -1,11 +1,18 @@
 //! Where each cluster stands in the current run. It is worked out afresh from the targets each time.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
-use tranche_api::{Action, FleetCluster, Holding, Pin, Readiness, RolloutTarget, State, TargetStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use tranche_api::{Action, FleetCluster, Holding, Pin, Readiness, Reason, RolloutTarget, State, TargetStatus, Trouble};
 
-use super::{Facts, Plan, nothing, selection::Selection};
+use super::{
+    Facts, Plan,
+    selection::{Selection, sort_by_name},
+};
 
 pub struct Roster<'a> {
     /// The revision of the run; 0 before the first.
@@ -19,8 +26,10 @@ pub struct Row<'a> {
     /// What its turn does.
     pub action: Action,
     /// What the revision gives it.
-    pub holding: Holding,
+    pub holding: Arc<Holding>,
     pub place: Place,
+    /// Why preflight keeps it out.
+    pub refusal: Option<Trouble>,
     /// The batch that it is in, or is expected to be in.
     pub batch: Option<u32>,
     pub canary: bool,
@@ -31,6 +40,10 @@ pub struct Row<'a> {
 pub enum Place {
     /// It needs a turn.
     Waiting,
+    /// It needs a turn that would remove objects, and may not have it yet.
+    Deferred,
+    /// It needs a turn, and preflight says that it would fail.
+    Refused,
     /// This plan gives it its turn.
     Starting,
     /// It has, or has had, its turn.
@@ -41,14 +54,24 @@ pub enum Place {
     Skipped,
 }
 
+/// Why a cluster is not compliant, or not ready.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cause<'a> {
+    pub reason: Option<Reason>,
+    pub policy: Option<&'a str>,
+    pub override_: Option<&'a str>,
+    pub message: Option<&'a str>,
+}
+
 impl<'a> Roster<'a> {
-    /// The selected clusters, each to be given the current revision.
+    /// The selected clusters, each to be given the current revision; then those that are to be emptied.
     pub fn for_run(facts: &Facts<'a>, selection: &Selection<'a>) -> Self {
         let (revision, current) = (facts.last_number(), facts.current());
-        let targets: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
+        let mut targets: HashMap<_, _> =
+            facts.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
         let rows = selection.clusters.iter().map(|selected| {
-            let holding = current.map_or_else(nothing, |current| (current.render)(selected.cluster.labels()));
-            let target = targets.get(selected.cluster.name()).copied();
+            let holding = current.map(|current| (current.render)(facts.site(selected.cluster))).unwrap_or_default();
+            let target = targets.remove(selected.cluster.name());
             let mut row = Row::new(selected.cluster, target, Action::Apply, holding, revision);
             if row.place != Place::Started {
                 row.canary = selected.canary;
@@ -58,7 +81,41 @@ impl<'a> Roster<'a> {
             }
             row
         });
-        Self { revision, rows: rows.collect() }
+        let mut rows: Vec<_> = rows.collect();
+        // A selection that is wrong deselects nobody.
+        if !targets.is_empty() && selection.problem.is_none() {
+            let selected = rows.len();
+            let deselected =
+                facts.clusters.iter().filter_map(|cluster| Some((&**cluster, *targets.get(cluster.name())?)));
+            let holding =
+                deselected.filter(|(_, it)| it.spec.pin.action != Action::Remove || it.state() != State::Compliant);
+            rows.extend(
+                holding.map(|(cluster, it)| Row::new(cluster, Some(it), Action::Remove, Arc::default(), revision)),
+            );
+            sort_by_name(&mut rows[selected..], |row| row.cluster.name());
+        }
+        Self { revision, rows }
+    }
+
+    /// The pin that gives a row its holding in this turn, which begins and times out at these times.
+    pub fn pin(&self, facts: &Facts, row: &Row, turn: u64, (started_at, deadline): (Timestamp, Timestamp)) -> Pin {
+        let site = Some(facts.site(row.cluster)).filter(|_| row.action == Action::Apply);
+        Pin {
+            turn,
+            action: row.action,
+            revision: self.revision,
+            digest: row.holding.digest.clone(),
+            labels: site.map(|site| site.labels.clone()).unwrap_or_default(),
+            variables: site.map(|site| site.variables.clone()).unwrap_or_default(),
+            secret_variables: site.and_then(|site| site.secret_variables).map(str::to_owned),
+            policies: row.holding.policies.iter().map(|policy| policy.name.clone()).collect(),
+            batch: row.batch.unwrap_or(0),
+            batch_size: 0,
+            canary: row.canary,
+            started_at: MicroTime(started_at),
+            deadline: MicroTime(deadline),
+            hold: false,
+        }
     }
 
     pub fn with(&self, place: Place) -> impl Iterator<Item = &Row<'a>> {
@@ -102,7 +159,7 @@ impl<'a> Row<'a> {
         cluster: &'a FleetCluster,
         target: Option<&'a RolloutTarget>,
         action: Action,
-        holding: Holding,
+        holding: Arc<Holding>,
         revision: u64,
     ) -> Self {
         let turn = target
@@ -115,7 +172,17 @@ impl<'a> Row<'a> {
             None => Place::Waiting,
         };
         let (batch, started_at) = (turn.map(|pin| pin.batch), turn.map(|pin| pin.started_at.0));
-        Self { cluster, target, action, holding, place, batch, canary: turn.is_some_and(|pin| pin.canary), started_at }
+        Self {
+            cluster,
+            target,
+            action,
+            holding,
+            place,
+            refusal: None,
+            batch,
+            canary: turn.is_some_and(|pin| pin.canary),
+            started_at,
+        }
     }
 
     fn needs_nothing(&self) -> bool {
@@ -130,7 +197,8 @@ impl<'a> Row<'a> {
 
     pub fn state(&self) -> State {
         match self.place {
-            Place::Waiting => State::NotApplied,
+            Place::Waiting | Place::Deferred => State::NotApplied,
+            Place::Refused => State::Failed,
             Place::Starting => State::InProgress,
             Place::Started => self.target.map_or(State::InProgress, RolloutTarget::state),
             Place::Unaffected => State::Compliant,
@@ -148,6 +216,33 @@ impl<'a> Row<'a> {
         self.target.filter(|_| self.place != Place::Starting)?.answer()
     }
 
+    pub fn cause(&self) -> Cause<'_> {
+        match (&self.refusal, self.answer()) {
+            _ if self.place == Place::Skipped => Cause {
+                reason: Some(Reason::Suspended),
+                message: Some("the FleetCluster is suspended"),
+                ..Cause::default()
+            },
+            (Some(Trouble { reason, policy, override_, message, .. }), _) => Cause {
+                reason: Some(*reason),
+                policy: policy.as_deref(),
+                override_: override_.as_deref(),
+                message: Some(message),
+            },
+            (None, Some(TargetStatus { reason, policy, override_, message, .. }))
+                if *reason != Some(Reason::Suspended) =>
+            {
+                Cause {
+                    reason: *reason,
+                    policy: policy.as_deref(),
+                    override_: override_.as_deref(),
+                    message: message.as_deref(),
+                }
+            }
+            _ => Cause::default(),
+        }
+    }
+
     pub fn readiness(&self) -> Readiness {
         match self.target {
             None if self.place == Place::Unaffected => Readiness::Ready,
@@ -158,7 +253,9 @@ impl<'a> Row<'a> {
     /// Whether its last turn left it worse than it found it.
     pub fn is_broken(&self) -> bool {
         self.target.is_some_and(|target| {
-            target.touched() && (target.state().is_failure() || self.readiness() == Readiness::NotReady)
+            self.action == Action::Apply
+                && target.touched()
+                && (target.state().is_failure() || self.readiness() == Readiness::NotReady)
         })
     }
 }

@@ -11,6 +11,7 @@ const DEFAULT_BATCH_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 pub struct Rules {
     pub max_concurrency: usize,
     pub max_failures: usize,
+    pub max_removals: usize,
     pub batch_timeout: Option<SignedDuration>,
     pub timeout: Option<SignedDuration>,
     pub settle: SignedDuration,
@@ -31,6 +32,7 @@ impl Rules {
         };
         let max_concurrency = amount("maxConcurrency", &strategy.max_concurrency).max(1);
         let max_failures = amount("maxFailures", &strategy.max_failures);
+        let max_removals = amount("maxRemovals", &strategy.max_removals).max(1);
         let mut duration = |field: &str, duration: Option<&Duration>| {
             let duration = duration?;
             duration.get().or_else(|| {
@@ -41,6 +43,7 @@ impl Rules {
         Self {
             max_concurrency,
             max_failures,
+            max_removals,
             batch_timeout: duration("batchTimeout", strategy.batch_timeout.as_ref()),
             timeout: duration("timeout", strategy.timeout.as_ref()),
             settle: duration("settle", Some(&strategy.settle)).unwrap_or_default(),

@@ -66,7 +66,7 @@ fn canary_not_selected(names: &[&String]) -> Problem {
 }
 
 /// Sorts as people do: edge-2 before edge-10.
-pub fn sort_by_name<'a, T>(items: &mut [T], name: impl Fn(&T) -> &'a str) {
+pub fn sort_by_name<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
     items.sort_by_cached_key(|item| {
         let name = name(item);
         let mut key = Vec::with_capacity(name.len() + 4);
@@ -79,7 +79,10 @@ pub fn sort_by_name<'a, T>(items: &mut [T], name: impl Fn(&T) -> &'a str) {
             }
             key.extend(run.iter().skip(zeros));
         }
-        (key, name)
+        // What ties, such as edge-2 and edge-02, goes by its bytes.
+        key.push(0);
+        key.extend(name.as_bytes());
+        key
     });
 }
 

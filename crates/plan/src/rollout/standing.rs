@@ -3,14 +3,14 @@
 
 use jiff::Timestamp;
 use tranche_api::{
-    BatchStatus, Condition, ConditionStatus, ConditionType, FailureGroup, Phase, State, Summary, count, one_line,
-    seconds, some_names,
+    BatchStatus, Condition, ConditionStatus, FailureGroup, Phase, REMOVAL_STAGE, State, Summary, count, some_names,
 };
 
 use super::{
-    Facts, Problem,
+    Facts, Problem, Trials,
     batches::busy,
     health::{Health, Stop, is_unhealthy},
+    removals::Wait,
     revisions::Change,
     roster::{Place, Roster},
     rules::Rules,
@@ -23,8 +23,11 @@ pub enum Standing {
         problem: Option<Problem>,
     },
     Invalid(Problem),
+    Preflight,
     Progressing,
     Suspended,
+    /// All that is left is to remove objects from these clusters.
+    Approval(Vec<String>),
     Stopped(Stop),
     TimedOut,
     Succeeded,
@@ -40,7 +43,16 @@ pub struct Progress<'a> {
 }
 
 impl Standing {
-    pub fn of(facts: &Facts, change: Change, roster: &Roster, health: &Health, rules: &Rules) -> Self {
+    pub fn of(
+        facts: &Facts,
+        change: Change,
+        roster: &Roster,
+        health: &Health,
+        rules: &Rules,
+        (removals, trials): (Option<&Wait>, &Trials),
+    ) -> Self {
+        let under_way = roster.rows.iter().any(|row| row.state() == State::InProgress);
+        let removals = removals.filter(|_| !under_way && roster.with(Place::Waiting).next().is_none());
         let out_of_time = rules.timeout.is_some_and(|timeout| facts.time_spent() >= timeout);
         match (change, &health.stop) {
             (Change::Settling { until, problem }, _) => Self::Settling { until, problem },
@@ -49,7 +61,13 @@ impl Standing {
             _ if out_of_time => Self::TimedOut,
             (_, Some(stop)) => Self::Stopped(stop.clone()),
             _ if facts.rollout.spec.suspend => Self::Suspended,
-            _ => Self::Progressing,
+            _ if !under_way && !trials.due.is_empty() => Self::Preflight,
+            _ => match removals {
+                Some(Wait::Approval(clusters)) => Self::Approval(clusters.clone()),
+                Some(Wait::Settling(until)) => Self::Settling { until: *until, problem: None },
+                Some(Wait::Recording) => Self::Settling { until: facts.now, problem: None },
+                None => Self::Progressing,
+            },
         }
     }
 
@@ -61,7 +79,7 @@ impl Standing {
     /// When the passing of time alone ends it.
     pub fn ends_at(&self, facts: &Facts, rules: &Rules) -> Option<Timestamp> {
         match self {
-            Self::Settling { until, .. } => Some(*until),
+            Self::Settling { until, .. } => Some(*until).filter(|until| *until > facts.now),
             Self::Progressing => rules.timeout.map(|timeout| facts.after(timeout.saturating_sub(facts.time_spent()))),
             _ => None,
         }
@@ -69,9 +87,9 @@ impl Standing {
 
     pub fn phase(&self) -> Phase {
         match self {
-            Self::Settling { .. } => Phase::Pending,
+            Self::Settling { .. } | Self::Preflight => Phase::Pending,
             Self::Progressing | Self::Deleting(_) => Phase::Progressing,
-            Self::Suspended => Phase::Paused,
+            Self::Suspended | Self::Approval(_) => Phase::Paused,
             Self::Invalid(_) | Self::Stopped(_) => Phase::Halted,
             Self::TimedOut => Phase::TimedOut,
             Self::Succeeded => Phase::Succeeded,
@@ -80,24 +98,14 @@ impl Standing {
 
     pub fn conditions(&self, facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> Vec<Condition> {
         let (reason, message) = self.explain(facts, roster, rules, progress);
-        let (ready, other) = match self.phase() {
-            Phase::Pending | Phase::Progressing | Phase::Paused => {
-                (ConditionStatus::Unknown, Some(ConditionType::Reconciling))
-            }
-            Phase::Halted | Phase::TimedOut => (ConditionStatus::False, Some(ConditionType::Stalled)),
-            Phase::Succeeded if reason == "NotReady" => (ConditionStatus::False, None),
-            Phase::Succeeded => (ConditionStatus::True, None),
+        let stopped = matches!(self.phase(), Phase::Halted | Phase::TimedOut);
+        let ready = match self.phase() {
+            _ if stopped || reason == "NotReady" => ConditionStatus::False,
+            Phase::Succeeded => ConditionStatus::True,
+            _ => ConditionStatus::Unknown,
         };
-        let all = [(ConditionType::Ready, ready)].into_iter().chain(other.map(|type_| (type_, ConditionStatus::True)));
-        let condition = |(type_, status)| Condition {
-            type_,
-            status,
-            reason: reason.to_owned(),
-            message: one_line(&message, 1024),
-            observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
-            last_transition_time: seconds(facts.now),
-        };
-        all.map(|pair| condition(pair).following(&facts.status.conditions)).collect()
+        let generation = facts.rollout.metadata.generation.unwrap_or_default();
+        Condition::all(ready, stopped, (reason, &message), generation, &facts.status.conditions, facts.now)
     }
 
     fn explain(&self, facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> (&'static str, String) {
@@ -112,6 +120,21 @@ impl Standing {
                 ("Settling", format!("Waiting for the inputs to be quiet for {}.{so_far}", strategy.settle))
             }
             Self::Invalid(problem) => (problem.reason, format!("Halted: {}.", problem.message)),
+            Self::Preflight => ("Preflight", format!("Trying the revision on {not_started}, as a dry run.")),
+            Self::Approval(clusters) => {
+                let (rollout, digest) =
+                    (facts.rollout.metadata.name.as_deref(), facts.current().map(|it| &*it.head.digest));
+                let message = format!(
+                    "Objects would be removed from {} ({}), and maxRemovals is {}. Select them again, or create a \
+                     RolloutApproval with spec: {{rollout: {}, digest: \"{}\", stage: {REMOVAL_STAGE}}}.",
+                    count(clusters.len(), "deselected cluster"),
+                    some_names(clusters),
+                    strategy.max_removals,
+                    rollout.unwrap_or_default(),
+                    digest.unwrap_or_default(),
+                );
+                ("WaitingForApproval", message)
+            }
             Self::Progressing => ("Progressing", waiting_for(facts, roster, progress)),
             Self::Suspended => {
                 ("Suspended", format!("Suspended{at}, with {not_started} to go. Set spec.suspend to false to go on."))
@@ -119,12 +142,17 @@ impl Standing {
             Self::Stopped(stop) => {
                 let (reason, what) = match stop {
                     Stop::CanaryFailed(names) => ("CanaryFailed", format!("the canary {} failed", some_names(names))),
+                    Stop::PreflightFailed(number) => {
+                        ("PreflightFailed", format!("preflight found that {} would fail", count(*number, "cluster")))
+                    }
                     Stop::TooManyFailures(number) => {
                         let (failed, most) = (count(*number, "cluster"), &strategy.max_failures);
                         ("TooManyFailures", format!("{failed} failed, and maxFailures is {most}"))
                     }
                 };
-                (reason, format!("Halted{at}: {what}.{cause} Fix the policy or the cluster, and the rollout goes on."))
+                let blamed = progress.failures.first().is_some_and(|group| group.override_.is_some());
+                let faulty = if blamed { "override" } else { "policy or the cluster" };
+                (reason, format!("Halted{at}: {what}.{cause} Fix the {faulty}, and the rollout goes on."))
             }
             Self::TimedOut => {
                 let timeout = strategy.timeout.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -137,7 +165,8 @@ impl Standing {
     }
 }
 
-fn largest_cause(failures: &[FailureGroup]) -> String {
+/// A sentence on the largest group of failures, with a space before it.
+pub fn largest_cause(failures: &[FailureGroup]) -> String {
     let Some(group) = failures.first() else { return String::new() };
     let names = group.clusters.iter().map(String::as_str).chain(std::iter::repeat("")).take(group.count as usize);
     format!(" {}: {}.", some_names(names), group.message.trim_end_matches('.'))

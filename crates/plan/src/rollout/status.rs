@@ -4,8 +4,8 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tranche_api::{
-    ClusterStatus, Columns, FailureGroup, Phase, PolicyDigest, PolicyStatus, PolicySummary, Readiness, ReadinessRollup,
-    Reason, RolloutStatus, Run, State, Summary, seconds,
+    Action, ClusterStatus, Columns, FailureGroup, Input, Part, PartKind, Phase, PolicyDigest, PolicyStatus,
+    PolicySummary, Readiness, ReadinessRollup, Reason, RolloutStatus, Run, State, Summary, one_line, seconds,
 };
 
 use super::{
@@ -18,7 +18,10 @@ use super::{
     standing::{Progress, Standing},
 };
 
+use crate::MESSAGE_BYTES;
+
 const MOST_CLUSTERS: usize = 100;
+const MOST_INPUTS: usize = 128;
 const MOST_GROUPS: usize = 10;
 const MOST_NAMES: usize = 10;
 /// The promise is 64 KiB. The rest is room for the API server, which spells some characters longer than we do.
@@ -40,12 +43,17 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
         phase: Some(standing.phase()),
         revision: Some(roster.revision).filter(|number| *number > 0),
-        stable_revision: if succeeded { Some(roster.revision) } else { facts.status.stable_revision },
+        // A revision that no cluster has passed with is no place to go back to.
+        stable_revision: if succeeded && summary.compliant > 0 {
+            Some(roster.revision)
+        } else {
+            facts.status.stable_revision
+        },
         digest: current.map(|current| current.head.digest.clone()),
         inputs: match (&facts.inputs, current) {
             // An edit that changes nothing makes no revision, and its generation is out all the same.
-            (Ok(inputs), Some(current)) if inputs.digest == current.head.digest => inputs.resources.to_vec(),
-            _ => current.map(|current| current.head.inputs.clone()).unwrap_or_default(),
+            (Ok(now), Some(current)) if now.digest == current.head.digest => inputs(now.parts),
+            _ => current.map(|current| inputs(&current.head.parts)).unwrap_or_default(),
         },
         started_at: current.map(|current| seconds(current.head.created_at)),
         completed_at: match succeeded {
@@ -53,7 +61,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
             false => completed_before.filter(|_| standing.is_about_inputs()),
         },
         readiness: Some(readiness(roster)),
-        policies: current.map(|current| policies(&current.head.policies, roster)).unwrap_or_default(),
+        policies: current.map(|current| policies(&current.head.parts, roster)).unwrap_or_default(),
         conditions: standing.conditions(facts, roster, rules, &progress),
         columns: Some(Columns {
             batch: format!("{batch_number}/{}", schedule.total()),
@@ -69,6 +77,12 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
     status.history = history::of(facts, &status, standing.is_about_inputs());
     list_clusters(facts, roster, &mut status);
     status
+}
+
+fn inputs(parts: &[Part]) -> Vec<Input> {
+    let input =
+        |part: &Part| Input { kind: part.kind.to_string(), name: part.name.clone(), generation: part.generation };
+    parts.iter().take(MOST_INPUTS).map(input).collect()
 }
 
 fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
@@ -96,45 +110,45 @@ fn readiness(roster: &Roster) -> ReadinessRollup {
     ReadinessRollup { state, ready, degraded, not_ready, unknown }
 }
 
-fn policies(policies: &[PolicyDigest], roster: &Roster) -> Vec<PolicySummary> {
+fn policies(parts: &[Part], roster: &Roster) -> Vec<PolicySummary> {
     let mut summaries: BTreeMap<&str, Summary> = BTreeMap::new();
     for row in &roster.rows {
         for policy in &row.holding.policies {
             summaries.entry(&policy.name).or_default().add(policy_state(row, policy).0);
         }
     }
-    let summary = |policy: &PolicyDigest| PolicySummary {
+    let summary = |policy: &Part| PolicySummary {
         name: policy.name.clone(),
         summary: summaries.remove(&*policy.name).unwrap_or_default(),
     };
-    policies.iter().map(summary).collect()
+    parts.iter().filter(|part| part.kind == PartKind::FleetPolicy).map(summary).collect()
 }
 
-fn policy_state<'a>(row: &Row<'a>, policy: &PolicyDigest) -> (State, Option<&'a String>) {
+pub fn policy_state<'a>(row: &Row<'a>, policy: &PolicyDigest) -> (State, Option<&'a String>) {
     let passed = |policy: &PolicyDigest| row.status().is_some_and(|status| status.passed.contains(&policy.digest));
     let reported = row.answer().and_then(|status| status.policies.iter().find(|it| it.name == policy.name));
     match (row.place, reported) {
         (Place::Skipped, _) => (State::Skipped, None),
         (Place::Started | Place::Unaffected, Some(reported)) => (reported.state, reported.message.as_ref()),
+        _ if row.state().is_failure() && row.cause().policy == Some(&policy.name) => (row.state(), None),
+        _ if row.state().is_failure() && row.cause().policy.is_some() && !passed(policy) => (State::NotApplied, None),
         _ if passed(policy) || row.state() == State::Compliant => (State::Compliant, None),
         _ if row.holding.policies.iter().find(|policy| !passed(policy)) == Some(policy) => (row.state(), None),
         _ => (State::NotApplied, None),
     }
 }
 
-fn failures(failing: &[&Row]) -> Vec<FailureGroup> {
+pub fn failures(failing: &[&Row]) -> Vec<FailureGroup> {
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for (row, status) in failing.iter().filter_map(|row| Some((row, row.status()?))) {
-        let cause = (status.reason.unwrap_or(Reason::NotReady), &status.policy, &status.message);
-        groups.entry(cause).or_default().push(row.cluster.name());
-    }
+    failing.iter().for_each(|row| groups.entry(row.cause()).or_default().push(row.cluster.name()));
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_key(|(_, clusters)| Reverse(clusters.len()));
     (groups.into_iter().take(MOST_GROUPS))
-        .map(|((reason, policy, message), clusters)| FailureGroup {
-            reason,
-            message: message.clone().unwrap_or_default(),
-            policy: policy.clone(),
+        .map(|(cause, clusters)| FailureGroup {
+            reason: cause.reason.unwrap_or(Reason::NotReady),
+            message: one_line(cause.message.unwrap_or_default(), MESSAGE_BYTES),
+            policy: cause.policy.map(str::to_owned),
+            override_: cause.override_.map(str::to_owned),
             count: clusters.len() as u32,
             clusters: clusters.into_iter().take(MOST_NAMES).map(str::to_owned).collect(),
         })
@@ -156,10 +170,18 @@ fn list_clusters(facts: &Facts, roster: &Roster, status: &mut RolloutStatus) {
 }
 
 pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
-    let (reason, message) = match (row.place, row.answer()) {
-        (Place::Skipped, _) => (Some(Reason::Suspended), Some("the FleetCluster is suspended".to_owned())),
-        (_, Some(status)) if status.reason != Some(Reason::Suspended) => (status.reason, status.message.clone()),
-        _ => (None, None),
+    let (reason, message) = match (row.cause(), row.action) {
+        (cause, Action::Remove) if matches!(row.state(), State::NotApplied | State::InProgress) => (
+            None,
+            Some(
+                cause
+                    .message
+                    .filter(|_| row.place == Place::Started)
+                    .unwrap_or("its objects are to be removed")
+                    .to_owned(),
+            ),
+        ),
+        (cause, _) => (cause.reason, cause.message.map(|message| one_line(message, MESSAGE_BYTES))),
     };
     let policy = |policy: &PolicyDigest| {
         let (state, message) = policy_state(row, policy);

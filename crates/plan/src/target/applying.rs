@@ -1,39 +1,54 @@
-//! Applying the policies one after another, and waiting for each.
+//! Applying the policies one after another, wave by wave, and waiting for each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use tranche_api::{Inventory, LiveObject, ObjectId, Reason, Trouble};
+use tranche_api::{Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, inventory, outcome::Blocker};
+use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, inventory, ownership};
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
-pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Blocker> {
+pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
     let mut first = HashMap::new();
     wanted.iter().flat_map(|policy| policy.objects.iter().map(move |object| (policy, object))).find_map(
         |(policy, object)| {
             let other = first.insert(&object.id, &policy.name)?;
             let message = format!("{} is listed twice: in policy {other}, and in policy {}", object.id, policy.name);
-            Some(Blocker::in_policy(&policy.name, Trouble::lasting(Reason::RenderFailed, message)))
+            Some(Trouble::lasting(Reason::RenderFailed, message).in_policy(&policy.name))
         },
     )
 }
 
-/// The next step towards every object being applied and ready, and what is in the way. `None` once they all are.
+/// The next step towards every object being as wanted and ready, and what is in the way. `None` once they all are.
 pub fn next(
     facts: &Facts,
     wanted: &[WantedPolicy],
     inventory: &Inventory,
     passed: &mut Vec<String>,
-) -> Option<(Step, Blocker)> {
+) -> Option<(Step, Trouble)> {
     let finished = inventory::finished(inventory);
     let mut unready = None;
     for policy in wanted {
-        let objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(facts, object, &finished)).collect();
-        if let Some((step, trouble)) = apply(facts, wanted, &objects) {
-            return Some((step, Blocker::in_policy(&policy.name, trouble)));
-        }
         let passed_before = passed.contains(&policy.digest);
-        match worst(facts, &objects).map(|trouble| (Step::Rest, Blocker::in_policy(&policy.name, trouble))) {
+        let is_done =
+            |it: &&Wanted| as_wanted(facts, policy.inform, it) == Some(true) || finished.get(&it.id) == Some(&None);
+        let objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(object)).collect();
+        if let Some((id, failure)) = objects.iter().find_map(|object| Some((&object.id, (*finished.get(&object.id)?)?)))
+        {
+            let message = format!("{failure}. It is not run again until its manifest changes");
+            return Some((Step::Rest, Trouble::lasting(Reason::NotReady, message).about(id).in_policy(&policy.name)));
+        }
+        // Waves order a change. Once it is through, a missing object is put back whatever else is unready.
+        let wave = objects.first().map(|object| object.wave);
+        let due: Vec<_> = objects.iter().copied().filter(|object| passed_before || Some(object.wave) == wave).collect();
+        let in_policy = |(step, trouble): (Step, Trouble)| (step, trouble.in_policy(&policy.name));
+        let waiting = if policy.inform {
+            inform(facts, &due)
+        } else if let Some(found) = survey(facts, &objects).or_else(|| apply(facts, wanted, &due)) {
+            return Some(in_policy(found));
+        } else {
+            worst(facts, &due).map(|trouble| (Step::Rest, trouble))
+        };
+        match waiting.map(in_policy) {
             None if !passed_before => passed.push(policy.digest.clone()),
             None => {}
             // An unchanged policy that has passed holds up no later one, which may carry the fix for it.
@@ -44,90 +59,115 @@ pub fn next(
     unready
 }
 
-fn is_done(facts: &Facts, object: &Wanted, finished: &HashSet<&ObjectId>) -> bool {
-    match facts.sight(&object.id) {
-        Sight::Present(live) if is_applied(facts, object, live) && live.verdict.passes() => true,
-        _ => finished.contains(&object.id),
+/// `None` if the object is not as it is wanted; otherwise, whether it is also ready and settled.
+pub fn as_wanted(facts: &Facts, inform: bool, object: &Wanted) -> Option<bool> {
+    match (facts.sight(&object.id), object.treatment) {
+        (sight, Treatment::Absent) => matches!(sight, Sight::Absent | Sight::Unserved).then_some(true),
+        (Sight::Present(live), _) if inform => live.differs.is_none().then(|| live.verdict.passes()),
+        (Sight::Present(live), treatment) => {
+            let adopted = live.created || treatment != Treatment::Own(Existing::Adopt);
+            // Without its label it is on no watch, and nobody would learn how it fares.
+            (facts.owns(live) && live.digest.as_ref() == Some(&object.digest) && adopted && live.labelled)
+                .then(|| live.verdict.passes())
+        }
+        _ => None,
     }
 }
 
-fn is_applied(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
-    facts.owns(live) && live.digest.as_ref() == Some(&object.digest)
+fn applying(facts: &Facts, id: &ObjectId) -> Trouble {
+    facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being applied").about(id))
+}
+
+/// Half a policy is worse than none, so all of it is looked at, and any conflict found, before any of it is written.
+fn survey(facts: &Facts, objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+    let unlisted = objects.iter().filter(|it| matches!(facts.sight(&it.id), Sight::Unlisted | Sight::Finished(_)));
+    let unlisted: Vec<_> = unlisted.map(|object| object.id.clone()).collect();
+    if let Some(first) = unlisted.iter().find(|id| facts.refusal_of(id).is_some()).or(unlisted.first()) {
+        let trouble = applying(facts, first);
+        return Some((Step::Look(unlisted), trouble));
+    }
+    let conflicts = objects.iter().filter_map(|object| match facts.sight(&object.id) {
+        Sight::Present(live) => ownership::conflict(facts.owner, facts.others, object, live),
+        _ => None,
+    });
+    // An object without our label is on no watch.
+    conflicts.min_by_key(|trouble| !trouble.lasting).map(|trouble| (Step::Retry, trouble))
 }
 
 /// The step that gets these objects applied. `None` if they all are.
 fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
-    let applying = |id: &ObjectId| Trouble::passing(Reason::NotReady, format!("{id}: it is being applied"));
-    let unlisted = objects.iter().filter(|it| matches!(facts.sight(&it.id), Sight::Unlisted | Sight::Finished(_)));
-    let unlisted: Vec<_> = unlisted.map(|object| object.id.clone()).collect();
-    if let Some(first) = unlisted.first() {
-        let trouble = unlisted.iter().find_map(|id| facts.refusal_of(id)).unwrap_or_else(|| applying(first));
-        return Some((Step::Look(unlisted), trouble));
-    }
-    // Half a policy is worse than none, so a conflict is found before any of it is written.
-    if let Some(conflict) = objects.iter().find_map(|object| conflict(facts, object)) {
-        return Some((Step::Rest, conflict));
-    }
-
     let (mut writes, mut obstacle) = (Vec::new(), None);
-    for object in objects {
+    for object in objects.iter().filter(|object| as_wanted(facts, false, object).is_none()) {
         let id = &object.id;
-        match facts.sight(id) {
-            Sight::Present(live) if is_applied(facts, object, live) => {}
-            Sight::Present(live) if live.terminating => {
-                obstacle = Some(Trouble::passing(Reason::NotReady, &live.verdict.message).about(id));
+        match (facts.sight(id), object.treatment) {
+            (Sight::Present(live), _) if live.terminating => {
+                let message = if live.verdict.passes() { "it is being deleted" } else { &live.verdict.message };
+                obstacle = Some(Trouble::passing(Reason::NotReady, message).about(id));
             }
-            // A Job's template cannot change, so a changed Job is a new one.
-            Sight::Present(live)
-                if id.is("batch", "Job") && live.created && live.digest.as_ref() != Some(&object.digest) =>
-            {
+            (Sight::Present(live), Treatment::Absent) => writes.push(Write::Delete(id.clone(), live.clone())),
+            (Sight::Present(live), _) if must_be_replaced(facts, object, live) => {
                 writes.push(Write::Delete(id.clone(), live.clone()));
                 break;
             }
-            Sight::Present(live) => writes.push(Write::Apply(id.clone(), Some(live.clone()))),
-            Sight::Absent | Sight::Unlisted | Sight::Finished(_) => writes.push(Write::Apply(id.clone(), None)),
-            Sight::Unserved => obstacle = Some(unserved(wanted, object)),
-            Sight::Blind(trouble) => obstacle = Some(trouble.clone().about(id)),
+            (Sight::Present(live), _) => writes.push(Write::Apply(id.clone(), Some(live.clone()))),
+            (Sight::Unserved, _) => obstacle = Some(unserved(wanted, object)),
+            (Sight::Blind(trouble), _) => obstacle = Some(trouble.clone().about(id)),
+            (_, Treatment::Patch) => {
+                let message = "it does not exist, and with tranche.dev/ownership: patch it is not created";
+                obstacle = Some(Trouble::passing(Reason::NotReady, message).about(id));
+            }
+            _ => writes.push(Write::Apply(id.clone(), None)),
         }
         if obstacle.is_some() {
             break;
         }
     }
-    match writes.first().map(Write::id) {
-        Some(first) => {
-            let trouble = facts.refusal_of(first).unwrap_or_else(|| applying(first));
-            Some((Step::Write(writes), trouble))
+    match writes.first().map(|first| applying(facts, first.id())) {
+        // A refusal that is being dealt with is no failure.
+        Some(trouble) if trouble.immutable && matches!(writes.first(), Some(Write::Delete(..))) => {
+            Some((Step::Write(writes), Trouble { lasting: false, ..trouble }))
         }
+        Some(trouble) => Some((Step::Write(writes), trouble)),
         None => obstacle.map(|trouble| (Step::Retry, trouble)),
     }
 }
 
-fn conflict(facts: &Facts, object: &Wanted) -> Option<Trouble> {
-    let Sight::Present(live) = facts.sight(&object.id) else { return None };
-    let other = live.owner.as_ref().filter(|_| !facts.owns(live))?;
-    let message = format!(
-        "it belongs to the rollout {other}. Take it out of one of the two; if that rollout is gone, remove the \
-         object's annotation tranche.dev/owner"
-    );
-    Some(Trouble::lasting(Reason::Conflict, message).about(&object.id))
+fn must_be_replaced(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
+    // A Job has run, so a changed Job is a new one.
+    let changed_job = object.id.is("batch", "Job") && live.digest.as_ref() != Some(&object.digest);
+    let immutable = facts.refusal_of(&object.id).is_some_and(|refusal| refusal.immutable);
+    (changed_job || immutable) && ownership::may_replace(object, live)
 }
 
-fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Trouble {
+pub fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Trouble {
     let ObjectId { group, kind, name, .. } = &object.id;
     let api_version = format!("{group}/{}", object.version);
     let message =
         format!("{kind} {name}: the member does not serve this kind in {}", api_version.trim_start_matches('/'));
-    // Both CRDs and APIServices are named SOMETHING.GROUP, and take a moment to be served.
-    let defined_here = wanted.iter().flat_map(|policy| &policy.objects).any(|other| {
-        matches!(&*other.id.kind, "CustomResourceDefinition" | "APIService")
-            && other.id.name.split_once('.').is_some_and(|(_, defined)| defined == group)
-    });
-    match defined_here {
+    // A new CRD or APIService takes a moment to be served.
+    let mut all = wanted.iter().flat_map(|policy| &policy.objects);
+    match all.any(|other| !other.id.group.is_empty() && other.id.defines(&object.id)) {
         true => Trouble::passing(Reason::NotReady, format!("{message} yet")),
         false => {
             Trouble::lasting(Reason::Rejected, format!("{message}. Check its apiVersion and kind, or install its CRD"))
         }
     }
+}
+
+/// What keeps objects that are only looked at from being compliant.
+fn inform(facts: &Facts, objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+    let Some(object) = objects.iter().find(|object| as_wanted(facts, true, object).is_none()) else {
+        return worst(facts, objects).map(|trouble| (Step::Rest, trouble));
+    };
+    let differs = |message: &str| Trouble::passing(Reason::NonCompliant, message);
+    let (step, trouble) = match facts.sight(&object.id) {
+        Sight::Present(_) if object.treatment == Treatment::Absent => (Step::Rest, differs("it exists, and must not")),
+        Sight::Present(live) => (Step::Rest, differs(live.differs.as_deref().unwrap_or_default())),
+        Sight::Blind(trouble) => (Step::Retry, trouble.clone()),
+        Sight::Unserved => (Step::Retry, differs("the member does not serve this kind")),
+        _ => (Step::Rest, differs("it does not exist")),
+    };
+    Some((step, trouble.about(&object.id)))
 }
 
 /// The most telling trouble among objects that are applied and not ready: a failure, else one with a known cause.
@@ -137,5 +177,8 @@ fn worst(facts: &Facts, objects: &[&Wanted]) -> Option<Trouble> {
         _ => None,
     });
     let (id, live) = live.min_by_key(|(id, live)| (!live.verdict.failed, !facts.pod_causes.contains_key(*id)))?;
-    Some(Trouble { reason: Reason::NotReady, message: facts.explain(id, live), lasting: live.verdict.failed }.about(id))
+    Some(
+        Trouble { lasting: live.verdict.failed, ..Trouble::passing(Reason::NotReady, facts.explain(id, live)) }
+            .about(id),
+    )
 }

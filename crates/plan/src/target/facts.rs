@@ -3,7 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Inventory, LiveObject, ObjectId, Pin, TargetStatus, Trouble};
+use tranche_api::{Action, Inventory, LiveObject, ObjectId, Pin, TargetStatus, Treatment, Trouble};
+
+use super::Others;
 
 /// All that is known of one rollout on one cluster at one moment.
 pub struct Facts<'a> {
@@ -25,6 +27,8 @@ pub struct Facts<'a> {
     pub member: Result<&'a HashMap<ObjectId, Sight>, &'a Trouble>,
     /// The last write that the member refused in this turn, unless it has since taken it.
     pub refusal: Option<&'a (ObjectId, Trouble)>,
+    /// What the other rollouts want. It may be left empty while no object is to be removed or is another's.
+    pub others: &'a Others,
     /// What the pods of workloads say, by workload.
     pub pod_causes: &'a HashMap<ObjectId, String>,
 }
@@ -36,6 +40,8 @@ pub struct WantedPolicy {
     pub name: String,
     /// A digest of the objects.
     pub digest: String,
+    /// Whether it only looks.
+    pub inform: bool,
     /// The objects.
     pub objects: Vec<Wanted>,
 }
@@ -49,6 +55,14 @@ pub struct Wanted {
     pub version: String,
     /// A digest of its manifest.
     pub digest: String,
+    /// What is wanted of it.
+    pub treatment: Treatment,
+    /// Its wave within the policy, counted from 0.
+    pub wave: u32,
+    /// Whether it is made anew when an immutable field changes.
+    pub replace: bool,
+    /// Whether it is a Job that is cleaned up when it has finished.
+    pub expires: bool,
     /// Whether the member has said that it serves the kind at this version, and whether it is namespaced.
     pub resolved: bool,
 }
@@ -58,7 +72,7 @@ pub struct Wanted {
 pub enum Sight {
     /// It is there.
     Present(Arc<LiveObject>),
-    /// It is a Job that completed and was then cleaned up. This is how it was last seen.
+    /// It is a Job that finished and was then cleaned up. This is how it was last seen.
     Finished(Arc<LiveObject>),
     /// The watch does not show it: it is absent, or lacks tranche's label.
     Unlisted,
@@ -81,7 +95,7 @@ impl Facts<'_> {
     }
 
     pub(super) fn owns(&self, live: &LiveObject) -> bool {
-        live.owner.as_deref() == Some(self.owner)
+        live.owner.as_deref() == Some(self.owner) && self.others.twin(live).is_none()
     }
 
     /// Whether the member shows a write of this revision, which a crash may have kept out of the status.

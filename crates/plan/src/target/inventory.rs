@@ -1,24 +1,27 @@
 //! What the inventory should say.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use tranche_api::{Inventory, InventoryEntry, ObjectId};
+use tranche_api::{Inventory, InventoryEntry, ObjectId, Treatment, one_line};
 
 use super::{Facts, Sight, Wanted, WantedPolicy};
+use crate::MESSAGE_BYTES;
 
 /// The wanted objects, then the recorded ones that are no longer wanted. Nothing leaves it here.
 pub fn with_wanted(facts: &Facts, wanted: &[WantedPolicy]) -> Inventory {
     let mut recorded: HashMap<_, _> = facts.inventory.0.iter().map(|entry| (&entry.id, entry)).collect();
     let mut entries = Vec::new();
-    for policy in wanted {
-        for object in policy.objects.iter().filter(|object| object.resolved) {
-            let finished_before = recorded.remove(&object.id).and_then(|entry| entry.finished.as_ref());
-            let finished = finished_before == Some(&object.digest) || has_just_finished(facts, object);
+    for policy in wanted.iter().filter(|policy| !policy.inform) {
+        for object in policy.objects.iter().filter(|object| object.resolved && object.treatment != Treatment::Absent) {
+            let before = recorded.remove(&object.id).filter(|entry| entry.finished.as_ref() == Some(&object.digest));
+            let ending = before.map(|entry| entry.failure.clone()).or_else(|| ending(facts, object));
             entries.push(InventoryEntry {
                 id: object.id.clone(),
                 version: object.version.clone(),
                 policy: policy.name.clone(),
-                finished: finished.then(|| object.digest.clone()),
+                wave: object.wave,
+                finished: ending.is_some().then(|| object.digest.clone()),
+                failure: ending.flatten(),
             });
         }
     }
@@ -26,17 +29,23 @@ pub fn with_wanted(facts: &Facts, wanted: &[WantedPolicy]) -> Inventory {
     Inventory(entries)
 }
 
-fn has_just_finished(facts: &Facts, object: &Wanted) -> bool {
+/// For a Job that has just run to its end: why it failed, if it did.
+///
+/// A failure is remembered only of a Job that expires. Any other goes because someone wants it tried again.
+fn ending(facts: &Facts, object: &Wanted) -> Option<Option<String>> {
     let live = match facts.sight(&object.id) {
-        Sight::Present(live) if live.verdict.passes() => live,
+        Sight::Present(live) => live,
         // What an earlier revision ran, removed and now wants again must run again.
         Sight::Finished(live) if live.revision == Some(facts.pin.revision) => live,
-        _ => return false,
+        _ => return None,
     };
-    object.id.is("batch", "Job") && facts.owns(live) && live.digest.as_ref() == Some(&object.digest)
+    let is_ours = object.id.is("batch", "Job") && facts.owns(live) && live.digest.as_ref() == Some(&object.digest);
+    let failure = (live.verdict.failed && object.expires).then(|| one_line(&live.verdict.message, MESSAGE_BYTES));
+    (is_ours && (live.verdict.passes() || failure.is_some())).then_some(failure)
 }
 
-/// The Jobs that have run to their end as they are wanted now.
-pub fn finished(inventory: &Inventory) -> HashSet<&ObjectId> {
-    inventory.0.iter().filter(|entry| entry.finished.is_some()).map(|entry| &entry.id).collect()
+/// The Jobs that have run to their end as they are wanted now, each with its failure.
+pub fn finished(inventory: &Inventory) -> HashMap<&ObjectId, Option<&String>> {
+    let finished = inventory.0.iter().filter(|entry| entry.finished.is_some());
+    finished.map(|entry| (&entry.id, entry.failure.as_ref())).collect()
 }

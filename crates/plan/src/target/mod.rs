@@ -5,18 +5,23 @@
 
 mod applying;
 mod facts;
+mod held;
 mod inventory;
 mod outcome;
+mod ownership;
 mod readiness;
 mod removal;
 mod status;
+pub mod trial;
 
 pub use facts::{Facts, Sight, Wanted, WantedPolicy};
+pub use held::Held;
 pub use outcome::{Plan, Step, Write};
+pub use ownership::Others;
 pub use status::overdue;
-use tranche_api::{State, Trouble};
+use tranche_api::{Reason, State, Trouble};
 
-use self::{outcome::Blocker, status::Finding};
+use self::status::Finding;
 
 /// What to do next on one cluster.
 pub fn next(facts: &Facts) -> Plan {
@@ -30,35 +35,48 @@ pub fn next(facts: &Facts) -> Plan {
 
     let mut passed = facts.passed_before();
     let (step, blocker) = match work(facts, &mut passed) {
-        (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(Blocker::held(facts))),
+        (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
         work => work,
     };
     let troubled = readiness::of(facts, &passed);
     let pods = troubled.pods();
     let status = status::of(facts, Finding { blocker, passed, touched, troubled });
-    Plan { step, wake_at: status::wake_at(facts.pin, &status), status, pods }
+    Plan { step, wake_at: status::wake_at(facts.pin, &status), status, pods, held: Held::of(facts) }
 }
 
 /// The next step, and what keeps the cluster from being compliant.
-fn work(facts: &Facts, passed: &mut Vec<String>) -> (Step, Option<Blocker>) {
-    let stuck = |trouble: &Trouble| Some(Blocker { trouble: trouble.clone(), policy: None });
-    if let Err(trouble) = facts.member {
-        return (Step::Rest, stuck(trouble));
-    }
-    let wanted = match facts.wanted {
-        Ok(wanted) => wanted,
-        Err(trouble) => return (Step::Retry, stuck(trouble)),
+fn work(facts: &Facts, passed: &mut Vec<String>) -> (Step, Option<Trouble>) {
+    // A render that fails does so whether or not the member answers.
+    let wanted = match (facts.wanted, facts.member) {
+        (Err(trouble), _) => return (Step::Retry, Some(trouble.clone())),
+        (_, Err(trouble)) => return (Step::Rest, Some(trouble.clone())),
+        (Ok(wanted), Ok(_)) => wanted,
     };
-    if let Some(blocker) = applying::listed_twice(wanted) {
-        return (Step::Rest, Some(blocker));
+    if let Some(trouble) = applying::listed_twice(wanted) {
+        return (Step::Rest, Some(trouble));
     }
     let inventory = inventory::with_wanted(facts, wanted);
-    match applying::next(facts, wanted, &inventory, passed) {
+    match removal::hand_over(facts, wanted).or_else(|| applying::next(facts, wanted, &inventory, passed)) {
         // Inventory first: an object is recorded on the hub before it is written, so that a crash leaks nothing.
-        Some((step, blocker)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
-            (Step::Record(inventory), Some(blocker))
+        Some((step, trouble)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
+            (Step::Record(inventory), Some(trouble))
         }
-        Some((step, blocker)) => (step, Some(blocker)),
+        Some((step, trouble)) => (step, Some(trouble)),
         None => removal::next(facts, wanted, inventory),
+    }
+}
+
+/// The trouble when a write is due, and may not be made.
+fn held_back(facts: &Facts) -> Trouble {
+    // What stopped it before it was held says more than the hold does.
+    if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(State::is_failure))
+        && let Some(reason @ (Reason::Rejected | Reason::Forbidden | Reason::OverrideFailed)) = status.reason
+    {
+        let trouble = Trouble::passing(reason, status.message.clone().unwrap_or_default());
+        return Trouble { policy: status.policy.clone(), override_: status.override_.clone(), ..trouble };
+    }
+    match facts.suspended {
+        true => Trouble::passing(Reason::Suspended, "the FleetCluster is suspended"),
+        false => Trouble::passing(Reason::NotReady, "nothing is written to it until the run reaches it again"),
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tranche_api::{Inventory, LiveObject, ObjectId, Reason, TargetStatus, Trouble};
+use tranche_api::{Inventory, LiveObject, ObjectId, TargetStatus};
 
-use super::Facts;
+use super::Held;
 
 /// One step, and how things stand before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,8 @@ pub struct Plan {
     pub status: TargetStatus,
     /// The workloads whose pods may know a cause, each with their label selector.
     pub pods: Vec<(ObjectId, String)>,
+    /// What the cluster holds; `None` if it cannot be seen.
+    pub held: Option<Held>,
     /// When to ask again if nothing changes.
     pub wake_at: Option<Timestamp>,
 }
@@ -52,33 +54,5 @@ impl Write {
         match self {
             Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) => id,
         }
-    }
-}
-
-/// The first thing that keeps a cluster from being compliant.
-pub(super) struct Blocker {
-    pub trouble: Trouble,
-    pub policy: Option<String>,
-}
-
-impl Blocker {
-    pub fn in_policy(policy: &str, trouble: Trouble) -> Self {
-        Self { trouble, policy: Some(policy.to_owned()) }
-    }
-
-    /// A write is due, and may not be made.
-    pub fn held(facts: &Facts) -> Self {
-        // What stopped it before it was held says more than the hold does.
-        if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(|state| state.is_failure()))
-            && let (Some(reason @ (Reason::Rejected | Reason::Forbidden)), Some(message)) =
-                (status.reason, &status.message)
-        {
-            return Self { trouble: Trouble::passing(reason, message), policy: status.policy.clone() };
-        }
-        let trouble = match facts.suspended {
-            true => Trouble::passing(Reason::Suspended, "the FleetCluster is suspended"),
-            false => Trouble::passing(Reason::NotReady, "nothing is written to it until the run reaches it again"),
-        };
-        Self { trouble, policy: None }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use tranche_api::{ObjectId, Readiness, TroubledObject, one_line};
+use tranche_api::{ObjectId, Readiness, Treatment, TroubledObject, one_line};
 
 use super::{Facts, Sight};
 use crate::MESSAGE_BYTES;
@@ -22,18 +22,24 @@ pub fn of(facts: &Facts, passed: &[String]) -> Troubled {
         return Troubled { readiness: Some(Readiness::Unknown), objects: Vec::new() };
     }
     // An object that has not been applied yet is not missing.
-    let passed = facts.wanted.unwrap_or_default().iter().filter(|policy| passed.contains(&policy.digest));
-    let expected: HashMap<_, _> =
-        passed.flat_map(|policy| &policy.objects).map(|object| (&object.id, object)).collect();
+    let wanted =
+        facts.wanted.unwrap_or_default().iter().flat_map(|policy| policy.objects.iter().map(move |it| (policy, it)));
+    let wanted = wanted.filter(|(_, object)| object.treatment != Treatment::Absent);
+    let expected = wanted.clone().filter(|(policy, _)| policy.inform || passed.contains(&policy.digest));
+    let expected: HashMap<_, _> = expected.map(|(policy, object)| (&object.id, policy.inform)).collect();
+    let recorded = facts.inventory.0.iter().filter(|entry| expected.get(&entry.id) != Some(&true));
+    let recorded = recorded.map(|entry| (&entry.id, &entry.policy, entry.finished.as_ref().map(|_| &entry.failure)));
+    let watched = wanted.filter(|(policy, _)| policy.inform).map(|(policy, object)| (&object.id, &policy.name, None));
 
     let (mut worst, mut objects) = (None, Vec::new());
-    for entry in &facts.inventory.0 {
-        let id = &entry.id;
+    for (id, policy, finished) in recorded.chain(watched) {
         let (readiness, message, pods) = match facts.sight(id) {
-            _ if entry.finished.is_some() => (Readiness::Ready, None, None),
-            Sight::Present(live) if facts.owns(live) => {
+            _ if finished == Some(&None) => (Readiness::Ready, None, None),
+            _ if finished.is_some() => (Readiness::NotReady, finished.cloned().flatten(), None),
+            Sight::Present(live) if facts.owns(live) || expected.get(id) == Some(&true) => {
                 let verdict = &live.verdict;
-                (verdict.readiness, (!verdict.passes()).then(|| facts.explain(id, live)), verdict.pods.clone())
+                let unready = (!verdict.passes()).then(|| facts.explain(id, live));
+                (verdict.readiness, live.differs.clone().or(unready), verdict.pods.clone())
             }
             Sight::Finished(_) => continue,
             _ if !expected.contains_key(id) => continue,
@@ -44,7 +50,7 @@ pub fn of(facts: &Facts, passed: &[String]) -> Troubled {
         worst = worst.max(Some(readiness));
         if let Some(message) = message {
             let ObjectId { kind, namespace, name, .. } = id.clone();
-            let (policy, message) = (entry.policy.clone(), one_line(&message, MESSAGE_BYTES));
+            let (policy, message) = (policy.clone(), one_line(&message, MESSAGE_BYTES));
             objects.push((id.clone(), TroubledObject { kind, namespace, name, policy, readiness, message }, pods));
         }
     }

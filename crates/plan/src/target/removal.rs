@@ -2,27 +2,53 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Action, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Trouble};
+use tranche_api::{Action, Inventory, InventoryEntry, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, WantedPolicy, Write, outcome::Blocker};
+use super::{Facts, Sight, Step, WantedPolicy, Write, ownership};
+
+/// Tells the entries that stay: the wanted ones, and those of a policy that now only informs.
+fn stays<'a>(wanted: &'a [WantedPolicy]) -> impl Fn(&InventoryEntry) -> bool + 'a {
+    let objects =
+        wanted.iter().flat_map(|policy| &policy.objects).filter(|object| object.treatment != Treatment::Absent);
+    let ids: HashSet<_> = objects.map(|object| &object.id).collect();
+    move |entry| ids.contains(&entry.id) || wanted.iter().any(|policy| policy.inform && policy.name == entry.policy)
+}
+
+/// Lets go of what another rollout now wants. It comes first in a turn: two rollouts that swap objects would otherwise
+/// each wait for the other.
+pub fn hand_over(facts: &Facts, wanted: &[WantedPolicy]) -> Option<(Step, Trouble)> {
+    let stays = Some(facts.others).filter(|others| !others.wanted.is_empty()).map(|_| stays(wanted))?;
+    // Until its kind is resolved, a wanted object's namespace is a guess.
+    let is_listed = |id: &ObjectId| wanted.iter().flat_map(|policy| &policy.objects).any(|it| id.is_listed_as(&it.id));
+    let moving = facts.inventory.0.iter().filter(|it| !stays(it) && !is_listed(&it.id));
+    let writes = moving.filter(|it| facts.others.want(&it.id)).filter_map(|entry| {
+        let Sight::Present(live) = facts.sight(&entry.id) else { return None };
+        facts.owns(live).then(|| Write::Release(entry.id.clone(), live.clone()))
+    });
+    let writes: Vec<_> = writes.collect();
+    let trouble = removing(facts, writes.first()?.id());
+    Some((Step::Write(writes), trouble))
+}
 
 /// The next step towards an inventory of wanted objects alone. An entry leaves only when its object is gone or let go.
-pub fn next(facts: &Facts, wanted: &[WantedPolicy], mut inventory: Inventory) -> (Step, Option<Blocker>) {
-    let wanted: HashSet<_> = wanted.iter().flat_map(|policy| &policy.objects).map(|object| &object.id).collect();
-    inventory.0.retain(|entry| wanted.contains(&entry.id) || !is_dealt_with(facts, entry));
-    let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !wanted.contains(&entry.id)).collect();
-    let (step, blocker) = match left.first() {
+pub fn next(facts: &Facts, wanted: &[WantedPolicy], mut inventory: Inventory) -> (Step, Option<Trouble>) {
+    let stays = stays(wanted);
+    inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
+    let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry)).collect();
+    let (step, trouble) = match left.first() {
         Some(last) => {
             let (step, trouble) = remove(facts, &left, last);
-            (step, Some(Blocker::in_policy(&last.policy, trouble)))
+            (step, Some(trouble.in_policy(&last.policy)))
         }
         None => (Step::Rest, None),
     };
     if matches!(step, Step::Rest | Step::Retry) && inventory != *facts.inventory {
-        let recording = Trouble::passing(Reason::NotReady, "its inventory is being stored");
-        return (Step::Record(inventory), blocker.or(Some(Blocker { trouble: recording, policy: None })));
+        return (
+            Step::Record(inventory),
+            trouble.or(Some(Trouble::passing(Reason::NotReady, "its inventory is being stored"))),
+        );
     }
-    (step, blocker)
+    (step, trouble)
 }
 
 fn is_dealt_with(facts: &Facts, entry: &InventoryEntry) -> bool {
@@ -33,29 +59,29 @@ fn is_dealt_with(facts: &Facts, entry: &InventoryEntry) -> bool {
     }
 }
 
+fn removing(facts: &Facts, id: &ObjectId) -> Trouble {
+    facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being removed").about(id))
+}
+
 fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (Step, Trouble) {
-    let removing = |id: &ObjectId| {
-        facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being removed").about(id))
-    };
     let unlisted = left.iter().filter(|entry| matches!(facts.sight(&entry.id), Sight::Unlisted | Sight::Finished(_)));
     let unlisted: Vec<_> = unlisted.map(|entry| entry.id.clone()).collect();
     if !unlisted.is_empty() {
-        return (Step::Look(unlisted), removing(&last.id));
+        return (Step::Look(unlisted), removing(facts, &last.id));
     }
-    // One tier of one policy at a time, so that a controller outlives the objects whose finalizers it clears.
-    let group = left.iter().take_while(|entry| entry.policy == last.policy && entry.id.tier() == last.id.tier());
-    let writes: Vec<_> = group
-        .filter_map(|entry| match facts.sight(&entry.id) {
-            Sight::Present(live) if live.terminating => None,
-            Sight::Present(live) if may_delete(facts, &entry.id, live) => {
-                Some(Write::Delete(entry.id.clone(), live.clone()))
-            }
-            Sight::Present(live) => Some(Write::Release(entry.id.clone(), live.clone())),
-            _ => None,
+    // One tier of one wave at a time, so that a controller outlives the objects whose finalizers it clears.
+    let group =
+        left.iter().take_while(|it| (&it.policy, it.wave, it.id.tier()) == (&last.policy, last.wave, last.id.tier()));
+    let write = |entry: &&InventoryEntry| {
+        let (id, Sight::Present(live)) = (&entry.id, facts.sight(&entry.id)) else { return None };
+        let delete = facts.pin.action != Action::Release && ownership::may_delete(id, live) && !facts.others.want(id);
+        (!live.terminating).then(|| {
+            if delete { Write::Delete(id.clone(), live.clone()) } else { Write::Release(id.clone(), live.clone()) }
         })
-        .collect();
+    };
+    let writes: Vec<_> = group.filter_map(write).collect();
     if let Some(first) = writes.first() {
-        let trouble = removing(first.id());
+        let trouble = removing(facts, first.id());
         return (Step::Write(writes), trouble);
     }
     let trouble = match facts.sight(&last.id) {
@@ -63,11 +89,7 @@ fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (St
         Sight::Present(live) if !live.verdict.passes() => {
             Trouble::passing(Reason::NotReady, &live.verdict.message).about(&last.id)
         }
-        _ => removing(&last.id),
+        _ => removing(facts, &last.id),
     };
     (Step::Retry, trouble)
-}
-
-fn may_delete(facts: &Facts, id: &ObjectId, live: &LiveObject) -> bool {
-    facts.pin.action != Action::Release && live.created && live.prune.unwrap_or(!id.holds_data())
 }

@@ -1,14 +1,14 @@
 //! A target's status, and the rules by which its state moves.
 
 use jiff::Timestamp;
-use tranche_api::{Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, one_line, seconds};
+use tranche_api::{Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, one_line, seconds};
 
-use super::{Facts, outcome::Blocker, readiness::Troubled};
+use super::{Facts, readiness::Troubled};
 use crate::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
 pub struct Finding {
-    pub blocker: Option<Blocker>,
+    pub blocker: Option<Trouble>,
     pub passed: Vec<String>,
     pub touched: bool,
     pub troubled: Troubled,
@@ -19,7 +19,7 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
     let Finding { blocker, passed, touched, troubled } = finding;
     let compliant = state == State::Compliant;
     let readiness = troubled.readiness.unwrap_or(if compliant { Readiness::Ready } else { Readiness::Unknown });
-    let message = blocker.as_ref().map(|blocker| one_line(&blocker.trouble.message, MESSAGE_BYTES));
+    let message = blocker.as_ref().map(|blocker| one_line(&blocker.message, MESSAGE_BYTES));
 
     let wanted = facts.wanted.unwrap_or_default();
     let next = || wanted.iter().find(|policy| !passed.contains(&policy.digest)).map(|policy| policy.name.clone());
@@ -40,7 +40,8 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
         unreachable_since: since(facts.status.unreachable_since.as_ref())
             .filter(|_| troubled.readiness == Some(Readiness::Unknown)),
         completed_at: since(facts.answer().and_then(|status| status.completed_at.as_ref())).filter(|_| compliant),
-        reason: blocker.map(|blocker| blocker.trouble.reason),
+        reason: blocker.as_ref().map(|blocker| blocker.reason),
+        override_: blocker.and_then(|blocker| blocker.override_),
         policies: policies.collect(),
         message,
         policy,
@@ -59,7 +60,7 @@ fn state(facts: &Facts, finding: &Finding) -> State {
         (_, None) => State::Compliant,
         _ if facts.suspended => State::Skipped,
         (State::TimedOut | State::Failed, _) => before,
-        (_, Some(blocker)) if blocker.trouble.lasting => State::Failed,
+        (_, Some(blocker)) if blocker.lasting => State::Failed,
         _ if facts.pin.hold && !finding.touched => State::NotApplied,
         _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
         _ => State::InProgress,

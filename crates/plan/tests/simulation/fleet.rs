@@ -8,7 +8,8 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
 use tranche_api::{
-    ClusterGroupRollout, Duration, FleetCluster, Phase, RevisionHead, RolloutStatus, RolloutTarget, State,
+    ClusterGroupRollout, Duration, FleetCluster, Phase, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget,
+    State,
 };
 
 use crate::{
@@ -31,6 +32,7 @@ pub struct Fleet {
     pub members: BTreeMap<String, Member>,
     pub targets: BTreeMap<String, Arc<RolloutTarget>>,
     pub revisions: BTreeMap<u64, (RevisionHead, Release)>,
+    pub approvals: Vec<Arc<RolloutApproval>>,
     pub events: Vec<String>,
     pub hub_writes: usize,
     pub operator: Operator,
@@ -57,6 +59,7 @@ impl Fleet {
             members: BTreeMap::new(),
             targets: BTreeMap::new(),
             revisions: BTreeMap::new(),
+            approvals: Vec::new(),
             events: Vec::new(),
             hub_writes: 0,
             operator: Operator::default(),
@@ -126,6 +129,15 @@ impl Fleet {
         *self.rollout.metadata.generation.get_or_insert(0) += 1;
         self.operator.wake_rollout();
         &mut self.rollout.spec
+    }
+
+    /// Approves removals under the digest that the status shows.
+    pub fn approve(&mut self) {
+        let digest = self.rollout.status.as_ref().and_then(|status| status.digest.clone()).unwrap_or_default();
+        let metadata = json!({"name": format!("approval-{}", self.approvals.len()), "generation": 1});
+        let spec = json!({"rollout": "web", "digest": digest, "stage": "removal"});
+        self.approvals.push(Arc::new(from_value(json!({"metadata": metadata, "spec": spec})).unwrap()));
+        self.operator.wake_rollout();
     }
 
     pub fn delete_rollout(&mut self) {

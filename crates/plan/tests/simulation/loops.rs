@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Inventory, Labels, ObjectId, Pin, Reason, RolloutTarget, TargetSpec, TargetStatus, Trouble, digest,
+    Action, Inventory, ObjectId, Pin, Reason, RolloutTarget, Site, TargetSpec, TargetStatus, Trouble, digest,
 };
 use tranche_plan::{
     rollout::{self, Problem, Settling},
@@ -28,7 +28,8 @@ pub struct Operator {
     /// The loops that have been woken: targets by their cluster's name, and the rollout by the empty name.
     awake: BTreeSet<String>,
     timers: BTreeMap<String, Timestamp>,
-    settling: Option<Settling>,
+    settling: Settling,
+    verdicts: HashMap<String, rollout::Verdict>,
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
     refusals: HashMap<(String, u64), (ObjectId, Trouble)>,
@@ -46,6 +47,10 @@ impl Operator {
 
     pub fn wake_rollout(&mut self) {
         self.awake.insert(String::new());
+    }
+
+    pub fn verdict(&self, cluster: &str) -> Option<&rollout::Verdict> {
+        self.verdicts.get(cluster)
     }
 
     /// Whether the rollout loop has seen all that is on the hub.
@@ -107,28 +112,29 @@ impl Fleet {
     }
 
     pub fn plan(&self) -> rollout::Plan {
-        let digests = self.release.as_ref().map(|release| release.digests()).unwrap_or_default();
-        let inputs = self.release.as_ref().map(|release| |labels: &Labels| release.holding(labels));
-        let newest =
-            self.revisions.values().last().map(|(head, release)| (head, |labels: &Labels| release.holding(labels)));
+        let digests = self.release.as_ref().map(|release| release.parts()).unwrap_or_default();
+        let inputs = self.release.as_ref().map(|release| |site: Site| Arc::new(release.holding(site.labels)));
+        let newest = self
+            .revisions
+            .values()
+            .last()
+            .map(|(head, release)| (head, |site: Site| Arc::new(release.holding(site.labels))));
         let digest = digest(&digests);
-        let inputs = inputs.as_ref().map(|render| rollout::Inputs {
-            digest: &digest,
-            policies: &digests,
-            resources: &[],
-            render,
-        });
+        let inputs = inputs.as_ref().map(|render| rollout::Inputs { digest: &digest, parts: &digests, render });
         rollout::next(&rollout::Facts {
             now: self.now,
             rollout: &self.rollout,
             status: &self.rollout.status.clone().unwrap_or_default(),
             clusters: &self.clusters.values().cloned().collect::<Vec<_>>(),
             targets: &self.targets.values().cloned().collect::<Vec<_>>(),
+            secret_variables: &HashMap::new(),
+            approvals: &self.approvals,
+            preflight: &self.operator.verdicts,
             unverified: &self.operator.unverified,
             inputs: inputs.ok_or_else(|| Problem::policies_not_found(&["web"])),
             newest: newest.as_ref().map(|(head, render)| rollout::Revision { head, render }),
             stored: &self.stored(),
-            settling: self.operator.settling.as_ref(),
+            settling: &self.operator.settling,
         })
     }
 
@@ -137,7 +143,13 @@ impl Fleet {
             return Ok(());
         }
         let mut plan = self.plan();
-        self.operator.settling = plan.settling.take();
+        self.operator.settling = std::mem::take(&mut plan.settling);
+        plan.trials.due.iter().chain(&plan.trials.refused).for_each(|name| self.try_on(name));
+        for (name, status) in plan.approvals {
+            self.hub_write(None)?;
+            let approval = self.approvals.iter_mut().find(|it| it.metadata.name.as_ref() == Some(&name)).unwrap();
+            Arc::make_mut(approval).status = Some(status);
+        }
         if let Some(head) = plan.new_revision {
             self.hub_write(None)?;
             self.judge_revision(&head);
@@ -169,6 +181,20 @@ impl Fleet {
         self.finalized = plan.finalize;
         self.operator.timers.extend(plan.wake_at.map(|time| (String::new(), time)));
         Ok(())
+    }
+
+    /// A dry run, which the model answers at once.
+    fn try_on(&mut self, name: &str) {
+        let holding = self.revisions.values().last().unwrap().1.holding(self.clusters[name].labels());
+        let refuses = !self.members[name].offline
+            && holding.policies.iter().any(|it| self.members[name].refuses.contains(&it.digest));
+        let verdict = rollout::Verdict {
+            digest: holding.digest,
+            refusal: refuses.then(|| Trouble::lasting(Reason::Rejected, "it is refused")),
+        };
+        if self.operator.verdicts.insert(name.into(), verdict.clone()) != Some(verdict) {
+            self.operator.wake_rollout();
+        }
     }
 
     fn pin(&mut self, name: String, pin: Pin) {
@@ -208,6 +234,7 @@ impl Fleet {
             inventory: &inventory,
             member: if member.offline { Err(&offline) } else { Ok(&sights) },
             refusal: self.operator.refusals.get(&turn),
+            others: &target::Others::default(),
             pod_causes: &HashMap::new(),
         });
         let mut status = plan.status;

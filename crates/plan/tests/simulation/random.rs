@@ -27,6 +27,8 @@ fn run(seed: u64) {
     }
     mend(&mut fleet, releases.pop().unwrap());
     fleet.run_for("24h");
+    fleet.approve();
+    fleet.run_for("24h");
     assert_eq!(fleet.reason(), "Succeeded", "rule 6: it does not recover: {}", fleet.message());
     let release = fleet.release.clone().unwrap();
     for (name, cluster) in &fleet.clusters {
@@ -57,6 +59,8 @@ fn some_fleet(seed: u64) -> Fleet {
     strategy["timeout"] = json!(random.choice([None, None, Some("3m"), Some("1h")]).flatten());
     let mut fleet = Fleet::of(size, strategy);
     fleet.spec().revision_history_limit = random.u32(0..4);
+    fleet.spec().preflight = random.u8(..4) == 0;
+    fleet.spec().strategy.max_removals = some_amount(&mut random);
     fleet.crashes = random.choice([0.0, 0.02, 0.1]).unwrap();
     fleet.random = random;
     fleet
@@ -69,7 +73,7 @@ fn some_amount(random: &mut fastrand::Rng) -> Amount {
 fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
     let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return drop(fleet.join()) };
     let often = fleet.random.u8(..4) > 0;
-    match fleet.random.u8(..16) {
+    match fleet.random.u8(..18) {
         0..=3 if fleet.release.is_some() => {
             let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
             let version = fleet.edit(policy);
@@ -98,6 +102,16 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
         12 => fleet.spec().suspend = !often,
         13 => fleet.spec().strategy.max_concurrency = some_amount(&mut fleet.random),
         14 => heal(fleet, &name),
+        15 => fleet.approve(),
+        16 => fleet
+            .clusters
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .rev()
+            .take(3)
+            .for_each(|name| fleet.label(name, "in", if often { "no" } else { "yes" })),
         _ => fleet.restart(),
     }
 }

@@ -1,6 +1,6 @@
 //! A model of policies, and of what they render.
 
-use tranche_api::{Holding, Labels, ObjectId, PolicyDigest, digest};
+use tranche_api::{Existing, Holding, Labels, ObjectId, Part, PartKind, PolicyDigest, Treatment, digest};
 use tranche_plan::target::{Wanted, WantedPolicy};
 
 /// A Deployment, and a ConfigMap whose name changes with each version so that there is always something to prune.
@@ -25,6 +25,10 @@ impl Policy {
             id: ObjectId { group: group.into(), kind: kind.into(), namespace: "demo".into(), name },
             version: "v1".into(),
             digest: self.digest(),
+            treatment: Treatment::Own(Existing::Share),
+            wave: 0,
+            replace: false,
+            expires: false,
             resolved: true,
         };
         vec![object("", "ConfigMap", self.digest()), object("apps", "Deployment", self.name.into())]
@@ -32,19 +36,29 @@ impl Policy {
 }
 
 impl Release {
-    pub fn digests(&self) -> Vec<PolicyDigest> {
-        self.0.iter().map(|policy| PolicyDigest { name: policy.name.into(), digest: policy.digest() }).collect()
+    pub fn parts(&self) -> Vec<Part> {
+        let part = |it: &Policy| Part {
+            kind: PartKind::FleetPolicy,
+            name: it.name.into(),
+            digest: it.digest(),
+            generation: 1,
+            source: None,
+            since: 0,
+        };
+        self.0.iter().map(part).collect()
     }
 
     pub fn wanted(&self, labels: &Labels) -> Vec<WantedPolicy> {
         let in_eu = labels.get("region").is_some_and(|region| region == "eu");
         let selected = self.0.iter().filter(|policy| in_eu || !policy.eu_only);
-        selected.map(|it| WantedPolicy { name: it.name.into(), digest: it.digest(), objects: it.objects() }).collect()
+        selected
+            .map(|it| WantedPolicy { name: it.name.into(), digest: it.digest(), inform: false, objects: it.objects() })
+            .collect()
     }
 
     pub fn holding(&self, labels: &Labels) -> Holding {
         let policies: Vec<_> =
             self.wanted(labels).into_iter().map(|it| PolicyDigest { name: it.name, digest: it.digest }).collect();
-        Holding { digest: digest(&policies), policies }
+        Holding { digest: digest(&policies), policies, ..Holding::default() }
     }
 }

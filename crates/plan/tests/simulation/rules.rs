@@ -45,6 +45,27 @@ impl Fleet {
         self.is_selected(name) && !self.clusters[name].spec.suspend
     }
 
+    /// Whether a pin does what is due to its cluster: gives a selected one the revision, or empties another.
+    fn is_due(&self, name: &str, pin: &Pin) -> bool {
+        let emptied = pin.action == Action::Remove
+            && self.targets.get(name).is_some_and(|it| it.spec.pin == *pin && it.state() == State::Compliant);
+        self.clusters.get(name).is_some_and(|it| !it.spec.suspend)
+            && self.is_selected(name) == (pin.action == Action::Apply)
+            && !emptied
+    }
+
+    /// Whether the rollout or a policy has deselected a cluster whose turn to lose the objects has not come.
+    fn is_losing(&self, name: &str) -> bool {
+        let Some(target) =
+            self.targets.get(name).filter(|_| self.clusters.get(name).is_some_and(|it| !it.spec.suspend))
+        else {
+            return false;
+        };
+        let holding = self.revisions[&self.current()].1.holding(self.clusters[name].labels());
+        let pin = &target.spec.pin;
+        pin.action == Action::Apply && (!self.is_selected(name) || pin.policies.len() > holding.policies.len())
+    }
+
     fn selected(&self) -> usize {
         self.clusters.keys().filter(|name| self.is_selected(name)).count()
     }
@@ -54,7 +75,7 @@ impl Fleet {
         self.targets.values().map(|target| &**target).filter(|target| {
             let (name, pin) = (&target.spec.cluster, &target.spec.pin);
             let sealed = self.judge.sealed.contains(&(name.clone(), pin.turn));
-            pin.revision == self.current() && pin.batch > 0 && self.takes_part(name) && !sealed
+            pin.revision == self.current() && pin.batch > 0 && self.is_due(name, pin) && !sealed
         })
     }
 
@@ -123,8 +144,20 @@ impl Fleet {
             self.release.as_ref(),
             "rule 1: an outdated revision starts"
         );
-        assert!(self.takes_part(name), "rule 2: {name} is not selected, or is suspended");
-        assert!(self.is_affected(name), "rule 3: {name} takes a place though it is unaffected");
+        assert!(self.is_due(name, pin), "rule 2: {name} is suspended, or gets the wrong kind of turn");
+        let approved = |name: &str| {
+            let mut used = self.approvals.iter().filter_map(|approval| approval.status.as_ref());
+            used.any(|it| it.revision == Some(self.current()) && it.clusters.iter().any(|cluster| cluster == name))
+        };
+        let losing = self.targets.keys().filter(|name| self.is_losing(name) && !approved(name)).count();
+        let most = strategy.max_removals.of(self.selected()).unwrap().max(1);
+        assert!(!self.is_losing(name) || approved(name) || losing <= most, "rule 8: {losing} lose objects unapproved");
+        let tried = self.operator.verdict(name).is_some_and(|it| it.refusal.is_none() && it.digest == pin.digest);
+        assert!(!spec.preflight || pin.action != Action::Apply || tried, "rule 12: {name} starts untried");
+        assert!(
+            pin.action != Action::Apply || self.is_affected(name),
+            "rule 3: {name} takes a place though it is unaffected"
+        );
 
         for other in self.turns().filter(|other| other.spec.cluster != name) {
             let (its, state) = (&other.spec.pin, other.state());
@@ -134,13 +167,15 @@ impl Fleet {
                 "rule 4: a batch starts before the last has ended"
             );
         }
-        if !pin.canary && !strategy.canaries.is_empty() {
+        if !pin.canary && !strategy.canaries.is_empty() && pin.action == Action::Apply {
             assert!(self.judge.canary_passed, "rule 4: {name} starts before any canary has passed");
             let fills_a_batch =
                 self.targets.values().any(|it| (it.spec.pin.revision, it.spec.pin.batch) == (pin.revision, pin.batch));
             let had_turn =
                 |canary: &str| self.targets.get(canary).is_some_and(|it| it.spec.pin.revision == pin.revision);
-            let waits = |canary: &&String| self.takes_part(canary) && self.is_affected(canary) && !had_turn(canary);
+            let waits = |canary: &&String| {
+                self.takes_part(canary) && self.is_affected(canary) && !had_turn(canary) && !self.is_losing(canary)
+            };
             assert!(
                 fills_a_batch || !strategy.canaries.iter().any(|it| waits(&it)),
                 "rule 4: {name} goes before a canary"
@@ -223,17 +258,16 @@ impl Fleet {
         assert!(!(has(ConditionType::Reconciling) && has(ConditionType::Stalled)));
         assert!(!self.message().contains(" on ."), "a wait with nothing to wait for: {}", self.message());
 
-        if matches!(self.reason(), "CanaryFailed" | "TooManyFailures") {
+        if matches!(self.reason(), "CanaryFailed" | "TooManyFailures") && !self.rollout.spec.preflight {
             assert!(self.is_stopped_by(|_| true), "rule 6: halted though the failures are within bounds");
         }
         if self.phase() == Phase::Succeeded {
-            assert_eq!(summary.total as usize, self.selected());
+            assert!(summary.total as usize >= self.selected());
             assert!(!self.is_stopped_by(|_| true), "rule 5: succeeded with too many failures");
-            let behind = |name: &&String| {
-                self.takes_part(name) && self.is_affected(name) && !self.targets[*name].state().is_failure()
-            };
+            let behind =
+                |name: &&String| self.takes_part(name) && self.is_affected(name) && !self.state(name).is_failure();
             assert_eq!(self.clusters.keys().find(behind), None, "succeeded before every cluster had its turn");
-            assert_eq!(status.stable_revision, Some(self.current()));
+            assert!(status.stable_revision == Some(self.current()) || summary.compliant == 0);
             self.judge.spent = SignedDuration::ZERO;
             self.judge.sealed =
                 self.targets.iter().map(|(name, target)| (name.clone(), target.spec.pin.turn)).collect();

@@ -151,7 +151,7 @@ fn a_label_makes_a_revision_only_if_it_alters_what_the_cluster_holds() {
     let fleet = fleet.settled();
     assert_eq!(
         (fleet.status().revision, &*fleet.status().history[0].cause),
-        (Some(2), "FleetCluster edge-2 relabelled")
+        (Some(2), "labels or variables of FleetCluster edge-2 changed")
     );
     assert_eq!(fleet.versions("gdpr"), [1, 1, 1, 0, 1, 0]);
 }
@@ -301,4 +301,67 @@ fn the_status_stays_small_with_every_cluster_failing_for_a_reason_of_its_own() {
     let status = fleet.plan().status.unwrap();
     assert!(serde_json::to_vec(&status).unwrap().len() < 64 << 10);
     assert_eq!((status.failures.len(), status.clusters.len() as u32 + status.clusters_omitted.unwrap()), (10, 150));
+}
+
+#[test]
+fn deselecting_too_many_at_once_waits_for_an_approval_that_serves_once() {
+    let mut fleet = six();
+    fleet.label("edge-6", "in", "no");
+    let mut fleet = fleet.settled();
+    assert_eq!(
+        (fleet.versions("web"), fleet.targets.len(), fleet.status().revision),
+        (vec![1, 1, 1, 1, 1, 0], 5, Some(1))
+    );
+
+    // One after another, as a shell loop would.
+    let deselect = |fleet: &mut Fleet, value| {
+        for name in ["edge-4", "edge-5"] {
+            fleet.label(name, "in", value);
+            fleet.run_for("2s");
+        }
+        fleet.run_for("1h");
+    };
+    deselect(&mut fleet, "no");
+    assert_eq!((fleet.reason(), fleet.versions("web")), ("WaitingForApproval", vec![1, 1, 1, 1, 1, 0]));
+    fleet.approve();
+    let mut fleet = fleet.settled();
+    assert_eq!(fleet.versions("web"), [1, 1, 1, 0, 0, 0]);
+    deselect(&mut fleet, "yes");
+    deselect(&mut fleet, "no");
+    assert_eq!((fleet.reason(), fleet.versions("web")), ("WaitingForApproval", vec![1, 1, 1, 1, 1, 0]));
+}
+
+#[test]
+fn a_policy_that_loses_too_many_clusters_waits_for_an_approval_too() {
+    let mut fleet = six();
+    let mut release = fleet.release.clone().unwrap();
+    (release.0[1].eu_only, release.0[1].version) = (true, 2);
+    fleet.set_release(Some(release));
+    fleet.run_for("1h");
+    assert_eq!((fleet.reason(), fleet.versions("web")), ("WaitingForApproval", vec![2, 1, 2, 1, 2, 1]));
+}
+
+#[test]
+fn preflight_stops_a_run_before_any_cluster_is_changed_unless_the_refusals_are_within_bounds() {
+    let mut fleet = six();
+    fleet.spec().preflight = true;
+    let version = fleet.edit("web");
+    fleet.member("edge-6").refuses.insert(version);
+    fleet.run_for("1h");
+    assert_eq!((fleet.reason(), fleet.versions("web")), ("PreflightFailed", vec![1; 6]));
+    fleet.spec().strategy.max_failures = serde_json::from_value(json!(1)).unwrap();
+    fleet.run_for("1h");
+    assert_eq!((fleet.reason(), fleet.versions("web")), ("SucceededWithFailures", vec![2, 2, 2, 2, 2, 1]));
+    let writes = fleet.hub_writes;
+    fleet.restart();
+    fleet.run_for("1h");
+    assert_eq!(fleet.hub_writes, writes);
+}
+
+#[test]
+fn a_revision_that_reached_no_cluster_is_not_stable() {
+    let mut fleet = Fleet::of(1, json!({})).settled();
+    fleet.cluster("edge-1").spec.suspend = true;
+    fleet.edit("web");
+    assert_eq!(fleet.settled().status().stable_revision, Some(1));
 }

@@ -1,15 +1,15 @@
 //! Reading a rollout, and the clusters that its status has no room for.
 
-use std::{collections::BTreeSet, sync::Arc};
-
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client, ResourceExt, api::ListParams};
-use tranche_api::{ClusterGroupRollout, FleetCluster, Labels, RolloutTarget, marks};
-use tranche_plan::rollout::{self, Facts, Problem};
+use tranche_api::{ClusterGroupRollout, State};
+use tranche_plan::rollout::{self, Problem};
 
-use crate::connection::call;
+use crate::{
+    connection::call,
+    fleet::{Fleet, Variables},
+    forecast::{self, Forecast},
+};
 
 pub async fn rollout(hub: &Client, name: &str) -> Result<ClusterGroupRollout> {
     let rollouts: Api<ClusterGroupRollout> = Api::default_namespaced(hub.clone());
@@ -31,41 +31,35 @@ pub async fn complete(hub: &Client, rollout: &mut ClusterGroupRollout, all: bool
         return Ok(());
     };
     let name = rollout.name_any();
-    let (clusters, targets, secrets): (Api<FleetCluster>, Api<RolloutTarget>, Api<Secret>) = (
-        Api::default_namespaced(hub.clone()),
-        Api::default_namespaced(hub.clone()),
-        Api::default_namespaced(hub.clone()),
-    );
-    let (every, own) = (ListParams::default(), ListParams::default().labels(&format!("{}={name}", marks::ROLLOUT)));
-    let fetch = |secret: String| {
-        let secrets = &secrets;
-        async move { call("read the revision, which --all needs", secrets.get_opt(&secret)).await }
-    };
     let revision = async {
         let Some(number) = status.revision else { return Ok(None) };
-        Ok(Some(
-            tranche_operator::read_revision(&name, number, fetch).await.map_err(|error| anyhow::anyhow!("{error}"))?,
-        ))
+        forecast::revision(hub, &name, number).await.map(Some).context("--all needs the current revision")
     };
-    let (clusters, targets, revision) = tokio::try_join!(
-        call("list the clusters", clusters.list(&every)),
-        call("list the targets", targets.list(&own)),
-        revision
-    )?;
-
-    let render = revision.as_ref().map(|revision| (revision, |labels: &Labels| revision.content.holding(labels)));
-    let listed = rollout::every_cluster(&Facts {
-        now: Timestamp::now(),
+    let (mut fleet, targets, revision) =
+        tokio::try_join!(Fleet::clusters_of(hub), forecast::targets(hub, &name), revision)?;
+    let mut variables = Variables::default();
+    if let Some(revision) = &revision {
+        fleet.fetch_variables(hub, &revision.content).await?;
+        variables = fleet.variables(&revision.content);
+    }
+    let inputs = Err(Problem::invalid("the policies are not read for a listing"));
+    let forecast = Forecast {
+        fleet: &fleet,
         rollout,
-        status,
-        clusters: &clusters.into_iter().map(Arc::new).collect::<Vec<_>>(),
-        targets: &targets.into_iter().map(Arc::new).collect::<Vec<_>>(),
-        unverified: &BTreeSet::new(),
-        inputs: Err(Problem::invalid("the policies are not read for a listing")),
-        newest: render.as_ref().map(|(revision, render)| rollout::Revision { head: &revision.head, render }),
-        stored: &BTreeSet::new(),
-        settling: None,
-    });
+        targets: &targets,
+        variables: &variables,
+        inputs,
+        holdings: Default::default(),
+    };
+    let mut listed = forecast.ask(revision.as_ref(), rollout::every_cluster);
+    // Only the operator knows which clusters preflight has found wanting.
+    for cluster in listed.iter_mut().filter(|cluster| cluster.state == State::NotApplied) {
+        if let Some(known) =
+            status.clusters.iter().find(|known| known.name == cluster.name && known.state == State::Failed)
+        {
+            cluster.clone_from(known);
+        }
+    }
     if let Some(status) = &mut rollout.status {
         (status.clusters, status.clusters_omitted) = (listed, Some(0));
     }

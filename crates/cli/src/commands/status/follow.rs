@@ -7,14 +7,14 @@ use console::{Term, measure_text_width, truncate_str};
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
-use tranche_api::{ClusterGroupRollout, FleetPolicy, Phase, RolloutStatus, State};
+use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus, State};
 
 use super::{fetch, view};
 use crate::{
-    connection::call,
+    fleet,
     output::{Format, print, say},
 };
 
@@ -37,12 +37,20 @@ pub async fn until_it_ends(hub: &Client, name: &str, options: Options) -> Result
     };
     let mut shown = None;
     loop {
-        // The times on a live view move on even when nothing else does.
-        let Ok(change) = tokio::time::timeout(Duration::from_secs(1), changes.next()).await else {
-            if let (Some(rollout), Screen::Live { .. }) = (&shown, &screen) {
-                screen.show(rollout, false)?;
+        // Times move on, and an input may catch up, even when the rollout does not change.
+        let change = match tokio::time::timeout(Duration::from_secs(1), changes.next()).await {
+            Ok(change) => change,
+            Err(_) => {
+                let Some(rollout) = &shown else { continue };
+                let ended = has_ended(hub, rollout).await;
+                if ended || matches!(screen, Screen::Live { .. }) {
+                    screen.show(rollout, ended)?;
+                }
+                if ended {
+                    return Ok(rollout.status.clone().unwrap_or_default());
+                }
+                continue;
             }
-            continue;
         };
         let mut rollout = match change {
             Some(Ok(Some(rollout))) => rollout,
@@ -65,28 +73,33 @@ pub async fn until_it_ends(hub: &Client, name: &str, options: Options) -> Result
     }
 }
 
-/// Whether the status is a verdict on the rollout and its policies as they are now. Right after an edit it is not.
+/// Whether the status is a verdict on the rollout and its inputs as they are now. Right after an edit it is not.
 async fn has_ended(hub: &Client, rollout: &ClusterGroupRollout) -> bool {
-    let Some(status) =
-        rollout.status.as_ref().filter(|status| Some(status.observed_generation) == rollout.metadata.generation)
+    let answer =
+        rollout.status.as_ref().filter(|status| Some(status.observed_generation) == rollout.metadata.generation);
+    let Some(status) = answer.filter(|it| matches!(it.phase, Some(Phase::Succeeded | Phase::Halted | Phase::TimedOut)))
     else {
         return false;
     };
-    let of_a_run = status.ready().is_some_and(|ready| matches!(&*ready.reason, "CanaryFailed" | "TooManyFailures"));
-    match status.phase {
-        // Bad input makes no revision, so `inputs` never catches up with it.
-        Some(Phase::Halted) if !of_a_run => return true,
-        Some(Phase::Succeeded | Phase::Halted | Phase::TimedOut) => {}
-        _ => return false,
+    // An input's status is written after the rollouts have answered it. Someone who may not read them goes without.
+    let (policies, overrides) =
+        tokio::join!(fleet::list::<FleetPolicy>(hub, ""), fleet::list::<FleetOverride>(hub, ""));
+    let listed = policies.iter().flatten().filter(|policy| rollout.spec.policies.contains(&policy.name_any()));
+    let mut generations = (listed.map(|it| (it.metadata.generation, it.status.as_ref()))).chain(
+        overrides
+            .iter()
+            .flatten()
+            .map(|it| (it.metadata.generation, it.status.as_ref().map(|status| &status.progress))),
+    );
+    let is_deleted = |name: &String| overrides.as_ref().is_ok_and(|all| all.iter().all(|it| it.name_any() != *name));
+    let misses_a_deletion = status.phase == Some(Phase::Succeeded)
+        && status.inputs.iter().any(|it| it.kind == "FleetOverride" && is_deleted(&it.name));
+    if misses_a_deletion
+        || generations.any(|(generation, status)| status.map(|it| it.observed_generation) != generation)
+    {
+        return false;
     }
-    let policies: Api<FleetPolicy> = Api::default_namespaced(hub.clone());
-    for input in status.inputs.iter().filter(|input| input.kind == "FleetPolicy") {
-        let policy = call("read a policy", policies.get_metadata(&input.name)).await;
-        if policy.is_ok_and(|policy| policy.metadata.generation > Some(input.generation)) {
-            return false;
-        }
-    }
-    true
+    fetch::rollout(hub, &rollout.name_any()).await.is_ok_and(|now| now.resource_version() == rollout.resource_version())
 }
 
 enum Screen {

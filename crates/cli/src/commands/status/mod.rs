@@ -1,8 +1,8 @@
 //! `tranche status`.
 
-mod fetch;
+pub mod fetch;
 pub mod follow;
-mod view;
+pub mod view;
 
 use std::process::ExitCode;
 

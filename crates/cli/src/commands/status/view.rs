@@ -4,10 +4,13 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, ConditionStatus, FailureGroup, Readiness, RolloutStatus, State, count,
+    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, FailureGroup, Readiness, RolloutStatus, State,
+    count,
 };
 
-use crate::output::table;
+use crate::output::titled_table;
+
+pub const OUTDATED: &str = "The operator has not seen the last edit yet, so this is from before it.";
 
 pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     let name = format!("{}/{}", rollout.namespace().unwrap_or_default(), rollout.name_any());
@@ -17,12 +20,12 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     let mut lines = vec![format!("{}  {}", style(name).bold(), headline(status))];
     lines.extend(status.ready().map(|ready| ready.message.clone()));
     if Some(status.observed_generation) < rollout.metadata.generation {
-        lines.push("The operator has not seen the last edit yet, so this is from before it.".into());
+        lines.push(OUTDATED.into());
     }
     lines.extend([String::new(), tally(status)]);
     if !status.failures.is_empty() {
-        lines.extend([String::new(), "Failures:".into()]);
-        lines.extend(status.failures.iter().flat_map(failure));
+        lines.push(String::new());
+        lines.extend(failures(&status.failures));
     }
     if !status.clusters.is_empty() {
         lines.push(String::new());
@@ -40,24 +43,35 @@ pub fn headline(status: &RolloutStatus) -> String {
     if let Some(ready) = status.ready().filter(|ready| ready.reason != phase) {
         phase = format!("{phase} ({})", ready.reason);
     }
-    let phase = match status.ready().map(|ready| ready.status) {
-        Some(ConditionStatus::True) => style(phase).green(),
-        Some(ConditionStatus::False) => style(phase).red(),
-        _ => style(phase).yellow(),
-    };
+    let phase = coloured(phase, status.ready());
     let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     let batch = status.batch.as_ref().map(|batch| format!(", batch {} of {}", batch.current, batch.total));
     format!("{}{revision}{}", phase.bold(), batch.unwrap_or_default())
 }
 
-pub fn tally(status: &RolloutStatus) -> String {
-    fn some(counts: impl Iterator<Item = (impl std::fmt::Display, u32)>) -> String {
-        let counts: Vec<_> =
-            counts.filter(|(_, count)| *count > 0).map(|(word, count)| format!("{count} {word}")).collect();
-        if counts.is_empty() { "none".into() } else { counts.join(", ") }
+/// Text in the colour of a `Ready` condition.
+pub fn coloured(text: String, ready: Option<&Condition>) -> StyledObject<String> {
+    match ready.map(|ready| ready.status) {
+        Some(ConditionStatus::True) => style(text).green(),
+        Some(ConditionStatus::False) => style(text).red(),
+        _ => style(text).yellow(),
     }
-    let states = some(status.summary.iter().flat_map(|summary| summary.counts()));
-    format!("Clusters: {states}. Readiness: {}.", some(status.readiness.iter().flat_map(|rollup| rollup.counts())))
+}
+
+/// The counts that are not zero.
+pub fn counts(counts: impl Iterator<Item = (impl std::fmt::Display, u32)>) -> String {
+    let counts: Vec<_> =
+        counts.filter(|(_, count)| *count > 0).map(|(word, count)| format!("{count} {word}")).collect();
+    if counts.is_empty() { "none".into() } else { counts.join(", ") }
+}
+
+pub fn tally(status: &RolloutStatus) -> String {
+    let states = counts(status.summary.iter().flat_map(|summary| summary.counts()));
+    format!("Clusters: {states}. Readiness: {}.", counts(status.readiness.iter().flat_map(|rollup| rollup.counts())))
+}
+
+pub fn failures(groups: &[FailureGroup]) -> Vec<String> {
+    std::iter::once("Failures:".to_owned()).chain(groups.iter().flat_map(failure)).collect()
 }
 
 fn failure(group: &FailureGroup) -> [String; 2] {
@@ -74,7 +88,7 @@ fn clusters(status: &RolloutStatus) -> Vec<String> {
     let mut clusters: Vec<_> = status.clusters.iter().collect();
     clusters.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
     let header = ["BATCH", "CLUSTER", "STATE", "READINESS", "REVISION", "POLICIES", "TIME", "MESSAGE"];
-    let mut rows = vec![header.map(|title| style(title).dim().to_string()).to_vec()];
+    let mut rows = Vec::new();
     for cluster in clusters {
         let passed = cluster.policies.iter().filter(|policy| policy.state == State::Compliant).count();
         rows.push(vec![
@@ -88,7 +102,7 @@ fn clusters(status: &RolloutStatus) -> Vec<String> {
             cluster.message.clone().unwrap_or_default(),
         ]);
     }
-    table(&rows)
+    titled_table(&header, rows.into_iter())
 }
 
 pub fn batch(cluster: &ClusterStatus) -> String {

@@ -1,0 +1,60 @@
+//! `RolloutApproval`: lets one change past one guard. It is a kind of its own so that RBAC can grant it alone.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Condition;
+
+/// The stage whose approval lets a rollout remove objects from more clusters than `maxRemovals`.
+pub const REMOVAL_STAGE: &str = "removal";
+
+/// What is approved.
+#[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "tranche.dev",
+    version = "v1alpha1",
+    kind = "RolloutApproval",
+    doc = "Lets one change of a rollout into one stage. It can be written ahead, in the same pull request as the \
+           change, and it serves once.",
+    category = "tranche",
+    namespaced,
+    status = "ApprovalStatus",
+    printcolumn(name = "Rollout", type_ = "string", json_path = ".spec.rollout"),
+    printcolumn(name = "Digest", type_ = "string", json_path = ".spec.digest"),
+    printcolumn(name = "Stage", type_ = "string", json_path = ".spec.stage"),
+    printcolumn(name = "State", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+pub struct ApprovalSpec {
+    /// The ClusterGroupRollout's name.
+    #[schemars(length(min = 1, max = 63))]
+    pub rollout: String,
+    /// The digest that is approved: the rollout's `status.digest`, which `tranche plan` prints too.
+    #[schemars(regex(pattern = "^[0-9a-f]{12}$"))]
+    pub digest: String,
+    /// The stage. `removal` approves taking objects off more deselected clusters than `strategy.maxRemovals`.
+    #[schemars(length(min = 1, max = 63))]
+    pub stage: String,
+    /// Why, for the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// Whether the approval has been used.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalStatus {
+    /// The generation that this status answers; -1 until the operator has seen the resource.
+    pub observed_generation: i64,
+    /// The revision that used it. It serves no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    /// The clusters whose removal it approves, for as long as any of them waits for its turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clusters: Vec<String>,
+    /// `Ready` is true once the operator has seen it. Its reasons are `Unused`, `InUse`, `Used`, `OtherDigest`,
+    /// `UnknownStage` and `RolloutNotFound`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}

@@ -1,0 +1,195 @@
+//! `tranche describe`.
+
+use std::{fmt::Debug, process::ExitCode};
+
+use anyhow::{Context, Result};
+use console::style;
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::{Serialize, de::DeserializeOwned};
+use tranche_api::{
+    ClusterGroupRollout, Condition, FleetCluster, FleetOverride, FleetPolicy, InputStatus, Labels, RolloutTarget,
+    count, marks, some_names,
+};
+use tranche_plan::rollout::selects;
+
+use super::{history, status::view};
+use crate::{
+    connection::{Connection, call},
+    fleet,
+    names::{self, Kind},
+    output::{Format, print, say, titled_table},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// rollout/NAME, policy/NAME, override/NAME or cluster/NAME. kubectl's names for the kinds work too
+    #[arg(value_name = "KIND/NAME", value_parser = names::kind_and_name)]
+    resource: (Kind, String),
+}
+
+pub async fn run(
+    Arguments { resource: (kind, name) }: Arguments,
+    connection: &Connection,
+    format: Option<Format>,
+) -> Result<ExitCode> {
+    let hub = connection.client().await?;
+    match kind {
+        Kind::Rollout => show(&hub, &name, format, async |it| Ok(rollout(it))).await?,
+        Kind::Cluster => show(&hub, &name, format, async |it| cluster(&hub, it).await).await?,
+        Kind::Policy => {
+            show(&hub, &name, format, async |it: &FleetPolicy| Ok(input(it, &it.status.clone().unwrap_or_default())))
+                .await?
+        }
+        Kind::Override => {
+            let describe = async |it: &FleetOverride| {
+                let status = it.status.clone().unwrap_or_default();
+                let mut lines = input(it, &status.progress);
+                if let Some(matched) = status.matched.filter(|matched| matched.clusters > 0) {
+                    let (objects, clusters) =
+                        (count(matched.objects as usize, "object"), count(matched.clusters as usize, "cluster"));
+                    lines.insert(2.min(lines.len()), format!("It applies to {objects}, on {clusters}."));
+                }
+                Ok(lines)
+            };
+            show(&hub, &name, format, describe).await?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn show<K>(
+    hub: &Client,
+    name: &str,
+    format: Option<Format>,
+    describe: impl AsyncFn(&K) -> Result<Vec<String>>,
+) -> Result<()>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + Serialize,
+{
+    let (kind, api) = (K::kind(&()), Api::<K>::default_namespaced(hub.clone()));
+    let found = call(&format!("read the {kind}"), api.get_opt(name)).await?;
+    let mut found =
+        found.with_context(|| format!("there is no {kind} {name} in the namespace {}", hub.default_namespace()))?;
+    // kubectl's copy of a policy would repeat any Secret in it.
+    found.meta_mut().managed_fields = None;
+    found.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    match format {
+        Some(format) => print(&without_secrets(serde_json::to_value(found)?), format),
+        None => say(describe(&found).await?.join("\n")),
+    }
+}
+
+fn without_secrets(mut resource: serde_json::Value) -> serde_json::Value {
+    // What is asked for is how far it has got. `kubectl get` has the spec of a policy or an override.
+    if matches!(resource["kind"].as_str(), Some("FleetPolicy" | "FleetOverride")) {
+        resource.as_object_mut().map(|fields| fields.remove("spec"));
+    }
+    resource
+}
+
+fn section(lines: &mut Vec<String>, body: Vec<String>) {
+    if body.len() > 1 {
+        lines.push(String::new());
+        lines.extend(body);
+    }
+}
+
+fn heading<K: Resource<DynamicType = ()>>(resource: &K, observed: i64, conditions: &[Condition]) -> Vec<String> {
+    let name =
+        style(format!("{} {}/{}", K::kind(&()), resource.namespace().unwrap_or_default(), resource.name_any())).bold();
+    let Some(ready) = conditions.first() else {
+        return vec![format!("{name}: the operator has not seen it yet. Is it running?")];
+    };
+    let mut lines =
+        vec![format!("{name}  {}", view::coloured(ready.reason.clone(), Some(ready))), ready.message.clone()];
+    lines.extend((Some(observed) < resource.meta().generation).then(|| view::OUTDATED.to_owned()));
+    lines
+}
+
+fn rollout(rollout: &ClusterGroupRollout) -> Vec<String> {
+    let (mut lines, status) = (view::lines(rollout), rollout.status.clone().unwrap_or_default());
+    let inputs = status.inputs.iter().map(|input| {
+        let policy = status.policies.iter().find(|policy| input.kind == "FleetPolicy" && policy.name == input.name);
+        let progress = policy.map(|policy| view::counts(policy.summary.counts())).unwrap_or_default();
+        vec![format!("{} {}", input.kind, input.name), input.generation.to_string(), progress]
+    });
+    section(&mut lines, titled_table(&["INPUT", "GENERATION", "CLUSTERS"], inputs));
+    section(&mut lines, history::lines(&status));
+    lines.extend(status.digest.map(|digest| format!("\nDigest: {digest}")));
+    lines
+}
+
+fn input<K: Resource<DynamicType = ()>>(resource: &K, status: &InputStatus) -> Vec<String> {
+    let mut lines = heading(resource, status.observed_generation, &status.conditions);
+    section(&mut lines, view::failures(&status.failures));
+    let rollouts =
+        status.rollouts.iter().map(|it| vec![it.name.clone(), it.phase.to_string(), view::counts(it.summary.counts())]);
+    section(&mut lines, titled_table(&["ROLLOUT", "PHASE", "CLUSTERS"], rollouts));
+    let objects = status.objects.iter().map(|it| {
+        vec![
+            object(&it.kind, &it.namespace, &it.name),
+            format!("{}/{}", it.applied, it.total),
+            format!("{}/{}", it.ready, it.total),
+        ]
+    });
+    section(&mut lines, titled_table(&["OBJECT", "APPLIED", "READY"], objects));
+    lines
+}
+
+fn object(kind: &str, namespace: &str, name: &str) -> String {
+    format!("{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
+}
+
+async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
+    let (observed, conditions) =
+        cluster.status.as_ref().map_or((-1, &[][..]), |it| (it.observed_generation, &it.conditions));
+    let mut lines = heading(cluster, observed, conditions);
+    let pairs = |map: &Labels| map.iter().map(|(key, value)| format!("{key}={value:?}")).collect::<Vec<_>>().join(", ");
+    lines.extend(cluster.spec.suspend.then(|| "It is suspended: nothing is written to it.".to_owned()));
+    lines.extend((!cluster.labels().is_empty()).then(|| format!("Labels: {}", pairs(cluster.labels()))));
+    lines
+        .extend((!cluster.spec.variables.is_empty()).then(|| format!("Variables: {}", pairs(&cluster.spec.variables))));
+
+    let own = format!("{}={}", marks::CLUSTER, cluster.name());
+    let (rollouts, targets) =
+        tokio::try_join!(fleet::list::<ClusterGroupRollout>(hub, ""), fleet::list::<RolloutTarget>(hub, &own))?;
+    for rollout in &rollouts {
+        let target = targets.iter().find(|target| target.spec.rollout == rollout.name_any());
+        if target.is_some() || selects(&rollout.spec, cluster) {
+            section(&mut lines, in_rollout(rollout, cluster.name(), target));
+        }
+    }
+    Ok(lines)
+}
+
+fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&RolloutTarget>) -> Vec<String> {
+    let status = rollout.status.clone().unwrap_or_default();
+    let mut lines =
+        vec![format!("{}  {}", style(format!("Rollout {}", rollout.name_any())).bold(), view::headline(&status))];
+    let own = target.and_then(|target| target.status.clone()).unwrap_or_default();
+    // A large rollout's status may have no room for this cluster. Its target then speaks of its last turn.
+    let (state, readiness, message, policies) =
+        match status.clusters.iter().find(|listed| listed.name == cluster).cloned() {
+            Some(listed) => (listed.state, listed.readiness, listed.message, listed.policies),
+            None => (own.state.unwrap_or_default(), own.readiness.unwrap_or_default(), own.message, own.policies),
+        };
+    let holds = own.revision.map_or("nothing yet".into(), |number| format!("revision {number}"));
+    lines.push(format!("  Here: {state}, {readiness}. It has been given {holds}."));
+    lines.extend(
+        message
+            .or_else(|| Some(status.ready()?.message.clone()).filter(|_| state == Default::default()))
+            .map(|it| format!("  {it}")),
+    );
+    lines.extend(
+        (!policies.is_empty()).then(|| {
+            format!("  Policies: {}", some_names(policies.iter().map(|it| format!("{} {}", it.name, it.state))))
+        }),
+    );
+    lines.extend(
+        own.objects
+            .iter()
+            .map(|it| format!("  {} is {}: {}", object(&it.kind, &it.namespace, &it.name), it.readiness, it.message)),
+    );
+    lines
+}

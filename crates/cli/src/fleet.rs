@@ -1,0 +1,223 @@
+//! A fleet's resources, from files, from the hub, or from files laid over the hub.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    fmt::Debug,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, Site};
+use tranche_render::{
+    Content, ContentError, SecretVariables, SourceKind, Sources, Target, config_map_data, secret_data, sources_of,
+};
+
+use crate::{
+    connection::call,
+    files::{BadInput, Found},
+    schema,
+};
+
+#[derive(Default)]
+pub struct Fleet {
+    /// The namespace that the files name, if they do.
+    pub namespace: Option<String>,
+    pub clusters: BTreeMap<String, Arc<FleetCluster>>,
+    /// In the order in which they were read.
+    pub policies: Vec<FleetPolicy>,
+    pub overrides: BTreeMap<String, FleetOverride>,
+    pub rollouts: BTreeMap<String, ClusterGroupRollout>,
+    sources: Sources,
+}
+
+/// Every resource of a kind in the client's namespace that has these labels.
+pub async fn list<K>(hub: &Client, labels: &str) -> Result<Vec<K>>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    let (api, params) = (Api::<K>::default_namespaced(hub.clone()), ListParams::default().labels(labels));
+    Ok(call(&format!("list the {}", K::plural(&())), api.list(&params)).await?.items)
+}
+
+pub async fn secret(hub: &Client, name: String) -> Result<Option<Secret>> {
+    call(&format!("read the Secret {name}"), Api::default_namespaced(hub.clone()).get_opt(&name)).await
+}
+
+fn by_name<K: Resource, V>(resources: Vec<K>, wrap: impl Fn(K) -> V) -> BTreeMap<String, V> {
+    resources.into_iter().map(|resource| (resource.name_any(), wrap(resource))).collect()
+}
+
+impl Fleet {
+    pub fn of_files(found: Vec<Found>) -> Result<Self, BadInput> {
+        let (mut fleet, mut places) = (Self::default(), HashMap::new());
+        for Found { place, value } in found {
+            let fault = |problem: String| BadInput(format!("{place}: {problem}"));
+            let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
+            let (kind, name) = (text(&value["kind"]), text(&value["metadata"]["name"]));
+            let is_ours = text(&value["apiVersion"]).starts_with("tranche.dev/");
+            if kind.is_empty() || name.is_empty() || !value["apiVersion"].is_string() {
+                return Err(fault("it is not a Kubernetes object with an apiVersion, a kind and a name".into()));
+            }
+            if !is_ours && (value["apiVersion"] != "v1" || !matches!(&*kind, "ConfigMap" | "Secret")) {
+                if kind != "Namespace" {
+                    eprintln!(
+                        "warning: {place}: {kind} {name} is passed over. To roll it out, wrap it with: tranche pack"
+                    );
+                }
+                continue;
+            }
+            if let Some(first) = places.insert((kind.clone(), name.clone()), place.clone()) {
+                return Err(fault(format!("{kind} {name} is there twice. The first is at {first}")));
+            }
+            if let Some(namespace) = value["metadata"]["namespace"].as_str()
+                && let Some(other) = fleet.namespace.replace(namespace.to_owned()).filter(|other| other != namespace)
+            {
+                return Err(fault(format!(
+                    "it is in the namespace {namespace}, and others in {other}. Give one fleet at a time"
+                )));
+            }
+            let value = if is_ours {
+                schema::as_the_hub_takes_it(value).map_err(|it| fault(format!("{kind} {name}: {it}")))?
+            } else {
+                value
+            };
+            // The parser's own words could quote a Secret.
+            fleet
+                .add(&kind, name.clone(), value)
+                .map_err(|_| fault(format!("{kind} {name} has a field of the wrong type")))?;
+        }
+        Ok(fleet)
+    }
+
+    fn add(&mut self, kind: &str, name: String, value: Value) -> serde_json::Result<()> {
+        match kind {
+            "FleetCluster" => drop(self.clusters.insert(name, serde_json::from_value(value)?)),
+            "FleetPolicy" => self.policies.push(serde_json::from_value(value)?),
+            "FleetOverride" => drop(self.overrides.insert(name, serde_json::from_value(value)?)),
+            "ClusterGroupRollout" => drop(self.rollouts.insert(name, serde_json::from_value(value)?)),
+            "ConfigMap" => drop(
+                self.sources.insert((SourceKind::ConfigMap, name), config_map_data(serde_json::from_value(value)?)),
+            ),
+            "Secret" => {
+                drop(self.sources.insert((SourceKind::Secret, name), secret_data(serde_json::from_value(value)?)))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The clusters alone.
+    pub async fn clusters_of(hub: &Client) -> Result<Self> {
+        Ok(Self { clusters: by_name(list(hub, "").await?, Arc::new), ..Self::default() })
+    }
+
+    /// The hub's fleet as it would be once these files were applied.
+    pub async fn laid_over(self, hub: &Client) -> Result<Self> {
+        let (mut all, policies, overrides, rollouts) = tokio::try_join!(
+            Self::clusters_of(hub),
+            list::<FleetPolicy>(hub, ""),
+            list(hub, ""),
+            list::<ClusterGroupRollout>(hub, "")
+        )?;
+        for (name, mut cluster) in self.clusters {
+            // `kubectl apply` leaves the labels that it did not set, such as those of `join`.
+            let kept = all.clusters.get(&name).map(|live| labels_not_applied(live)).unwrap_or_default();
+            let labels = Arc::make_mut(&mut cluster).metadata.labels.get_or_insert_default();
+            *labels = kept.into_iter().chain(std::mem::take(labels)).collect();
+            all.clusters.insert(name, cluster);
+        }
+        all.policies = by_name(policies.into_iter().chain(self.policies).collect(), |it| it).into_values().collect();
+        all.overrides = by_name(overrides, |it| it).into_iter().chain(self.overrides).collect();
+        all.rollouts = by_name(rollouts, |it| it);
+        for (name, rollout) in self.rollouts {
+            let spec = rollout.spec.clone();
+            all.rollouts.entry(name).or_insert(rollout).spec = spec;
+        }
+        all.sources = self.sources;
+        let wanted =
+            all.policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, it)| (kind, it.name.clone()));
+        all.fetch(hub, wanted.collect()).await?;
+        Ok(all)
+    }
+
+    /// Reads from the hub the Secrets of the clusters' `variablesFrom`, if `content` could use them.
+    pub async fn fetch_variables(&mut self, hub: &Client, content: &Content) -> Result<()> {
+        let sources = self
+            .clusters
+            .values()
+            .flat_map(|cluster| &cluster.spec.variables_from)
+            .filter(|_| !content.variables().is_empty());
+        self.fetch(hub, sources.map(|source| (SourceKind::Secret, source.secret_ref.name.clone())).collect()).await
+    }
+
+    async fn fetch(&mut self, hub: &Client, mut wanted: BTreeSet<(SourceKind, String)>) -> Result<()> {
+        wanted.retain(|source| !self.sources.contains_key(source));
+        let fetch = |(kind, name): (SourceKind, String)| async move {
+            let config_maps = Api::<ConfigMap>::default_namespaced(hub.clone());
+            let data = match kind {
+                SourceKind::Secret => secret(hub, name.clone()).await?.map(secret_data),
+                SourceKind::ConfigMap => {
+                    call(&format!("read the ConfigMap {name}"), config_maps.get_opt(&name)).await?.map(config_map_data)
+                }
+            };
+            anyhow::Ok(data.map(|data| ((kind, name), data)))
+        };
+        let fetched: Vec<_> = stream::iter(wanted).map(fetch).buffer_unordered(32).try_collect().await?;
+        self.sources.extend(fetched.into_iter().flatten());
+        Ok(())
+    }
+
+    /// The content of these policies, with the overrides that match them.
+    pub fn content(&self, policies: &[&FleetPolicy]) -> Result<(Content, Vec<Part>), ContentError> {
+        let overrides: Vec<_> = self.overrides.values().collect();
+        let content = Content::of(policies, &overrides, &self.sources)?;
+        let parts = content.parts(policies, &overrides);
+        Ok((content, parts))
+    }
+
+    /// The clusters' secret variables that `content` uses.
+    pub fn variables(&self, content: &Content) -> Variables {
+        let mut all = Variables::default();
+        for (name, cluster) in &self.clusters {
+            let values = SecretVariables::of(cluster, content.variables(), |it| {
+                self.sources.get(&(SourceKind::Secret, it.to_owned()))
+            });
+            if let Some(digest) = values.digest() {
+                all.digests.insert(name.clone(), digest.clone());
+                all.values.insert(digest, values);
+            }
+        }
+        all
+    }
+}
+
+fn labels_not_applied(cluster: &FleetCluster) -> BTreeMap<String, String> {
+    let applied = cluster.annotations().get("kubectl.kubernetes.io/last-applied-configuration");
+    let applied: Value = applied.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    cluster.labels().clone().into_iter().filter(|(key, _)| applied["metadata"]["labels"][key].is_null()).collect()
+}
+
+/// Secret variables: each cluster's digest, and the values by digest.
+#[derive(Default)]
+pub struct Variables {
+    pub digests: HashMap<String, String>,
+    pub values: HashMap<String, SecretVariables>,
+}
+
+impl Variables {
+    pub fn at<'a>(&'a self, site: Site<'a>) -> Target<'a> {
+        Target { site, secrets: site.secret_variables.and_then(|digest| self.values.get(digest)) }
+    }
+
+    pub fn of<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
+        self.at(cluster.site(self.digests.get(cluster.name()).map(String::as_str)))
+    }
+}

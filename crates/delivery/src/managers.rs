@@ -1,0 +1,64 @@
+//! Moving fields between field managers. The API server drops a field when its last manager stops applying it, so who
+//! holds a field decides whether it stays.
+
+use serde_json::{Value, json};
+use tranche_api::marks::FIELD_MANAGER;
+
+/// Holds the fields of an object that tranche has let go and must not change again.
+const RELEASED: &str = "tranche-released";
+
+/// The tools that deploy manifests, by how their managers' names begin. Controllers keep their fields.
+const DEPLOYERS: [&str; 6] = ["kubectl", "helm", "argocd", "kustomize-controller", "before-first-apply", RELEASED];
+
+fn entries(object: &Value) -> &[Value] {
+    object["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The manager of an entry for the object itself, and not for its status or scale.
+fn manager(entry: &Value) -> Option<&str> {
+    entry["manager"].as_str().filter(|_| entry["subresource"].is_null())
+}
+
+/// Who made an object: a deploying tool if one has fields in it, or else its first manager.
+pub fn maker(object: &Value) -> Option<String> {
+    let managers = entries(object).iter().filter_map(manager).filter(|name| !name.starts_with(FIELD_MANAGER));
+    managers.min_by_key(|name| !is_deployer(name)).map(str::to_owned)
+}
+
+fn is_deployer(name: &str) -> bool {
+    DEPLOYERS.iter().any(|start| name.starts_with(start))
+}
+
+/// `managedFields` with the deploying tools' fields made ours; `None` if they have none.
+pub fn adopted(object: &Value) -> Option<Value> {
+    fold(object, is_deployer, FIELD_MANAGER, "Apply")
+}
+
+/// `managedFields` with our fields given away, so that a later apply under our name leaves them; `None` if we have none.
+pub fn released(object: &Value) -> Option<Value> {
+    fold(object, |name| name == FIELD_MANAGER, RELEASED, "Update")
+}
+
+fn fold(object: &Value, from: impl Fn(&str) -> bool, to: &str, operation: &str) -> Option<Value> {
+    entries(object).iter().filter_map(manager).find(|name| from(name))?;
+    let (folded, mut kept): (Vec<_>, Vec<_>) =
+        entries(object).iter().cloned().partition(|entry| manager(entry).is_some_and(|name| from(name) || name == to));
+    let mut fields = json!({});
+    folded.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    let api_version = &object["apiVersion"];
+    kept.push(json!({"manager": to, "operation": operation, "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields}));
+    Some(kept.into())
+}
+
+/// In a field set, `{}` is a field that is held, and `.` says so of a field that also has held children.
+fn unite(set: &mut Value, more: &Value) {
+    let (Some(set), Some(more)) = (set.as_object_mut(), more.as_object()) else { return };
+    let is_leaf = |value: &Value| value.as_object().is_some_and(|fields| fields.is_empty());
+    for (key, theirs) in more {
+        let ours = set.entry(key).or_insert_with(|| theirs.clone());
+        if is_leaf(ours) != is_leaf(theirs) {
+            unite(ours, &json!({".": {}}));
+        }
+        unite(ours, theirs);
+    }
+}

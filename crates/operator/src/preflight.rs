@@ -1,0 +1,155 @@
+//! Dry runs of a revision on the members, in the background. The rollout loop only reads the verdicts.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, stream};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+use tranche_api::{FleetCluster, Trouble};
+use tranche_delivery::{Backoff, CallError, Session, Writer};
+use tranche_plan::{
+    rollout::{Trials, Verdict},
+    target::{
+        Sight,
+        trial::{self, Trial},
+    },
+};
+use tranche_render::{Rendered, SecretVariables, Target};
+
+use crate::{
+    Revision,
+    blame::{self, Origin},
+    hub::Hub,
+    links::Reach,
+    store::Key,
+    target_loop::View,
+    vault::Vault,
+    wake::Waker,
+};
+
+const CLUSTERS_AT_ONCE: usize = 64;
+/// A member that has not connected by then is left unchecked, as one that is offline.
+const CONNECT_DEADLINE: Duration = Duration::from_secs(6);
+/// And so is the rest of one that answers too slowly: all the others wait for it.
+const CLUSTER_DEADLINE: Duration = Duration::from_secs(120);
+
+type Round = Arc<parking_lot::Mutex<Option<Vec<(String, Verdict)>>>>;
+
+pub struct Preflight {
+    pub verdicts: HashMap<String, Verdict>,
+    revision: u64,
+    running: Option<(Round, AbortOnDropHandle<()>)>,
+    again: (Backoff, Instant),
+}
+
+impl Preflight {
+    pub fn new(revision: u64) -> Self {
+        Self { verdicts: HashMap::new(), revision, running: None, again: (Backoff::from_millis(1000), Instant::now()) }
+    }
+
+    /// Takes in a round that has ended, or forgets everything if it was about another revision.
+    pub fn collect(&mut self, revision: u64) {
+        if revision != self.revision {
+            *self = Self::new(revision);
+        }
+        if let Some(verdicts) = self.running.as_ref().and_then(|(round, _)| round.lock().take()) {
+            self.verdicts.extend(verdicts);
+            (self.running, self.again.1) = (None, Instant::now() + self.again.0.wait());
+        }
+    }
+
+    /// Starts a round if one is called for, or returns when one will be.
+    pub fn start(
+        &mut self,
+        (hub, rollout, waker): (&Arc<Hub>, &Key, &Waker),
+        revision: &Arc<Revision>,
+        vault: &Vault,
+        trials: Trials,
+    ) -> Option<Instant> {
+        let names = match trials {
+            _ if self.running.is_some() => return None,
+            Trials { due, .. } if !due.is_empty() => due,
+            Trials { refused, .. } if refused.is_empty() => return None,
+            _ if Instant::now() < self.again.1 => return Some(self.again.1),
+            Trials { refused, .. } => refused,
+        };
+        let checks = names.into_iter().filter_map(|name| {
+            let digest = vault.digests.get(&name).cloned();
+            let secrets = vault.values(digest.as_deref()).cloned();
+            let cluster = hub.clusters.peek(&rollout.sibling(name))?;
+            Some(check(hub.clone(), rollout.clone(), revision.clone(), cluster, digest.zip(secrets)).boxed())
+        });
+        let (checks, round, waker): (Vec<_>, Round, _) = (checks.collect(), Round::default(), waker.clone());
+        let result = round.clone();
+        let task = tokio::spawn(async move {
+            let verdicts = stream::iter(checks).buffer_unordered(CLUSTERS_AT_ONCE).collect().await;
+            *result.lock() = Some(verdicts);
+            waker.notify_one();
+        });
+        self.running = Some((round, AbortOnDropHandle::new(task)));
+        None
+    }
+}
+
+async fn check(
+    hub: Arc<Hub>,
+    rollout: Key,
+    revision: Arc<Revision>,
+    cluster: Arc<FleetCluster>,
+    secrets: Option<(String, Arc<SecretVariables>)>,
+) -> (String, Verdict) {
+    let (digest, secrets) = secrets.unzip();
+    let target = Target { site: cluster.site(digest.as_deref()), secrets: secrets.as_deref() };
+    let (rendered, owner) = (revision.content.render(target), rollout.to_string());
+    let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number };
+    let origin = Origin { content: &revision.content, target, writer };
+
+    let mut reach = hub.links.of(&rollout.sibling(cluster.name())).reach.subscribe();
+    let known =
+        tokio::time::timeout(CONNECT_DEADLINE, reach.wait_for(|reach| !matches!(reach, Reach::Connecting))).await;
+    let refusal = match known.ok().and_then(|reach| Some(reach.ok()?.clone())) {
+        Some(Reach::Up(session)) => {
+            let others = hub.others(&rollout, &cluster, &Waker::default()).await.unwrap_or_default();
+            tokio::time::timeout(CLUSTER_DEADLINE, first_refusal(session, origin, &rendered, &others))
+                .await
+                .ok()
+                .flatten()
+        }
+        Some(Reach::Down(trouble)) => Some(trouble).filter(|trouble| trouble.lasting),
+        _ => None,
+    };
+    (cluster.name().to_owned(), Verdict { digest: rendered.holding.digest.clone(), refusal })
+}
+
+async fn first_refusal(
+    session: Arc<Session>,
+    origin: Origin<'_>,
+    rendered: &Rendered,
+    others: &tranche_plan::target::Others,
+) -> Option<Trouble> {
+    let view = View::new(session);
+    let mut observed = view.resolve(&rendered.policies).await;
+    let looked = view.look(&observed, observed.resources.keys().cloned().collect()).await;
+    observed.sights.extend(looked);
+    let sight = |id: &_| observed.sights.get(id).unwrap_or(&Sight::Unlisted);
+    for policy in observed.wanted.iter().filter(|policy| !policy.inform) {
+        for wanted in &policy.objects {
+            let id = &wanted.id;
+            let trouble = match trial::trial(origin.writer.owner, others, &observed.wanted, wanted, sight) {
+                Trial::Skip => continue,
+                Trial::Refused(trouble) => trouble,
+                Trial::DryRun => {
+                    let (resource, object) = observed.resources.get(id).zip(observed.objects.get(id))?;
+                    match view.session.dry_run(resource, id, &blame::desired(object, origin.writer)).await {
+                        Err(CallError::Trouble(refusal)) if trial::counts(wanted, sight(id), &refusal) => {
+                            blame::explain(&view.session, origin, (id, object), refusal).await
+                        }
+                        _ => continue,
+                    }
+                }
+            };
+            return Some(trouble.in_policy(&policy.name));
+        }
+    }
+    None
+}

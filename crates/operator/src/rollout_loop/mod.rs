@@ -1,0 +1,195 @@
+//! Decides who holds which revision, for one rollout. It never talks to a member.
+
+mod reading;
+mod writing;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use kube::ResourceExt;
+use tokio::time::Instant;
+use tranche_api::{ClusterGroupRollout, RolloutStatus, marks};
+use tranche_delivery::Backoff;
+use tranche_plan::rollout::{self, Plan, Settling};
+use tranche_render::Holdings;
+
+use self::reading::Reading;
+use crate::{
+    Revision, events,
+    hub::{Hub, HubError},
+    preflight::Preflight,
+    reports::Report,
+    store::Key,
+    vault::Vault,
+    wake::{self, Waker},
+};
+
+/// A status is large, and a report costly, so mere progress goes into either at most this often.
+const STATUS_INTERVAL: Duration = Duration::from_millis(500);
+
+struct RolloutLoop {
+    hub: Arc<Hub>,
+    key: Key,
+    waker: Waker,
+    newest: Option<Arc<Revision>>,
+    holdings: Holdings,
+    vault: Vault,
+    preflight: Preflight,
+    settling: Settling,
+    /// The last plan's status, which may not be written yet.
+    status: RolloutStatus,
+    status_due: Instant,
+    report_due: Instant,
+    /// The clusters whose pin we may or may not have written. Nothing is decided until the hub has said which.
+    doubts: BTreeSet<String>,
+    last_failure: Option<String>,
+}
+
+pub async fn run(hub: Arc<Hub>, key: Key) {
+    let status = hub.rollouts.peek(&key).and_then(|rollout| rollout.status.clone()).unwrap_or_default();
+    let mut this = RolloutLoop {
+        hub,
+        key,
+        waker: Waker::default(),
+        newest: None,
+        holdings: Holdings::default(),
+        vault: Vault::default(),
+        preflight: Preflight::new(0),
+        settling: Settling::default(),
+        status,
+        status_due: Instant::now(),
+        report_due: Instant::now(),
+        doubts: BTreeSet::new(),
+        last_failure: None,
+    };
+    let mut backoff = Backoff::from_millis(50);
+    loop {
+        match this.reconcile().await {
+            Ok(wake_at) => {
+                backoff.reset();
+                wake::sleep(&this.waker, wake_at).await;
+            }
+            Err(error) => {
+                error.log();
+                let retry_at = Instant::now() + backoff.wait();
+                this.report_failure(&error);
+                // A pass that fails halfway may wake itself.
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                wake::sleep(&this.waker, Some(retry_at)).await;
+            }
+        }
+    }
+}
+
+impl RolloutLoop {
+    /// One pass. Returns when the next is due, if nothing changes.
+    async fn reconcile(&mut self) -> Result<Option<Instant>, HubError> {
+        let Some(rollout) = self.hub.rollouts.get(&self.key, &self.waker) else { return Ok(None) };
+        if !rollout.finalizers().iter().any(|name| name == marks::FINALIZER) {
+            return match rollout.metadata.deletion_timestamp {
+                Some(_) => Ok(None),
+                None => self.set_finalizer(&rollout, true).await.map(|()| Some(Instant::now())),
+            };
+        }
+        let reading = self.read(&rollout).await?;
+        let began = Instant::now();
+        let plan = self.with_facts(&rollout, &reading, rollout::next);
+        let planning = began.elapsed();
+        let wake_at = self.carry_out(&rollout, plan, reading).await?;
+        self.holdings.sweep();
+        // A pass costs as much as the fleet is large. Resting in proportion gathers many changes into the next.
+        if planning > Duration::from_millis(1) {
+            tokio::time::sleep_until(began + (planning * 4).min(planning + STATUS_INTERVAL)).await;
+        }
+        Ok(wake_at)
+    }
+
+    async fn carry_out(
+        &mut self,
+        rollout: &ClusterGroupRollout,
+        plan: Plan,
+        reading: Reading,
+    ) -> Result<Option<Instant>, HubError> {
+        if let Some((head, inputs)) = plan.new_revision.zip(reading.inputs.resolved.as_ref().ok()) {
+            let revision = Arc::new(Revision { head, content: inputs.content.clone() });
+            self.hub.save_revision(&self.key, &revision).await?;
+            self.newest = Some(revision);
+            events::publish(&self.hub, rollout, plan.events);
+            return Ok(Some(Instant::now()));
+        }
+        self.settling = plan.settling;
+        self.write_approvals(&reading, plan.approvals).await?;
+        let pins = reading.targets.iter().map(|target| &target.spec.pin).chain(plan.pins.iter().map(|(_, pin)| pin));
+        let pinned = pins.filter_map(|pin| pin.secret_variables.clone()).filter(|_| !plan.finalize).collect();
+        self.vault.keep((&self.hub, &self.key, &self.waker), pinned).await?;
+        self.write_pins(plan.pins).await?;
+        events::publish(&self.hub, rollout, plan.events);
+        let trials_due = (self.newest.as_ref()).and_then(|newest| {
+            self.preflight.start((&self.hub, &self.key, &self.waker), newest, &self.vault, plan.trials)
+        });
+
+        let mut due = None;
+        if let Some(status) = plan.status {
+            self.hub.metrics.record(&self.key, &status);
+            let is_news = headline(&status) != headline(&self.status);
+            self.status = status;
+            due = wake::earliest([self.write_status(rollout).await?, self.report(rollout, reading, is_news)]);
+        }
+        self.drop_targets(plan.dropped_targets).await?;
+        let dropped = |number| plan.finalize || plan.dropped_revisions.contains(&number);
+        self.hub.drop_revisions(&self.key, &self.waker, dropped).await?;
+        if plan.finalize {
+            self.set_finalizer(rollout, false).await?;
+        }
+        Ok(wake::earliest([plan.wake_at.map(wake::instant), due, trials_due]))
+    }
+
+    /// Tells the policies and overrides how far they have got, or returns when it will.
+    fn report(&mut self, rollout: &ClusterGroupRollout, reading: Reading, is_news: bool) -> Option<Instant> {
+        // Counts from before each cluster has been looked at would be written, and then taken back.
+        if reading.targets.iter().any(|target| reading.unverified.contains(&target.spec.cluster)) {
+            return None;
+        }
+        let same_inputs =
+            self.hub.reports.progress.borrow().get(&self.key).is_some_and(|last| last.seen == reading.inputs.seen);
+        if same_inputs && !is_news && Instant::now() < self.report_due {
+            return Some(self.report_due);
+        }
+        let began = Instant::now();
+        let progress =
+            self.with_facts(rollout, &reading, |facts| rollout::progress(facts, &self.hub.reports.held(&self.key)));
+        let (seen, content) = (reading.inputs.seen, reading.inputs.resolved.ok().map(|inputs| inputs.content));
+        self.hub
+            .reports
+            .publish(&self.key, Report { generation: rollout.metadata.generation, seen, progress, content });
+        self.report_due = Instant::now() + STATUS_INTERVAL.max(began.elapsed() * 10);
+        None
+    }
+
+    /// Tells the rollout's users of a refusal by the hub, such as a quota, once. They cannot read the operator's log.
+    fn report_failure(&mut self, error: &HubError) {
+        let message = tranche_api::one_line(&error.to_string(), 1024);
+        if let Some(rollout) = self.hub.rollouts.peek(&self.key).filter(|_| error.code.is_some() && !error.is_race())
+            && self.last_failure.replace(message.clone()).as_ref() != Some(&message)
+        {
+            events::publish(
+                &self.hub,
+                &*rollout,
+                vec![rollout::Event { warning: true, reason: "HubRefused".into(), message }],
+            );
+        }
+    }
+}
+
+/// The part of a status whose change is told at once.
+fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
+    let reason = status.ready().map(|ready| ready.reason.clone());
+    (status.observed_generation, status.revision, status.phase, reason, status.inputs.clone())
+}
+
+impl Drop for RolloutLoop {
+    fn drop(&mut self) {
+        self.hub.metrics.forget(&self.key);
+        self.hub.reports.forget(&self.key);
+        self.hub.input_cache.forget(&self.key);
+    }
+}

@@ -1,0 +1,86 @@
+//! Gathering the facts of one pass.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, Site, names};
+use tranche_plan::rollout::{self, Facts, selects};
+
+use super::RolloutLoop;
+use crate::{Revision, RevisionError, hub::HubError, inputs::Inputs};
+
+pub struct Reading {
+    pub inputs: Inputs,
+    pub approvals: Vec<Arc<RolloutApproval>>,
+    pub targets: Vec<Arc<RolloutTarget>>,
+    pub unverified: BTreeSet<String>,
+    clusters: Vec<Arc<FleetCluster>>,
+    stored: BTreeSet<u64>,
+}
+
+impl RolloutLoop {
+    pub(super) async fn read(&mut self, rollout: &ClusterGroupRollout) -> Result<Reading, HubError> {
+        self.resolve_doubts().await?;
+        let (hub, key, waker) = (&*self.hub, &self.key, &self.waker);
+        let inputs = hub.inputs(rollout, waker).await?;
+        let stored = hub.stored_revisions(key, waker);
+        self.newest = self.load(stored.last().copied()).await?;
+        self.preflight.collect(self.newest.as_ref().map_or(0, |newest| newest.head.number));
+
+        // Before the targets, so that a cluster counts as verified only with the status that was.
+        let unverified = hub.reports.unverified(key, waker);
+        let clusters = hub.clusters.with_prefix(&key.sibling(""), waker);
+        let mut targets = hub.targets.with_prefix(&key.sibling(names::target_prefix(&key.name)), waker);
+        targets.retain(|target| target.spec.rollout == key.name);
+        let mut approvals = hub.approvals.with_prefix(&key.sibling(""), waker);
+        approvals.retain(|approval| approval.spec.rollout == key.name);
+
+        let contents = inputs.resolved.iter().map(|it| &it.content).chain(self.newest.iter().map(|it| &it.content));
+        let used = contents.flat_map(|content| content.variables()).cloned().collect();
+        let with_secrets = clusters.iter().map(|it| &**it).filter(|it| !it.spec.variables_from.is_empty());
+        let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
+        self.vault.refresh((hub, key, waker), &selected, &targets, &used).await?;
+        Ok(Reading { inputs, approvals, targets, unverified, clusters, stored })
+    }
+
+    async fn load(&self, number: Option<u64>) -> Result<Option<Arc<Revision>>, HubError> {
+        let Some(number) = number else { return Ok(None) };
+        match self.hub.load_revision(&self.key, number).await {
+            Ok(revision) => Ok(Some(revision)),
+            Err(RevisionError::Lost(_)) => Ok(None),
+            Err(RevisionError::Fetch(error)) => Err(error),
+            Err(error @ RevisionError::UnknownFormat(_)) => Err(HubError::local("go on", &error)),
+        }
+    }
+
+    pub(super) fn with_facts<T>(
+        &self,
+        rollout: &ClusterGroupRollout,
+        reading: &Reading,
+        ask: impl FnOnce(&Facts) -> T,
+    ) -> T {
+        let renderer = |content| move |site: Site| self.holdings.of(content, self.vault.target(site));
+        let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.content)));
+        let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
+        ask(&Facts {
+            now: Timestamp::now(),
+            rollout,
+            status: &self.status,
+            clusters: &reading.clusters,
+            secret_variables: &self.vault.digests,
+            approvals: &reading.approvals,
+            preflight: &self.preflight.verdicts,
+            targets: &reading.targets,
+            unverified: &reading.unverified,
+            inputs: match &inputs {
+                Ok((inputs, render)) => {
+                    Ok(rollout::Inputs { digest: inputs.content.digest(), parts: &inputs.parts, render })
+                }
+                Err(problem) => Err((*problem).clone()),
+            },
+            newest: newest.as_ref().map(|(newest, render)| rollout::Revision { head: &newest.head, render }),
+            stored: &reading.stored,
+            settling: &self.settling,
+        })
+    }
+}

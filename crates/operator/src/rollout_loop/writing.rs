@@ -1,0 +1,104 @@
+//! The rollout loop's writes to the hub.
+
+use futures::{StreamExt, stream};
+use kube::{ResourceExt, api::ObjectMeta};
+use tokio::time::Instant;
+use tranche_api::{ApprovalStatus, ClusterGroupRollout, Pin, RolloutTarget, TargetSpec, marks, names};
+
+use super::{RolloutLoop, STATUS_INTERVAL, headline, reading::Reading};
+use crate::{
+    hub::{CALLS_AT_ONCE, Guard, HubError},
+    store::Key,
+};
+
+impl RolloutLoop {
+    pub(super) async fn write_approvals(
+        &self,
+        reading: &Reading,
+        statuses: Vec<(String, ApprovalStatus)>,
+    ) -> Result<(), HubError> {
+        for (name, status) in statuses {
+            if let Some(approval) = reading.approvals.iter().find(|approval| approval.name_any() == name) {
+                self.hub.set(&self.hub.approvals, approval, Guard::Version, "/status", status).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn target_key(&self, cluster: &str) -> Key {
+        self.key.sibling(names::target(&self.key.name, cluster))
+    }
+
+    pub(super) async fn write_pins(&mut self, pins: Vec<(String, Pin)>) -> Result<(), HubError> {
+        let this = &*self;
+        let writes =
+            stream::iter(pins).map(|(cluster, pin)| async move { (this.write_pin(&cluster, pin).await, cluster) });
+        let mut outcome = Ok(());
+        for (result, cluster) in writes.buffer_unordered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
+            if result.is_err() {
+                self.doubts.insert(cluster);
+                outcome = result;
+            }
+        }
+        outcome
+    }
+
+    async fn write_pin(&self, cluster: &str, pin: Pin) -> Result<(), HubError> {
+        let key = self.target_key(cluster);
+        if let Some(target) = self.hub.targets.peek(&key) {
+            return self.hub.set(&self.hub.targets, &target, Guard::Uid, "/spec/pin", pin).await;
+        }
+        // No ownerReference: a foreground deletion would take the inventory before the finalizer could use it.
+        let labels = [(marks::ROLLOUT.into(), self.key.name.clone()), (marks::CLUSTER.into(), cluster.to_owned())];
+        let metadata = ObjectMeta {
+            namespace: Some(key.namespace),
+            name: Some(key.name),
+            labels: Some(labels.into()),
+            ..Default::default()
+        };
+        let spec =
+            TargetSpec { rollout: self.key.name.clone(), cluster: cluster.to_owned(), pin, inventory: String::new() };
+        self.hub.targets.answered(self.hub.create(&RolloutTarget { metadata, spec, status: None }).await?);
+        Ok(())
+    }
+
+    pub(super) async fn resolve_doubts(&mut self) -> Result<(), HubError> {
+        while let Some(cluster) = self.doubts.first() {
+            let key = self.target_key(cluster);
+            match self.hub.fetch(&key).await? {
+                Some(target) => self.hub.targets.answered(target),
+                None => self.hub.targets.forget(&key),
+            }
+            self.doubts.pop_first();
+        }
+        Ok(())
+    }
+
+    pub(super) async fn drop_targets(&self, clusters: Vec<String>) -> Result<(), HubError> {
+        let deletes = stream::iter(clusters).map(|cluster| async move {
+            let key = self.target_key(&cluster);
+            self.hub.delete::<RolloutTarget>(&key).await.map(|()| self.hub.targets.forget(&key))
+        });
+        deletes.buffer_unordered(CALLS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    /// Writes the status if it differs, or returns when it will.
+    pub(super) async fn write_status(&mut self, rollout: &ClusterGroupRollout) -> Result<Option<Instant>, HubError> {
+        let Some(stored) = self.hub.rollouts.peek(&self.key) else { return Ok(None) };
+        if stored.status.as_ref() == Some(&self.status) {
+            return Ok(None);
+        }
+        if stored.status.as_ref().map(headline) == Some(headline(&self.status)) && Instant::now() < self.status_due {
+            return Ok(Some(self.status_due));
+        }
+        self.hub.set(&self.hub.rollouts, rollout, Guard::Uid, "/status", &self.status).await?;
+        self.status_due = Instant::now() + STATUS_INTERVAL;
+        Ok(None)
+    }
+
+    pub(super) async fn set_finalizer(&self, rollout: &ClusterGroupRollout, present: bool) -> Result<(), HubError> {
+        let others = rollout.finalizers().iter().map(String::as_str).filter(|name| *name != marks::FINALIZER);
+        let finalizers: Vec<_> = others.chain(present.then_some(marks::FINALIZER)).collect();
+        self.hub.set(&self.hub.rollouts, rollout, Guard::Version, "/metadata/finalizers", finalizers).await
+    }
+}

@@ -1,0 +1,39 @@
+//! Remembering what content gives each cluster, so that a pass over a fleet renders only what has changed.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tranche_api::Holding;
+
+use crate::{Content, Target};
+
+/// The holdings that have been asked for since the last sweep but one.
+#[derive(Default)]
+pub struct Holdings {
+    hashers: [RandomState; 2],
+    /// By 128 bits of hash of the content and the site, with whether each has been asked for since the last sweep.
+    known: Mutex<HashMap<[u64; 2], (Arc<Holding>, bool)>>,
+}
+
+impl Holdings {
+    /// What this content gives this cluster.
+    pub fn of(&self, content: &Content, target: Target) -> Arc<Holding> {
+        let key = self
+            .hashers
+            .each_ref()
+            .map(|hasher| hasher.hash_one((content.digest(), target.site, target.secrets.is_some())));
+        let mut known = self.known.lock();
+        let (holding, asked) = known.entry(key).or_insert_with(|| (Arc::new(content.render(target).holding), true));
+        *asked = true;
+        holding.clone()
+    }
+
+    /// Forgets those that nobody has asked for since the last sweep.
+    pub fn sweep(&mut self) {
+        self.known.get_mut().retain(|_, (_, asked)| std::mem::take(asked));
+    }
+}

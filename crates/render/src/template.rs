@@ -1,0 +1,199 @@
+//! One manifest of a revision, and how it becomes one cluster's object.
+
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tranche_api::{Existing, Listing, ObjectId, Reason, Trouble};
+
+use crate::{
+    ManifestError, Object, Target,
+    object::identify,
+    overrides::{Compiled, Filled, Rule, changed_paths},
+    policy::{Kept, Policy},
+    substitute::{self, SECRET_VALUES, SubstitutionError},
+};
+
+#[derive(Debug)]
+pub struct Template {
+    pub listed: Arc<Listing>,
+    kept: Kept,
+    id: ObjectId,
+    namespace: String,
+    existing: Option<Existing>,
+    has_placeholders: bool,
+    /// The overrides that may select it, as indexes, in the order in which they apply.
+    pub candidates: Vec<usize>,
+    /// Most clusters get the same few variants: each is made once, and shared. By the rules applied.
+    variants: Mutex<HashMap<Vec<(usize, usize)>, Made>>,
+}
+
+/// An object, with the overrides that apply to it.
+#[derive(Clone, Debug)]
+pub struct Made {
+    pub object: Result<Arc<Object>, Trouble>,
+    pub overrides: Arc<[Arc<str>]>,
+}
+
+/// The overrides of a revision, as they are for one cluster.
+pub struct Overrides<'a> {
+    pub target: Target<'a>,
+    all: &'a [Compiled],
+    /// For each override, its rules that target the cluster: their index, and their edits once they are needed.
+    rules: Vec<Vec<(usize, &'a Rule, OnceCell<Filled>)>>,
+}
+
+impl<'a> Overrides<'a> {
+    pub fn new(all: &'a [Compiled], target: Target<'a>) -> Self {
+        let rules = |compiled: &'a Compiled| {
+            let targeted = compiled.rules.iter().enumerate().filter(|(_, rule)| rule.targets(target.site));
+            targeted.map(|(index, rule)| (index, rule, OnceCell::new())).collect()
+        };
+        Self { target, all, rules: all.iter().map(rules).collect() }
+    }
+}
+
+/// An object as it is before any override, or after one more.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// The override that was applied last; `None` for the first layer.
+    pub override_: Option<Arc<str>>,
+    /// The paths that it changed.
+    pub paths: Vec<String>,
+    /// The containers that it names and does not find.
+    pub(crate) notes: Vec<String>,
+    pub(crate) is_about_images: bool,
+    /// The object so far, if it is one.
+    pub object: Option<Object>,
+}
+
+impl Template {
+    pub fn new(
+        policy: &Policy,
+        kept: &Kept,
+        overrides: &[Compiled],
+        variables: &mut BTreeSet<String>,
+    ) -> Result<Self, ManifestError> {
+        let (id, _) = identify(&kept.manifest, &policy.target_namespace, false)?;
+        let mut template = Self {
+            listed: Arc::new(Listing { policy: policy.name.clone(), id: id.clone() }),
+            kept: kept.clone(),
+            id,
+            namespace: policy.target_namespace.clone(),
+            existing: (!kept.absent).then_some(policy.existing),
+            has_placeholders: substitute::scan(&kept.manifest, variables),
+            candidates: (0..overrides.len()).filter(|_| !kept.absent).collect(),
+            variants: Mutex::default(),
+        };
+        template.candidates = template.selecting(overrides, &template.id, &kept.manifest, false);
+        Ok(template)
+    }
+
+    fn selecting(&self, overrides: &[Compiled], id: &ObjectId, manifest: &Value, filled: bool) -> Vec<usize> {
+        let precision =
+            |&index: &usize| Some((overrides[index].precision(&self.listed.policy, id, manifest, filled)?, index));
+        let mut selecting: Vec<_> = self.candidates.iter().filter_map(precision).collect();
+        // The overrides are in order of name, which settles ties.
+        selecting.sort_unstable();
+        selecting.into_iter().map(|(_, index)| index).collect()
+    }
+
+    pub fn make(&self, overrides: &Overrides) -> Made {
+        let rules = || self.candidates.iter().flat_map(|&at| overrides.rules[at].iter().map(move |rule| (at, rule)));
+        if self.has_placeholders || !rules().all(|(_, (_, rule, _))| rule.is_fixed()) {
+            return self.build(overrides, &mut |_, _, _| {});
+        }
+        let key = rules().map(|(at, (index, ..))| (at, *index)).collect();
+        self.variants.lock().entry(key).or_insert_with(|| self.build(overrides, &mut |_, _, _| {})).clone()
+    }
+
+    /// The object before any override, and after each. It is for explaining, and is not quick.
+    pub fn layers(&self, overrides: &Overrides) -> Vec<Layer> {
+        let (mut layers, mut last) = (Vec::new(), Value::Null);
+        self.build(overrides, &mut |applied, manifest, notes| {
+            layers.push(Layer {
+                override_: applied.map(|at| overrides.all[at].name.clone()),
+                paths: applied.map(|_| changed_paths(&last, manifest)).unwrap_or_default(),
+                notes,
+                is_about_images: applied
+                    .is_some_and(|at| overrides.rules[at].iter().any(|(_, rule, _)| rule.is_about_images())),
+                object: self.finish(manifest.clone()).ok(),
+            });
+            last = manifest.clone();
+        });
+        layers
+    }
+
+    /// `watch` sees the manifest once it is filled, and after each override.
+    fn build(&self, overrides: &Overrides, watch: &mut dyn FnMut(Option<usize>, &Value, Vec<String>)) -> Made {
+        let fault = |id: &ObjectId, message: String| {
+            let shown = if self.listed.id.namespace.is_empty() { &self.listed.id } else { id };
+            Trouble::lasting(Reason::RenderFailed, message).about(shown).in_policy(&self.listed.policy)
+        };
+        let (mut manifest, id) = match self.fill(overrides.target) {
+            Ok(filled) => filled,
+            Err(message) => return Made { object: Err(fault(&self.id, message)), overrides: Arc::default() },
+        };
+        let mut selecting = match self.has_placeholders {
+            true => self.selecting(overrides.all, &id, &manifest, true),
+            false => self.candidates.clone(),
+        };
+        selecting.retain(|&at| !overrides.rules[at].is_empty());
+        watch(None, &manifest, Vec::new());
+
+        let apply = |&at: &usize| {
+            let mut notes = Vec::new();
+            let mut edits =
+                overrides.rules[at].iter().map(|(_, rule, filled)| filled.get_or_init(|| rule.fill(overrides.target)));
+            (edits.try_for_each(|filled| filled.apply(&mut manifest, self.kept.sensitive, &mut notes)))
+                .map_err(|message| fault(&id, message).by_override(&overrides.all[at].name))?;
+            watch(Some(at), &manifest, notes);
+            Ok(())
+        };
+        let object = selecting.iter().try_for_each(apply).and_then(|()| {
+            self.finish(manifest).map(Arc::new).map_err(|error| {
+                let trouble = fault(&id, error.to_string());
+                self.spoiler(overrides, &selecting).map_or(trouble.clone(), |name| trouble.by_override(&name))
+            })
+        });
+        Made { object, overrides: selecting.iter().map(|&at| overrides.all[at].name.clone()).collect() }
+    }
+
+    /// The override after which the manifest was last an object, if it ever was.
+    fn spoiler(&self, overrides: &Overrides, selecting: &[usize]) -> Option<Arc<str>> {
+        let (mut manifest, mut spoiler) = (self.fill(overrides.target).ok()?.0, None);
+        for &at in selecting {
+            if self.finish(manifest.clone()).is_ok() {
+                spoiler = Some(overrides.all[at].name.clone());
+            }
+            for filled in overrides.rules[at].iter().filter_map(|(_, _, filled)| filled.get()) {
+                filled.apply(&mut manifest, true, &mut Vec::new()).ok()?;
+            }
+        }
+        spoiler
+    }
+
+    fn fill(&self, target: Target) -> Result<(Value, ObjectId), String> {
+        let mut manifest = (*self.kept.manifest).clone();
+        if !self.has_placeholders {
+            return Ok((manifest, self.id.clone()));
+        }
+        for (field, value) in manifest.as_object_mut().into_iter().flatten() {
+            let secret = substitute::substitute(value, target).map_err(|error| error.to_string())?;
+            if let Some(key) = secret.filter(|_| !self.id.is("", "Secret") || !SECRET_VALUES.contains(&field.as_str()))
+            {
+                return Err(SubstitutionError::Secret(key).to_string());
+            }
+        }
+        let (id, _) = identify(&manifest, &self.namespace, true).map_err(|error| error.to_string())?;
+        Ok((manifest, id))
+    }
+
+    fn finish(&self, manifest: Value) -> Result<Object, ManifestError> {
+        Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)
+    }
+}

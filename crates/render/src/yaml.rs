@@ -1,0 +1,130 @@
+//! YAML as kubectl reads it, within limits.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned};
+
+use crate::{Document, ReadError, documents::MOST_DEPTH};
+
+/// What becomes of a key such as `on` or `0x10`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keys {
+    /// It is read as a value would be, and then made text: `true`, `16`.
+    AsKubectl,
+    /// It is kept as it is spelled.
+    AsWritten,
+}
+
+pub fn read(text: &str, keys: Keys) -> Result<Vec<Document>, ReadError> {
+    match keys {
+        Keys::AsKubectl => documents(text, |AsKubectl(value)| value),
+        Keys::AsWritten => documents(text, |value: Value| value),
+    }
+}
+
+fn documents<T: for<'de> Deserialize<'de>>(text: &str, open: fn(T) -> Value) -> Result<Vec<Document>, ReadError> {
+    let mut budget = Budget::default();
+    budget.max_depth = MOST_DEPTH;
+    budget.max_documents = 100_000;
+    // A node takes two bytes to write at the least, so only aliases can make more than this. They may add a little.
+    budget.max_nodes = text.len() / 2 + 100_000;
+    budget.max_events = 2 * budget.max_nodes;
+    budget.enforce_alias_anchor_ratio = false;
+    let mut options = Options::default();
+    options.budget = Some(budget);
+    options.emit_comments = false;
+    options.with_snippet = false;
+    options.legacy_octal_numbers = true;
+    options.duplicate_keys = DuplicateKeyPolicy::LastWins;
+
+    let documents: Vec<Spanned<T>> = serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line());
+        let content = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
+        let indentation = &content[..content.len() - content.trim_start().len()];
+        let problem = match error.budget_breach() {
+            Some(_) => "it is nested more than 100 levels deep, or its aliases make it too large",
+            None if indentation.contains('\t') => "it is indented with a tab, and YAML takes only spaces",
+            None => "it is not valid YAML or JSON",
+        };
+        ReadError::Syntax { line, problem: problem.into() }
+    })?;
+    Ok(documents
+        .into_iter()
+        .map(|found| Document { line: found.referenced.line(), value: open(found.value) })
+        .collect())
+}
+
+/// Go writes 1.0 as 1, which a field that wants an integer then takes.
+pub fn number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 9e18 { (value as i64).into() } else { value.into() }
+}
+
+/// A value as it comes out of kubectl's conversion to JSON.
+struct AsKubectl(Value);
+
+impl<'de> Deserialize<'de> for AsKubectl {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Conversion).map(Self)
+    }
+}
+
+struct Conversion;
+
+impl<'de> Visitor<'de> for Conversion {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(number(value))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(AsKubectl(item)) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some((AsKubectl(key), AsKubectl(value))) = access.next_entry()? {
+            let key = match key {
+                Value::String(key) => key,
+                Value::Bool(_) | Value::Number(_) => key.to_string(),
+                _ => return Err(serde::de::Error::custom("a key must be a scalar")),
+            };
+            fields.insert(key, value);
+        }
+        Ok(fields.into())
+    }
+}

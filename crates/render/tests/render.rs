@@ -1,0 +1,293 @@
+//! What a cluster gets, from policies and overrides written as users write them.
+
+#![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+use serde_json::{Value, json};
+use tranche_api::{FleetOverride, FleetPolicy, Labels, Reason, Site, Trouble};
+use tranche_render::{Content, Rendered, SecretVariables, Sources, Target, read_documents};
+
+fn yaml(text: &str) -> Value {
+    read_documents(text.as_bytes()).unwrap().remove(0).value
+}
+
+fn content(spec: Value, overrides: &[(&str, Value)]) -> Content {
+    let policy = FleetPolicy::new("web", serde_json::from_value(spec).unwrap());
+    let overrides: Vec<_> = overrides
+        .iter()
+        .map(|(name, spec)| FleetOverride::new(name, serde_json::from_value(spec.clone()).unwrap()))
+        .collect();
+    Content::of(&[policy], &overrides, &Sources::new()).unwrap()
+}
+
+fn on<T>(cluster: &str, ask: impl FnOnce(Target) -> T) -> T {
+    let labels = Labels::from([("region".into(), "eu".into())]);
+    let variables =
+        Labels::from([("odd".into(), "a\": [b\n# $(cluster.name)".into()), ("mirror".into(), "m.example.com".into())]);
+    let secrets = SecretVariables([("token".into(), b"hunter2".to_vec())].into());
+    ask(Target {
+        site: Site { name: cluster, labels: &labels, variables: &variables, secret_variables: None },
+        secrets: Some(&secrets),
+    })
+}
+
+fn render(content: &Content) -> Rendered {
+    on("edge-1", |target| content.render(target))
+}
+
+fn overridden(manifest: Value, overriders: Value) -> Result<Value, Trouble> {
+    let rendered = render(&content(json!({"manifests": [manifest]}), &[("tweak", json!({"overriders": overriders}))]));
+    rendered.holding.trouble.map_or_else(|| Ok((*rendered.policies[0].objects[0].1.manifest).clone()), Err)
+}
+
+fn object(kind: &str, name: &str, more: &str) -> Value {
+    let api_version = if kind == "Deployment" { "apps/v1" } else { "v1" };
+    yaml(&format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}, {more}}}"))
+}
+
+fn web() -> Value {
+    let containers = "containers: [{name: web, image: 'nginx:1', env: [{name: A, value: a}, {name: B, value: b}]}, {name: log, image: ghcr.io/x/log}]";
+    object(
+        "Deployment",
+        "web",
+        &format!(
+            "spec: {{replicas: 2, template: {{spec: {{initContainers: [{{name: init, image: ghcr.io/xy/init}}], {containers}}}}}}}"
+        ),
+    )
+}
+
+#[test]
+fn objects_come_wave_by_wave_and_a_namespace_as_early_as_it_is_needed() {
+    let with = |kind, name, annotations: Value| {
+        let mut manifest = object(kind, name, "");
+        manifest["metadata"]["annotations"] = annotations;
+        manifest
+    };
+    let manifests = [
+        with("Pod", "late", json!({"tranche.dev/wave": "1"})),
+        with("Pod", "after", json!({"helm.sh/hook": "post-install,post-delete"})),
+        with("Pod", "test", json!({"helm.sh/hook": "test"})),
+        with("Service", "plain", json!({})),
+        with("ConfigMap", "settings", json!({})),
+        with("Pod", "second", json!({"helm.sh/hook": "pre-upgrade", "helm.sh/hook-weight": "5"})),
+        with("Pod", "first", json!({"helm.sh/hook": "pre-install"})),
+        with("Namespace", "demo", json!({})),
+    ];
+    let absent = json!([{"apiVersion": "v1", "kind": "Pod", "name": "old"}]);
+    let content = content(json!({"manifests": manifests, "absent": absent, "targetNamespace": "demo"}), &[]);
+    let rendered = render(&content);
+    let order: Vec<_> = rendered.policies[0].objects.iter().map(|(wave, object)| (*wave, &*object.id.name)).collect();
+    assert_eq!(
+        order,
+        [
+            (0, "demo"),
+            (0, "first"),
+            (1, "second"),
+            (2, "settings"),
+            (2, "plain"),
+            (3, "after"),
+            (4, "late"),
+            (5, "old")
+        ]
+    );
+    assert_eq!(content.left_out("web"), ["Pod test"]);
+}
+
+// If these change, upgrading the operator rolls everything out again.
+#[test]
+fn digests_are_the_same_in_every_release() {
+    let replicas =
+        json!({"overriders": {"plaintext": [{"path": "/spec/replicas", "operator": "replace", "value": 1}]}});
+    let content = content(json!({"manifests": [web()]}), &[("small", replicas)]);
+    let rendered = render(&content);
+    assert_eq!([content.digest(), &rendered.holding.digest, &rendered.policies[0].objects[0].1.digest], ["", "", ""]);
+}
+
+#[test]
+fn an_override_changes_only_the_revisions_and_clusters_that_it_matches() {
+    let (spec, edit) =
+        (json!({"manifests": [web()]}), json!({"labelsOverrider": [{"operator": "add", "value": {"a": "b"}}]}));
+    let plain = content(spec.clone(), &[]);
+    let other_kind = json!({"resourceSelectors": [{"apiVersion": "v1", "kind": "Pod"}], "overriders": edit});
+    let other_policy = json!({"policies": ["other"], "overriders": edit});
+    assert_eq!(content(spec.clone(), &[("a", other_kind), ("b", other_policy)]).digest(), plain.digest());
+
+    let one = content(spec, &[("a", json!({"targetCluster": {"clusterNames": ["edge-2"]}, "overriders": edit}))]);
+    let digest = |content: &Content, cluster| on(cluster, |target| content.render(target).holding.digest);
+    assert_eq!(digest(&one, "edge-1"), digest(&plain, "edge-1"));
+    assert_ne!(digest(&one, "edge-2"), digest(&plain, "edge-2"));
+}
+
+#[test]
+fn a_failure_names_the_override_the_object_and_the_path() {
+    let trouble = overridden(
+        web(),
+        yaml("plaintext: [{path: /spec/template/spec/containers/2/image, operator: replace, value: x}]"),
+    )
+    .unwrap_err();
+    assert_eq!(
+        (trouble.reason, trouble.override_.as_deref(), trouble.policy.as_deref()),
+        (Reason::OverrideFailed, Some("tweak"), Some("web"))
+    );
+    assert!(
+        trouble
+            .message
+            .starts_with("override tweak: Deployment default/web: it has no /spec/template/spec/containers/2,"),
+        "{trouble:?}"
+    );
+    for overriders in
+        ["plaintext: [{path: /metadata, operator: remove}]", "mergePatch: 'a: ['", "mergePatch: 'metadata: 3'"]
+    {
+        assert_eq!(overridden(web(), yaml(overriders)).unwrap_err().reason, Reason::OverrideFailed, "{overriders}");
+    }
+    let unfilled = overridden(object("ConfigMap", "a", "data: {a: $(cluster.labels.zone)}"), json!({})).unwrap_err();
+    assert_eq!(
+        (unfilled.reason, &*unfilled.message),
+        (Reason::RenderFailed, "ConfigMap default/a: the cluster has no label zone")
+    );
+}
+
+#[test]
+fn a_merge_patch_merges_lists_by_key_and_null_removes() {
+    let patch = "spec:\n  replicas: null\n  template: {spec: {containers: [{name: log, $patch: delete}, \
+        {name: web, args: [-v], env: [{name: B, value: '$(cluster.name)'}, {name: C, value: c}]}]}}";
+    let spec = overridden(web(), json!({"mergePatch": patch})).unwrap()["spec"].take();
+    let web = "{name: web, image: 'nginx:1', args: [-v], env: [{name: A, value: a}, {name: B, value: edge-1}, {name: C, value: c}]}";
+    assert_eq!((spec.get("replicas"), &spec["template"]["spec"]["containers"]), (None, &json!([yaml(web)])));
+}
+
+#[test]
+fn a_mirror_takes_init_containers_and_implied_registries_and_says_what_it_misses() {
+    let mirrors = yaml(
+        "imageMirror: [{from: docker.io, to: '$(cluster.variables.mirror)/hub'}, {from: ghcr.io/x, to: m.example.com/x}]",
+    );
+    let pods = overridden(web(), mirrors.clone()).unwrap()["spec"]["template"]["spec"].take();
+    let images =
+        [&pods["containers"][0]["image"], &pods["containers"][1]["image"], &pods["initContainers"][0]["image"]];
+    assert_eq!(images, ["m.example.com/hub/library/nginx:1", "m.example.com/x/log", "ghcr.io/xy/init"]);
+    let content = content(json!({"manifests": [web()]}), &[("mirror", json!({"overriders": mirrors}))]);
+    assert_eq!(
+        on("edge-1", |target| content.notes(target)),
+        [
+            "override mirror: Deployment default/web: it misses the image ghcr.io/xy/init at /spec/template/spec/initContainers/0/image"
+        ]
+    );
+    let all = overridden(web(), yaml("imageMirror: [{from: ghcr.io, to: m.example.com}]")).unwrap();
+    assert_eq!(all["spec"]["template"]["spec"]["initContainers"][0]["image"], "m.example.com/xy/init");
+}
+
+fn edited(text: &str, format: &str, changes: Value) -> Result<String, Trouble> {
+    let mut manifest = object("ConfigMap", "a", "");
+    manifest["data"] = json!({"file": text});
+    let manifest = overridden(manifest, json!({"fieldOverrider": [{"fieldPath": "/data/file", format: changes}]}))?;
+    Ok(manifest["data"]["file"].as_str().unwrap().to_owned())
+}
+
+#[test]
+fn embedded_yaml_keeps_its_comments_spelling_and_later_documents() {
+    let text = "# tuned\ncountry: NO\non: push\nversion: 1.10\nlog:\n    level: info  # or debug\n---\nsecond: 0644\n";
+    let changes = json!([{"subPath": "/log/level", "operator": "replace", "value": "debug"}]);
+    assert_eq!(edited(text, "yaml", changes).unwrap(), text.replace("info ", "\"debug\" "));
+}
+
+#[test]
+fn a_variable_stays_text_wherever_it_lands() {
+    let odd = "a\": [b\n# $(cluster.name)";
+    let change = json!([{"subPath": "/a", "operator": "add", "value": "$(cluster.variables.odd)"}]);
+    for (format, text) in [("json", "{\"z\": 1}"), ("yaml", "z: 1\n")] {
+        assert_eq!(yaml(&edited(text, format, change.clone()).unwrap()), json!({"z": 1, "a": odd}));
+    }
+    let merged = overridden(
+        object("ConfigMap", "a", "data: {b: $(cluster.variables.odd)}"),
+        json!({"mergePatch": "data: {a: $(cluster.variables.odd)}"}),
+    );
+    assert_eq!(merged.unwrap()["data"], json!({"a": odd, "b": odd}));
+}
+
+#[test]
+fn a_secret_variable_goes_only_into_a_secrets_values() {
+    let secret = || object("Secret", "s", "stringData: {a: $(cluster.variables.token)}");
+    let add =
+        |path: &str| json!({"plaintext": [{"path": path, "operator": "add", "value": "$(cluster.variables.token)"}]});
+    assert_eq!(
+        overridden(secret(), add("/stringData/b")).unwrap()["data"],
+        json!({"a": "aHVudGVyMg==", "b": "aHVudGVyMg=="})
+    );
+    for outcome in [
+        overridden(secret(), add("/type")),
+        overridden(object("ConfigMap", "c", "data: {}"), add("/data/a")),
+        overridden(object("ConfigMap", "c", "data: {a: $(cluster.variables.token)}"), json!({})),
+        overridden(object("Secret", "$(cluster.variables.token)", ""), json!({})),
+        overridden(secret(), yaml("plaintext: [{path: '/no/$(cluster.variables.token)', operator: remove}]")),
+    ] {
+        let message = outcome.unwrap_err().message;
+        assert!(message.contains("variable token") && !message.contains("hunter2"), "{message}");
+    }
+}
+
+fn some_value(random: &mut fastrand::Rng, depth: u8) -> Value {
+    match random.u8(..if depth == 0 { 3 } else { 6 }) {
+        0 => random.i8(..).into(),
+        1 | 2 => random.choice(["x", "no", "1.10", "two words", "a: b", "line\nbreak\n", ""]).into(),
+        3 => (0..random.u8(..3)).map(|_| some_value(random, depth - 1)).collect(),
+        _ => (0..random.u8(..4)).map(|key| (format!("key{key}"), some_value(random, depth - 1))).collect(),
+    }
+}
+
+/// Any edit of any plain document gives what the same edit gives as `plaintext`.
+#[test]
+fn embedded_edits_agree_with_plaintext_ones() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..1500 {
+        let document = json!({"root": some_value(&mut random, 3), "last": 1});
+        let (mut path, mut here) = ("/root".to_owned(), &document["root"]);
+        while let Some(step) = match here {
+            Value::Object(fields) => random.choice(fields.keys()).cloned(),
+            Value::Array(items) => random.choice(0..items.len()).map(|index| index.to_string()),
+            _ => None,
+        }
+        .filter(|_| random.u8(..4) > 0)
+        {
+            here = step.parse::<usize>().map_or_else(|_| &here[&step], |index| &here[index]);
+            path = format!("{path}/{step}");
+        }
+        let operator = random.choice(["add", "add", "replace", "remove"]).unwrap();
+        if operator == "add" && random.bool() {
+            path += if here.is_array() {
+                "/-"
+            } else if here.is_object() {
+                "/new"
+            } else {
+                ""
+            };
+        }
+        let value = some_value(&mut random, 2);
+        let mut whole = object("Pod", "p", "");
+        whole["spec"] = document.clone();
+        let wanted = overridden(
+            whole,
+            json!({"plaintext": [{"path": format!("/spec{path}"), "operator": operator, "value": value}]}),
+        );
+        let text =
+            if random.u8(..4) == 0 { format!("{document:#}") } else { serde_saphyr::to_string(&document).unwrap() };
+        let found = edited(&text, "yaml", json!([{"subPath": path, "operator": operator, "value": value}]));
+        assert_eq!(
+            found.map(|text| yaml(&text)),
+            wanted.map(|mut it| it["spec"].take()),
+            "{operator} {path} {value} in\n{text}"
+        );
+    }
+}
+
+#[test]
+fn hostile_yaml_is_refused_with_its_line() {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","));
+    let bomb = format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>());
+    for (text, words) in [
+        (bomb, "aliases make it too large"),
+        ("[".repeat(100_000), "nested"),
+        ("a:\n\tb: c\n".into(), "line 2: it is indented with a tab"),
+    ] {
+        let error = read_documents(text.as_bytes()).unwrap_err().to_string();
+        assert!(error.starts_with("line ") && error.contains(words), "{error}");
+    }
+}
