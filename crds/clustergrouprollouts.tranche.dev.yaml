@@ -127,6 +127,13 @@ spec:
                 x-kubernetes-validations:
                 - message: a policy is listed twice
                   rule: self.all(policy, self.exists_one(other, other == policy))
+              preflight:
+                default: false
+                description: >-
+                  If true, each revision is rendered for every cluster, and dry-run on those that
+                  answer, before any is changed. The clusters that refuse it count against
+                  `strategy.maxFailures`.
+                type: boolean
               revisionHistoryLimit:
                 default: 10
                 description: >-
@@ -140,6 +147,7 @@ spec:
                 default:
                   maxConcurrency: 1
                   maxFailures: 0
+                  maxRemovals: 10%
                   settle: 5s
                 description: >-
                   The order and pace of a run, and when it stops. Changing it makes no new
@@ -226,6 +234,14 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a count of at least 0, or a share from "0%" to "100%"
                       rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                  maxRemovals:
+                    default: 10%
+                    description: "How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the stage `removal`: a count, or a share (never less than 1)."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1, or a share from "1%" to "100%"
+                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
                   settle:
                     default: 5s
                     description: >-
@@ -358,11 +374,13 @@ spec:
                       description: Why a cluster is not compliant, or not ready.
                       enum:
                       - RenderFailed
+                      - OverrideFailed
                       - Rejected
                       - Forbidden
                       - Conflict
                       - Unreachable
                       - NotReady
+                      - NonCompliant
                       - Suspended
                       type: string
                     revision:
@@ -463,8 +481,8 @@ spec:
                 type: array
               digest:
                 description: >-
-                  A digest of the current revision's policies. The same content always gives the
-                  same digest.
+                  A digest of the current revision's policies and overrides. The same content
+                  always gives the same digest.
                 type: string
               failures:
                 description: The failing clusters, grouped by cause, largest group first; at most 10 groups.
@@ -484,6 +502,9 @@ spec:
                     message:
                       description: The object, and what is wrong with it.
                       type: string
+                    override:
+                      description: The override that is the cause.
+                      type: string
                     policy:
                       description: The policy that the object is in.
                       type: string
@@ -491,11 +512,13 @@ spec:
                       description: The kind of cause.
                       enum:
                       - RenderFailed
+                      - OverrideFailed
                       - Rejected
                       - Forbidden
                       - Conflict
                       - Unreachable
                       - NotReady
+                      - NonCompliant
                       - Suspended
                       type: string
                   required:
@@ -529,6 +552,9 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    source:
+                      description: The `tranche.dev/source` annotation of what changed, such as a commit.
+                      type: string
                     startedAt:
                       description: When its run began.
                       format: date-time
@@ -541,7 +567,7 @@ spec:
                   type: object
                 type: array
               inputs:
-                description: What the current revision was made from.
+                description: The policies and overrides that the current revision was made from; at most 128.
                 items:
                   description: A resource that a revision was made from.
                   properties:
@@ -638,7 +664,7 @@ spec:
                   type: object
                 type: array
               readiness:
-                description: The selected clusters, counted by readiness. It stays live after the run ends.
+                description: The same clusters, counted by readiness. It stays live after the run ends.
                 properties:
                   degraded:
                     description: Those serving below strength.
@@ -703,7 +729,7 @@ spec:
                 - spentMillis
                 type: object
               stableRevision:
-                description: The last revision that succeeded.
+                description: The last revision that succeeded, on at least one cluster.
                 format: int64
                 minimum: 0
                 type: integer
@@ -712,7 +738,9 @@ spec:
                 format: date-time
                 type: string
               summary:
-                description: The selected clusters, counted by state.
+                description: >-
+                  The selected clusters, and those that objects are still to be removed from,
+                  counted by state.
                 properties:
                   compliant:
                     description: Those on which every object became ready.

@@ -67,6 +67,35 @@ spec:
                 default: false
                 description: If true, nothing is written to the member, and rollouts count it as skipped.
                 type: boolean
+              variables:
+                additionalProperties:
+                  type: string
+                description: Values for `$(cluster.variables.KEY)` in manifests and overrides.
+                type: object
+              variablesFrom:
+                description: >-
+                  Secrets, in this namespace, whose keys are more variables. These can be used
+                  only inside a Secret's values. `variables` wins over them, and a later Secret over
+                  an earlier one.
+                items:
+                  description: Where secret variables are kept.
+                  properties:
+                    secretRef:
+                      description: The Secret.
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - secretRef
+                  type: object
+                maxItems: 16
+                type: array
             required:
             - kubeconfigSecretRef
             type: object

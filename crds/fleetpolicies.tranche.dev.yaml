@@ -16,12 +16,18 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.targetNamespace
-      name: Target namespace
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -32,6 +38,34 @@ spec:
           spec:
             description: The objects, and the clusters that they are for.
             properties:
+              absent:
+                description: >-
+                  Objects that must not exist, whoever made them. They are deleted once the
+                  policy's own objects are ready.
+                items:
+                  description: An object that must not exist.
+                  properties:
+                    apiVersion:
+                      description: Its API group and version.
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: Its kind.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Its name.
+                      minLength: 1
+                      type: string
+                    namespace:
+                      description: Its namespace. If absent, `targetNamespace`.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
               clusterSelector:
                 description: Narrows the rollout's clusters for this policy. If absent, all of them get it.
                 properties:
@@ -74,6 +108,18 @@ spec:
                     description: Labels that must be there, with these values.
                     type: object
                 type: object
+              existing:
+                default: Share
+                description: >-
+                  What to do with an object that someone else has made. `Share` sets our fields
+                  on it, and never deletes it. `Adopt` also takes over the fields of Helm, Argo CD,
+                  Flux and kubectl, and treats it as ours. `Refuse` is a Conflict that names its
+                  manager.
+                enum:
+                - Share
+                - Adopt
+                - Refuse
+                type: string
               manifests:
                 description: "Kubernetes objects. They are applied in this order: Namespaces and CRDs; accounts, RBAC, configuration and storage; the rest; webhook configurations and APIServices. Within each group they keep the order given."
                 items:
@@ -152,6 +198,13 @@ spec:
                     rule: has(self.configMapRef) != has(self.secretRef)
                 maxItems: 256
                 type: array
+              remediation:
+                default: Enforce
+                description: "`Enforce` makes the clusters match. `Inform` never writes: a cluster is compliant once its live objects match and are ready."
+                enum:
+                - Enforce
+                - Inform
+                type: string
               targetNamespace:
                 description: The namespace for namespaced objects that name none. If absent, `default`.
                 maxLength: 63
@@ -159,6 +212,218 @@ spec:
                 x-kubernetes-validations:
                 - message: "must be a namespace's name: lower-case letters, digits and '-'"
                   rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How far it has got, across all its rollouts.
+            properties:
+              conditions:
+                description: "`Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it. `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short."
+                items:
+                  description: One aspect of a resource's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the resource that this answers.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect.
+                      enum:
+                      - Ready
+                      - Reconciling
+                      - Stalled
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              failures:
+                description: >-
+                  The clusters on which it fails, grouped by cause, largest group first; at most
+                  10 groups.
+                items:
+                  description: Clusters that fail for the same cause.
+                  properties:
+                    clusters:
+                      description: The first 10 of them.
+                      items:
+                        type: string
+                      type: array
+                    count:
+                      description: How many clusters fail this way.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: The object, and what is wrong with it.
+                      type: string
+                    override:
+                      description: The override that is the cause.
+                      type: string
+                    policy:
+                      description: The policy that the object is in.
+                      type: string
+                    reason:
+                      description: The kind of cause.
+                      enum:
+                      - RenderFailed
+                      - OverrideFailed
+                      - Rejected
+                      - Forbidden
+                      - Conflict
+                      - Unreachable
+                      - NotReady
+                      - NonCompliant
+                      - Suspended
+                      type: string
+                  required:
+                  - clusters
+                  - count
+                  - message
+                  - reason
+                  type: object
+                type: array
+              objects:
+                description: Its objects; at most 50, the least ready first.
+                items:
+                  description: One object, across the fleet.
+                  properties:
+                    applied:
+                      description: The clusters that hold it as the current revision has it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name, as in the policy.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    ready:
+                      description: Those of them on which it is ready.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    total:
+                      description: The clusters that should hold it.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - applied
+                  - kind
+                  - name
+                  - ready
+                  - total
+                  type: object
+                type: array
+              observedGeneration:
+                description: >-
+                  The generation that this status answers; -1 until the operator has seen the
+                  resource.
+                format: int64
+                type: integer
+              rollouts:
+                description: The rollouts that use it; at most 20, the furthest behind first.
+                items:
+                  description: One rollout's progress with a policy or an override.
+                  properties:
+                    name:
+                      description: The ClusterGroupRollout's name.
+                      type: string
+                    phase:
+                      description: Its phase.
+                      enum:
+                      - Pending
+                      - Progressing
+                      - Paused
+                      - Succeeded
+                      - Halted
+                      - TimedOut
+                      type: string
+                    summary:
+                      description: >-
+                        Its clusters that get this policy or override, counted by how far that has got
+                        on each.
+                      properties:
+                        compliant:
+                          description: Those on which every object became ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        failed:
+                          description: Those with an error that waiting does not mend.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        inProgress:
+                          description: Those being applied, or applied and not yet ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        notApplied:
+                          description: Those whose turn has not come.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        skipped:
+                          description: Those that are suspended.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        timedOut:
+                          description: Those not compliant within their time.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        total:
+                          description: All of them.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - compliant
+                      - failed
+                      - inProgress
+                      - notApplied
+                      - skipped
+                      - timedOut
+                      - total
+                      type: object
+                  required:
+                  - name
+                  - phase
+                  - summary
+                  type: object
+                type: array
+            required:
+            - observedGeneration
             type: object
         required:
         - spec
@@ -169,3 +434,5 @@ spec:
           rule: size(self.metadata.name) <= 63
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -100,11 +100,21 @@ spec:
                       type: string
                     description: The cluster's labels when the turn began.
                     type: object
+                  policies:
+                    description: The policies that selected it then.
+                    items:
+                      type: string
+                    type: array
                   revision:
                     description: The revision to hold.
                     format: int64
                     minimum: 0
                     type: integer
+                  secretVariables:
+                    description: >-
+                      A digest of its secret variables then. It names the Secret in which they are
+                      kept.
+                    type: string
                   startedAt:
                     description: When the turn began.
                     format: date-time
@@ -114,6 +124,11 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  variables:
+                    additionalProperties:
+                      type: string
+                    description: Its variables then.
+                    type: object
                 required:
                 - action
                 - batch
@@ -196,6 +211,9 @@ spec:
                   resource.
                 format: int64
                 type: integer
+              override:
+                description: The override that is the cause.
+                type: string
               passed:
                 description: "Internal: the digests of the policies that have been compliant on the cluster as they now stand."
                 items:
@@ -242,11 +260,13 @@ spec:
                 description: Why a cluster is not compliant, or not ready.
                 enum:
                 - RenderFailed
+                - OverrideFailed
                 - Rejected
                 - Forbidden
                 - Conflict
                 - Unreachable
                 - NotReady
+                - NonCompliant
                 - Suspended
                 type: string
               revision:

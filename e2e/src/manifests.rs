@@ -27,6 +27,28 @@ pub fn rollout_to(name: &str, clusters: &[&str]) -> Value {
     rollout(name, json!({"clusterSelector": null, "clusters": clusters, "strategy": {"maxConcurrency": "100%"}}))
 }
 
+/// An override of one kind on these clusters, or on all.
+pub fn override_of(name: &str, kind: &str, clusters: &[&str], overriders: Value) -> Value {
+    let selector = json!({"apiVersion": if kind == "Deployment" { "apps/v1" } else { "v1" }, "kind": kind});
+    let rule = json!({"targetCluster": {"clusterNames": clusters}, "overriders": overriders});
+    resource("FleetOverride", name, json!({"resourceSelectors": [selector], "overrideRules": [rule]}))
+}
+
+/// Overriders that set one field.
+pub fn set(path: &str, value: Value) -> Value {
+    json!({"plaintext": [{"path": path, "operator": "add", "value": value}]})
+}
+
+/// An object with one more annotation.
+pub fn annotated(object: Value, key: &str, value: &str) -> Value {
+    with(object, json!({"metadata": {"annotations": {key: value}}}))
+}
+
+/// A resource with more in its spec.
+pub fn with_spec(resource: Value, spec: Value) -> Value {
+    with(resource, json!({"spec": spec}))
+}
+
 /// A Namespace.
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})

@@ -99,9 +99,14 @@ impl Scenario {
 
     /// Runs `tranche` against the hub, in the namespace.
     pub fn tranche(&self, words: &str) -> Ran {
+        self.tranche_with(words, &[])
+    }
+
+    /// The same, with these objects on its standard input.
+    pub fn tranche_with(&self, words: &str, objects: &[Value]) -> Ran {
         let mut command = Command::new(binary());
         command.env("KUBECONFIG", self.hub.plane.kubeconfig()).args(["-n", self.name]).args(words.split_whitespace());
-        Ran::from(&mut command, b"")
+        Ran::from(&mut command, objects.iter().map(Value::to_string).collect::<String>().as_bytes())
     }
 
     /// A FleetPolicy whose objects go to the namespace. Among `manifests`, that should be somewhere.
@@ -140,6 +145,18 @@ impl Scenario {
                 .to_owned()
         };
         self.members.iter().map(tag).collect()
+    }
+
+    /// How many more writes each member has had than in an earlier [`Self::member_writes`].
+    pub fn writes_since(&self, before: &[usize]) -> Vec<usize> {
+        self.member_writes().iter().zip(before).map(|(now, before)| now - before).collect()
+    }
+
+    /// Waits until the first cluster in a rollout's status has a message with these words, and returns that cluster.
+    #[track_caller]
+    pub fn wait_for_message(&self, rollout: &str, words: &str) -> Value {
+        let says = |status: &Value| status["clusters"][0]["message"].as_str().is_some_and(|text| text.contains(words));
+        self.wait_for_status(rollout, says)["clusters"][0].take()
     }
 
     /// How many writes operators have made to each member so far.

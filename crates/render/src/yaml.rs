@@ -43,10 +43,13 @@ fn documents<T: for<'de> Deserialize<'de>>(text: &str, open: fn(T) -> Value) -> 
         let line = error.location().map_or(1, |location| location.line());
         let content = text.lines().nth(line.saturating_sub(1) as usize).unwrap_or_default();
         let indentation = &content[..content.len() - content.trim_start().len()];
-        let problem = match error.budget_breach() {
-            Some(_) => "it is nested more than 100 levels deep, or its aliases make it too large",
-            None if indentation.contains('\t') => "it is indented with a tab, and YAML takes only spaces",
-            None => "it is not valid YAML or JSON",
+        // The scanner's own limits come as plain errors. Their words are only looked at: they may quote the input.
+        let past_a_limit = error.budget_breach().is_some()
+            || ["limit exceeded", "recursion"].iter().any(|it| error.to_string().contains(it));
+        let problem = match past_a_limit {
+            true => "it is nested more than 100 levels deep, or its aliases make it too large",
+            false if indentation.contains('\t') => "it is indented with a tab, and YAML takes only spaces",
+            false => "it is not valid YAML or JSON",
         };
         ReadError::Syntax { line, problem: problem.into() }
     })?;

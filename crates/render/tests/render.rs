@@ -99,7 +99,10 @@ fn digests_are_the_same_in_every_release() {
         json!({"overriders": {"plaintext": [{"path": "/spec/replicas", "operator": "replace", "value": 1}]}});
     let content = content(json!({"manifests": [web()]}), &[("small", replicas)]);
     let rendered = render(&content);
-    assert_eq!([content.digest(), &rendered.holding.digest, &rendered.policies[0].objects[0].1.digest], ["", "", ""]);
+    assert_eq!(
+        [content.digest(), &rendered.holding.digest, &rendered.policies[0].objects[0].1.digest],
+        ["1ca8d822f8df", "58d2c759228474d86bb07b21", "ec5960f85036ed813445db4f"]
+    );
 }
 
 #[test]

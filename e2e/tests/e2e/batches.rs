@@ -112,7 +112,7 @@ fn a_policy_for_some_clusters_costs_the_others_no_write_and_the_rest_two_each() 
 
     fleet.hub.apply(&[small("2")]);
     let status = fleet.wait_for("web", 2, "Succeeded");
-    let more: Vec<_> = fleet.member_writes().iter().zip(members).map(|(after, before)| after - before).collect();
+    let more = fleet.writes_since(&members);
     assert_eq!((more, &status["policies"][1]["summary"]["total"]), (vec![0, 0, 0, 0, 1, 1], &json!(2)));
     let mut targets: Vec<_> = fleet.hub.operator_writes().split_off(hub);
     targets.retain(|write| write.resource == "rollouttargets");

@@ -15,6 +15,8 @@ fn join_gives_a_member_an_account_of_its_own_and_unjoin_takes_it_away() {
     };
     join(3, "--label region=eu").ok();
     join(3, "--label size=small").ok();
+    let twin = format!("join twin --member-kubeconfig {}", fleet.spoke(3).plane.kubeconfig().display());
+    fleet.tranche(&twin).fails(1, "already joined this fleet, as edge");
     join(4, "").fails(1, "edge is already another cluster");
     assert_eq!(fleet.hub.get("fleetclusters/edge")["metadata"]["labels"], json!({"region": "eu", "size": "small"}));
     fleet.hub.apply(&[fleet.web("1"), rollout_to("web", &["edge"])]);

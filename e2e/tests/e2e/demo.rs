@@ -8,7 +8,7 @@ use std::{
 use tranche_e2e::{Scenario, binary};
 
 #[test]
-fn the_demo_shows_its_three_acts_and_keeps_the_fleet_until_it_is_interrupted() {
+fn the_demo_shows_its_acts_and_keeps_the_fleet_until_it_is_interrupted() {
     let _alone = Scenario::exclude_all();
     let mut demo =
         Command::new(binary()).args(["demo", "--keep"]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
@@ -19,10 +19,15 @@ fn the_demo_shows_its_three_acts_and_keeps_the_fleet_until_it_is_interrupted() {
     Command::new("sh").args(["-c", "kill -INT $0", &demo.id().to_string()]).status().unwrap();
     assert_eq!(demo.wait().unwrap().code(), Some(0), "{shown:#?}");
 
-    for words in ["Revision 1 is on 6 of 6", "the canary edge-1 failed", "ImagePullBackOff", "Revision 3 is on 6 of 6"]
-    {
+    for words in [
+        "Revision 1 is on 6 of 6",
+        "the canary edge-1 failed",
+        "ImagePullBackOff",
+        "Revision 3 is on 6 of 6",
+        "edge-2, edge-4, edge-6 serve mirror",
+    ] {
         assert!(shown.iter().any(|line| line.contains(words)), "no {words:?} in {shown:#?}");
     }
-    assert!(String::from_utf8_lossy(&status.stdout).contains("Succeeded, revision 3"), "{status:?}");
+    assert!(String::from_utf8_lossy(&status.stdout).contains("Succeeded, revision 4"), "{status:?}");
     assert!(!std::path::Path::new(kubeconfig).exists());
 }

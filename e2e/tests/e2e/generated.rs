@@ -29,7 +29,7 @@ fn the_crds_are_what_the_binary_prints() {
 fn the_api_reference_is_current() {
     let mut page = "# API reference\n\n\
         Group `tranche.dev`, version `v1alpha1`. Every kind is namespaced, and a namespace is a fleet: a rollout sees only \
-        the clusters, policies and Secrets beside it. `kubectl get tranche` lists them all, and `kubectl explain` gives \
+        the clusters, policies, overrides and Secrets beside it. `kubectl get tranche` lists them all, and `kubectl explain` gives \
         the same text as this page, which is generated from the types.\n"
         .to_owned();
     for crd in tranche_api::crds() {

@@ -7,11 +7,17 @@ mod batches;
 mod commands;
 mod demo;
 mod faults;
+mod files;
 mod generated;
+mod karmada;
 mod objects;
 mod operating;
 mod outside;
+mod overrides;
+mod planning;
+mod policies;
 mod readiness;
+mod removal;
 mod secrets;
 
 use serde_json::Value;
@@ -26,6 +32,11 @@ fn each(status: &Value, field: &str) -> Vec<String> {
 #[track_caller]
 fn says(text: &Value, words: &str) {
     assert!(text.as_str().is_some_and(|text| text.contains(words)), "{text} does not say {words:?}");
+}
+
+/// A file among the inputs that are not in the repository.
+fn outside(path: &str) -> String {
+    format!("{}/{path}", std::env::var("TRANCHE_OUTSIDE").expect("TRANCHE_OUTSIDE is not set"))
 }
 
 fn message(status: &Value) -> &Value {

@@ -7,11 +7,7 @@ use crate::{each, says};
 
 const OWNER: &str = "tranche.dev/owner";
 
-fn annotated(object: Value, key: &str, value: &str) -> Value {
-    with(object, json!({"metadata": {"annotations": {key: value}}}))
-}
-
-fn widgets(group: &str, versions: &[&str]) -> Value {
+pub fn widgets(group: &str, versions: &[&str]) -> Value {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =
         |name: &&str| json!({"name": name, "served": true, "storage": *name == versions[0], "schema": schema});
@@ -166,6 +162,10 @@ fn a_deleted_object_comes_back_as_it_is_pinned() {
     fleet.hub.patch("cgr/web", json!({"spec": {"suspend": true}}));
     fleet.hub.apply(&[policy("2")]);
     fleet.wait_for("web", 2, "Suspended");
+    fleet.spoke(1).kubectl("label configmap settings tranche.dev/managed-");
+    fleet
+        .spoke(1)
+        .wait_for("configmaps/settings", |found| found["metadata"]["labels"]["tranche.dev/managed"] == "true");
     fleet.spoke(1).kubectl("delete configmap settings --wait=false");
     assert_eq!(fleet.spoke(1).wait_for("configmaps/settings", |found| !found.is_null())["data"]["value"], "1");
 }
@@ -189,4 +189,12 @@ fn revisions_past_the_limit_go_and_a_lost_one_changes_no_member() {
     says(&fleet.wait_for("web", 5, "Succeeded")["history"][0]["cause"], "revision 4 was lost");
     fleet.hub.wait_for("rollouttargets/web.spoke1", |target| target["status"]["revision"] == 5);
     assert_eq!(fleet.member_writes(), before);
+}
+
+#[test]
+fn a_member_that_is_registered_twice_is_a_conflict_and_no_fight() {
+    let fleet = Scenario::begin("twin");
+    let plan = with_spec(rollout_to("web", &["spoke1", "twin"]), json!({"strategy": {"maxConcurrency": 1}}));
+    fleet.hub.apply(&[cluster("twin", json!({}), json!({"name": "spoke1"})), fleet.web("1"), plan]);
+    assert_eq!(fleet.wait_for_message("web", "FleetCluster spoke1, which is the same member")["name"], "twin");
 }

@@ -34,7 +34,7 @@ fn metrics_follow_a_rollout_and_go_with_it() {
 fn sigterm_ends_it_cleanly_and_a_restart_writes_nothing() {
     let mut fleet = Scenario::begin("restart");
     fleet.hub.apply(&[fleet.web("1"), rollout("web", json!({"strategy": {"maxConcurrency": 6}}))]);
-    fleet.wait_for("web", 1, "Succeeded");
+    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][1].is_object());
     fleet.operator.process.terminate().unwrap();
     assert_eq!(fleet.operator.process.wait().unwrap().code(), Some(0));
     let lines: Vec<Value> = fleet.operator.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();

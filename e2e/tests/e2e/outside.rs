@@ -1,16 +1,11 @@
 //! Acceptance runs on inputs that are not in the repository. `TRANCHE_OUTSIDE` names the folder that has them.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tranche_e2e::{Scenario, manifests::*, tranche};
 
-use crate::{each, says};
-
-fn outside(path: &str) -> String {
-    let folder = std::env::var_os("TRANCHE_OUTSIDE").expect("TRANCHE_OUTSIDE is not set");
-    PathBuf::from(folder).join(path).display().to_string()
-}
+use crate::{each, outside, says};
 
 #[test]
 #[ignore = "needs TRANCHE_OUTSIDE"]
@@ -64,7 +59,7 @@ fn argo_cd_is_packed_applied_and_then_left_alone() {
     fleet.hub.try_apply(tranche(&["pack", "argo", "--target-namespace", "argocd", "-f", &manifest, "-"], ns).ok()).ok();
     fleet.hub.apply(&[rollout_to("argo", &["spoke1", "spoke2"])]);
     assert_eq!(each(&fleet.wait_for("argo", 1, "Succeeded"), "state"), ["compliant"; 2]);
-    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][0].is_object());
+    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][1].is_object());
     assert_eq!(fleet.spoke(2).get("deployments")["items"].as_array().unwrap().len(), 6);
 
     let writes = || (fleet.hub.operator_writes().len(), fleet.member_writes());
@@ -72,4 +67,49 @@ fn argo_cd_is_packed_applied_and_then_left_alone() {
     // What is tested is that nothing happens, so there is no condition to wait for.
     std::thread::sleep(Duration::from_secs(60));
     assert_eq!(writes(), before);
+}
+
+#[test]
+#[ignore = "needs TRANCHE_OUTSIDE"]
+fn the_logger_example_does_all_that_its_header_says() {
+    let fleet = Scenario::begin("logs");
+    for number in 1..=5 {
+        let labels = json!({"provider": "aws", "size": if number > 3 { "small" } else { "large" }});
+        fleet.hub.apply(&[cluster(&format!("n{number}"), labels, json!({"name": format!("spoke{number}")}))]);
+    }
+    let example = std::fs::read_to_string(outside("examples/logger.yaml")).unwrap();
+    let args = |number| {
+        fleet.spoke(number).get("deployments/logger")["spec"]["template"]["spec"]["containers"][0]["args"].to_string()
+    };
+    fleet.hub.try_apply(&example).ok();
+    fleet.hub.kubectl("wait --for=condition=Ready cgr,fpol,fov --all --timeout=90s");
+    fleet.wait_for("logger", 1, "Succeeded");
+    assert_eq!(fleet.spoke(1).get("configmaps/logger")["data"]["greeting"], "hello from n1");
+    assert!(args(2).contains("--verbose") && args(2).contains("$(HOSTNAME)") && !args(3).contains("--verbose"));
+
+    let before = fleet.member_writes();
+    fleet.hub.kubectl("delete fov verbose");
+    assert_eq!(fleet.wait_for("logger", 2, "Succeeded")["history"][0]["cause"], "FleetOverride verbose deleted");
+    assert_eq!((fleet.writes_since(&before), args(2).contains("--verbose")), (vec![0, 1, 0, 0, 0, 0], false));
+
+    let small_sites = example.split("---\n").find(|document| document.contains("name: small-sites")).unwrap();
+    fleet.hub.try_apply(small_sites.replace("value: 1}", "value: -1}")).ok();
+    let status = fleet.wait_for_status("logger", |status| status["summary"]["failed"] == 2);
+    let own = fleet.hub.wait_for("fleetoverrides/small-sites", |it| it["status"]["failures"][0]["count"] == 2);
+    assert_eq!(own["status"]["failures"], status["failures"]);
+    let failure = &status["failures"][0];
+    assert_eq!(
+        [&failure["reason"], &failure["override"], &failure["clusters"]],
+        [&json!("OverrideFailed"), &json!("small-sites"), &json!(["n4", "n5"])]
+    );
+    says(&failure["message"], "Deployment logs/logger: spec.replicas");
+    assert_eq!(status["readiness"]["ready"], 5);
+    assert!(fleet.tranche("describe override/small-sites").ok().contains("n4, n5: OverrideFailed"));
+    fleet.hub.try_apply(small_sites).ok();
+    fleet.wait_for("logger", 4, "Succeeded");
+
+    fleet.hub.kubectl("label fcl n3 provider=gcp --overwrite");
+    fleet.wait_for_status("logger", |status| status["phase"] == "Succeeded" && status["summary"]["total"] == 4);
+    assert!(!fleet.spoke(3).has("deployments/logger") && !fleet.spoke(3).has("configmaps/logger"));
+    fleet.spoke(3).kubectl("get namespace logs");
 }

@@ -96,3 +96,21 @@ fn a_failed_job_fails_at_once_a_changed_one_runs_again_and_a_finished_one_does_n
     let runs = fleet.spoke(1).operator_writes().into_iter().filter(|it| it.name == "migrate" && it.code == 201);
     assert_eq!(runs.count(), 2);
 }
+
+#[test]
+fn a_failed_job_that_expires_is_not_run_again() {
+    let mut fleet = Scenario::begin("expired");
+    let doomed = with_spec(job("expired", "crash"), json!({"ttlSecondsAfterFinished": 0}));
+    fleet.hub.apply(&[fleet.policy("job", &[namespace("expired"), doomed]), rollout_to("job", &["spoke1"])]);
+    fleet.wait_for_message("job", "BackoffLimitExceeded");
+    fleet.spoke(1).wait_for("jobs/expired", Value::is_null);
+    fleet.restart_operator(&[]);
+    tranche_e2e::eventually(|| {
+        fleet.operator.log().contains("checked since the start").then_some(()).ok_or(String::new())
+    });
+    assert_eq!(fleet.wait_for_message("job", "not run again")["state"], "failed");
+    assert_eq!(
+        fleet.spoke(1).operator_writes().iter().filter(|it| it.resource == "jobs" && it.name == "expired").count(),
+        1
+    );
+}
