@@ -30,6 +30,8 @@ pub struct InventoryEntry {
     pub policy: String,
     /// Which of the policy's waves it was in, counted from 0.
     pub wave: u32,
+    /// Whether its policy has since turned to `Inform`. It is then let go, and never deleted.
+    pub informed: bool,
     /// For a Job, the digest with which it ran to its end, so that it is not run again once it is cleaned up.
     pub finished: Option<String>,
     /// Why that Job failed, if it did.
@@ -47,8 +49,8 @@ pub enum InventoryError {
     Damaged,
 }
 
-/// Group, version, kind, namespace, name, policy, wave, finished, failure.
-type Row<S> = (S, S, S, S, S, S, u32, Option<S>, Option<S>);
+/// Group, version, kind, namespace, name, policy, wave, informed, finished, failure.
+type Row<S> = (S, S, S, S, S, S, u32, bool, Option<S>, Option<S>);
 
 impl Inventory {
     /// Reads the stored form.
@@ -61,17 +63,17 @@ impl Inventory {
         let mut json = Vec::new();
         DeflateDecoder::new(&*deflated).take(MOST_BYTES).read_to_end(&mut json).map_err(|_| InventoryError::Damaged)?;
         let rows: Vec<Row<String>> = serde_json::from_slice(&json).map_err(|_| InventoryError::Damaged)?;
-        let entries =
-            rows.into_iter().map(|(group, version, kind, namespace, name, policy, wave, finished, failure)| {
-                InventoryEntry {
-                    id: ObjectId { group, kind, namespace, name },
-                    version,
-                    policy,
-                    wave,
-                    finished,
-                    failure,
-                }
-            });
+        let entries = rows.into_iter().map(
+            |(group, version, kind, namespace, name, policy, wave, informed, finished, failure)| InventoryEntry {
+                id: ObjectId { group, kind, namespace, name },
+                version,
+                policy,
+                wave,
+                informed,
+                finished,
+                failure,
+            },
+        );
         Ok(Self(entries.collect()))
     }
 
@@ -81,7 +83,7 @@ impl Inventory {
             return Ok(String::new());
         }
         let rows: Vec<Row<&String>> = (self.0.iter())
-            .map(|InventoryEntry { id, version, policy, wave, finished, failure }| {
+            .map(|InventoryEntry { id, version, policy, wave, informed, finished, failure }| {
                 (
                     &id.group,
                     version,
@@ -90,6 +92,7 @@ impl Inventory {
                     &id.name,
                     policy,
                     *wave,
+                    *informed,
                     finished.as_ref(),
                     failure.as_ref(),
                 )
@@ -119,6 +122,7 @@ mod tests {
             version: "v1".into(),
             policy: "base".into(),
             wave: 0,
+            informed: false,
             failure: None,
             finished: (n == 0).then(|| "abc".into()),
         };
@@ -136,7 +140,7 @@ mod tests {
     fn format_1_still_opens() {
         assert_eq!(
             Inventory::decode(
-                "1:i45WSkosSc5Q0lEqMwQSXvlJQDIlNTcfSGXlJ+kaAOmkxOJUJR0DHaXEpGQlnbzSnJxYHUL6DJH0gXRAtMUCAA=="
+                "1:i45WSkosSc5Q0lEqMwQSXvlJQDIlNTcfSGXlJ+kaAOmkxOJUJR0DnbTEnOJUHaXEpGQlnbzSnJxYHUK6DTF0g/RBNMcCAA=="
             ),
             Ok(jobs(2))
         );

@@ -117,7 +117,7 @@ pub struct HeldObject {
 }
 
 /// An object as a policy lists it: before any cluster's values or overrides.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Listing {
     /// The FleetPolicy's name.
     pub policy: String,

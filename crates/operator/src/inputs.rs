@@ -16,6 +16,7 @@ use tranche_plan::{
 use tranche_render::{Content, ContentError, SourceKind, Sources, Target, config_map_data, secret_data, sources_of};
 
 use crate::{
+    RevisionError,
     hub::{Hub, HubError},
     store::Key,
     wake::Waker,
@@ -111,14 +112,39 @@ impl Hub {
         for other in
             self.rollouts.with_prefix(&rollout.sibling(""), waker).iter().filter(|it| it.name_any() != rollout.name)
         {
-            let mut wanted = Some(Vec::new());
+            let mut contents = Vec::new();
             if other.metadata.deletion_timestamp.is_none() && selects(&other.spec, cluster) {
-                let target = Target { site: cluster.site(None), secrets: None };
-                wanted = self.inputs(other, waker).await?.resolved.ok().map(|it| it.content.identities(target));
+                contents = match self.inputs(other, waker).await?.resolved {
+                    Ok(inputs) => vec![inputs.content],
+                    Err(_) => self.salvage(other, waker).await?,
+                };
             }
-            others.wanted.extend(wanted.map(|wanted| (Key::of(&**other).to_string(), wanted)));
+            let target = Target { site: cluster.site(None), secrets: None };
+            let wanted = contents.iter().flat_map(|content| content.identities(target)).collect();
+            others.wanted.insert(Key::of(&**other).to_string(), wanted);
         }
         Ok(others)
+    }
+
+    /// What can still be read of a rollout with bad input: its last revision, and each policy that is sound. A typo
+    /// beside a moved object must not get that object deleted.
+    async fn salvage(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<Vec<Arc<Content>>, HubError> {
+        let (key, mut contents) = (Key::of(rollout), Vec::new());
+        if let Some(number) = self.stored_revisions(&key, waker).last() {
+            match self.load_revision(&key, *number).await {
+                Err(RevisionError::Fetch(error)) => return Err(error),
+                loaded => contents.extend(loaded.ok().map(|revision| revision.content.clone())),
+            }
+        }
+        let overrides = self.overrides.with_prefix(&key.sibling(""), waker);
+        for policy in rollout.spec.policies.iter().filter_map(|name| self.policies.get(&key.sibling(name), waker)) {
+            let wanted: Vec<_> = sources_of(&policy.spec).map(|(kind, source)| (kind, source.name.clone())).collect();
+            let sources = self.sources(&key, wanted.iter()).await?;
+            contents.extend(
+                tokio::task::block_in_place(|| Content::of(&[policy], &overrides, &sources)).ok().map(Arc::new),
+            );
+        }
+        Ok(contents)
     }
 }
 

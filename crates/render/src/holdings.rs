@@ -11,12 +11,15 @@ use tranche_api::Holding;
 
 use crate::{Content, Target};
 
+/// A holding, and whether it has been asked for since the last sweep.
+type Known = (Arc<Holding>, bool);
+
 /// The holdings that have been asked for since the last sweep but one.
 #[derive(Default)]
 pub struct Holdings {
     hashers: [RandomState; 2],
-    /// By 128 bits of hash of the content and the site, with whether each has been asked for since the last sweep.
-    known: Mutex<HashMap<[u64; 2], (Arc<Holding>, bool)>>,
+    /// By 128 bits of hash of the content and the site.
+    known: Mutex<HashMap<[u64; 2], Known>>,
 }
 
 impl Holdings {

@@ -25,7 +25,7 @@ pub enum SubstitutionError {
     NoLabel(String),
     #[error("the cluster has no variable {0}, in its variables or in the Secrets of its variablesFrom")]
     NoVariable(String),
-    #[error("the variable {0} is secret, and can be used only inside a Secret's data or stringData")]
+    #[error("the variable {0} is secret, and can be used only inside the values of a Secret's data or stringData")]
     Secret(String),
     #[error("the secret variable {0} is not UTF-8 text")]
     Binary(String),

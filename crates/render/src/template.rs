@@ -129,7 +129,7 @@ impl Template {
     }
 
     /// `watch` sees the manifest once it is filled, and after each override.
-    fn build(&self, overrides: &Overrides, watch: &mut dyn FnMut(Option<usize>, &Value, Vec<String>)) -> Made {
+    fn build(&self, overrides: &Overrides, watch: &mut impl FnMut(Option<usize>, &Value, Vec<String>)) -> Made {
         let fault = |id: &ObjectId, message: String| {
             let shown = if self.listed.id.namespace.is_empty() { &self.listed.id } else { id };
             Trouble::lasting(Reason::RenderFailed, message).about(shown).in_policy(&self.listed.policy)

@@ -17,11 +17,23 @@ pub enum Keys {
     AsWritten,
 }
 
+/// The reader recurses, with large frames: [`MOST_DEPTH`] levels do not fit in an ordinary thread's stack.
+const STACK_BYTES: usize = 64 << 20;
+/// Each level takes one of YAML's marks to write, so text with no more than this many is shallow enough for any stack.
+const SHALLOW_MARKS: usize = 16;
+
 pub fn read(text: &str, keys: Keys) -> Result<Vec<Document>, ReadError> {
-    match keys {
+    let read = || match keys {
         Keys::AsKubectl => documents(text, |AsKubectl(value)| value),
         Keys::AsWritten => documents(text, |value: Value| value),
+    };
+    if text.matches([':', '-', '?', '[', '{']).nth(SHALLOW_MARKS).is_none() {
+        return read();
     }
+    let outcome = std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, read).ok()?.join().ok()
+    });
+    outcome.unwrap_or(Err(ReadError::Syntax { line: 1, problem: "the YAML reader could not be run".into() }))
 }
 
 fn documents<T: for<'de> Deserialize<'de>>(text: &str, open: fn(T) -> Value) -> Result<Vec<Document>, ReadError> {
@@ -66,6 +78,23 @@ pub fn number(value: f64) -> Value {
 
 /// A value as it comes out of kubectl's conversion to JSON.
 struct AsKubectl(Value);
+
+/// The reader leaves `089`, and a key such as `on`, as text, and kubectl does not unless they are in quotes.
+fn unless_quoted(Spanned { value: AsKubectl(value), defined, .. }: Spanned<AsKubectl>, is_key: bool) -> Value {
+    let Some(text) = value.as_str().filter(|text| defined.span().len() == text.len() as u64) else { return value };
+    let digits = text.trim_start_matches(['+', '-']);
+    match text {
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" if is_key => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" if is_key => false.into(),
+        _ if digits.starts_with('0')
+            && digits.contains(['8', '9'])
+            && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            text.parse().map(number).unwrap_or(value)
+        }
+        _ => value,
+    }
+}
 
 impl<'de> Deserialize<'de> for AsKubectl {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -112,15 +141,16 @@ impl<'de> Visitor<'de> for Conversion {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(AsKubectl(item)) = access.next_element()? {
-            items.push(item);
+        while let Some(item) = access.next_element()? {
+            items.push(unless_quoted(item, false));
         }
         Ok(items.into())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
-        while let Some((AsKubectl(key), AsKubectl(value))) = access.next_entry()? {
+        while let Some((key, value)) = access.next_entry()? {
+            let (key, value) = (unless_quoted(key, true), unless_quoted(value, false));
             let key = match key {
                 Value::String(key) => key,
                 Value::Bool(_) | Value::Number(_) => key.to_string(),

@@ -137,9 +137,12 @@ fn a_failure_names_the_override_the_object_and_the_path() {
             .starts_with("override tweak: Deployment default/web: it has no /spec/template/spec/containers/2,"),
         "{trouble:?}"
     );
-    for overriders in
-        ["plaintext: [{path: /metadata, operator: remove}]", "mergePatch: 'a: ['", "mergePatch: 'metadata: 3'"]
-    {
+    for overriders in [
+        "plaintext: [{path: /metadata, operator: remove}]",
+        "mergePatch: 'a: ['",
+        "mergePatch: 'metadata: 3'",
+        "mergePatch: 'tolerations: [{key: a, $patch: delete}]'",
+    ] {
         assert_eq!(overridden(web(), yaml(overriders)).unwrap_err().reason, Reason::OverrideFailed, "{overriders}");
     }
     let unfilled = overridden(object("ConfigMap", "a", "data: {a: $(cluster.labels.zone)}"), json!({})).unwrap_err();
@@ -217,6 +220,7 @@ fn a_secret_variable_goes_only_into_a_secrets_values() {
     );
     for outcome in [
         overridden(secret(), add("/type")),
+        overridden(secret(), add("/stringData/$(cluster.variables.token)")),
         overridden(object("ConfigMap", "c", "data: {}"), add("/data/a")),
         overridden(object("ConfigMap", "c", "data: {a: $(cluster.variables.token)}"), json!({})),
         overridden(object("Secret", "$(cluster.variables.token)", ""), json!({})),
@@ -293,4 +297,19 @@ fn hostile_yaml_is_refused_with_its_line() {
         let error = read_documents(text.as_bytes()).unwrap_err().to_string();
         assert!(error.starts_with("line ") && error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn an_empty_embedded_document_is_an_empty_map() {
+    let change = json!([{"subPath": "/a", "operator": "add", "value": 1}]);
+    for (text, wanted) in [("", "a: 1\n"), ("null\n", "a: 1\n"), ("# note\n~", "# note\na: 1\n")] {
+        assert_eq!(edited(text, "yaml", change.clone()).unwrap(), wanted);
+    }
+}
+
+#[test]
+fn yaml_nested_to_the_limit_is_read() {
+    let nested: String = (0..99).map(|depth| format!("{}a:\n", " ".repeat(depth))).collect();
+    assert_eq!(read_documents(nested.as_bytes()).unwrap().len(), 1);
+    assert!(edited(&nested, "yaml", json!([{"subPath": "/b", "operator": "add", "value": 1}])).is_ok());
 }

@@ -13,7 +13,7 @@ const POLICY: &str = "apiVersion: tranche.dev/v1alpha1\nkind: FleetPolicy\nmetad
 #[test]
 fn yaml_means_what_it_means_to_kubectl() {
     let fleet = Scenario::begin("files");
-    let scalars = "yes No ON off y n True 0644 0o17 089 0x1F 0b11 1_000 +1 -0 1.0 1.10 1e3 .5 1. 1:30 2026-01-01 1.2.3 'yes' !!str_1 ~x =";
+    let scalars = "yes No ON off y n True 0644 0o17 089 '089' 0x1F 0b11 1_000 +1 -0 1.0 1.10 1e3 .5 1. 1:30 2026-01-01 1.2.3 'yes' !!str_1 ~x =";
     let mut fields: Vec<_> =
         scalars.split(' ').enumerate().map(|(n, text)| format!("v{n}: {}", text.replace("!!str_", "!!str "))).collect();
     fields.extend(

@@ -41,10 +41,8 @@ fn instead(name: &str) -> (bool, &'static str) {
         "image-tag-replace-with-tag-and-digest" => (true, ":2.0@sha256:"),
         "image-tag-replace-invalid-value" => (false, "\", it is not a valid tag"),
         "image-tag-add-to-digest" => (false, "there is no tag to add"),
-        "image-cronjob"
-        | "image-unrelated-field-wrong-type"
-        | "image-predicate-list-of-strings"
-        | "image-predicate-escaped-key" => (true, "mirror.example.net/"),
+        "image-cronjob" | "image-unrelated-field-wrong-type" => (true, "mirror.example.net/"),
+        "image-predicate-list-of-strings" | "image-predicate-escaped-key" => (true, "shop/web:2.0"),
         "image-predicate-index-out-of-range" => (false, "containers/1"),
         "command-missing-container" => (true, "it has no container named"),
         "command-init-container" | "args-cronjob" => (true, ""),

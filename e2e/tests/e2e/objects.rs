@@ -198,3 +198,17 @@ fn a_member_that_is_registered_twice_is_a_conflict_and_no_fight() {
     fleet.hub.apply(&[cluster("twin", json!({}), json!({"name": "spoke1"})), fleet.web("1"), plan]);
     assert_eq!(fleet.wait_for_message("web", "FleetCluster spoke1, which is the same member")["name"], "twin");
 }
+
+#[test]
+fn nothing_that_the_operator_makes_carries_a_rollouts_labels_or_annotations() {
+    let fleet = Scenario::begin("tracked");
+    let tracking = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "argo-app"}, "annotations": {"argocd.argoproj.io/tracking-id": "argo-app"}}});
+    fleet.hub.apply(&[fleet.web("1"), rollout_to("web", &["spoke1"])].map(|object| with(object, tracking.clone())));
+    fleet.wait_for("web", 1, "Succeeded");
+    let made = [
+        fleet.hub.get("rollouttargets/web.spoke1"),
+        fleet.hub.get("secrets/tranche.web.r1"),
+        fleet.spoke(1).get("deployments/web"),
+    ];
+    assert!(made.iter().all(|object| object.is_object() && !object["metadata"].to_string().contains("argo-app")));
+}

@@ -44,6 +44,14 @@ fn an_override_goes_out_in_batches_says_how_far_it_is_and_reverts_when_deleted()
         list["items"][0]["message"] == "On 3 of 3 clusters."
     });
 
+    fleet.hub.apply(&[override_of("bad", "Deployment", &["spoke2"], set("/no/x", json!(1)))]);
+    status_with(&fleet, "fleetoverrides/bad", "OverrideFailed");
+    let own = fleet.hub.wait_for("fleetoverrides/tag", |it| it["status"]["rollouts"][0]["phase"] == "Halted")["status"]
+        .take();
+    assert_eq!([&own["conditions"][0]["status"], &own["objects"][0]["total"]], [&json!("True"), &json!(3)]);
+    fleet.hub.kubectl("delete fov bad");
+    fleet.wait_for("web", 4, "Succeeded");
+
     fleet.hub.kubectl("delete fov tag");
     fleet.tranche("status web --watch").ok();
     assert_eq!((fleet.tags(), fleet.writes_since(&before)), (vec!["1".to_owned(); 6], vec![0, 2, 0, 2, 0, 2]));
@@ -56,7 +64,7 @@ fn an_override_goes_out_in_batches_says_how_far_it_is_and_reverts_when_deleted()
     fleet.hub.apply(&[override_of("idle", "Pod", &[], set("/a", json!(1))), fleet.policy("unused", &[namespace("x")])]);
     assert_eq!(status_with(&fleet, "fleetoverrides/idle", "NothingMatched")["conditions"][0]["status"], "True");
     status_with(&fleet, "fleetpolicies/unused", "NotReferenced");
-    fleet.wait_for("web", 3, "Succeeded");
+    fleet.wait_for("web", 5, "Succeeded");
 }
 
 #[test]

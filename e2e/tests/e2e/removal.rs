@@ -52,6 +52,38 @@ fn a_mistyped_policy_selector_deletes_nothing() {
 }
 
 #[test]
+fn an_object_is_not_deleted_for_moving_to_a_halted_rollout_or_out_of_a_policy_that_informs() {
+    let fleet = Scenario::begin("moved");
+    fleet.spoke(1).apply(&[namespace("moved")]);
+    let maps = |names: &[&str]| names.iter().map(|name| config_map(name, "1")).collect::<Vec<_>>();
+    let uids =
+        || ["a", "b", "c"].map(|name| fleet.spoke(1).get(&format!("configmaps/{name}"))["metadata"]["uid"].clone());
+    let listing =
+        |name: &str, policies: &[&str]| with_spec(rollout_to(name, &["spoke1"]), json!({"policies": policies}));
+    fleet.hub.apply(&[
+        fleet.policy("old", &maps(&["a", "b", "c"])),
+        fleet.policy("rest", &maps(&["d"])),
+        listing("old", &["old", "rest"]),
+    ]);
+    fleet.wait_for("old", 1, "Succeeded");
+    let before = uids();
+
+    fleet.hub.apply(&[
+        fleet.policy("new", &maps(&["a"])),
+        listing("new", &["new", "mistyped"]),
+        fleet.policy("old", &maps(&["b", "c"])),
+    ]);
+    fleet.wait_for("old", 2, "Succeeded");
+    fleet.hub.apply(&[with_spec(fleet.policy("old", &maps(&["b", "c"])), json!({"remediation": "Inform"}))]);
+    fleet.wait_for("old", 3, "Succeeded");
+    fleet.hub.apply(&[fleet.policy("new", &maps(&["a", "b"])), listing("new", &["new"])]);
+    fleet.wait_for("new", 1, "Succeeded");
+    fleet.hub.apply(&[listing("old", &["rest"])]);
+    fleet.wait_for("old", 4, "Succeeded");
+    assert_eq!(uids(), before);
+}
+
+#[test]
 fn objects_that_two_rollouts_swap_are_handed_over_whichever_goes_first() {
     let fleet = Scenario::begin("swap");
     fleet.spoke(1).apply(&[namespace("swap")]);

@@ -210,7 +210,7 @@ impl<'a> Worker<'a> {
         let owner = Some(orders.rollout.to_string());
         let contested = live().any(|live| live.owner.is_some() && live.owner != owner)
             || (!observed.sights.is_empty()
-                && inventory.0.iter().any(|entry| !observed.objects.contains_key(&entry.id)));
+                && inventory.0.iter().any(|entry| entry.informed || !observed.objects.contains_key(&entry.id)));
         let mut others = if contested {
             self.hub.others(&orders.rollout, &orders.cluster, self.waker).await?
         } else {

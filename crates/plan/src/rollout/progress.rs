@@ -24,8 +24,7 @@ use crate::{input::Progress, target::Held};
 #[derive(Default)]
 struct Tally<'a> {
     summary: Summary,
-    /// By the address of the object's listing, which all clusters share.
-    objects: HashMap<*const Listing, (&'a Arc<Listing>, ObjectProgress)>,
+    objects: HashMap<&'a Arc<Listing>, ObjectProgress>,
     failing: Vec<&'a Row<'a>>,
     clusters: Vec<u64>,
 }
@@ -68,7 +67,7 @@ pub fn progress(facts: &Facts, held: &HashMap<String, Arc<Held>>) -> Vec<Progres
             why: (ready.reason.clone(), ready.message.clone()),
             objects: tally
                 .iter()
-                .flat_map(|it| it.objects.values())
+                .flat_map(|it| &it.objects)
                 .map(|(listed, it)| ((*listed).clone(), it.clone()))
                 .collect(),
             failures: tally.map(|tally| failures(&tally.failing)).unwrap_or_default(),
@@ -97,9 +96,7 @@ fn count<'a>(
         let by = object.overrides.iter().map(|name| (PartKind::FleetOverride, &**name));
         for input in by.chain([(PartKind::FleetPolicy, &*object.listed.policy)]) {
             let objects = &mut tallies.entry(input).or_default().objects;
-            let (_, counts) = objects
-                .entry(Arc::as_ptr(&object.listed))
-                .or_insert_with(|| (&object.listed, ObjectProgress::default()));
+            let counts = objects.entry(&object.listed).or_default();
             (counts.applied, counts.ready) = (counts.applied + u32::from(applied), counts.ready + u32::from(ready));
             counts.total += 1;
         }
@@ -118,15 +115,25 @@ fn count<'a>(
     let mut hasher = DefaultHasher::new();
     row.cluster.name().hash(&mut hasher);
     for (name, (applied, ready)) in overrides {
+        let carried = row.state() != State::Compliant && cause.override_ != Some(name) && has_carried(facts, row, name);
         let state = match row.state() {
             State::Skipped => State::Skipped,
-            _ if ready || (applied && row.place == Place::Waiting) => State::Compliant,
+            _ if ready || carried || (applied && row.place == Place::Waiting) => State::Compliant,
             state if state.is_failure() && cause.override_.is_some_and(|other| other != name) => State::NotApplied,
             state => state,
         };
         let tally = tallies.entry((PartKind::FleetOverride, name)).or_default();
         tally.summary.add(state);
         tally.clusters.push(hasher.finish());
-        tally.failing.extend((unhealthy && !ready && state != State::NotApplied).then_some(row));
+        tally.failing.extend((unhealthy && !ready && !carried && state != State::NotApplied).then_some(row));
     }
+}
+
+/// Whether the cluster got this override, as it stands, in a run that succeeded. It then has it still, in whichever
+/// version of its objects another change has left it with.
+fn has_carried(facts: &Facts, row: &Row, name: &str) -> bool {
+    let Some(head) = facts.current().map(|current| current.head) else { return false };
+    let given = facts.status.stable_revision.min(row.status().and_then(|status| status.revision));
+    let is_old = |part: &Part| part.kind == PartKind::FleetOverride && part.name == name && given >= Some(part.since);
+    head.parts.iter().any(is_old) && !head.relabelled.contains_key(row.cluster.name())
 }

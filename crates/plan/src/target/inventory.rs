@@ -20,13 +20,23 @@ pub fn with_wanted(facts: &Facts, wanted: &[WantedPolicy]) -> Inventory {
                 version: object.version.clone(),
                 policy: policy.name.clone(),
                 wave: object.wave,
+                informed: false,
                 finished: ending.is_some().then(|| object.digest.clone()),
                 failure: ending.flatten(),
             });
         }
     }
-    entries.extend(facts.inventory.0.iter().filter(|entry| recorded.contains_key(&entry.id)).cloned());
+    let left = facts.inventory.0.iter().filter(|entry| recorded.contains_key(&entry.id));
+    entries.extend(
+        left.map(|entry| InventoryEntry { informed: entry.informed || is_informed(wanted, entry), ..entry.clone() }),
+    );
     Inventory(entries)
+}
+
+/// Whether a recorded object is now only looked at, or was in a policy that now only looks.
+pub fn is_informed(wanted: &[WantedPolicy], entry: &InventoryEntry) -> bool {
+    let mut informing = wanted.iter().filter(|policy| policy.inform);
+    informing.any(|policy| policy.name == entry.policy || policy.objects.iter().any(|object| object.id == entry.id))
 }
 
 /// For a Job that has just run to its end: why it failed, if it did.

@@ -9,8 +9,7 @@ use super::Wanted;
 /// Who else may have a claim to a cluster's objects.
 #[derive(Clone, Debug, Default)]
 pub struct Others {
-    /// What the fleet's other rollouts now want on the cluster, by `NAMESPACE/ROLLOUT`. One whose inputs cannot be read
-    /// is not in it.
+    /// What the fleet's other rollouts now want on the cluster, by `NAMESPACE/ROLLOUT`.
     pub wanted: HashMap<String, Vec<ObjectId>>,
     /// The other FleetClusters of this rollout whose marks are on the member: it has been registered twice.
     pub twins: HashSet<String>,

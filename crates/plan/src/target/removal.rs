@@ -4,23 +4,23 @@ use std::collections::HashSet;
 
 use tranche_api::{Action, Inventory, InventoryEntry, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, WantedPolicy, Write, ownership};
+use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, ownership};
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs.
 fn stays<'a>(wanted: &'a [WantedPolicy]) -> impl Fn(&InventoryEntry) -> bool + 'a {
     let objects =
         wanted.iter().flat_map(|policy| &policy.objects).filter(|object| object.treatment != Treatment::Absent);
     let ids: HashSet<_> = objects.map(|object| &object.id).collect();
-    move |entry| ids.contains(&entry.id) || wanted.iter().any(|policy| policy.inform && policy.name == entry.policy)
+    move |entry| ids.contains(&entry.id) || is_informed(wanted, entry)
 }
 
 /// Lets go of what another rollout now wants. It comes first in a turn: two rollouts that swap objects would otherwise
 /// each wait for the other.
 pub fn hand_over(facts: &Facts, wanted: &[WantedPolicy]) -> Option<(Step, Trouble)> {
-    let stays = Some(facts.others).filter(|others| !others.wanted.is_empty()).map(|_| stays(wanted))?;
-    // Until its kind is resolved, a wanted object's namespace is a guess.
-    let is_listed = |id: &ObjectId| wanted.iter().flat_map(|policy| &policy.objects).any(|it| id.is_listed_as(&it.id));
-    let moving = facts.inventory.0.iter().filter(|it| !stays(it) && !is_listed(&it.id));
+    let applied = wanted.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
+    let moving = facts.inventory.0.iter().filter(|entry| {
+        !facts.others.wanted.is_empty() && !applied.clone().any(|object| entry.id.is_listed_as(&object.id))
+    });
     let writes = moving.filter(|it| facts.others.want(&it.id)).filter_map(|entry| {
         let Sight::Present(live) = facts.sight(&entry.id) else { return None };
         facts.owns(live).then(|| Write::Release(entry.id.clone(), live.clone()))
@@ -74,7 +74,10 @@ fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (St
         left.iter().take_while(|it| (&it.policy, it.wave, it.id.tier()) == (&last.policy, last.wave, last.id.tier()));
     let write = |entry: &&InventoryEntry| {
         let (id, Sight::Present(live)) = (&entry.id, facts.sight(&entry.id)) else { return None };
-        let delete = facts.pin.action != Action::Release && ownership::may_delete(id, live) && !facts.others.want(id);
+        let delete = facts.pin.action != Action::Release
+            && !entry.informed
+            && ownership::may_delete(id, live)
+            && !facts.others.want(id);
         (!live.terminating).then(|| {
             if delete { Write::Delete(id.clone(), live.clone()) } else { Write::Release(id.clone(), live.clone()) }
         })

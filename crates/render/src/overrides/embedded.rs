@@ -47,8 +47,10 @@ fn edit_yaml(text: String, change: &SubPatch) -> Result<String, String> {
     let Some(first) = documents.first_mut().filter(|first| !first.is_null()) else {
         let mut document = Value::Object(Default::default());
         patch(&mut document, change)?;
-        let comments = if text.trim().is_empty() { String::new() } else { format!("{}\n", text.trim_end()) };
-        return Ok(comments + &serde_saphyr::to_string(&document).map_err(|_| "the value cannot be written as YAML")?);
+        // It holds nothing, so all that there is to keep is its comments.
+        let comments = text.lines().filter(|line| line.trim_start().starts_with('#')).flat_map(|line| [line, "\n"]);
+        let yaml = serde_saphyr::to_string(&document).ok().filter(|_| documents.len() <= 1);
+        return Ok(comments.collect::<String>() + &yaml.ok_or("its first document is empty")?);
     };
     let steps = patch(first, change)?;
     let edited = in_place(&text, &steps, change).filter(|edited| parse(edited).is_ok_and(|read| read == documents));

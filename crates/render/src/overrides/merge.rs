@@ -79,7 +79,14 @@ fn merge_list(target: Value, changes: &[Value], path: &str) -> Result<Vec<Value>
     };
     let field = path.rsplit('/').next().unwrap_or_default();
     let sample = if items.is_empty() { changes.iter().copied().cloned().collect() } else { items.clone() };
-    let Some(key) = merge_key(field, &sample) else { return Ok(changes.into_iter().cloned().collect()) };
+    let Some(key) = merge_key(field, &sample) else {
+        return match changes.iter().any(|change| change.get(DIRECTIVE).is_some()) {
+            true => Err(format!(
+                "mergePatch: {path} does not merge by key, so its items take no {DIRECTIVE}. Give the whole list"
+            )),
+            false => Ok(changes.into_iter().cloned().collect()),
+        };
+    };
     for change in changes {
         let wanted = change.get(key).ok_or_else(|| format!("mergePatch: each item of {path} needs its {key}"))?;
         // One port may be open for both TCP and UDP.

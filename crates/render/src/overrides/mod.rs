@@ -170,6 +170,15 @@ impl Rule {
         let fill = |(edit, template): &(Edit, Option<Value>)| {
             let Some(mut json) = template.clone() else { return Ok((edit.clone(), None)) };
             let secret = substitute::substitute(&mut json, target)?;
+            // A path is quoted in messages, and becomes a key, which anyone who sees the Secret's name may see.
+            let path = match edit {
+                Edit::Plaintext(PlaintextOverrider { path, .. })
+                | Edit::Field(FieldOverrider { field_path: path, .. }) => path.as_str(),
+                _ => "",
+            };
+            if let Some(key) = substitute::substitute(&mut path.into(), target)? {
+                return Err(SubstitutionError::Secret(key));
+            }
             // Only strings have changed, so it reads back.
             Ok((serde_json::from_value(json).unwrap_or_else(|_| Edit::Invalid("it cannot be read".into())), secret))
         };
@@ -188,7 +197,7 @@ impl Filled {
             let misplaced = || SubstitutionError::Secret(key.clone()).to_string();
             let before = Some(object.clone()).filter(|it| it["kind"] == "Secret" && it["apiVersion"] == "v1");
             let before = before.ok_or_else(misplaced)?;
-            // The variable could be in a path, which would be quoted.
+            // The variable could be in a path inside the value, which would be quoted.
             edit.apply(object, true, &mut Vec::new())
                 .map_err(|_| format!("its edit with the secret variable {key} does not apply"))?;
             let is_value = |path: &String| path.split('/').nth(1).is_some_and(|field| SECRET_VALUES.contains(&field));

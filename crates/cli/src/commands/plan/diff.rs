@@ -20,7 +20,7 @@ pub fn diff(title: &str, mut before: Value, mut after: Value, sensitive: bool) -
         }
     };
     let name = |value: &Value| if value.is_null() { "(none)" } else { title };
-    TextDiff::from_lines(&yaml(&before), &yaml(&after)).unified_diff().header(name(&before), name(&after)).to_string()
+    TextDiff::from_lines(yaml(&before), yaml(&after)).unified_diff().header(name(&before), name(&after)).to_string()
 }
 
 /// All but the identity and a Secret's type: even annotations may repeat its values.

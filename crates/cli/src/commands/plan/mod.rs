@@ -4,6 +4,7 @@ mod adoptions;
 mod diff;
 mod report;
 mod rollout;
+mod survey;
 
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 
