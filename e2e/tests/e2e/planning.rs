@@ -13,7 +13,7 @@ fn plan_foretells_the_digest_batches_diffs_and_removals_and_writes_nothing() {
                 .concat(),
         )
     };
-    let strategy = json!({"canaries": ["spoke1"], "maxConcurrency": 3, "settle": "1s"});
+    let strategy = json!({"canaries": ["spoke1"], "maxConcurrency": 3, "settle": "3s"});
     fleet.hub.apply(&[policy("hunter2", &[config_map("old", "1")]), rollout("web", json!({"strategy": strategy}))]);
     fleet.wait_for("web", 1, "Succeeded");
     assert_eq!(
