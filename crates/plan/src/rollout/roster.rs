@@ -131,7 +131,7 @@ impl<'a> Roster<'a> {
     /// may have fallen over while it was down, and a restored hub has no statuses at all.
     pub fn awaits_first_look(&self, facts: &Facts) -> bool {
         let trusted = |row: &Row| match row.target.and_then(RolloutTarget::answer) {
-            None => true,
+            None => row.target.is_some(),
             Some(status) => row.place == Place::Started && status.unreachable_since.is_none(),
         };
         self.rows.iter().any(|row| facts.unverified.contains(row.cluster.name()) && trusted(row))

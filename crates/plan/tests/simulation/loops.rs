@@ -171,6 +171,7 @@ impl Fleet {
         for name in plan.dropped_targets {
             self.hub_write(Some(&name))?;
             self.targets.remove(&name);
+            self.judge.target_dropped(&name);
             self.operator.statuses.remove(&name);
         }
         for number in plan.dropped_revisions {

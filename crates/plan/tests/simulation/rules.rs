@@ -29,6 +29,11 @@ impl Judge {
         self.inputs_changed_at = Some(now);
     }
 
+    /// A cluster's next target counts its turns from 1 again.
+    pub fn target_dropped(&mut self, cluster: &str) {
+        self.sealed.retain(|(name, _)| name != cluster);
+    }
+
     pub fn time_passes(&mut self, rollout: &ClusterGroupRollout, time: SignedDuration) {
         if rollout.status.as_ref().and_then(|status| status.phase) == Some(Phase::Progressing) {
             self.spent += time;
