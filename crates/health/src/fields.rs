@@ -32,3 +32,29 @@ pub fn explain(condition: &Value) -> String {
 pub fn is_stale(object: &Value) -> bool {
     number(&object["status"]["observedGeneration"]) < number(&object["metadata"]["generation"])
 }
+
+/// As [`is_stale`], for a kind that need not report a generation. Some report it as a string.
+pub fn is_behind(object: &Value) -> bool {
+    let observed = &object["status"]["observedGeneration"];
+    let observed = observed.as_i64().or_else(|| text(observed).parse().ok());
+    observed.is_some_and(|observed| observed < number(&object["metadata"]["generation"]))
+}
+
+/// Whether it holds nothing but empty strings, lists and maps.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.iter().all(is_blank),
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// The sentence, followed by the `reason` and `message` of `source` if it has any.
+pub fn with_cause(sentence: String, source: &Value) -> String {
+    match (text(&source["reason"]), text(&source["message"])) {
+        ("", "") => sentence,
+        _ => format!("{sentence}: {}", explain(source)),
+    }
+}

@@ -5,8 +5,8 @@ use serde_json::Value;
 use tranche_api::Verdict;
 
 use crate::{
-    fields::{condition, explain, is_stale, items, number, text},
-    verdict::{UNSEEN, failed, waiting},
+    fields::{condition, explain, is_behind, items, number, text},
+    verdict::{UNSEEN, failed, moving, waiting},
 };
 
 pub fn judge(pod: &Value) -> Verdict {
@@ -21,9 +21,9 @@ pub fn judge(pod: &Value) -> Verdict {
             None => waiting("its containers are starting"),
         },
         // Kubelets before 1.34 report no generation.
-        _ if status["observedGeneration"].is_i64() && is_stale(pod) => {
-            Verdict { settled: false, message: UNSEEN.into(), ..Verdict::READY }
-        }
+        _ if is_behind(pod) => moving(UNSEEN),
+        // Such a pod is there to do a task, which may yet fail.
+        _ if matches!(text(&pod["spec"]["restartPolicy"]), "Never" | "OnFailure") => moving("it has not completed"),
         _ => Verdict::READY,
     }
 }

@@ -5,7 +5,7 @@ use tranche_api::Verdict;
 
 use crate::{
     fields::{condition, explain, items, text},
-    verdict::{failed, waiting},
+    verdict::{degraded, failed, waiting},
 };
 
 pub fn terminating(object: &Value) -> Verdict {
@@ -35,6 +35,19 @@ pub fn claim(object: &Value) -> Verdict {
     }
 }
 
+/// A volume need not be claimed.
+pub fn volume(object: &Value) -> Verdict {
+    match text(&object["status"]["phase"]) {
+        "Failed" => waiting("it could not be reclaimed"),
+        _ => Verdict::READY,
+    }
+}
+
+pub fn node(object: &Value) -> Verdict {
+    let unready = condition(object, "Ready", "False").or_else(|| condition(object, "Ready", "Unknown"));
+    unready.map_or(Verdict::READY, |ready| waiting(explain(ready)))
+}
+
 pub fn namespace(object: &Value) -> Verdict {
     if object["status"]["phase"] == "Active" { Verdict::READY } else { waiting("it is not Active") }
 }
@@ -42,8 +55,9 @@ pub fn namespace(object: &Value) -> Verdict {
 pub fn crd(object: &Value) -> Verdict {
     match condition(object, "NamesAccepted", "False") {
         Some(refusal) => failed(format!("its names are not accepted: {}", explain(refusal))),
-        None if condition(object, "Established", "True").is_some() => Verdict::READY,
-        None => waiting("it is not Established yet"),
+        None if condition(object, "Established", "True").is_none() => waiting("it is not Established yet"),
+        None => condition(object, "NonStructuralSchema", "True")
+            .map_or(Verdict::READY, |fault| degraded(format!("its schema is not structural: {}", explain(fault)))),
     }
 }
 

@@ -13,3 +13,18 @@ pub fn waiting(message: impl Into<String>) -> Verdict {
 pub fn failed(message: impl Into<String>) -> Verdict {
     Verdict { settled: true, failed: true, ..waiting(message) }
 }
+
+/// Serving, with a change under way.
+pub fn moving(message: impl Into<String>) -> Verdict {
+    Verdict { readiness: Readiness::Ready, ..waiting(message) }
+}
+
+/// Serving, below strength.
+pub fn degraded(message: impl Into<String>) -> Verdict {
+    Verdict { readiness: Readiness::Degraded, settled: true, ..waiting(message) }
+}
+
+/// What is left of a verdict on a status that is about an older spec: how well that one serves.
+pub fn outdated(verdict: Verdict) -> Verdict {
+    Verdict { settled: false, failed: false, message: UNSEEN.into(), ..verdict }
+}

@@ -1,10 +1,18 @@
 use serde_json::{Value, json};
+use tranche_api::Verdict;
 
-use crate::judge;
+use crate::{companion, is_silent, judge};
+
+mod checks;
+mod conventions;
+mod outside;
 
 /// The verdict in a line: readiness, then `moving` or `failed` where they apply, then the message.
 fn said(group: &str, kind: &str, spec: Value, status: Value) -> String {
-    let verdict = judge(group, kind, &json!({"metadata": {"generation": 2}, "spec": spec, "status": status}));
+    line(&judge(group, kind, &json!({"metadata": {"generation": 2}, "spec": spec, "status": status})))
+}
+
+fn line(verdict: &Verdict) -> String {
     let (moving, failed) = (if verdict.settled { "" } else { " moving" }, if verdict.failed { " failed" } else { "" });
     format!("{}{moving}{failed}|{}", verdict.readiness, verdict.message)
 }
@@ -31,7 +39,8 @@ fn a_deployment_is_as_ready_as_its_pods_and_settled_when_they_are_all_new() {
 #[test]
 fn the_last_versions_health_is_not_taken_for_the_new_ones() {
     for kind in ["Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Custom"] {
-        let verdict = said("apps", kind, json!({"replicas": 2}), pods(1, 2, 2, 2));
+        let group = if kind == "Custom" { "example.com" } else { "apps" };
+        let verdict = said(group, kind, json!({"replicas": 2}), pods(1, 2, 2, 2));
         assert_eq!(verdict, "Ready moving|its controller has not seen the change yet", "{kind}");
     }
 }
@@ -143,4 +152,123 @@ fn an_object_being_deleted_names_its_finalizer() {
     let verdict = judge("", "ConfigMap", &object);
     assert!(!verdict.passes());
     assert_eq!(verdict.message, "it is being deleted, and waits for the finalizer example.com/keep");
+}
+
+#[test]
+fn a_pod_that_is_meant_to_end_is_settled_when_it_has() {
+    let pod = |status| said("", "Pod", json!({"restartPolicy": "Never"}), status);
+    assert_eq!(pod(conditions("Ready", "True", "")), "Ready moving|it has not completed");
+    assert_eq!(pod(json!({"phase": "Succeeded"})), "Ready|");
+}
+
+#[test]
+fn built_in_kinds_at_rest_hold_nothing_up() {
+    let mut budget = conditions("DisruptionAllowed", "False", "InsufficientPods");
+    budget["observedGeneration"] = json!(2);
+    for (group, kind, status) in [
+        ("policy", "PodDisruptionBudget", budget),
+        ("", "PersistentVolume", json!({"phase": "Available"})),
+        ("", "PersistentVolume", json!({"phase": "Released"})),
+        ("", "ResourceQuota", json!({"hard": {"pods": "1"}, "used": {"pods": "1"}})),
+        ("flowcontrol.apiserver.k8s.io", "FlowSchema", conditions("Dangling", "False", "Found")),
+        ("admissionregistration.k8s.io", "ValidatingAdmissionPolicy", json!({})),
+        (
+            "batch",
+            "CronJob",
+            json!({"lastScheduleTime": "2026-01-02T00:00:00Z", "lastSuccessfulTime": "2026-01-01T00:00:00Z"}),
+        ),
+    ] {
+        assert_eq!(said(group, kind, json!({}), status), "Ready|", "{kind}");
+    }
+}
+
+#[test]
+fn an_autoscaler_is_degraded_only_when_it_cannot_do_its_work() {
+    let scaler = |able, active, reason| {
+        let status = json!({"conditions": [
+            {"type": "AbleToScale", "status": able, "reason": "FailedGetScale"},
+            {"type": "ScalingActive", "status": active, "reason": reason},
+            {"type": "ScalingLimited", "status": "True", "reason": "TooManyReplicas"},
+        ]});
+        said("autoscaling", "HorizontalPodAutoscaler", json!({}), status)
+    };
+    assert_eq!(scaler("True", "True", "ValidMetricFound"), "Ready|");
+    assert_eq!(scaler("True", "False", "ScalingDisabled"), "Ready|");
+    assert_eq!(scaler("True", "False", "FailedGetResourceMetric"), "Degraded|FailedGetResourceMetric");
+    assert_eq!(scaler("False", "True", ""), "Degraded|FailedGetScale");
+    assert!(said("autoscaling", "HorizontalPodAutoscaler", json!({}), json!({})).starts_with("Ready moving"));
+}
+
+#[test]
+fn only_an_unknown_kind_with_an_empty_status_is_silent() {
+    let silent = |group, kind, status| is_silent(group, kind, &json!({"status": status}));
+    assert!(silent("example.com", "Database", Value::Null));
+    assert!(silent("gateway.networking.k8s.io", "HTTPRoute", json!({"parents": []})));
+    assert!(!silent("example.com", "Database", json!({"phase": "Up"})));
+    assert!(!silent("batch", "CronJob", json!({})));
+    assert!(!silent("networking.k8s.io", "NetworkPolicy", Value::Null));
+    let ignored = json!({"metadata": {"annotations": {"tranche.dev/readiness": "ignore"}}});
+    assert!(!is_silent("example.com", "Database", &ignored));
+}
+
+#[test]
+fn a_cluster_version_is_ready_when_its_latest_update_is_the_wanted_one_and_completed() {
+    let version = |wanted: Value, state: &str, failing: &str| {
+        let status = json!({"observedGeneration": 2, "desired": {"version": "4.19.1"},
+            "history": [{"version": "4.19.1", "image": "r@new", "state": state}, {"version": "4.18.3", "state": "Completed"}],
+            "conditions": [{"type": "Available", "status": "True"}, {"type": "Failing", "status": failing, "reason": "DNS"}]});
+        said("config.openshift.io", "ClusterVersion", json!({"desiredUpdate": wanted}), status)
+    };
+    let to = |version: &str| json!({"version": version});
+    assert_eq!(version(to("4.19.1"), "Completed", "False"), "Ready|");
+    assert_eq!(version(Value::Null, "Completed", "False"), "Ready|");
+    assert_eq!(version(json!({"image": "r@new"}), "Completed", "False"), "Ready|");
+    assert_eq!(version(json!({"image": "r@newer"}), "Completed", "False"), "NotReady moving|r@newer is not Completed");
+    assert_eq!(version(to("4.19.1"), "Partial", "False"), "NotReady moving|4.19.1 is not Completed");
+    assert_eq!(version(to("4.18.3"), "Completed", "False"), "NotReady moving|4.18.3 is not Completed");
+    assert_eq!(version(to("4.19.1"), "Partial", "True"), "Degraded moving|DNS");
+    assert_eq!(version(to("4.19.1"), "Completed", "True"), "Degraded|DNS");
+}
+
+#[test]
+fn a_subscription_is_ready_when_it_has_installed_all_that_it_may() {
+    let subscription = |installed: &str, type_: &str, reason: &str, approved: Value| {
+        let mut status = conditions(type_, "True", reason);
+        (status["installedCSV"], status["currentCSV"]) = (json!(installed), json!("db.v2"));
+        let object = json!({"metadata": {"annotations": {"tranche.dev/approve-csv": approved}}, "status": status});
+        line(&judge("operators.coreos.com", "Subscription", &object))
+    };
+    let plain = |installed, type_, reason| subscription(installed, type_, reason, Value::Null);
+    assert_eq!(plain("db.v2", "InstallPlanMissing", "Collected"), "Ready|");
+    assert_eq!(plain("db.v1", "InstallPlanPending", "RequiresApproval"), "Ready|");
+    assert_eq!(
+        plain("db.v1", "InstallPlanPending", "Installing"),
+        "Ready moving|db.v2 is not installed yet: Installing"
+    );
+    assert_eq!(
+        plain("", "InstallPlanPending", "RequiresApproval"),
+        "NotReady moving|db.v2 is not installed yet: RequiresApproval"
+    );
+    assert_eq!(plain("", "ResolutionFailed", "Unsatisfiable"), "NotReady moving|Unsatisfiable");
+    assert_eq!(plain("db.v1", "InstallPlanFailed", "Refused"), "Degraded|Refused");
+    let pinned = |approved| subscription("db.v1", "InstallPlanPending", "RequiresApproval", json!(approved));
+    assert_eq!(pinned("db.v1"), "Ready|");
+    assert_eq!(pinned("db.v2"), "Ready moving|db.v2 is not installed yet: RequiresApproval");
+}
+
+#[test]
+fn a_subscription_is_held_back_by_the_version_that_it_installed() {
+    let group = "operators.coreos.com";
+    let object = json!({"metadata": {"namespace": "db"}, "status": {"installedCSV": "db.v1", "currentCSV": "db.v2"}});
+    let csv = companion(group, "Subscription", &object).unwrap();
+    assert_eq!([&*csv.group, &csv.kind, &csv.namespace, &csv.name], [group, "ClusterServiceVersion", "db", "db.v1"]);
+    assert_eq!(companion(group, "Subscription", &json!({})), None);
+    assert_eq!(companion("example.com", "Subscription", &object), None);
+    let csv = |status| said(group, "ClusterServiceVersion", json!({}), status);
+    assert_eq!(csv(json!({"phase": "Succeeded", "conditions": [{"phase": "Failed"}]})), "Ready|");
+    assert_eq!(
+        csv(json!({"phase": "Failed", "reason": "NoOperatorGroup"})),
+        "NotReady moving|its phase is Failed: NoOperatorGroup"
+    );
+    assert!(csv(Value::Null).starts_with("NotReady"));
 }

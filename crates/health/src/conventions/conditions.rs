@@ -1,0 +1,151 @@
+//! Conditions, at the top of a status or nested in it.
+
+use serde_json::Value;
+use tranche_api::Verdict;
+
+use super::{
+    Summary,
+    states::{Place, places},
+    words::{Sense, polarity, sense, split},
+};
+use crate::{
+    fields::{explain, number, text},
+    verdict::{degraded, moving, waiting},
+};
+
+pub struct Conditions<'a> {
+    /// The object's own, which may be empty.
+    own: List<'a>,
+    /// Those of its parts: one list for each parent, listener or member.
+    nested: Vec<List<'a>>,
+    generation: i64,
+    is_scaled_to_zero: bool,
+}
+
+struct List<'a>(Vec<&'a Value>);
+
+impl<'a> Conditions<'a> {
+    pub fn of(object: &'a Value) -> Self {
+        let parts = places(&object["status"]).into_iter().filter(|place| !place.is_top);
+        Self {
+            own: List::of(&object["status"]),
+            nested: parts.map(|Place { value, .. }| List::of(value)).filter(|list| !list.0.is_empty()).collect(),
+            generation: number(&object["metadata"]["generation"]),
+            is_scaled_to_zero: object["spec"]["replicas"] == 0,
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.own.summary()
+    }
+
+    pub fn stalled(&self) -> Option<String> {
+        let is_current = |stalled: &&Value| stamp(stalled).is_none_or(|stamp| stamp >= self.generation);
+        self.own.holding("Stalled").filter(is_current).map(explain)
+    }
+
+    /// Whether they are about an older spec. A condition that records a past step keeps its old generation, as does
+    /// the entry of a former parent, so one that is current is enough, unless Ready itself is not.
+    pub fn are_behind(&self) -> bool {
+        let ready = self.own.0.iter().find(|it| it["type"] == "Ready").and_then(|ready| stamp(ready));
+        let newest = || self.own.newest().or_else(|| self.nested.iter().filter_map(List::newest).max());
+        ready.or_else(newest).is_some_and(|stamp| stamp < self.generation)
+    }
+
+    pub fn findings(&self) -> Vec<Verdict> {
+        let mut findings = self.own.findings(self.is_scaled_to_zero);
+        if self.summary() == Summary::None {
+            let newest = self.nested.iter().filter_map(List::newest).max().map(|stamp| stamp.min(self.generation));
+            let current = self.nested.iter().filter(|list| list.newest().is_none() || list.newest() >= newest);
+            findings.extend(current.flat_map(|list| list.findings(self.is_scaled_to_zero)));
+        }
+        findings
+    }
+}
+
+impl<'a> List<'a> {
+    fn of(place: &'a Value) -> Self {
+        let mut all: Vec<_> = match &place["conditions"] {
+            Value::Array(items) => items.iter().collect(),
+            Value::Object(by_type) => by_type.values().collect(),
+            _ => Vec::new(),
+        };
+        // Ready usually has the best message.
+        all.sort_by_key(|it| it["type"] != "Ready");
+        Self(all)
+    }
+
+    fn holding(&self, type_: &str) -> Option<&'a Value> {
+        self.0.iter().copied().find(|it| text(&it["type"]).eq_ignore_ascii_case(type_) && truth(it) == Some(true))
+    }
+
+    fn summary(&self) -> Summary {
+        match (self.holding("Ready"), self.holding("Available")) {
+            (Some(_), _) => Summary::Ready,
+            (None, Some(_)) => Summary::Available,
+            (None, None) => Summary::None,
+        }
+    }
+
+    fn newest(&self) -> Option<i64> {
+        self.0.iter().filter_map(|it| stamp(it)).max()
+    }
+
+    fn findings(&self, is_scaled_to_zero: bool) -> Vec<Verdict> {
+        let summary = self.summary();
+        let counted = self.0.iter().filter(|it| !(is_scaled_to_zero && it["type"] == "Available"));
+        counted.filter_map(|condition| finding(condition, summary)).collect()
+    }
+}
+
+fn finding(condition: &Value, summary: Summary) -> Option<Verdict> {
+    let (type_, reason) = (text(&condition["type"]), sense(text(&condition["reason"])));
+    let is_serving = summary != Summary::None;
+    let fault: fn(String) -> Verdict = if is_serving { degraded } else { waiting };
+    let verdict: fn(String) -> Verdict = match (polarity(type_), truth(condition)) {
+        (Sense::Bad, Some(true)) => fault,
+        // Some operators list only the conditions that hold, and give them no status.
+        (Sense::Bad, None) if condition["status"].is_null() => fault,
+        // PartiallyReady, beside Ready, is a step that it has passed.
+        (Sense::Impaired, Some(true)) if summary == Summary::Ready && type_.ends_with("Ready") => return None,
+        (Sense::Impaired, Some(true)) => degraded,
+        (Sense::Bad | Sense::Impaired, _) => return None,
+
+        (Sense::Good, Some(true)) if reason == Sense::Bad && !is_serving => fault,
+        (Sense::Good, Some(true)) => return None,
+        (Sense::Good, None) if condition["status"].is_null() => return None,
+        (Sense::Good, None) if condition["status"] == "Degraded" => degraded,
+        (Sense::Good, _) if type_ == "Ready" => waiting,
+        (Sense::Good, _) if !is_serving => waiting,
+        // The summary has weighed the parts (`BackupReady`), but not what is said of the whole (`Synced`).
+        (Sense::Good, Some(false)) if split(type_).len() == 1 || type_.ends_with("Synced") => degraded,
+        (Sense::Good, _) => return None,
+
+        // As on a Deployment, Progressing may stay true at the end, and only its reason tells.
+        (Sense::Busy, Some(true)) if type_ == "Progressing" && is_arrival(text(&condition["reason"])) => return None,
+        (Sense::Busy, Some(true)) => moving,
+        (Sense::Busy, Some(false)) if reason == Sense::Bad => fault,
+        (Sense::Neutral, Some(false)) if !is_serving && (reason == Sense::Bad && is_failure(condition)) => fault,
+        (Sense::Busy | Sense::Neutral, _) => return None,
+    };
+    Some(verdict(explain(condition)))
+}
+
+fn is_arrival(reason: &str) -> bool {
+    split(reason).last().is_some_and(|last| sense(last) == Sense::Good && last != "created")
+}
+
+/// A type that we do not know may well be false for a reason such as `NotFound`, so only an outright error counts.
+fn is_failure(condition: &Value) -> bool {
+    split(text(&condition["reason"])).iter().any(|word| word.starts_with("fail") || word.starts_with("err"))
+}
+
+/// `None` for Unknown, or anything else.
+fn truth(condition: &Value) -> Option<bool> {
+    condition["status"].as_bool().or_else(|| text(&condition["status"]).to_ascii_lowercase().parse().ok())
+}
+
+/// The generation that a condition is about. Zero is how Go writes one that was never set.
+fn stamp(condition: &Value) -> Option<i64> {
+    condition["observedGeneration"].as_i64().filter(|generation| *generation > 0)
+}

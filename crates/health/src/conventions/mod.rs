@@ -1,0 +1,49 @@
+//! Every kind without a rule of its own, read by the habits that operators share. No product is named here.
+//!
+//! An object passes unless its status says something against it. A word that we do not know says nothing: holding a
+//! healthy object would stop every rollout of its kind.
+
+mod conditions;
+mod counts;
+mod states;
+mod words;
+
+use serde_json::Value;
+use tranche_api::{Readiness, Verdict};
+
+use self::conditions::Conditions;
+use crate::{
+    fields::is_behind,
+    verdict::{failed, outdated},
+};
+
+pub fn judge(object: &Value) -> Verdict {
+    let conditions = Conditions::of(object);
+    let mut findings = conditions.findings();
+    findings.extend(states::findings(&object["status"], conditions.summary()));
+    if conditions.summary() != Summary::Ready {
+        findings.extend(counts::findings(object));
+    }
+    let verdict = conditions.stalled().map_or_else(|| worst(findings), failed);
+    if is_behind(object) || conditions.are_behind() { outdated(verdict) } else { verdict }
+}
+
+/// What the controller says of the object as a whole. It knows better than we do which details matter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Summary {
+    Ready,
+    /// Weaker than Ready: some of it serves.
+    Available,
+    None,
+}
+
+/// The first of the least ready findings, settled only if they all are.
+fn worst(findings: Vec<Verdict>) -> Verdict {
+    let settled = findings.iter().all(|finding| finding.settled);
+    let rank = |finding: &Verdict| match finding.readiness {
+        Readiness::NotReady | Readiness::Unknown => 0,
+        Readiness::Degraded => 1,
+        Readiness::Ready => 2,
+    };
+    Verdict { settled, ..findings.into_iter().min_by_key(rank).unwrap_or(Verdict::READY) }
+}

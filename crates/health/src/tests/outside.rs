@@ -1,0 +1,35 @@
+//! Objects that Argo CD's contributors have labelled. They are not kept in this repository.
+
+use std::{collections::BTreeMap, env, fs, path::Path};
+
+use serde_json::Value;
+
+use crate::{fields::text, judge, kinds};
+
+#[test]
+#[ignore = "reads $TRANCHE_OUTSIDE/cases/health.jsonl"]
+fn verdicts_agree_with_argo_cds_labels() {
+    let file = Path::new(&env::var("TRANCHE_OUTSIDE").unwrap()).join("cases/health.jsonl");
+    let mut differences = Vec::new();
+    // For each label: how many objects of custom kinds pass, and how many there are.
+    let mut custom = BTreeMap::<String, (usize, usize)>::new();
+    for line in fs::read_to_string(file).unwrap().lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let (object, label) = (&case["object"], text(&case["argo"]));
+        let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
+        let kind = text(&object["kind"]);
+        let passes = judge(group, kind, object).passes();
+        if kinds::rule(group, kind).is_none() {
+            let (passed, all) = custom.entry(label.to_owned()).or_default();
+            (*passed, *all) = (*passed + usize::from(passes), *all + 1);
+        } else if label != "Suspended" && passes != (label == "Healthy") {
+            differences.push(format!("{label} {kind}"));
+        }
+    }
+    println!("custom kinds that pass: {custom:?}");
+    // docs/health.md says why a CronJob differs.
+    assert_eq!(differences, ["Degraded CronJob"]);
+    let (broken, healthy) = (custom["Degraded"], custom["Healthy"]);
+    assert!(broken.0 * 100 <= broken.1 * 30, "{broken:?} broken objects pass");
+    assert!(healthy.0 * 100 >= healthy.1 * 90, "{healthy:?} healthy objects pass");
+}
