@@ -99,7 +99,7 @@ impl<'a> List<'a> {
 }
 
 fn finding(condition: &Value, summary: Summary) -> Option<Verdict> {
-    let (type_, reason) = (text(&condition["type"]), sense(text(&condition["reason"])));
+    let (type_, reason) = (text(&condition["type"]), text(&condition["reason"]));
     let is_serving = summary != Summary::None;
     let fault: fn(String) -> Verdict = if is_serving { degraded } else { waiting };
     let verdict: fn(String) -> Verdict = match (polarity(type_), truth(condition)) {
@@ -111,21 +111,22 @@ fn finding(condition: &Value, summary: Summary) -> Option<Verdict> {
         (Sense::Impaired, Some(true)) => degraded,
         (Sense::Bad | Sense::Impaired, _) => return None,
 
-        (Sense::Good, Some(true)) if reason == Sense::Bad && !is_serving => fault,
+        (Sense::Good, Some(true)) if !is_serving && is_failure(reason) => fault,
         (Sense::Good, Some(true)) => return None,
         (Sense::Good, None) if condition["status"].is_null() => return None,
         (Sense::Good, None) if condition["status"] == "Degraded" => degraded,
         (Sense::Good, _) if type_ == "Ready" => waiting,
+        (Sense::Good, _) if is_switched_off(reason) => return None,
         (Sense::Good, _) if !is_serving => waiting,
         // The summary has weighed the parts (`BackupReady`), but not what is said of the whole (`Synced`).
         (Sense::Good, Some(false)) if split(type_).len() == 1 || type_.ends_with("Synced") => degraded,
         (Sense::Good, _) => return None,
 
         // As on a Deployment, Progressing may stay true at the end, and only its reason tells.
-        (Sense::Busy, Some(true)) if type_ == "Progressing" && is_arrival(text(&condition["reason"])) => return None,
+        (Sense::Busy, Some(true)) if type_ == "Progressing" && is_arrival(reason) => return None,
         (Sense::Busy, Some(true)) => moving,
-        (Sense::Busy, Some(false)) if reason == Sense::Bad => fault,
-        (Sense::Neutral, Some(false)) if !is_serving && (reason == Sense::Bad && is_failure(condition)) => fault,
+        (Sense::Busy, Some(false)) if sense(reason) == Sense::Bad => fault,
+        (Sense::Neutral, Some(false)) if !is_serving && is_failure(reason) => fault,
         (Sense::Busy | Sense::Neutral, _) => return None,
     };
     Some(verdict(explain(condition)))
@@ -135,9 +136,13 @@ fn is_arrival(reason: &str) -> bool {
     split(reason).last().is_some_and(|last| sense(last) == Sense::Good && last != "created")
 }
 
-/// A type that we do not know may well be false for a reason such as `NotFound`, so only an outright error counts.
-fn is_failure(condition: &Value) -> bool {
-    split(text(&condition["reason"])).iter().any(|word| word.starts_with("fail") || word.starts_with("err"))
+fn is_switched_off(reason: &str) -> bool {
+    ["Disabled", "NotApplicable", "NotEnabled", "NotNeeded", "NotRequired"].iter().any(|end| reason.ends_with(end))
+}
+
+/// Where only its reason speaks against a condition, it takes an outright error: `NotFound` may be as it should.
+fn is_failure(reason: &str) -> bool {
+    sense(reason) == Sense::Bad && split(reason).iter().any(|word| word.starts_with("fail") || word.starts_with("err"))
 }
 
 /// `None` for Unknown, or anything else.

@@ -26,6 +26,8 @@ fn a_condition_is_read_by_its_polarity() {
         ("NotReady=True", "NotReady moving|NotReady is True"),
         ("InvalidSpec=True", "NotReady moving|InvalidSpec is True"),
         ("NoErrors=True", "Ready|"),
+        ("BackupReady=False/BackupDisabled Valid=True/NotConfigured", "Ready|"),
+        ("Complete=True/JobFailed", "NotReady moving|JobFailed"),
         ("Frobbed=False Paused=False Active=False UpgradeAvailable=False ScalingLimited=True", "Ready|"),
         ("Frobbed=False/FrobFailed", "NotReady moving|FrobFailed"),
         ("Ready=True Upgrading=True", "Ready moving|Upgrading is True"),
