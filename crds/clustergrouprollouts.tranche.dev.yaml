@@ -54,6 +54,40 @@ spec:
           spec:
             description: The clusters, the policies and the pace.
             properties:
+              clusterLabels:
+                description: >-
+                  Labels to put on each FleetCluster as its turn starts and ends. They must not
+                  change what the rollout selects or renders.
+                properties:
+                  onCompliant:
+                    description: When it becomes compliant.
+                    properties:
+                      add:
+                        additionalProperties:
+                          type: string
+                        description: The labels to set.
+                        type: object
+                      remove:
+                        description: The keys to take off.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  onStart:
+                    description: When a cluster's turn starts.
+                    properties:
+                      add:
+                        additionalProperties:
+                          type: string
+                        description: The labels to set.
+                        type: object
+                      remove:
+                        description: The keys to take off.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                type: object
               clusterSelector:
                 description: >-
                   FleetClusters by label. These follow, by name (edge-2 before edge-10). If
@@ -113,6 +147,60 @@ spec:
                 - Orphan
                 - Delete
                 type: string
+              dependsOn:
+                description: >-
+                  Rollouts in this namespace that must have succeeded, with their present inputs,
+                  before the first batch.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+              gates:
+                description: PromQL queries, asked for each cluster during its soak, and at least once.
+                items:
+                  description: A query that each cluster must pass.
+                  properties:
+                    interval:
+                      default: 30s
+                      description: How often it is asked.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                          most 87600h)
+                        rule: >-
+                          self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                    name:
+                      description: Its name, for messages.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    prometheus:
+                      default: default
+                      description: Which of the operator's `--prometheus` endpoints is asked.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    query:
+                      description: >-
+                        The PromQL. It passes only if it gives series, all non-zero. `$(cluster.name)`,
+                        `$(cluster.labels.KEY)` and `$(cluster.variables.KEY)` are filled in, escaped.
+                      maxLength: 8192
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - query
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: a gate's name is used twice
+                  rule: self.all(one, self.exists_one(other, other.name == one.name))
               policies:
                 description: >-
                   FleetPolicies by name. On each cluster, each is compliant before the next is
@@ -148,7 +236,11 @@ spec:
                   maxConcurrency: 1
                   maxFailures: 0
                   maxRemovals: 10%
+                  maxUnreachable: 0
+                  mode: Batch
+                  onFailure: Halt
                   settle: 5s
+                  soak: 0s
                 description: >-
                   The order and pace of a run, and when it stops. Changing it makes no new
                   revision.
@@ -242,6 +334,28 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a count of at least 1, or a share from "1%" to "100%"
                       rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                  maxUnreachable:
+                    default: 0
+                    description: "How many clusters that are offline when their turn comes are skipped, to catch up on their return: a count, or a share."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 0, or a share from "0%" to "100%"
+                      rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                  mode:
+                    default: Batch
+                    description: "`Batch` starts a batch when the last has ended. With `Sliding`, after the canaries, a cluster starts whenever a place is free, and soaks in it."
+                    enum:
+                    - Batch
+                    - Sliding
+                    type: string
+                  onFailure:
+                    default: Halt
+                    description: "What follows when failures stop a run: `Halt` leaves the clusters as they are, and `Rollback` returns those that got the revision to their last stable one."
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
                   settle:
                     default: 5s
                     description: >-
@@ -254,6 +368,115 @@ spec:
                       rule: >-
                         self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
                         duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+                  soak:
+                    default: 0s
+                    description: How long each batch, the last too, must be seen Ready without a break.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m (units ms, s, m and h; at most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+                  spreadBy:
+                    description: A label of the FleetClusters. Each batch is dealt out across its values.
+                    maxLength: 317
+                    minLength: 1
+                    type: string
+                  stages:
+                    description: >-
+                      The groups that follow the canaries, one after another. A cluster is in the
+                      first that selects it, and those that none selects go last.
+                    items:
+                      description: A group of clusters with a pace of its own.
+                      properties:
+                        approval:
+                          default: Automatic
+                          description: >-
+                            With `Required`, none of its clusters starts without a RolloutApproval of this
+                            stage and the revision's digest.
+                          enum:
+                          - Automatic
+                          - Required
+                          type: string
+                        clusterSelector:
+                          description: >-
+                            Its clusters, among those of the rollout. If absent it selects none; `{}`
+                            selects all that are left.
+                          properties:
+                            matchExpressions:
+                              description: Further terms, all of which must hold.
+                              items:
+                                description: One term of a selector.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    minLength: 1
+                                    type: string
+                                  operator:
+                                    description: How the label is compared.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for `In` and `NotIn`.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                    size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: Labels that must be there, with these values.
+                              type: object
+                          type: object
+                        maxConcurrency:
+                          description: Its `maxConcurrency`; a share is of this stage. If absent, the strategy's.
+                          maxLength: 16
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a count of at least 1, or a share from "1%" to "100%"
+                            rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                        name:
+                          description: Its name, which approvals use.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must be letters, digits, '-', '_' and '.', and not 'removal', which approves
+                              removals
+                            rule: self.matches('^[A-Za-z0-9][-A-Za-z0-9_.]*$') && self != 'removal'
+                        soak:
+                          description: Its `soak`. If absent, the strategy's.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 90s or 1h30m (units ms, s, m and h; at most 87600h)
+                            rule: >-
+                              self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                              duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-validations:
+                    - message: a stage's name is used twice
+                      rule: self.all(one, self.exists_one(other, other.name == one.name))
                   timeout:
                     description: >-
                       How long a run may be Progressing; no cluster starts after it. If absent, there
@@ -272,6 +495,40 @@ spec:
                 default: false
                 description: If true, no further cluster starts. Those under way finish.
                 type: boolean
+              windows:
+                description: "When clusters may start: only if their `batchTimeout` fits in a window. If absent, at any time."
+                items:
+                  description: A recurring time in which clusters may start.
+                  properties:
+                    duration:
+                      description: How long it stays open, in real time whatever the clocks do.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                          most 87600h)
+                        rule: >-
+                          self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                    schedule:
+                      description: "When it opens, as a cron line of five fields: minute, hour, day of month, month and day of week."
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: >-
+                        An IANA time zone, such as `Europe/Paris`. If absent, each cluster's own
+                        `timeZone`, or else UTC.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
             required:
             - policies
             type: object
@@ -289,6 +546,9 @@ spec:
               How far the current revision has got, and how the fleet is. It stays under 64
               KiB at any fleet size.
             properties:
+              awaitedApproval:
+                description: The stage whose RolloutApproval the run is paused for; `removal` for removals.
+                type: string
               batch:
                 description: The batch that started last. Absent before the first.
                 properties:
@@ -297,6 +557,9 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  stage:
+                    description: Its stage. Absent for canaries, and for the clusters that no stage selects.
+                    type: string
                   startedAt:
                     description: When its first cluster started.
                     format: date-time
@@ -381,6 +644,7 @@ spec:
                       - Unreachable
                       - NotReady
                       - NonCompliant
+                      - GateFailed
                       - Suspended
                       type: string
                     revision:
@@ -519,6 +783,7 @@ spec:
                       - Unreachable
                       - NotReady
                       - NonCompliant
+                      - GateFailed
                       - Suspended
                       type: string
                   required:
@@ -587,6 +852,22 @@ spec:
                   - name
                   type: object
                 type: array
+              lastHandledRequest:
+                description: The `id` of the last `tranche.dev/request` annotation that was answered.
+                type: string
+              lastRequestResult:
+                description: What became of that request.
+                properties:
+                  accepted:
+                    description: Whether it was acted on.
+                    type: boolean
+                  message:
+                    description: What it does, or why it was refused.
+                    type: string
+                required:
+                - accepted
+                - message
+                type: object
               observedGeneration:
                 description: >-
                   The generation that this status answers; -1 until the operator has seen the
@@ -602,6 +883,8 @@ spec:
                 - Succeeded
                 - Halted
                 - TimedOut
+                - RollingBack
+                - RolledBack
                 type: string
               policies:
                 description: How far each policy has got.
@@ -635,7 +918,7 @@ spec:
                           minimum: 0
                           type: integer
                         skipped:
-                          description: Those that are suspended.
+                          description: Those that are suspended, or offline within `maxUnreachable`.
                           format: int64
                           minimum: 0
                           type: integer
@@ -720,6 +1003,76 @@ spec:
                     description: Since when the phase has been Progressing.
                     format: date-time
                     type: string
+                  retries:
+                    description: How many times it has been retried.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  rollback:
+                    description: Present from the decision to roll it back until it is retried.
+                    properties:
+                      all:
+                        description: >-
+                          Whether every cluster goes to `stableRevision`, rather than each that got the
+                          revision to its own last stable one.
+                        type: boolean
+                      cause:
+                        description: The same, in words.
+                        type: string
+                      failures:
+                        description: >-
+                          The largest groups of failures then. The rollback mends them, and people still
+                          ask what they were.
+                        items:
+                          description: Clusters that fail for the same cause.
+                          properties:
+                            clusters:
+                              description: The first 10 of them.
+                              items:
+                                type: string
+                              type: array
+                            count:
+                              description: How many clusters fail this way.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            message:
+                              description: The object, and what is wrong with it.
+                              type: string
+                            override:
+                              description: The override that is the cause.
+                              type: string
+                            policy:
+                              description: The policy that the object is in.
+                              type: string
+                            reason:
+                              description: The kind of cause.
+                              enum:
+                              - RenderFailed
+                              - OverrideFailed
+                              - Rejected
+                              - Forbidden
+                              - Conflict
+                              - Unreachable
+                              - NotReady
+                              - NonCompliant
+                              - GateFailed
+                              - Suspended
+                              type: string
+                          required:
+                          - clusters
+                          - count
+                          - message
+                          - reason
+                          type: object
+                        type: array
+                      reason:
+                        description: The reason for which the run stopped, or `Requested`.
+                        type: string
+                    required:
+                    - cause
+                    - reason
+                    type: object
                   spentMillis:
                     description: Time spent Progressing before `progressingSince`.
                     format: int64
@@ -729,7 +1082,9 @@ spec:
                 - spentMillis
                 type: object
               stableRevision:
-                description: The last revision that succeeded, on at least one cluster.
+                description: >-
+                  The last revision that succeeded, on at least one cluster; or the one that a
+                  request has since rolled back to.
                 format: int64
                 minimum: 0
                 type: integer
@@ -763,7 +1118,7 @@ spec:
                     minimum: 0
                     type: integer
                   skipped:
-                    description: Those that are suspended.
+                    description: Those that are suspended, or offline within `maxUnreachable`.
                     format: int64
                     minimum: 0
                     type: integer

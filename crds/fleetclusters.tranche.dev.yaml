@@ -67,6 +67,13 @@ spec:
                 default: false
                 description: If true, nothing is written to the member, and rollouts count it as skipped.
                 type: boolean
+              timeZone:
+                description: >-
+                  Its IANA time zone, such as `Europe/Paris`, for windows that name none. If
+                  absent, UTC.
+                maxLength: 64
+                minLength: 1
+                type: string
               variables:
                 additionalProperties:
                   type: string

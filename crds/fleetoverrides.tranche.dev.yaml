@@ -827,6 +827,7 @@ spec:
                       - Unreachable
                       - NotReady
                       - NonCompliant
+                      - GateFailed
                       - Suspended
                       type: string
                   required:
@@ -915,6 +916,8 @@ spec:
                       - Succeeded
                       - Halted
                       - TimedOut
+                      - RollingBack
+                      - RolledBack
                       type: string
                     summary:
                       description: >-
@@ -942,7 +945,7 @@ spec:
                           minimum: 0
                           type: integer
                         skipped:
-                          description: Those that are suspended.
+                          description: Those that are suspended, or offline within `maxUnreachable`.
                           format: int64
                           minimum: 0
                           type: integer

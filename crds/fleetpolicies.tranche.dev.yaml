@@ -120,6 +120,46 @@ spec:
                 - Adopt
                 - Refuse
                 type: string
+              healthChecks:
+                description: >-
+                  Rules in CEL that replace the built-in readiness of the objects that they
+                  select. The first that selects an object is used.
+                items:
+                  description: CEL expressions over `self`, the live object.
+                  properties:
+                    apiVersion:
+                      description: The API group and version of the objects. Any version of the group is selected.
+                      minLength: 1
+                      type: string
+                    degraded:
+                      description: True when an object that is not ready still serves, below strength.
+                      type: string
+                    failed:
+                      description: True when waiting will not mend it, so that the cluster is `failed` at once.
+                      type: string
+                    kind:
+                      description: Their kind.
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The object's name. If absent, any.
+                      type: string
+                    namespace:
+                      description: Their namespace. If absent, any.
+                      type: string
+                    ready:
+                      description: >-
+                        True when the object is Ready. Reading a field that is not there yet means not
+                        ready.
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - ready
+                  type: object
+                maxItems: 64
+                type: array
               manifests:
                 description: "Kubernetes objects. They are applied in this order: Namespaces and CRDs; accounts, RBAC, configuration and storage; the rest; webhook configurations and APIServices. Within each group they keep the order given."
                 items:
@@ -204,6 +244,13 @@ spec:
                 enum:
                 - Enforce
                 - Inform
+                type: string
+              rollback:
+                default: Allowed
+                description: "With `Never`, a rollback leaves this policy's objects as they are: a platform upgrade, or a schema migration."
+                enum:
+                - Allowed
+                - Never
                 type: string
               targetNamespace:
                 description: The namespace for namespaced objects that name none. If absent, `default`.
@@ -297,6 +344,7 @@ spec:
                       - Unreachable
                       - NotReady
                       - NonCompliant
+                      - GateFailed
                       - Suspended
                       type: string
                   required:
@@ -366,6 +414,8 @@ spec:
                       - Succeeded
                       - Halted
                       - TimedOut
+                      - RollingBack
+                      - RolledBack
                       type: string
                     summary:
                       description: >-
@@ -393,7 +443,7 @@ spec:
                           minimum: 0
                           type: integer
                         skipped:
-                          description: Those that are suspended.
+                          description: Those that are suspended, or offline within `maxUnreachable`.
                           format: int64
                           minimum: 0
                           type: integer

@@ -39,6 +39,19 @@ spec:
           spec:
             description: What is approved.
             properties:
+              bypass:
+                description: >-
+                  In an emergency, the waits that are lifted for that revision. It needs a
+                  `reason`, and no `stage`.
+                items:
+                  description: A wait that an emergency lifts.
+                  enum:
+                  - Window
+                  - Soak
+                  - Dependency
+                  type: string
+                maxItems: 3
+                type: array
               digest:
                 description: "The digest that is approved: the rollout's `status.digest`, which `tranche plan` prints too."
                 pattern: ^[0-9a-f]{12}$
@@ -61,8 +74,14 @@ spec:
             required:
             - digest
             - rollout
-            - stage
             type: object
+            x-kubernetes-validations:
+            - message: "approves nothing: give a stage, or a bypass"
+              rule: has(self.stage) || (has(self.bypass) && size(self.bypass) > 0)
+            - message: a bypass needs a reason
+              rule: "!has(self.bypass) || size(self.bypass) == 0 || (has(self.reason) && size(self.reason) > 0)"
+            - message: removals need an approval of their own, without a bypass
+              rule: "!has(self.bypass) || size(self.bypass) == 0 || !has(self.stage) || self.stage != 'removal'"
           status:
             default:
               observedGeneration: -1

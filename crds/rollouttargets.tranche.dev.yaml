@@ -92,8 +92,18 @@ spec:
                   digest:
                     description: A digest of what that revision renders for this cluster.
                     type: string
+                  frozen:
+                    description: The policies whose objects this turn neither applies nor removes.
+                    items:
+                      type: string
+                    type: array
                   hold:
                     description: If true, and the turn has written nothing to the cluster yet, it writes nothing.
+                    type: boolean
+                  joins:
+                    description: >-
+                      Whether this turn gives the stable revision to a cluster that joined a stopped
+                      rollout.
                     type: boolean
                   labels:
                     additionalProperties:
@@ -105,15 +115,80 @@ spec:
                     items:
                       type: string
                     type: array
+                  retries:
+                    description: How many times the run had been retried when the turn began.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   revision:
                     description: The revision to hold.
                     format: int64
                     minimum: 0
                     type: integer
+                  rollsBack:
+                    description: What this turn takes off the cluster, if it is part of a rollback.
+                    properties:
+                      digest:
+                        description: A digest of what it rendered for this cluster.
+                        type: string
+                      revision:
+                        description: The revision that is rolled back.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                    required:
+                    - digest
+                    - revision
+                    type: object
                   secretVariables:
                     description: >-
                       A digest of its secret variables then. It names the Secret in which they are
                       kept.
+                    type: string
+                  skippable:
+                    description: Whether the turn begins by finding out if the member is offline.
+                    type: boolean
+                  skipped:
+                    description: If true, and the turn has written nothing to the cluster, it ends as skipped.
+                    type: boolean
+                  soaking:
+                    description: Whether the cluster has yet to pass its soak and gates with these objects.
+                    type: boolean
+                  stable:
+                    description: What a rollback of this turn returns the cluster to.
+                    properties:
+                      digest:
+                        description: A digest of what it renders for this cluster.
+                        type: string
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: The cluster's labels then.
+                        type: object
+                      policies:
+                        description: The policies that selected it then.
+                        items:
+                          type: string
+                        type: array
+                      revision:
+                        description: The revision.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      secretVariables:
+                        description: A digest of its secret variables then.
+                        type: string
+                      variables:
+                        additionalProperties:
+                          type: string
+                        description: Its variables then.
+                        type: object
+                    required:
+                    - digest
+                    - revision
+                    type: object
+                  stage:
+                    description: The stage that its batch is in.
                     type: string
                   startedAt:
                     description: When the turn began.
@@ -124,6 +199,11 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  unlabelled:
+                    description: >-
+                      Whether the FleetCluster has yet to be given the labels of
+                      `clusterLabels.onCompliant`.
+                    type: boolean
                   variables:
                     additionalProperties:
                       type: string
@@ -248,6 +328,9 @@ spec:
               policy:
                 description: The policy that `message` is about.
                 type: string
+              reached:
+                description: "Internal: whether the member has answered in this turn. It is left out once the turn is compliant."
+                type: boolean
               readiness:
                 description: How well something serves now. Ordered from best to worst.
                 enum:
@@ -255,6 +338,10 @@ spec:
                 - Degraded
                 - NotReady
                 - Unknown
+                type: string
+              readySince:
+                description: While it soaks, since when it has been compliant and Ready without a break.
+                format: date-time
                 type: string
               reason:
                 description: Why a cluster is not compliant, or not ready.
@@ -267,6 +354,7 @@ spec:
                 - Unreachable
                 - NotReady
                 - NonCompliant
+                - GateFailed
                 - Suspended
                 type: string
               revision:

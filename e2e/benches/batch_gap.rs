@@ -18,6 +18,7 @@ fn main() {
         batch_gaps("gap-pods", "deployments", |revision| deployment("web", &revision.to_string())),
     );
     report("a member's change on the hub", readiness_delays());
+    report("a member's failure to the stop", stop_delays());
 }
 
 fn report(what: &str, mut millis: Vec<f64>) {
@@ -78,4 +79,22 @@ fn readiness_delays() -> Vec<f64> {
         between(writes(&fleet, fleet.spoke(1), "deployments", since)[0].received, shown)
     };
     changes.into_iter().cycle().take(20).map(delay).collect()
+}
+
+/// From the Deployment controller's report that a soaking canary has no pod left, to the rollout's status saying Halted.
+fn stop_delays() -> Vec<f64> {
+    let fleet = Scenario::begin("gap-stop");
+    let policy = fleet.policy("web", &[namespace(fleet.name), workload("Deployment", "web", "1")]);
+    fleet.hub.apply(&[policy, rollout("web", json!({"strategy": {"canaries": ["spoke1"], "soak": "1h"}}))]);
+    let delay = |_| {
+        fleet.wait_for("web", 1, "Soaking");
+        let since = Timestamp::now();
+        fleet.spoke(1).kubectl("annotate pods --all sandbox.tranche.dev/crash=true");
+        fleet.wait_for("web", 1, "CanaryFailed");
+        let shown = writes(&fleet, &fleet.hub, "clustergrouprollouts", since).last().unwrap().completed;
+        let delay = between(writes(&fleet, fleet.spoke(1), "deployments", since)[0].received, shown);
+        fleet.spoke(1).kubectl("annotate pods --all sandbox.tranche.dev/crash-");
+        delay
+    };
+    (0..20).map(delay).collect()
 }

@@ -9,6 +9,7 @@
 
 mod cluster;
 pub mod manifests;
+mod monitoring;
 mod operator;
 mod program;
 mod scenario;
@@ -16,6 +17,7 @@ mod wait;
 mod witness;
 
 pub use cluster::Cluster;
+pub use monitoring::Monitoring;
 pub use operator::Operator;
 pub use program::{Ran, binary, repository, tranche};
 pub use scenario::{MEMBERS, Scenario};

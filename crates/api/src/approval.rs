@@ -26,6 +26,20 @@ pub const REMOVAL_STAGE: &str = "removal";
     printcolumn(name = "State", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "has(self.stage) || (has(self.bypass) && size(self.bypass) > 0)",
+        "message": "approves nothing: give a stage, or a bypass",
+    },
+    {
+        "rule": "!has(self.bypass) || size(self.bypass) == 0 || (has(self.reason) && size(self.reason) > 0)",
+        "message": "a bypass needs a reason",
+    },
+    {
+        "rule": "!has(self.bypass) || size(self.bypass) == 0 || !has(self.stage) || self.stage != 'removal'",
+        "message": "removals need an approval of their own, without a bypass",
+    },
+]))]
 pub struct ApprovalSpec {
     /// The ClusterGroupRollout's name.
     #[schemars(length(min = 1, max = 63))]
@@ -34,11 +48,27 @@ pub struct ApprovalSpec {
     #[schemars(regex(pattern = "^[0-9a-f]{12}$"))]
     pub digest: String,
     /// The stage. `removal` approves taking objects off more deselected clusters than `strategy.maxRemovals`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(min = 1, max = 63))]
     pub stage: String,
+    /// In an emergency, the waits that are lifted for that revision. It needs a `reason`, and no `stage`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 3))]
+    pub bypass: Vec<Bypass>,
     /// Why, for the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// A wait that an emergency lifts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Bypass {
+    /// Clusters start outside their windows.
+    Window,
+    /// No batch soaks. Gates are still asked.
+    Soak,
+    /// The run does not wait for `dependsOn`.
+    Dependency,
 }
 
 /// Whether the approval has been used.

@@ -42,6 +42,10 @@ pub struct FleetClusterSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub variables_from: Vec<VariableSource>,
+    /// Its IANA time zone, such as `Europe/Paris`, for windows that name none. If absent, UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: Option<String>,
     /// If true, nothing is written to the member, and rollouts count it as skipped.
     #[serde(default)]
     pub suspend: bool,

@@ -16,6 +16,7 @@ mod condition;
 mod crds;
 mod digest;
 mod duration;
+mod health_check;
 mod input_status;
 mod inventory;
 mod live;
@@ -25,21 +26,24 @@ pub mod names;
 mod object;
 mod overrides;
 mod policy;
+mod request;
 mod revision;
 mod rollout;
 mod rollout_status;
 mod selector;
 mod state;
+mod strategy;
 mod target;
 mod trouble;
 
 pub use amount::Amount;
-pub use approval::{ApprovalSpec, ApprovalStatus, REMOVAL_STAGE, RolloutApproval};
+pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
 pub use cluster::{FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, SecretName, VariableSource};
-pub use condition::{Condition, ConditionStatus, ConditionType, seconds};
+pub use condition::{Condition, ConditionStatus, ConditionType, microseconds, seconds};
 pub use crds::crds;
 pub use digest::{digest, fingerprint};
 pub use duration::Duration;
+pub use health_check::HealthCheck;
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
@@ -51,15 +55,17 @@ pub use overrides::{
     WordsOperation, WordsOverrider,
 };
 pub use policy::{
-    AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, SourceRef,
+    AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
 };
+pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{HeldObject, Holding, Listing, Part, PartKind, PolicyDigest, RevisionHead, Site};
-pub use rollout::{ClusterGroupRollout, DeletionPolicy, RolloutSpec, Strategy};
+pub use rollout::{ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, RolloutSpec, Window};
 pub use rollout_status::{
-    BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup,
+    BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup, Rollback,
     RolloutStatus, Run, Summary,
 };
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State};
-pub use target::{Action, Pin, RolloutTarget, TargetSpec, TargetStatus, TroubledObject};
+pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
+pub use target::{Action, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone};
 pub use trouble::Trouble;

@@ -1,6 +1,6 @@
 //! What is kept of an object on a member: its marks and a verdict, never the object.
 
-use crate::Readiness;
+use crate::{ObjectId, Readiness};
 
 /// How an object is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,12 +15,23 @@ pub struct Verdict {
     pub message: String,
     /// The label selector of the pods that may know the cause.
     pub pods: Option<String>,
+    /// Whether it passes only because its status says nothing yet.
+    pub silent: bool,
+    /// Another object that has to pass as well.
+    pub companion: Option<Box<ObjectId>>,
 }
 
 impl Verdict {
     /// The verdict on an object that is ready and settled.
-    pub const READY: Self =
-        Self { readiness: Readiness::Ready, settled: true, failed: false, message: String::new(), pods: None };
+    pub const READY: Self = Self {
+        readiness: Readiness::Ready,
+        settled: true,
+        failed: false,
+        message: String::new(),
+        pods: None,
+        silent: false,
+        companion: None,
+    };
 
     /// Whether it is ready and settled.
     pub fn passes(&self) -> bool {

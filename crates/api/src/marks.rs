@@ -26,6 +26,8 @@ pub const OWNERSHIP: &str = "tranche.dev/ownership";
 pub const READINESS: &str = "tranche.dev/readiness";
 /// Annotation that a user sets on a policy or an override: where it came from, such as a commit.
 pub const SOURCE: &str = "tranche.dev/source";
+/// Annotation that a user sets on a rollout: a retry or a rollback, as JSON.
+pub const REQUEST: &str = "tranche.dev/request";
 
 /// Label on a target and on a revision's Secrets: the rollout's name.
 pub const ROLLOUT: &str = "tranche.dev/rollout";

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{InputStatus, Selector};
+use crate::{HealthCheck, InputStatus, Selector};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +60,24 @@ pub struct FleetPolicySpec {
     /// Conflict that names its manager.
     #[serde(default)]
     pub existing: Existing,
+    /// With `Never`, a rollback leaves this policy's objects as they are: a platform upgrade, or a schema migration.
+    #[serde(default)]
+    pub rollback: Reversal,
+    /// Rules in CEL that replace the built-in readiness of the objects that they select. The first that selects an
+    /// object is used.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub health_checks: Vec<HealthCheck>,
+}
+
+/// Whether a policy can be rolled back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Reversal {
+    /// It can.
+    #[default]
+    Allowed,
+    /// It stays where it is.
+    Never,
 }
 
 /// Whether a policy writes.

@@ -61,6 +61,9 @@ pub struct Part {
     pub source: Option<String>,
     /// The revision since which it has had this content; 0 until it is in one.
     pub since: u64,
+    /// Whether it is a policy with `rollback: Never`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub irreversible: bool,
 }
 
 impl Part {

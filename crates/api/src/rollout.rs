@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Amount, Duration, RolloutStatus, Selector};
+use crate::{Duration, Labels, RolloutStatus, Selector, Strategy, strategy::unique_names};
 
 /// The clusters, the policies and the pace.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +70,22 @@ pub struct RolloutSpec {
     /// The order and pace of a run, and when it stops. Changing it makes no new revision.
     #[serde(default)]
     pub strategy: Strategy,
+    /// When clusters may start: only if their `batchTimeout` fits in a window. If absent, at any time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub windows: Vec<Window>,
+    /// PromQL queries, asked for each cluster during its soak, and at least once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-validations" = unique_names("gate")))]
+    pub gates: Vec<Gate>,
+    /// Rollouts in this namespace that must have succeeded, with their present inputs, before the first batch.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(min = 1, max = 63)))]
+    pub depends_on: Vec<String>,
+    /// Labels to put on each FleetCluster as its turn starts and ends. They must not change what the rollout selects
+    /// or renders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_labels: Option<ClusterLabels>,
     /// What deleting the rollout does to its objects on the members: `Orphan` leaves them, and `Delete` removes them,
     /// batch by batch.
     #[serde(default)]
@@ -80,55 +96,72 @@ pub struct RolloutSpec {
     pub revision_history_limit: u32,
 }
 
-/// The order and pace of a run.
+/// A recurring time in which clusters may start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Strategy {
-    /// Selected clusters that go first, in batches of their own. The failure of a canary always stops the run.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 100), inner(length(min = 1, max = 63)))]
-    pub canaries: Vec<String>,
-    /// More canaries, by label, among the selected clusters.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub canary_selector: Option<Selector>,
-    /// The size of a batch, and the most clusters in progress at once: a count, or a share of the selected clusters
-    /// such as `"25%"` (rounded down, never to less than 1).
-    #[schemars(extend("x-kubernetes-validations" = Amount::rules(1)))]
-    pub max_concurrency: Amount,
-    /// How long each cluster has to become compliant, from its start. If absent, the time left of `timeout` divided
-    /// by the batches left, or 10m with no `timeout`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    /// When it opens, as a cron line of five fields: minute, hour, day of month, month and day of week.
+    #[schemars(length(min = 1, max = 128))]
+    pub schedule: String,
+    /// How long it stays open, in real time whatever the clocks do.
     #[schemars(extend("x-kubernetes-validations" = Duration::rules(false)))]
-    pub batch_timeout: Option<Duration>,
-    /// How long a run may be Progressing; no cluster starts after it. If absent, there is no limit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-validations" = Duration::rules(false)))]
-    pub timeout: Option<Duration>,
-    /// How many clusters may fail without stopping the run: a count, or a share. `"100%"` never stops it, but for a
-    /// canary.
-    #[schemars(extend("x-kubernetes-validations" = Amount::rules(0)))]
-    pub max_failures: Amount,
-    /// How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the
-    /// stage `removal`: a count, or a share (never less than 1).
-    #[schemars(extend("x-kubernetes-validations" = Amount::rules(1)))]
-    pub max_removals: Amount,
-    /// How long the inputs must be quiet before they make a revision, so that one commit usually makes one.
-    #[schemars(extend("x-kubernetes-validations" = Duration::rules(true)))]
-    pub settle: Duration,
+    pub duration: Duration,
+    /// An IANA time zone, such as `Europe/Paris`. If absent, each cluster's own `timeZone`, or else UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64))]
+    pub time_zone: Option<String>,
 }
 
-impl Default for Strategy {
-    fn default() -> Self {
-        Self {
-            canaries: Vec::new(),
-            canary_selector: None,
-            max_concurrency: Amount::Count(1),
-            batch_timeout: None,
-            timeout: None,
-            max_failures: Amount::Count(0),
-            max_removals: Amount::Share("10%".into()),
-            settle: "5s".into(),
-        }
+/// A query that each cluster must pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Gate {
+    /// Its name, for messages.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// Which of the operator's `--prometheus` endpoints is asked.
+    #[serde(default = "default_prometheus")]
+    #[schemars(length(min = 1, max = 63))]
+    pub prometheus: String,
+    /// The PromQL. It passes only if it gives series, all non-zero. `$(cluster.name)`, `$(cluster.labels.KEY)` and
+    /// `$(cluster.variables.KEY)` are filled in, escaped.
+    #[schemars(length(min = 1, max = 8192))]
+    pub query: String,
+    /// How often it is asked.
+    #[serde(default = "half_a_minute")]
+    #[schemars(extend("x-kubernetes-validations" = Duration::rules(false)))]
+    pub interval: Duration,
+}
+
+/// The labels that a rollout puts on its FleetClusters.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterLabels {
+    /// When a cluster's turn starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_start: Option<LabelChange>,
+    /// When it becomes compliant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_compliant: Option<LabelChange>,
+}
+
+/// Labels to add and to remove.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LabelChange {
+    /// The labels to set.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub add: Labels,
+    /// The keys to take off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remove: Vec<String>,
+}
+
+impl LabelChange {
+    /// These labels, once it has been made.
+    pub fn made_to(&self, labels: &Labels) -> Labels {
+        let mut labels = labels.clone();
+        labels.retain(|key, _| !self.remove.contains(key));
+        labels.extend(self.add.clone());
+        labels
     }
 }
 
@@ -144,4 +177,12 @@ pub enum DeletionPolicy {
 
 fn ten() -> u32 {
     10
+}
+
+fn default_prometheus() -> String {
+    "default".into()
+}
+
+fn half_a_minute() -> Duration {
+    "30s".into()
 }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, State};
+use crate::{Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, RequestResult, State};
 
 /// How far the current revision has got, and how the fleet is. It stays under 64 KiB at any fleet size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub struct RolloutStatus {
     /// The current revision, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
-    /// The last revision that succeeded, on at least one cluster.
+    /// The last revision that succeeded, on at least one cluster; or the one that a request has since rolled back to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<u64>,
     /// A digest of the current revision's policies and overrides. The same content always gives the same digest.
@@ -58,6 +58,15 @@ pub struct RolloutStatus {
     /// The newest revisions, the current one first; at most 20, and at most `revisionHistoryLimit`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<HistoryEntry>,
+    /// The stage whose RolloutApproval the run is paused for; `removal` for removals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited_approval: Option<String>,
+    /// The `id` of the last `tranche.dev/request` annotation that was answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_request: Option<String>,
+    /// What became of that request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_request_result: Option<RequestResult>,
     /// `Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under
     /// way, and `Stalled` while it is stopped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -96,6 +105,9 @@ pub struct BatchStatus {
     pub current: u32,
     /// How many batches the run has, as things stand.
     pub total: u32,
+    /// Its stage. Absent for canaries, and for the clusters that no stage selects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
     /// When its first cluster started.
     pub started_at: Time,
 }
@@ -116,7 +128,7 @@ pub struct Summary {
     pub timed_out: u32,
     /// Those with an error that waiting does not mend.
     pub failed: u32,
-    /// Those that are suspended.
+    /// Those that are suspended, or offline within `maxUnreachable`.
     pub skipped: u32,
 }
 
@@ -270,4 +282,25 @@ pub struct Run {
     pub progressing_since: Option<MicroTime>,
     /// How many batches had started when the run last succeeded. Their clusters can no longer stop it.
     pub finished_batches: u32,
+    /// How many times it has been retried.
+    #[serde(default, skip_serializing_if = "crate::target::is_zero")]
+    pub retries: u32,
+    /// Present from the decision to roll it back until it is retried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+}
+
+/// The decision to roll a run back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rollback {
+    /// The reason for which the run stopped, or `Requested`.
+    pub reason: String,
+    /// The same, in words.
+    pub cause: String,
+    /// Whether every cluster goes to `stableRevision`, rather than each that got the revision to its own last stable one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
+    /// The largest groups of failures then. The rollback mends them, and people still ask what they were.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailureGroup>,
 }

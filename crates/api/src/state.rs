@@ -20,7 +20,7 @@ pub enum State {
     TimedOut,
     /// An error that waiting does not mend.
     Failed,
-    /// Suspended: it takes no place, is no failure, and catches up later.
+    /// Suspended, or offline within `maxUnreachable`: it takes no place, is no failure, and catches up later.
     Skipped,
 }
 
@@ -73,6 +73,8 @@ pub enum Reason {
     NotReady,
     /// Under `Inform`, a live object is not as the policy has it.
     NonCompliant,
+    /// A gate's query does not pass for it.
+    GateFailed,
     /// The cluster is suspended.
     Suspended,
 }
@@ -80,11 +82,11 @@ pub enum Reason {
 /// Where a rollout is in its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
-    /// Waiting for its inputs to be quiet, or for its preflight.
+    /// Waiting for its inputs to be quiet, for a dependency, or for its preflight.
     Pending,
-    /// Clusters are taking their turns.
+    /// Clusters are taking their turns, or soaking.
     Progressing,
-    /// Suspended, or waiting for an approval.
+    /// Suspended, or waiting for an approval or a window.
     Paused,
     /// The run has ended well.
     Succeeded,
@@ -92,6 +94,17 @@ pub enum Phase {
     Halted,
     /// Stopped by `strategy.timeout`.
     TimedOut,
+    /// The clusters that got the revision are returning to their last stable one.
+    RollingBack,
+    /// They have.
+    RolledBack,
+}
+
+impl Phase {
+    /// Whether the run has ended badly, and nothing more happens unless something changes.
+    pub fn is_stopped(self) -> bool {
+        matches!(self, Self::Halted | Self::TimedOut | Self::RolledBack)
+    }
 }
 
 /// How far one policy got on one cluster.
@@ -117,4 +130,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(State, Readiness, Reason, Phase);
+display_as_serialized!(State, Readiness, Reason, Phase, crate::Bypass);

@@ -1,11 +1,12 @@
 //! `RolloutTarget`: one rollout on one cluster. It is the record that joins the two loops.
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, PolicyStatus, Readiness, Reason, Site, State};
+use crate::{Holding, Labels, PolicyStatus, Readiness, Reason, Site, State};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +81,135 @@ pub struct Pin {
     pub deadline: MicroTime,
     /// If true, and the turn has written nothing to the cluster yet, it writes nothing.
     pub hold: bool,
+    /// The stage that its batch is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    /// How many times the run had been retried when the turn began.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub retries: u32,
+    /// Whether the cluster has yet to pass its soak and gates with these objects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub soaking: bool,
+    /// Whether the FleetCluster has yet to be given the labels of `clusterLabels.onCompliant`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlabelled: bool,
+    /// Whether the turn begins by finding out if the member is offline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skippable: bool,
+    /// If true, and the turn has written nothing to the cluster, it ends as skipped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
+    /// What a rollback of this turn returns the cluster to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable: Option<Snapshot>,
+    /// What this turn takes off the cluster, if it is part of a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolls_back: Option<Undone>,
+    /// Whether this turn gives the stable revision to a cluster that joined a stopped rollout.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins: bool,
+    /// The policies whose objects this turn neither applies nor removes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frozen: Vec<String>,
+}
+
+/// A revision, and the cluster as it was rendered for it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    /// The revision.
+    pub revision: u64,
+    /// A digest of what it renders for this cluster.
+    pub digest: String,
+    /// The cluster's labels then.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// Its variables then.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub variables: Labels,
+    /// A digest of its secret variables then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_variables: Option<String>,
+    /// The policies that selected it then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<String>,
+}
+
+/// What a rollback takes off a cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Undone {
+    /// The revision that is rolled back.
+    pub revision: u64,
+    /// A digest of what it rendered for this cluster.
+    pub digest: String,
+}
+
+impl Snapshot {
+    /// What a revision gives a cluster that is as `site` says.
+    pub fn of(revision: u64, site: Site, holding: &Holding) -> Self {
+        Self {
+            revision,
+            digest: holding.digest.clone(),
+            labels: site.labels.clone(),
+            variables: site.variables.clone(),
+            secret_variables: site.secret_variables.map(str::to_owned),
+            policies: holding.policies.iter().map(|policy| policy.name.clone()).collect(),
+        }
+    }
+
+    /// What it is rendered for, on the cluster of this name.
+    pub fn site<'a>(&'a self, name: &'a str) -> Site<'a> {
+        let Self { labels, variables, secret_variables, .. } = self;
+        Site { name, labels, variables, secret_variables: secret_variables.as_deref() }
+    }
+}
+
+impl Pin {
+    /// A turn that applies a snapshot, in no batch. It begins and times out at these times.
+    pub fn new(turn: u64, snapshot: Snapshot, (started_at, deadline): (Timestamp, Timestamp)) -> Self {
+        let Snapshot { revision, digest, labels, variables, secret_variables, policies } = snapshot;
+        Self {
+            turn,
+            action: Action::Apply,
+            revision,
+            digest,
+            labels,
+            variables,
+            secret_variables,
+            policies,
+            batch: 0,
+            batch_size: 0,
+            canary: false,
+            started_at: MicroTime(started_at),
+            deadline: MicroTime(deadline),
+            hold: false,
+            stage: None,
+            retries: 0,
+            soaking: false,
+            unlabelled: false,
+            skippable: false,
+            skipped: false,
+            stable: None,
+            rolls_back: None,
+            joins: false,
+            frozen: Vec::new(),
+        }
+    }
+
+    /// What it holds the cluster to.
+    pub fn snapshot(&self) -> Snapshot {
+        let Self { revision, digest, labels, variables, secret_variables, policies, .. } = self.clone();
+        Snapshot { revision, digest, labels, variables, secret_variables, policies }
+    }
+
+    /// The digests of the secret variables that it needs to be kept, to be applied or rolled back.
+    pub fn kept_variables(&self) -> impl Iterator<Item = &String> {
+        self.secret_variables.iter().chain(self.stable.iter().flat_map(|stable| &stable.secret_variables))
+    }
+}
+
+pub(crate) fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// What a turn does.
@@ -148,6 +278,12 @@ pub struct TargetStatus {
     /// Internal: whether this turn has written to the cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub touched: bool,
+    /// Internal: whether the member has answered in this turn. It is left out once the turn is compliant.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reached: bool,
+    /// While it soaks, since when it has been compliant and Ready without a break.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_since: Option<MicroTime>,
     /// Internal: the digests of the policies that have been compliant on the cluster as they now stand.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,

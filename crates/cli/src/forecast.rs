@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::Client;
 use tranche_api::{ClusterGroupRollout, Part, RolloutTarget, Site, marks};
 use tranche_operator::{Revision, read_revision};
-use tranche_plan::rollout::{self, Facts, Problem, Settling};
+use tranche_plan::rollout::{self, Facts, GateLog, Peer, Problem, Settling};
 use tranche_render::{Content, Holdings};
 
 use crate::fleet::{self, Fleet, Variables};
@@ -46,6 +46,16 @@ impl Forecast<'_> {
             secret_variables: &self.variables.digests,
             approvals: &[],
             preflight: &HashMap::new(),
+            gates: &GateLog::default(),
+            prometheus: None,
+            peers: &self
+                .fleet
+                .rollouts
+                .values()
+                .map(|it| Peer { rollout: Arc::new(it.clone()), digest: None })
+                .collect::<Vec<_>>(),
+            watching_since: Timestamp::MIN,
+            stable: None,
             targets: self.targets,
             unverified: &BTreeSet::new(),
             inputs: match &inputs {

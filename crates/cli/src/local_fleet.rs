@@ -52,7 +52,12 @@ impl LocalFleet {
         logging::start(LogFormat::Text, tracing::Level::INFO, Mutex::new(log));
         let config = Connection::to(self.sandbox.hub().operator_kubeconfig(), None).config().await?;
         let metrics_addr = (Ipv4Addr::LOCALHOST, 0).into();
-        let options = tranche_operator::Options { metrics_addr, allow_exec: Vec::new(), namespaces: Vec::new() };
+        let options = tranche_operator::Options {
+            metrics_addr,
+            allow_exec: Vec::new(),
+            namespaces: Vec::new(),
+            prometheus: Vec::new(),
+        };
         let operator = tokio::spawn(tranche_operator::run(config, options, std::future::pending()));
         tokio::select! {
             outcome = work => outcome,

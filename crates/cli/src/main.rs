@@ -17,7 +17,10 @@ use std::{process::ExitCode, time::Duration};
 use clap::{Parser, Subcommand};
 
 use crate::{
-    commands::{crds, demo, describe, history, join, operator, pack, plan, render, sandbox, status, unjoin},
+    commands::{
+        approve, crds, demo, describe, health, history, join, operator, pack, pause, plan, render, request, sandbox,
+        status, unjoin,
+    },
     connection::Connection,
     files::BadInput,
     output::Format,
@@ -38,7 +41,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a good change, a broken one, its fix and an override, on a local fleet of real API servers
+    /// Show a good change, a broken one that is rolled back, its fix and an override, on a local fleet of real API servers
     Demo(demo::Arguments),
     /// Run a local fleet of real API servers to rehearse on, until Ctrl-C
     Sandbox(sandbox::Arguments),
@@ -62,6 +65,18 @@ enum Command {
     Plan(plan::Arguments),
     /// Print the objects that one cluster gets from the policies and overrides in some files. It needs no hub
     Render(render::Arguments),
+    /// Judge the readiness of the objects in some files. It needs no hub
+    Health(health::Arguments),
+    /// Let no further cluster start. Those under way finish
+    Pause(pause::Arguments),
+    /// Let a paused rollout go on
+    Resume(pause::Arguments),
+    /// Let the current revision into a stage; or, in an emergency, past its windows, soaks and dependencies
+    Approve(approve::Arguments),
+    /// Start a stopped run's clock again, and give the clusters that failed or were rolled back a new turn
+    Retry(request::Retry),
+    /// Return the clusters to their last stable revision, or to the one named
+    Rollback(request::Rollback),
 }
 
 async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
@@ -77,6 +92,12 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::History(arguments) => history::run(arguments, &connection, output).await,
         Command::Plan(arguments) => plan::run(arguments, &connection, output).await,
         Command::Render(arguments) => render::run(arguments, output),
+        Command::Health(arguments) => health::run(arguments, output),
+        Command::Pause(arguments) => pause::run(arguments, true, &connection).await,
+        Command::Resume(arguments) => pause::run(arguments, false, &connection).await,
+        Command::Approve(arguments) => approve::run(arguments, &connection, output).await,
+        Command::Retry(arguments) => request::retry(arguments, &connection).await,
+        Command::Rollback(arguments) => request::rollback(arguments, &connection).await,
         Command::Status(arguments) => status::run(arguments, &connection, output).await,
     }
 }

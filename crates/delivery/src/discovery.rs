@@ -27,9 +27,15 @@ pub struct Resource {
     pub(crate) kind: String,
     pub(crate) plural: String,
     pub(crate) namespaced: bool,
+    pub(crate) has_status: bool,
 }
 
 impl Resource {
+    /// Whether it has a status subresource, and so probably a controller.
+    pub fn has_status(&self) -> bool {
+        self.has_status
+    }
+
     /// The identity on the member of a manifest of this kind.
     pub fn identify(&self, listed: &ObjectId) -> ObjectId {
         ObjectId { namespace: if self.namespaced { listed.namespace.clone() } else { String::new() }, ..listed.clone() }
@@ -123,14 +129,17 @@ impl Session {
 }
 
 fn resources(group: &str, version: &str, list: &Value) -> Vec<Arc<Resource>> {
+    let entries = list["resources"].as_array().map_or(&[][..], Vec::as_slice);
     let resource = |entry: &Value| {
+        let status = format!("{}/status", entry["name"].as_str()?);
         Some(Arc::new(Resource {
             group: group.to_owned(),
             version: version.to_owned(),
             kind: entry["kind"].as_str()?.to_owned(),
             plural: entry["name"].as_str().filter(|name| !name.contains('/'))?.to_owned(),
             namespaced: entry["namespaced"].as_bool()?,
+            has_status: entries.iter().any(|other| other["name"] == *status),
         }))
     };
-    list["resources"].as_array().into_iter().flatten().filter_map(resource).collect()
+    entries.iter().filter_map(resource).collect()
 }

@@ -32,6 +32,8 @@ pub struct Session {
     /// The objects that are being written now.
     pub(crate) writing: Mutex<HashSet<ObjectId>>,
     version: String,
+    /// Why it has been given up on.
+    given_up: watch::Sender<Option<Trouble>>,
 }
 
 /// What the watches tell the session's users.
@@ -61,6 +63,7 @@ impl Session {
             watches: Watches::default(),
             writing: Mutex::default(),
             version,
+            given_up: watch::Sender::new(None),
         })
     }
 
@@ -72,6 +75,18 @@ impl Session {
     /// Is marked whenever a watched object changes in a way that matters.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.signals.changed.subscribe()
+    }
+
+    /// Whether the member answers within `deadline`. If it does not, the session is given up on.
+    pub async fn answers(&self, deadline: Duration) -> bool {
+        let silence = version(&self.client, deadline).await.err();
+        silence.map(|trouble| self.given_up.send_replace(Some(trouble))).is_none()
+    }
+
+    /// Returns once [`Self::answers`] has found that it does not.
+    pub async fn given_up(&self) -> Trouble {
+        let mut changes = self.given_up.subscribe();
+        changes.wait_for(Option::is_some).await.ok().and_then(|trouble| trouble.clone()).unwrap_or_else(silent)
     }
 
     /// Returns once the member has stopped answering, or has been upgraded and may serve other kinds.

@@ -10,7 +10,7 @@ use std::{
 use futures::StreamExt;
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind},
+    api::{ApiResource, DynamicObject, GroupVersionKind, TypeMeta},
     runtime::watcher::{self, Event, watcher},
 };
 use parking_lot::Mutex;
@@ -130,7 +130,8 @@ impl Session {
     /// A watch on a workload's pods. It waits briefly for the list: a message can do without it, and be added to.
     pub async fn watch_pods(&self, namespace: &str, selector: &str) -> Option<Arc<Watch>> {
         let (version, kind, plural) = ("v1".into(), "Pod".into(), "pods".into());
-        let resource = Arc::new(Resource { group: String::new(), version, kind, plural, namespaced: true });
+        let resource =
+            Arc::new(Resource { group: String::new(), version, kind, plural, namespaced: true, has_status: true });
         let watch = self
             .open(
                 Scope { resource, namespace: Some(namespace.into()), selector: Selector::Labels(selector.into()) },
@@ -249,6 +250,8 @@ async fn follow(
             .take_if(|_| object.metadata.annotations.iter().any(|all| all.contains_key(marks::OWNER)));
         let name =
             (object.metadata.namespace.clone().unwrap_or_default(), object.metadata.name.clone().unwrap_or_default());
+        // The items of a list of a built-in kind do not say what they are.
+        object.types = Some(TypeMeta { api_version: kind.api_version.clone(), kind: kind.kind.clone() });
         let whole = serde_json::to_value(object).unwrap_or_default();
         let mut live = live::reduce(&resource, &whole, judge);
         inspect.as_ref().inspect(|inspect| inspect(&whole, &mut live));

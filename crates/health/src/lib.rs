@@ -8,6 +8,7 @@
 //! for the new one's.
 
 mod check;
+mod checks;
 mod cluster_version;
 mod conventions;
 mod difference;
@@ -21,24 +22,18 @@ mod verdict;
 mod workload;
 
 pub use check::{Check, CheckError};
+pub use checks::Checks;
 pub use difference::difference;
-pub use olm::companion;
 pub use pod::pod_cause;
 use serde_json::Value;
 use tranche_api::{Verdict, marks};
 
 /// The verdict on an object of this API group and kind.
 pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
-    let rule = kinds::rule(group, kind).unwrap_or(conventions::judge);
-    by_metadata(group, kind, object).unwrap_or_else(|| rule(object))
-}
-
-/// Whether [`judge`] calls the object Ready only because its status reports nothing yet. Its controller, if it has one,
-/// may be about to say otherwise.
-pub fn is_silent(group: &str, kind: &str, object: &Value) -> bool {
-    kinds::rule(group, kind).is_none()
-        && by_metadata(group, kind, object).is_none()
-        && fields::is_blank(&object["status"])
+    by_metadata(group, kind, object).unwrap_or_else(|| match kinds::rule(group, kind) {
+        Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
+        None => Verdict { silent: fields::is_blank(&object["status"]), ..conventions::judge(object) },
+    })
 }
 
 /// The verdicts that come before any rule or check.

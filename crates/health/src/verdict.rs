@@ -6,7 +6,7 @@ pub const UNSEEN: &str = "its controller has not seen the change yet";
 
 /// Not serving, and on its way.
 pub fn waiting(message: impl Into<String>) -> Verdict {
-    Verdict { readiness: Readiness::NotReady, settled: false, failed: false, message: message.into(), pods: None }
+    Verdict { readiness: Readiness::NotReady, settled: false, message: message.into(), ..Verdict::READY }
 }
 
 /// Not serving, and waiting will not mend it.

@@ -91,7 +91,7 @@ fn by_pods(object: &Value, wanted: i64, available: i64, update: Option<String>) 
         let cause = refusal.split_once(" is forbidden: ").map_or(&*refusal, |(_, cause)| cause);
         message = format!("{message}; pods cannot be created: {cause}");
     }
-    Verdict { readiness, settled, failed: false, message, pods: pod_selector(object) }
+    Verdict { readiness, settled, failed: false, message, pods: pod_selector(object), ..Verdict::READY }
 }
 
 fn replicas(object: &Value) -> i64 {

@@ -19,7 +19,7 @@ use crate::{
 /// The keys tried when none is named: ours, Cluster API's and Flux's.
 const DEFAULT_KEYS: [&str; 3] = ["kubeconfig", "value", "value.yaml"];
 /// A member that takes longer than this is offline, as far as its turn is concerned.
-const FIRST_DEADLINE: Duration = Duration::from_secs(5);
+pub const FIRST_DEADLINE: Duration = Duration::from_secs(5);
 /// Later tries are more patient, so that a member behind a thin link does connect.
 const LATER_DEADLINE: Duration = Duration::from_secs(20);
 
@@ -48,7 +48,10 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         match this.connect(&source, deadline).await {
             Ok(Ok(session)) => {
                 deadline = FIRST_DEADLINE;
-                this.hold(Arc::new(session), &source).await;
+                if let Some(trouble) = this.hold(Arc::new(session), &source).await {
+                    deadline = LATER_DEADLINE;
+                    this.wait_out(&fault(trouble), &source, Duration::ZERO).await;
+                }
                 if began.elapsed() > LATER_DEADLINE {
                     backoff.reset();
                 }
@@ -80,22 +83,20 @@ impl ClusterLoop {
             Ok(config) => config,
             Err((reason, message)) => return Ok(Err((reason, Trouble::lasting(Reason::Unreachable, message)))),
         };
-        Ok(Session::connect(config, tranche_health::judge, deadline).await.map_err(|trouble| match trouble.reason {
-            Reason::Forbidden => ("Unauthorized", trouble),
-            _ if trouble.lasting => ("InvalidKubeconfig", trouble),
-            _ => ("Unreachable", trouble),
-        }))
+        Ok(Session::connect(config, tranche_health::judge, deadline).await.map_err(fault))
     }
 
-    /// Offers a session until it is lost, or its kubeconfig changes.
-    async fn hold(&self, session: Arc<Session>, source: &Source) {
+    /// Offers a session until it is lost, or its kubeconfig changes. Returns the trouble if a turn found it offline.
+    async fn hold(&self, session: Arc<Session>, source: &Source) -> Option<Trouble> {
         tracing::info!(version = session.version(), "connected");
         self.link.reach.send_replace(Reach::Up(session.clone()));
         tokio::select! {
+            trouble = session.given_up() => return Some(trouble),
             () = session.lost() => {}
             () = self.report_until_changed(Ok(session.version()), source) => {}
         }
         self.link.reach.send_replace(Reach::Connecting);
+        None
     }
 
     /// Reports a fault until it is time for another try.
@@ -152,6 +153,14 @@ impl ClusterLoop {
 impl Drop for ClusterLoop {
     fn drop(&mut self) {
         self.hub.links.close(&self.key);
+    }
+}
+
+fn fault(trouble: Trouble) -> Fault {
+    match trouble.reason {
+        Reason::Forbidden => ("Unauthorized", trouble),
+        _ if trouble.lasting => ("InvalidKubeconfig", trouble),
+        _ => ("Unreachable", trouble),
     }
 }
 

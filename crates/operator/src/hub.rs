@@ -11,7 +11,7 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
 };
 use kube::{
-    Api, Client, Resource,
+    Api, Client, Resource, ResourceExt,
     api::{DeleteParams, PartialObjectMeta, Patch, PatchParams, PostParams},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,6 +26,7 @@ use crate::{
     inputs::InputCache,
     links::Links,
     metrics::Metrics,
+    prometheus::Endpoints,
     reports::Reports,
     revisions::RevisionCache,
     store::{Key, Store},
@@ -57,6 +58,7 @@ pub struct Hub {
     pub client: Client,
     pub namespace: Option<String>,
     pub allow_exec: Vec<String>,
+    pub prometheus: Arc<Endpoints>,
     pub metrics: Arc<Metrics>,
     pub events: TaskTracker,
     /// Whether every store has been filled.
@@ -110,6 +112,7 @@ impl Hub {
         client: Client,
         namespace: Option<String>,
         allow_exec: Vec<String>,
+        prometheus: Arc<Endpoints>,
         metrics: Arc<Metrics>,
         events: TaskTracker,
     ) -> Self {
@@ -117,13 +120,25 @@ impl Hub {
             client,
             namespace,
             allow_exec,
+            prometheus,
             metrics,
             events,
             ready: AtomicBool::new(false),
             rollouts: Store::new(|old, new| {
-                let lost_status = old.status.as_ref().and_then(|it| it.phase).is_some()
-                    && new.status.as_ref().and_then(|it| it.phase).is_none();
-                is_edited(old, new) || lost_status || old.metadata.finalizers != new.metadata.finalizers
+                // What a rollout that depends on it reads. A status that has been lost shows here too.
+                let outcome = |it: &ClusterGroupRollout| {
+                    let status = it.status.as_ref()?;
+                    Some((
+                        status.phase?,
+                        status.observed_generation,
+                        status.digest.clone(),
+                        status.summary.as_ref()?.total,
+                    ))
+                };
+                is_edited(old, new)
+                    || outcome(old) != outcome(new)
+                    || old.metadata.finalizers != new.metadata.finalizers
+                    || old.annotations().get(marks::REQUEST) != new.annotations().get(marks::REQUEST)
             }),
             clusters: Store::new(|old, new| is_edited(old, new) || old.labels() != new.labels()),
             policies: Store::new(is_edited),
@@ -187,6 +202,15 @@ impl Hub {
             }
         };
         store.answered(self.call::<K, _>("update", &key, write).await?);
+        Ok(())
+    }
+
+    /// Merges a patch into a resource, and puts the result in `store`.
+    pub async fn merge<K: Kind>(&self, store: &Store<K>, key: &Key, patch: Value) -> Result<(), HubError> {
+        let params = PatchParams { field_manager: Some(marks::FIELD_MANAGER.into()), ..PatchParams::default() };
+        store.answered(
+            self.call::<K, _>("update", key, self.api(key).patch(&key.name, &params, &Patch::Merge(patch))).await?,
+        );
         Ok(())
     }
 

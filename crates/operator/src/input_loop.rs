@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
-use tranche_api::{FleetOverride, FleetPolicy, Matched, OverrideStatus, PartKind};
+use tranche_api::{Condition, ConditionStatus, FleetOverride, FleetPolicy, Matched, OverrideStatus, PartKind};
 use tranche_delivery::Backoff;
 use tranche_plan::{input, rollout::approval_status};
 
@@ -26,6 +26,10 @@ pub trait Input: Kind {
     fn status(&self) -> OverrideStatus;
     /// What this kind's status says of how much it matches.
     fn matched(matched: Matched) -> Option<Matched>;
+    /// What is wrong with it, whether or not a rollout uses it.
+    fn fault(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Input for FleetPolicy {
@@ -41,6 +45,10 @@ impl Input for FleetPolicy {
 
     fn matched(_: Matched) -> Option<Matched> {
         None
+    }
+
+    fn fault(&self) -> Option<String> {
+        tranche_health::Checks::compile(&self.spec.health_checks).err()
     }
 }
 
@@ -98,8 +106,13 @@ async fn reconcile<K: Input>(
         reports.iter().flat_map(|it| &it.progress).filter(|it| it.kind == K::PART && it.name == key.name).collect();
 
     let before = resource.status();
-    let (progress, matched) =
+    let (mut progress, matched) =
         input::status(K::PART, version.1.unwrap_or_default(), &own, &before.progress.conditions, Timestamp::now());
+    if let Some(fault) = own.is_empty().then(|| resource.fault()).flatten() {
+        let (why, before) = (("InvalidSpec", &*fault), &before.progress.conditions);
+        progress.conditions =
+            Condition::all(ConditionStatus::False, true, why, progress.observed_generation, before, Timestamp::now());
+    }
     let status = OverrideStatus { progress, matched: K::matched(matched) };
     let headline = |it: &OverrideStatus| {
         (it.progress.observed_generation, it.progress.conditions.first().map(|it| it.reason.clone()))

@@ -12,12 +12,14 @@
 mod blame;
 mod cluster_loop;
 mod events;
+mod gates;
 mod hub;
 mod input_loop;
 mod inputs;
 mod links;
 mod metrics;
 mod preflight;
+mod prometheus;
 mod reports;
 mod revisions;
 mod rollout_loop;
@@ -35,7 +37,11 @@ use futures::future::join_all;
 pub use revisions::{Revision, RevisionError, read_revision};
 use tokio_util::task::TaskTracker;
 
-use crate::{hub::Hub, metrics::Metrics};
+use crate::{
+    hub::Hub,
+    metrics::Metrics,
+    prometheus::{Endpoint, Endpoints},
+};
 
 /// How the operator is run.
 #[derive(Clone, Debug)]
@@ -46,6 +52,8 @@ pub struct Options {
     pub allow_exec: Vec<String>,
     /// The fleets to look after; all of them if empty.
     pub namespaces: Vec<String>,
+    /// The endpoints that gates can ask: each one's name and URL.
+    pub prometheus: Vec<(String, String)>,
 }
 
 /// Why the operator could not start.
@@ -54,6 +62,9 @@ pub enum StartError {
     /// No client could be made for the hub.
     #[error("the hub's kubeconfig cannot be used: {0}")]
     Client(String),
+    /// An endpoint for gates cannot be used.
+    #[error("--prometheus {0}: {1}")]
+    Prometheus(String, String),
     /// The metrics address is taken, or not ours.
     #[error("cannot listen on {0}: {1}. Choose another address with --metrics-addr")]
     Listen(SocketAddr, std::io::Error),
@@ -68,11 +79,25 @@ pub async fn run(config: kube::Config, options: Options, shutdown: impl Future<O
     if scopes.is_empty() {
         scopes.push(None);
     }
-    let mut hubs = Vec::new();
+    let mut endpoints = Endpoints::new();
+    for (name, url) in &options.prometheus {
+        let endpoint = Endpoint::new(url).map_err(|fault| StartError::Prometheus(name.clone(), fault))?;
+        if endpoints.insert(name.clone(), endpoint).is_some() {
+            return Err(StartError::Prometheus(name.clone(), "the name is given twice".into()));
+        }
+    }
+    let (mut hubs, endpoints) = (Vec::new(), Arc::new(endpoints));
     for scope in scopes {
         let client = tranche_delivery::client(config.clone())
             .map_err(|error| StartError::Client(tranche_delivery::root_cause(&*error)))?;
-        hubs.push(Arc::new(Hub::new(client, scope, options.allow_exec.clone(), metrics.clone(), events.clone())));
+        hubs.push(Arc::new(Hub::new(
+            client,
+            scope,
+            options.allow_exec.clone(),
+            endpoints.clone(),
+            metrics.clone(),
+            events.clone(),
+        )));
     }
     let address = options.metrics_addr;
     let listener = tokio::net::TcpListener::bind(address).await.map_err(|error| StartError::Listen(address, error))?;

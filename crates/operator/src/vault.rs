@@ -78,7 +78,7 @@ impl Vault {
                 self.values.insert(digest, Arc::new(variables));
             }
         }
-        for digest in targets.iter().filter_map(|target| target.spec.pin.secret_variables.as_ref()) {
+        for digest in targets.iter().flat_map(|target| target.spec.pin.kept_variables()) {
             if !self.values.contains_key(digest) {
                 let pinned = match known.remove(digest) {
                     None if hub.secrets.peek(&key_of(rollout, digest)).is_some() => {

@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use tranche_api::{
     Condition, ConditionStatus, FailureGroup, InputRollout, InputStatus, Listing, Matched, ObjectId, ObjectProgress,
-    PartKind, Phase, Reason, count, one_line, some_names,
+    PartKind, Reason, count, one_line, some_names,
 };
 
 use crate::rollout::{Event, largest_cause};
@@ -80,7 +80,7 @@ pub fn status(
 }
 
 fn is_stopped(report: &Progress) -> bool {
-    matches!(report.rollout.phase, Phase::Halted | Phase::TimedOut)
+    report.rollout.phase.is_stopped()
 }
 
 fn failures(reports: &[&Progress]) -> Vec<FailureGroup> {

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
     Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind, PolicyDigest, Remediation,
-    Treatment, Trouble, digest, fingerprint, marks,
+    Reversal, Treatment, Trouble, digest, fingerprint, marks,
 };
+use tranche_health::Checks;
 
 use crate::{
     Layer, MOST_BYTES, Object, Sources, Target,
@@ -32,6 +33,8 @@ pub struct Content {
     stored: Stored,
     /// For each policy, its manifests.
     templates: Vec<Vec<Template>>,
+    /// For each policy, its health checks.
+    checks: Vec<Checks>,
     overrides: Vec<Compiled>,
     variables: BTreeSet<String>,
     digests: Vec<(PartKind, String, String)>,
@@ -68,6 +71,8 @@ pub struct RenderedPolicy {
     pub digest: String,
     /// Whether it only looks.
     pub inform: bool,
+    /// Its own rules for readiness.
+    pub checks: Checks,
     /// The objects in the order in which they are applied, each with its wave counted from 0.
     pub objects: Vec<(u32, Arc<Object>)>,
 }
@@ -120,7 +125,11 @@ impl Content {
             .collect();
         let mut digest = digest(&digests);
         digest.truncate(12);
-        Ok(Self { stored, templates, overrides, variables, digests, digest, cluster_scoped })
+        let compile = |it: &Policy| {
+            Checks::compile(&it.health_checks).map_err(|fault| ContentError::Invalid(it.name.clone(), fault))
+        };
+        let checks = stored.policies.iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Self { stored, templates, checks, overrides, variables, digests, digest, cluster_scoped })
     }
 
     /// What to store.
@@ -154,6 +163,8 @@ impl Content {
                 generation: generation.unwrap_or(0),
                 source,
                 since: 0,
+                irreversible: *kind == PartKind::FleetPolicy
+                    && self.stored.policies.iter().any(|it| it.name == *name && it.rollback == Reversal::Never),
             }
         };
         self.digests.iter().map(part).collect()
@@ -214,16 +225,19 @@ impl Content {
         notes
     }
 
-    fn selecting<'a>(&'a self, target: Target<'a>) -> impl Iterator<Item = (&'a Policy, &'a Vec<Template>)> {
-        let both = self.stored.policies.iter().zip(&self.templates);
-        both.filter(move |(policy, _)| policy.cluster_selector.as_ref().is_none_or(|it| it.matches(target.site.labels)))
+    fn selecting<'a>(
+        &'a self,
+        target: Target<'a>,
+    ) -> impl Iterator<Item = (&'a Policy, (&'a Vec<Template>, &'a Checks))> {
+        let all = self.stored.policies.iter().zip(self.templates.iter().zip(&self.checks));
+        all.filter(move |(policy, _)| policy.cluster_selector.as_ref().is_none_or(|it| it.matches(target.site.labels)))
     }
 
     /// What a cluster gets.
     pub fn render(&self, target: Target) -> Rendered {
         let overrides = Overrides::new(&self.overrides, target);
         let (mut holding, mut policies) = (Holding::default(), Vec::new());
-        for (policy, templates) in self.selecting(target) {
+        for (policy, (templates, checks)) in self.selecting(target) {
             let (mut objects, mut trouble): (_, Option<Trouble>) = (Vec::new(), None);
             for template in templates {
                 let made = template.make(&overrides);
@@ -242,7 +256,13 @@ impl Content {
             holding.policies.push(PolicyDigest { name: policy.name.clone(), digest: digest.clone() });
             holding.trouble = holding.trouble.or(trouble);
             let inform = policy.remediation == Remediation::Inform;
-            policies.push(RenderedPolicy { name: policy.name.clone(), digest, inform, objects: in_order(objects) });
+            policies.push(RenderedPolicy {
+                name: policy.name.clone(),
+                digest,
+                inform,
+                checks: checks.clone(),
+                objects: in_order(objects),
+            });
         }
         holding.digest = digest(&holding.policies);
         policies.retain(|_| holding.trouble.is_none());
@@ -257,14 +277,14 @@ impl Content {
             Ok(object) => (object.treatment != Treatment::Absent).then(|| object.id.clone()),
             Err(_) => Some(template.listed.id.clone()),
         };
-        enforced.flat_map(|(_, templates)| templates).filter_map(identity).collect()
+        enforced.flat_map(|(_, (templates, _))| templates).filter_map(identity).collect()
     }
 
     /// How each of a cluster's objects came to be, override by override.
     pub fn explain<'a>(&'a self, target: Target<'a>) -> impl Iterator<Item = Vec<Layer>> + 'a {
         let overrides = Overrides::new(&self.overrides, target);
         let overridden =
-            self.selecting(target).flat_map(|(_, templates)| templates).filter(|it| !it.candidates.is_empty());
+            self.selecting(target).flat_map(|(_, (templates, _))| templates).filter(|it| !it.candidates.is_empty());
         overridden.map(move |template| template.layers(&overrides))
     }
 }
@@ -291,6 +311,7 @@ fn policy_digest(policy: &Policy, objects: &[Arc<Object>], trouble: Option<&Trou
     if (policy.remediation, policy.existing) != (Remediation::Enforce, Existing::Share) {
         digested.push(digest(&(policy.remediation, policy.existing)));
     }
+    digested.extend((!policy.health_checks.is_empty()).then(|| digest(&policy.health_checks)));
     digest(&digested)
 }
 

@@ -10,7 +10,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tranche_api::{
-    AbsentObject, Existing, FleetPolicySpec, ManifestSource, ObjectId, Remediation, Selector, SourceRef,
+    AbsentObject, Existing, FleetPolicySpec, HealthCheck, ManifestSource, ObjectId, Remediation, Reversal, Selector,
+    SourceRef,
 };
 
 use crate::{Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, read_documents};
@@ -69,6 +70,10 @@ pub struct Policy {
     pub(crate) remediation: Remediation,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) existing: Existing,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) rollback: Reversal,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) health_checks: Vec<HealthCheck>,
     /// The Helm hooks that are not applied. They are no part of a revision.
     #[serde(skip)]
     pub(crate) left_out: Vec<String>,
@@ -154,6 +159,8 @@ impl Policy {
             objects: gathered.objects,
             remediation: spec.remediation,
             existing: spec.existing,
+            rollback: spec.rollback,
+            health_checks: spec.health_checks.clone(),
             left_out: gathered.left_out,
         })
     }

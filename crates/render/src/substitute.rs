@@ -11,7 +11,7 @@ use crate::Target;
 const OPENING: &str = "$(cluster.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Piece<'a> {
+pub enum Piece<'a> {
     Text(&'a str),
     Name,
     Label(&'a str),
@@ -31,7 +31,7 @@ pub enum SubstitutionError {
     Binary(String),
 }
 
-fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once(OPENING) {
         let placeholder = after.split_once(')').and_then(|(inside, rest)| {
@@ -104,28 +104,30 @@ pub fn substitute(value: &mut Value, target: Target) -> Result<Option<String>, S
     Ok(secret)
 }
 
-fn fill(
-    text: &str,
-    Target { site, secrets }: Target,
+fn fill(text: &str, target: Target, secret: &mut Option<String>) -> Result<String, SubstitutionError> {
+    pieces(text).into_iter().map(|piece| value_of(piece, target, secret)).collect()
+}
+
+/// What a piece stands for. If that is a secret variable, its key is put in `secret`.
+pub fn value_of<'a>(
+    piece: Piece<'a>,
+    target: Target<'a>,
     secret: &mut Option<String>,
-) -> Result<String, SubstitutionError> {
-    let mut filled = String::with_capacity(text.len());
-    for piece in pieces(text) {
-        filled += match piece {
-            Piece::Text(text) => text,
-            Piece::Name => site.name,
-            Piece::Label(key) => site.labels.get(key).ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
-            Piece::Variable(key) => match (site.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
-                (Some(value), _) => value,
-                (None, Some(bytes)) => {
-                    *secret = Some(key.to_owned());
-                    str::from_utf8(bytes).map_err(|_| SubstitutionError::Binary(key.into()))?
-                }
-                (None, None) => return Err(SubstitutionError::NoVariable(key.into())),
-            },
-        };
-    }
-    Ok(filled)
+) -> Result<&'a str, SubstitutionError> {
+    let Target { site, secrets } = target;
+    Ok(match piece {
+        Piece::Text(text) => text,
+        Piece::Name => site.name,
+        Piece::Label(key) => site.labels.get(key).ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
+        Piece::Variable(key) => match (site.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
+            (Some(value), _) => value,
+            (None, Some(bytes)) => {
+                *secret = Some(key.to_owned());
+                str::from_utf8(bytes).map_err(|_| SubstitutionError::Binary(key.into()))?
+            }
+            (None, None) => return Err(SubstitutionError::NoVariable(key.into())),
+        },
+    })
 }
 
 /// The fields of a Secret in which a secret variable may be used.

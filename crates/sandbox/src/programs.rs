@@ -1,4 +1,4 @@
-//! Finding the four programs, and installing those that are missing.
+//! Finding the programs, and installing those that are missing.
 
 mod cache;
 mod conda;
@@ -76,6 +76,8 @@ enum Program {
     ApiServer,
     Controllers,
     Kubectl,
+    Prometheus,
+    Promtool,
 }
 
 impl Program {
@@ -87,6 +89,8 @@ impl Program {
             Self::ApiServer => "kube-apiserver",
             Self::Controllers => "kube-controller-manager",
             Self::Kubectl => "kubectl",
+            Self::Prometheus => "prometheus",
+            Self::Promtool => "promtool",
         }
     }
 }
@@ -95,15 +99,7 @@ impl Programs {
     /// Looks for each of etcd, kube-apiserver, kube-controller-manager and kubectl in `KUBEBUILDER_ASSETS`, `PATH` and
     /// the user's cache, in that order, and installs into the cache those that are in none. Progress goes to stderr.
     pub fn find_or_install() -> Result<Self, Error> {
-        let path: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
-        let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-        Sources {
-            conda: Conda::find(&path),
-            folders: assets.into_iter().chain(path).collect(),
-            cache: Cache::of_user(env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir()),
-            releases: Releases::official(),
-        }
-        .find_or_install()
+        Sources::of_user().find_or_install()
     }
 
     /// The path of kubectl.
@@ -120,32 +116,50 @@ struct Sources {
     releases: Releases,
 }
 
+/// The paths of prometheus and promtool, which are found and installed as the others are.
+pub(crate) fn find_or_install_prometheus() -> Result<[PathBuf; 2], Error> {
+    Sources::of_user().provide([Program::Prometheus, Program::Promtool])
+}
+
 impl Sources {
+    fn of_user() -> Self {
+        let path: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
+        let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+        Self {
+            conda: Conda::find(&path),
+            folders: assets.into_iter().chain(path).collect(),
+            cache: Cache::of_user(env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir()),
+            releases: Releases::official(),
+        }
+    }
+
     fn find_or_install(&self) -> Result<Programs, Error> {
-        let missing = match self.find() {
-            Ok(programs) => return Ok(programs),
+        let [etcd, api_server, controllers, kubectl] = self.provide(Program::ALL)?;
+        Ok(Programs { etcd, api_server, controllers, kubectl })
+    }
+
+    fn provide<const N: usize>(&self, programs: [Program; N]) -> Result<[PathBuf; N], Error> {
+        let missing = match self.find(programs) {
+            Ok(paths) => return Ok(paths),
             Err(missing) => missing,
         };
         let cache = self.cache.as_ref().ok_or_else(|| failed(&missing, InstallError::NoCache))?;
         let _lock = cache.lock()?;
         // Whoever held the lock before may have installed them.
-        if let Err(missing) = self.find() {
+        if let Err(missing) = self.find(programs) {
             let scratch = cache.scratch()?;
             let folder = self.fetch(&missing, &scratch).map_err(|cause| failed(&missing, cause))?;
             missing.iter().try_for_each(|program| cache.keep(&folder, program.name(), scratch.dir()))?;
         }
-        self.find().map_err(|missing| failed(&missing, InstallError::NotExecutable(cache.folder())))
+        self.find(programs).map_err(|missing| failed(&missing, InstallError::NotExecutable(cache.folder())))
     }
 
     /// All the programs, or which are missing.
-    fn find(&self) -> Result<Programs, Vec<Program>> {
+    fn find<const N: usize>(&self, programs: [Program; N]) -> Result<[PathBuf; N], Vec<Program>> {
         let folders: Vec<_> = self.folders.iter().cloned().chain(self.cache.as_ref().map(Cache::folder)).collect();
-        match Program::ALL.map(|program| executable(&folders, program.name()).ok_or(program)) {
-            [Ok(etcd), Ok(api_server), Ok(controllers), Ok(kubectl)] => {
-                Ok(Programs { etcd, api_server, controllers, kubectl })
-            }
-            found => Err(found.into_iter().filter_map(Result::err).collect()),
-        }
+        let found = programs.map(|program| executable(&folders, program.name()).ok_or(program));
+        let missing: Vec<_> = found.iter().filter_map(|found| found.as_ref().err().copied()).collect();
+        if missing.is_empty() { Ok(found.map(Result::unwrap_or_default)) } else { Err(missing) }
     }
 
     /// Returns the folder, inside the scratch folder, that now holds the programs.

@@ -10,7 +10,7 @@ use crate::background::Background;
 use crate::control_plane::Role;
 use crate::etcd::Etcd;
 use crate::group::Group;
-use crate::{ControlPlane, Error, Process, Programs};
+use crate::{ControlPlane, Error, Process, Programs, Prometheus};
 
 const HUB: &str = "hub";
 
@@ -74,7 +74,7 @@ impl Sandbox {
         self.members.iter().find(|member| member.name() == name)
     }
 
-    /// A private folder that is removed at the end. The sandbox uses the names `clusters` and `etcd*` in it.
+    /// A private folder that is removed at the end. The sandbox uses the names `clusters`, `etcd*` and `prometheus-*` in it.
     pub fn dir(&self) -> &Path {
         self.host.group.dir()
     }
@@ -82,6 +82,11 @@ impl Sandbox {
     /// The programs in use.
     pub fn programs(&self) -> &Programs {
         &self.host.programs
+    }
+
+    /// Starts a Prometheus with this configuration, installing it first if need be.
+    pub fn prometheus(&self, configuration: &str) -> Result<Prometheus, Error> {
+        Prometheus::start(&self.host.group, configuration)
     }
 
     /// Runs another program, which like the servers cannot outlive the sandbox, and does not see the terminal's Ctrl-C.

@@ -21,7 +21,7 @@ fn the_demo_shows_its_acts_and_keeps_the_fleet_until_it_is_interrupted() {
 
     for words in [
         "Revision 1 is on 6 of 6",
-        "the canary edge-1 failed",
+        "Rolled back from revision 2 to 1: the canary edge-1 failed",
         "ImagePullBackOff",
         "Revision 3 is on 6 of 6",
         "edge-2, edge-4, edge-6 serve mirror",

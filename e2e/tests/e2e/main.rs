@@ -5,9 +5,11 @@
 mod bad_input;
 mod batches;
 mod commands;
+mod custom_kinds;
 mod demo;
 mod faults;
 mod files;
+mod gates;
 mod generated;
 mod karmada;
 mod objects;
@@ -18,7 +20,9 @@ mod planning;
 mod policies;
 mod readiness;
 mod removal;
+mod rollback;
 mod secrets;
+mod strategy;
 
 use serde_json::Value;
 

@@ -10,7 +10,7 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
-use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, RolloutStatus};
+use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus};
 
 use super::status::follow;
 use crate::{
@@ -69,13 +69,16 @@ async fn show(fleet: &LocalFleet) -> Result<()> {
     ensure!(batches == [1, 2, 2, 3, 3, 4], "the clusters went in the batches {batches:?}");
     expect_serving(fleet, &image("1.0"), |_| true).await?;
 
-    act("2. A broken change: web:broken cannot be pulled, so the canary runs out of time.")?;
+    act("2. A broken change: web:broken cannot be pulled, so the canary runs out of time and is rolled back.")?;
     let status = release(fleet, "broken", 2).await?;
     expect_reason(&status, "CanaryFailed")?;
     let named =
         status.failures.iter().any(|group| group.clusters == [CANARY] && group.message.contains("ImagePullBackOff"));
     ensure!(named, "the status does not give the canary's cause");
-    expect_serving(fleet, &image("1.0"), |name| name != CANARY).await?;
+    ensure!(status.phase == Some(Phase::RolledBack), "the broken change was not rolled back");
+    let others = status.clusters.iter().filter(|cluster| cluster.name != CANARY && cluster.message.is_some());
+    ensure!(others.count() == 0, "the broken change reached another cluster than the canary");
+    expect_serving(fleet, &image("1.0"), |_| true).await?;
 
     act("3. The fix: web:1.1 starts again from the canary.")?;
     expect_reason(&release(fleet, "1.1", 3).await?, "Succeeded")?;
@@ -91,7 +94,9 @@ async fn show(fleet: &LocalFleet) -> Result<()> {
     expect_serving(fleet, "mirror.example.com/web:1.1", |name| US.contains(&name)).await?;
     expect_serving(fleet, &image("1.1"), |name| !US.contains(&name)).await?;
 
-    act("The broken change reached one cluster of six, the fix reached them all, and the override just its three.")
+    act(
+        "The broken change reached one cluster of six and came back out. The fix reached all, and the override its three.",
+    )
 }
 
 fn act(title: &str) -> Result<()> {
@@ -162,10 +167,11 @@ fn mirror() -> Value {
 
 fn rollout() -> Value {
     json!({
-        "apiVersion": "tranche.dev/v1alpha1", "kind": "ClusterGroupRollout", "metadata": {"name": NAME},
-        "spec": {
-            "clusterSelector": {}, "policies": [NAME],
-            "strategy": {"canaries": [CANARY], "maxConcurrency": 2, "batchTimeout": "12s", "settle": "1s"},
-        },
-    })
+           "apiVersion": "tranche.dev/v1alpha1", "kind": "ClusterGroupRollout", "metadata": {"name": NAME},
+           "spec": {
+               "clusterSelector": {}, "policies": [NAME],
+               "strategy": {"canaries": [CANARY], "maxConcurrency": 2, "batchTimeout": "12s", "settle": "1s",
+    "onFailure": "Rollback"},
+           },
+       })
 }

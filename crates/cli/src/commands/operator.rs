@@ -20,6 +20,9 @@ pub struct Arguments {
     /// Look after this fleet only. May be repeated [default: all namespaces]
     #[arg(long, value_name = "NAMESPACE", value_delimiter = ',')]
     watch_namespace: Vec<String>,
+    /// A Prometheus that gates can ask, such as default=http://prometheus.monitoring:9090. May be repeated
+    #[arg(long, value_name = "NAME=URL", value_parser = endpoint)]
+    prometheus: Vec<(String, String)>,
     /// How log lines are written, to standard error
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
@@ -33,11 +36,20 @@ fn address(text: &str) -> Result<std::net::SocketAddr, String> {
     found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
 }
 
+fn endpoint(text: &str) -> Result<(String, String), String> {
+    let pair = text
+        .split_once('=')
+        .filter(|(name, url)| !name.is_empty() && (url.starts_with("http://") || url.starts_with("https://")));
+    let (name, url) = pair.ok_or("give a name and a URL, such as default=http://prometheus.monitoring:9090")?;
+    Ok((name.to_owned(), url.to_owned()))
+}
+
 pub async fn run(arguments: Arguments, connection: &Connection) -> anyhow::Result<ExitCode> {
     let stop = signals::stop()?;
-    let Arguments { metrics_addr, allow_exec, watch_namespace: namespaces, log_format, log_level } = arguments;
+    let Arguments { metrics_addr, allow_exec, watch_namespace: namespaces, prometheus, log_format, log_level } =
+        arguments;
     logging::start(log_format, log_level, std::io::stderr);
-    let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces };
+    let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus };
     tranche_operator::run(connection.config().await?, options, stop).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use tranche_api::Verdict;
 
-use crate::{companion, is_silent, judge};
+use crate::{judge, olm::companion};
 
 mod checks;
 mod conventions;
@@ -201,14 +201,14 @@ fn an_autoscaler_is_degraded_only_when_it_cannot_do_its_work() {
 
 #[test]
 fn only_an_unknown_kind_with_an_empty_status_is_silent() {
-    let silent = |group, kind, status| is_silent(group, kind, &json!({"status": status}));
+    let silent = |group, kind, status| judge(group, kind, &json!({"status": status})).silent;
     assert!(silent("example.com", "Database", Value::Null));
     assert!(silent("gateway.networking.k8s.io", "HTTPRoute", json!({"parents": []})));
     assert!(!silent("example.com", "Database", json!({"phase": "Up"})));
     assert!(!silent("batch", "CronJob", json!({})));
     assert!(!silent("networking.k8s.io", "NetworkPolicy", Value::Null));
     let ignored = json!({"metadata": {"annotations": {"tranche.dev/readiness": "ignore"}}});
-    assert!(!is_silent("example.com", "Database", &ignored));
+    assert!(!judge("example.com", "Database", &ignored).silent);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod writing;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
 use tranche_api::{ClusterGroupRollout, RolloutStatus, marks};
@@ -15,7 +16,8 @@ use tranche_render::Holdings;
 use self::reading::Reading;
 use crate::{
     Revision, events,
-    hub::{Hub, HubError},
+    gates::Gates,
+    hub::{Guard, Hub, HubError},
     preflight::Preflight,
     reports::Report,
     store::Key,
@@ -31,6 +33,9 @@ struct RolloutLoop {
     key: Key,
     waker: Waker,
     newest: Option<Arc<Revision>>,
+    stable: Option<Arc<Revision>>,
+    began: Timestamp,
+    gates: Gates,
     holdings: Holdings,
     vault: Vault,
     preflight: Preflight,
@@ -51,6 +56,9 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         key,
         waker: Waker::default(),
         newest: None,
+        stable: None,
+        began: Timestamp::now(),
+        gates: Gates::default(),
         holdings: Holdings::default(),
         vault: Vault::default(),
         preflight: Preflight::new(0),
@@ -117,9 +125,14 @@ impl RolloutLoop {
             return Ok(Some(Instant::now()));
         }
         self.settling = plan.settling;
+        if let Some(status) = plan.status.as_ref().filter(|_| plan.binding) {
+            self.hub.set(&self.hub.rollouts, rollout, Guard::Uid, "/status", status).await?;
+        }
+        self.gates.ask((&self.hub, &self.key, &self.waker), plan.asks);
         self.write_approvals(&reading, plan.approvals).await?;
+        self.write_labels(plan.labels).await?;
         let pins = reading.targets.iter().map(|target| &target.spec.pin).chain(plan.pins.iter().map(|(_, pin)| pin));
-        let pinned = pins.filter_map(|pin| pin.secret_variables.clone()).filter(|_| !plan.finalize).collect();
+        let pinned = pins.flat_map(|pin| pin.kept_variables().cloned()).filter(|_| !plan.finalize).collect();
         self.vault.keep((&self.hub, &self.key, &self.waker), pinned).await?;
         self.write_pins(plan.pins).await?;
         events::publish(&self.hub, rollout, plan.events);

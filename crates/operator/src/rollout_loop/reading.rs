@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
+use kube::ResourceExt;
 use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, Site, names};
-use tranche_plan::rollout::{self, Facts, selects};
+use tranche_plan::rollout::{self, Facts, Peer, selects};
 
 use super::RolloutLoop;
 use crate::{Revision, RevisionError, hub::HubError, inputs::Inputs};
@@ -16,6 +17,7 @@ pub struct Reading {
     pub unverified: BTreeSet<String>,
     clusters: Vec<Arc<FleetCluster>>,
     stored: BTreeSet<u64>,
+    peers: Vec<Peer>,
 }
 
 impl RolloutLoop {
@@ -25,6 +27,8 @@ impl RolloutLoop {
         let inputs = hub.inputs(rollout, waker).await?;
         let stored = hub.stored_revisions(key, waker);
         self.newest = self.load(stored.last().copied()).await?;
+        self.stable = self.load(self.status.stable_revision).await?;
+        self.gates.collect();
         self.preflight.collect(self.newest.as_ref().map_or(0, |newest| newest.head.number));
 
         // Before the targets, so that a cluster counts as verified only with the status that was.
@@ -32,15 +36,43 @@ impl RolloutLoop {
         let clusters = hub.clusters.with_prefix(&key.sibling(""), waker);
         let mut targets = hub.targets.with_prefix(&key.sibling(names::target_prefix(&key.name)), waker);
         targets.retain(|target| target.spec.rollout == key.name);
+        self.gates.log.keep(&targets);
         let mut approvals = hub.approvals.with_prefix(&key.sibling(""), waker);
         approvals.retain(|approval| approval.spec.rollout == key.name);
 
-        let contents = inputs.resolved.iter().map(|it| &it.content).chain(self.newest.iter().map(|it| &it.content));
+        let contents = inputs
+            .resolved
+            .iter()
+            .map(|it| &it.content)
+            .chain(self.newest.iter().chain(&self.stable).map(|it| &it.content));
         let used = contents.flat_map(|content| content.variables()).cloned().collect();
         let with_secrets = clusters.iter().map(|it| &**it).filter(|it| !it.spec.variables_from.is_empty());
         let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
         self.vault.refresh((hub, key, waker), &selected, &targets, &used).await?;
-        Ok(Reading { inputs, approvals, targets, unverified, clusters, stored })
+        Ok(Reading { inputs, approvals, targets, unverified, clusters, stored, peers: self.peers(rollout).await? })
+    }
+
+    async fn peers(&self, rollout: &ClusterGroupRollout) -> Result<Vec<Peer>, HubError> {
+        let (needed, mut peers) = (&rollout.spec.depends_on, Vec::new());
+        let fleet = if needed.is_empty() {
+            Vec::new()
+        } else {
+            self.hub.rollouts.with_prefix(&self.key.sibling(""), &self.waker)
+        };
+        for rollout in fleet {
+            let mut digest = None;
+            if needed.contains(&rollout.name_any()) {
+                digest = self
+                    .hub
+                    .inputs(&rollout, &self.waker)
+                    .await?
+                    .resolved
+                    .ok()
+                    .map(|it| it.content.digest().to_owned());
+            }
+            peers.push(Peer { rollout, digest });
+        }
+        Ok(peers)
     }
 
     async fn load(&self, number: Option<u64>) -> Result<Option<Arc<Revision>>, HubError> {
@@ -62,6 +94,7 @@ impl RolloutLoop {
         let renderer = |content| move |site: Site| self.holdings.of(content, self.vault.target(site));
         let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.content)));
         let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
+        let stable = self.stable.as_ref().map(|stable| (stable, renderer(&stable.content)));
         ask(&Facts {
             now: Timestamp::now(),
             rollout,
@@ -70,6 +103,11 @@ impl RolloutLoop {
             secret_variables: &self.vault.digests,
             approvals: &reading.approvals,
             preflight: &self.preflight.verdicts,
+            gates: &self.gates.log,
+            prometheus: Some(&self.hub.prometheus.keys().cloned().collect()),
+            peers: &reading.peers,
+            watching_since: self.began,
+            stable: stable.as_ref().map(|(stable, render)| rollout::Revision { head: &stable.head, render }),
             targets: &reading.targets,
             unverified: &reading.unverified,
             inputs: match &inputs {

@@ -2,8 +2,9 @@
 
 use futures::{StreamExt, stream};
 use kube::{ResourceExt, api::ObjectMeta};
+use serde_json::{Map, Value, json};
 use tokio::time::Instant;
-use tranche_api::{ApprovalStatus, ClusterGroupRollout, Pin, RolloutTarget, TargetSpec, marks, names};
+use tranche_api::{ApprovalStatus, ClusterGroupRollout, LabelChange, Pin, RolloutTarget, TargetSpec, marks, names};
 
 use super::{RolloutLoop, STATUS_INTERVAL, headline, reading::Reading};
 use crate::{
@@ -23,6 +24,17 @@ impl RolloutLoop {
             }
         }
         Ok(())
+    }
+
+    pub(super) async fn write_labels(&self, changes: Vec<(String, LabelChange)>) -> Result<(), HubError> {
+        let writes = stream::iter(changes).map(|(cluster, LabelChange { add, remove })| async move {
+            let removed = remove.into_iter().map(|key| (key, Value::Null));
+            let labels: Map<_, _> = removed.chain(add.into_iter().map(|(key, value)| (key, value.into()))).collect();
+            self.hub
+                .merge(&self.hub.clusters, &self.key.sibling(cluster), json!({"metadata": {"labels": labels}}))
+                .await
+        });
+        writes.buffer_unordered(CALLS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
     }
 
     fn target_key(&self, cluster: &str) -> Key {

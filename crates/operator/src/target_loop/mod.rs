@@ -3,6 +3,7 @@
 mod pacing;
 mod pinned;
 mod report;
+mod verdicts;
 mod view;
 mod work;
 

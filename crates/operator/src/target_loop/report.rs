@@ -36,7 +36,9 @@ impl<'a> Reporter<'a> {
         if target.status.as_ref() == Some(&status) || status.turn != Some(target.spec.pin.turn) {
             return None;
         }
-        let headline = |status: &TargetStatus| (status.turn, status.state, status.readiness, status.touched);
+        let headline = |status: &TargetStatus| {
+            (status.turn, status.state, status.readiness, status.touched, status.ready_since.clone())
+        };
         let again = self.written_at.lock().map(|at| at + INTERVAL);
         let due = match status.state {
             Some(State::InProgress) => {

@@ -6,12 +6,13 @@ use std::{
 };
 
 use futures::{StreamExt, future::join_all, stream};
-use serde_json::Value;
 use tokio::sync::watch;
-use tranche_api::{Inventory, LiveObject, ObjectId, Treatment, Trouble, Verdict, marks};
-use tranche_delivery::{Inspect, Listed, Resource, Session, Watch};
+use tranche_api::{Inventory, ObjectId, Treatment, Trouble};
+use tranche_delivery::{Listed, Resource, Session, Watch};
 use tranche_plan::target::{Sight, Wanted, WantedPolicy};
 use tranche_render::{Object, RenderedPolicy};
+
+use super::verdicts::{self, Checked};
 
 /// Reads at once on one member: enough to hide a thin link's delay, and far from its limit on streams.
 const READS_AT_ONCE: usize = 16;
@@ -31,7 +32,9 @@ pub struct Observed<'a> {
     pub resources: HashMap<ObjectId, Arc<Resource>>,
     pub objects: HashMap<ObjectId, &'a Object>,
     /// The objects that never get tranche's label, and so each need a watch of their own.
-    by_name: HashSet<ObjectId>,
+    pub by_name: HashSet<ObjectId>,
+    /// The objects that their policy has a health check for.
+    pub checks: HashMap<ObjectId, &'a Checked>,
 }
 
 type Resolved = Result<Option<Arc<Resource>>, Trouble>;
@@ -40,7 +43,7 @@ impl<'a> Observed<'a> {
     /// The wanted objects, with their identities as far as `resolve` knows their kinds.
     pub fn of(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
         let mut observed = Self::default();
-        for RenderedPolicy { name, digest, inform, objects: rendered } in policies {
+        for RenderedPolicy { name, digest, inform, checks, objects: rendered } in policies {
             let mut objects = Vec::new();
             for (wave, object) in rendered {
                 let resolved = resolve(object);
@@ -58,6 +61,7 @@ impl<'a> Observed<'a> {
                 });
                 resolved.into_iter().for_each(|resolved| observed.place(&id, resolved));
                 observed.by_name.extend((*inform || object.treatment == Treatment::Absent).then(|| id.clone()));
+                observed.checks.extend(checks.of(&id).map(|check| (id.clone(), check)));
                 observed.objects.insert(id, object);
             }
             observed.wanted.push(WantedPolicy { name: name.clone(), digest: digest.clone(), inform: *inform, objects });
@@ -72,17 +76,6 @@ impl<'a> Observed<'a> {
             Err(trouble) => drop(self.sights.insert(id.clone(), Sight::Blind(trouble))),
         }
     }
-}
-
-/// Compares each version of a live object with its manifest, since only the watch ever has the whole of it.
-fn inspect(object: &Object) -> Inspect {
-    let (manifest, sensitive) = (object.manifest.clone(), object.sensitive);
-    Arc::new(move |whole: &Value, live: &mut LiveObject| {
-        live.differs = tranche_health::difference(&manifest, whole, sensitive);
-        if manifest["metadata"]["annotations"][marks::READINESS] == "ignore" {
-            live.verdict = Verdict::READY;
-        }
-    })
 }
 
 impl View {
@@ -112,15 +105,18 @@ impl View {
             }
         }
 
-        let Observed { resources, objects, by_name, sights, .. } = &mut observed;
+        let Observed { resources, objects, by_name, sights, checks, .. } = &mut observed;
         let scope = |id: &ObjectId, resource: &Arc<Resource>| {
             (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
         };
         let scopes: HashSet<_> = resources.iter().map(|(id, resource)| scope(id, resource)).collect();
-        let objects = &*objects;
+        let (objects, checks) = (&*objects, &*checks);
         let opening = scopes.into_iter().map(|scope| async move {
             let watch = match scope.2.as_ref().and_then(|id| objects.get_key_value(id)) {
-                Some((id, object)) => session.watch_one(&scope.0, id, (&object.digest, inspect(object))).await,
+                Some((id, object)) => {
+                    let (key, inspect) = verdicts::inspection(object, checks.get(id).copied(), true);
+                    session.watch_one(&scope.0, id, (&key, inspect)).await
+                }
                 None => session.watch(&scope.0, &scope.1).await,
             };
             (scope, watch)
@@ -139,7 +135,8 @@ impl View {
                 };
             sights.insert(id.clone(), sight);
         }
-        self.watches = watches.into_values().flatten().collect();
+        let more = verdicts::complete(session, &mut observed).await;
+        self.watches = watches.into_values().flatten().chain(more).collect();
         observed
     }
 

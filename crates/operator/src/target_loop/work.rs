@@ -4,7 +4,7 @@ use std::{collections::HashMap, future::pending, sync::Arc};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{FleetCluster, Inventory, ObjectId, Reason, RolloutTarget, Trouble, names};
+use tranche_api::{FleetCluster, Inventory, ObjectId, Reason, RolloutTarget, State, Trouble, names};
 use tranche_delivery::{Backoff, CallError, Writer};
 use tranche_plan::target::{self, Facts, Others, Sight, Step, Write};
 use tranche_render::{RenderedPolicy, Target};
@@ -13,10 +13,12 @@ use super::{
     pacing::Pacing,
     pinned::Pinned,
     report::Reporter,
+    verdicts::Grace,
     view::{Observed, View},
 };
 use crate::{
     blame::{self, Origin},
+    cluster_loop::FIRST_DEADLINE,
     hub::{Guard, Hub, HubError},
     links::{Link, Reach},
     store::Key,
@@ -39,11 +41,12 @@ struct Turn {
     refusal: Option<(ObjectId, Trouble)>,
     pacing: Pacing,
     retries: Backoff,
+    grace: Grace,
 }
 
 impl Turn {
     fn new(number: u64) -> Self {
-        Self { number, refusal: None, pacing: Pacing::new(), retries: Backoff::from_millis(50) }
+        Self { number, refusal: None, pacing: Pacing::new(), retries: Backoff::from_millis(50), grace: Grace::new() }
     }
 }
 
@@ -83,6 +86,12 @@ impl<'a> Worker<'a> {
             if self.turn.number != pin.turn {
                 self.turn = Turn::new(pin.turn);
                 down.as_ref().inspect(|_| link.retry.notify_one());
+                // A session can outlast its member by half a minute. If this one has, the pass is cancelled.
+                if let Some(view) = self.view.as_ref().filter(|_| pin.skippable && target.answer().is_none())
+                    && !view.session.answers(FIRST_DEADLINE).await
+                {
+                    return pending().await;
+                }
             }
             let pinned = self.pinned(&orders).await?;
             let (inventory, policies) = readable(target, &pinned);
@@ -95,6 +104,8 @@ impl<'a> Worker<'a> {
 
             let others = self.others(&orders, &observed, &inventory).await?;
             let status = self.reporter.status.lock().clone();
+            let has_passed = (status.turn, status.state) == (Some(pin.turn), Some(State::Compliant));
+            let grace_ends = if has_passed { None } else { self.turn.grace.hold(&mut observed, pin.revision) };
             let plan = target::next(&Facts {
                 now: Timestamp::now(),
                 owner: &orders.rollout.to_string(),
@@ -118,6 +129,10 @@ impl<'a> Worker<'a> {
                 (Step::Record(inventory), _) => {
                     let stored = inventory.encode().map_err(|error| HubError::local("encode the inventory", &error))?;
                     self.hub.set(&self.hub.targets, target, Guard::Uid, "/spec/inventory", stored).await?;
+                    continue;
+                }
+                (Step::Write(_), _) if plan.report_first && !target.answer().is_some_and(|status| status.reached) => {
+                    self.reporter.write(target).await?;
                     continue;
                 }
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
@@ -155,7 +170,12 @@ impl<'a> Worker<'a> {
                 }
                 self.hub.reports.verified(&orders.rollout, &target.spec.cluster);
             }
-            return Ok(wake::earliest([retry_at, plan.wake_at.map(wake::instant), due.filter(|_| !is_due)]));
+            return Ok(wake::earliest([
+                retry_at,
+                grace_ends,
+                plan.wake_at.map(wake::instant),
+                due.filter(|_| !is_due),
+            ]));
         }
     }
 
@@ -256,6 +276,7 @@ impl<'a> Worker<'a> {
             let refusal = match result {
                 Ok(()) => {
                     self.reporter.status.lock().touched = true;
+                    self.turn.grace.applied(id);
                     self.turn.refusal.take_if(|(refused, _)| refused == id);
                     match write {
                         Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),

@@ -1,14 +1,19 @@
 //! Dealing the waiting clusters into batches, and starting the next.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use jiff::Timestamp;
-use tranche_api::{Action, BatchStatus, Pin, State, seconds};
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{BatchStatus, Pin, State, seconds};
 
 use super::{
-    Facts, Plan, events,
-    roster::{Place, Roster, is_in_run},
+    Facts, Plan, approvals, events,
+    pins::Pins,
+    queues::{self, Queue},
+    roster::{Place, Roster, Row, is_in_run},
     rules::Rules,
+    soak::Soak,
+    standing::Wait,
+    windows::Fit,
 };
 
 /// The batches of a run: those that have started are read from the pins, and the rest are a forecast.
@@ -16,12 +21,18 @@ pub struct Schedule {
     /// The last batch that has started; 0 if none has.
     latest: u32,
     latest_started_at: Option<Timestamp>,
+    latest_stage: Option<String>,
     upcoming: Vec<Batch>,
+    /// How long each cluster of the next batch has.
+    turn_length: SignedDuration,
+    /// When a window next opens for a cluster whose turn it is.
+    pub changes_at: Option<Timestamp>,
 }
 
 struct Batch {
     number: u32,
-    canary: bool,
+    queue: Queue,
+    fit: Fit,
     /// Its size, with any clusters that have started already.
     size: usize,
     /// Its waiting clusters, as indexes into the roster.
@@ -31,104 +42,166 @@ struct Batch {
 impl Schedule {
     /// Gives each waiting row the batch that it can expect.
     pub fn of(facts: &Facts, roster: &mut Roster, rules: &Rules) -> Self {
-        let pins = || facts.targets.iter().map(|target| &target.spec.pin).filter(|pin| is_in_run(pin, roster.revision));
+        let in_run = || facts.targets.iter().filter(|target| is_in_run(&target.spec.pin, roster.revision));
         let reported = facts.same_run().and_then(|status| status.batch.as_ref());
-        let latest = pins().map(|pin| pin.batch).chain(reported.map(|batch| batch.current)).max().unwrap_or(0);
-        let members: Vec<&Pin> = pins().filter(|pin| pin.batch == latest).collect();
-        let latest_started_at = (members.iter().map(|pin| pin.started_at.0))
-            .chain(reported.filter(|batch| batch.current == latest).map(|batch| batch.started_at.0))
-            .min();
+        let latest = in_run().map(|it| it.spec.pin.batch).chain(reported.map(|batch| batch.current)).max().unwrap_or(0);
+        let reported = reported.filter(|batch| batch.current == latest);
+        let members: Vec<_> = in_run().filter(|target| target.spec.pin.batch == latest).collect();
+        let started = members.iter().map(|it| it.spec.pin.started_at.0).chain(reported.map(|batch| batch.started_at.0));
+        let last = members.first().map(|target| &target.spec.pin);
 
-        let (mut canaries, mut others) = queues(facts, roster, rules);
-        let mut upcoming = Vec::new();
-        // A batch is short if the operator stopped between its pins, or an older revision still held its places.
-        if let Some(pin) = members.first().filter(|_| latest > facts.run().finished_batches) {
-            let queue = if pin.canary { &mut canaries } else { &mut others };
-            let size = pin.batch_size as usize;
-            let rows: Vec<_> = queue.drain(..size.saturating_sub(members.len()).min(queue.len())).collect();
-            upcoming.extend((!rows.is_empty()).then_some(Batch { number: latest, canary: pin.canary, size, rows }));
-        }
-        let canaries = canaries.chunks(rules.max_concurrency).map(|rows| (true, rows));
-        let others = others.chunks(rules.max_concurrency).map(|rows| (false, rows));
-        for (number, (canary, rows)) in (latest + 1..).zip(canaries.chain(others)) {
-            upcoming.push(Batch { number, canary, size: rows.len(), rows: rows.to_vec() });
-        }
-        for batch in &upcoming {
-            for &index in &batch.rows {
-                (roster.rows[index].batch, roster.rows[index].canary) = (Some(batch.number), batch.canary);
+        let mut queues = if facts.is_rolled_back() { BTreeMap::new() } else { queues::of(facts, roster, rules) };
+        // A batch is short if the operator stopped between its pins, an older revision still held its places, or a
+        // cluster turned out to be offline.
+        let taken = members.iter().filter(|it| !(it.spec.pin.skipped && it.state() == State::Skipped)).count();
+        let short = last.zip(queues.keys().next()).filter(|(pin, queue)| {
+            let is_same =
+                pin.canary != queue.regular && queue.fresh && (pin.canary || pin.stage == rules.pace(queue.stage).name);
+            is_same && latest > facts.run().finished_batches
+        });
+        let mut room = short.map_or(0, |(pin, _)| (pin.batch_size as usize).saturating_sub(taken));
+        let size_of = |queue: &Queue| rules.pace(queue.stage).max_concurrency;
+        let spare = |index| if index == 0 { room } else { 0 };
+        let batches = queues
+            .iter()
+            .enumerate()
+            .map(|(index, (queue, rows))| rows.len().saturating_sub(spare(index)).div_ceil(size_of(queue)));
+        let batches = batches.sum::<usize>() + usize::from(room > 0);
+        let turn_length = rules.turn_length(facts.time_spent(), u32::try_from(batches).unwrap_or(u32::MAX));
+
+        let (mut upcoming, mut number) = (Vec::new(), latest);
+        for (&queue, rows) in &mut queues {
+            // A cluster outside its window takes no place: those that can start now go first.
+            let fit = |index: &usize| rules.windows.fit(roster.rows[*index].cluster, facts.now, turn_length);
+            rows.sort_by_cached_key(|index| (fit(index) == Fit::Later(None), fit(index)));
+            for together in rows.chunk_by(|a, b| fit(a) == fit(b)) {
+                let fit = together.first().map_or(Fit::Now, fit);
+                let filling = if fit == Fit::Now { room.min(together.len()) } else { 0 };
+                let (filling, others) = together.split_at(filling);
+                if !filling.is_empty() {
+                    upcoming.push(Batch { number, queue, fit, size: taken + room, rows: filling.to_vec() });
+                }
+                room = 0;
+                for rows in others.chunks(size_of(&queue)) {
+                    number += 1;
+                    upcoming.push(Batch { number, queue, fit, size: rows.len(), rows: rows.to_vec() });
+                }
             }
         }
-        Self { latest, latest_started_at, upcoming }
+        let latest_started_at = started.min();
+        for batch in &upcoming {
+            for &index in &batch.rows {
+                (roster.rows[index].batch, roster.rows[index].canary) = (Some(batch.number), !batch.queue.regular);
+            }
+        }
+        let opens = |batch: &Batch| if let Fit::Later(time) = batch.fit { time } else { None };
+        Self {
+            latest,
+            latest_started_at,
+            latest_stage: last.map_or(reported.and_then(|batch| batch.stage.clone()), |pin| pin.stage.clone()),
+            changes_at: upcoming.iter().filter_map(opens).min(),
+            upcoming,
+            turn_length,
+        }
     }
 
     pub fn total(&self) -> u32 {
         self.upcoming.last().map_or(self.latest, |batch| batch.number)
     }
 
-    /// The batch that started last, counting one that this plan starts.
-    pub fn current(&self, facts: &Facts, roster: &Roster) -> Option<BatchStatus> {
-        let starting = roster.with(Place::Starting).find_map(|row| row.batch).filter(|number| *number > self.latest);
-        let (current, started_at) = match starting {
-            Some(number) => (number, facts.now),
-            None => (self.latest, self.latest_started_at?),
-        };
-        Some(BatchStatus { current, total: self.total(), started_at: seconds(started_at) })
+    pub fn is_done(&self) -> bool {
+        self.upcoming.is_empty()
     }
 
-    /// Starts as much of the next batch as there are places for, once the batch before it has ended.
-    pub fn start(&self, facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan) {
-        let Some(batch) = self.upcoming.first() else { return };
-        let opens = batch.number > self.latest;
-        if opens && roster.with(Place::Started).any(|row| row.state() == State::InProgress) {
-            return;
+    /// The batch that started last, counting one that this plan starts.
+    pub fn current(&self, facts: &Facts, roster: &Roster, rules: &Rules) -> Option<BatchStatus> {
+        let starting =
+            roster.with(Place::Starting).filter(|row| row.batch > Some(self.latest)).max_by_key(|row| row.batch);
+        let (current, stage, started_at) = match starting {
+            Some(row) => (row.batch?, rules.pace(row.stage).name.clone(), facts.now),
+            None => (self.latest, self.latest_stage.clone(), self.latest_started_at?),
+        };
+        Some(BatchStatus { current, total: self.total(), stage, started_at: seconds(started_at) })
+    }
+
+    /// What keeps the next batch from starting, other than the clusters before it.
+    pub fn wait(&self, facts: &Facts, rules: &Rules) -> Option<Wait> {
+        let batch = self.upcoming.first()?;
+        let pace = rules.pace(batch.queue.stage);
+        match (pace.name.as_ref().filter(|name| pace.needs_approval && !approvals::has_stage(facts, name)), batch.fit) {
+            (Some(stage), _) => Some(Wait::Stage(stage.clone())),
+            (None, Fit::Later(opens)) => Some(Wait::Window { opens, batch: batch.number }),
+            (None, Fit::Now) => None,
         }
-        let mut busy = busy(facts);
-        let deadline = facts.after(rules.turn_length(facts.time_spent(), self.total() - batch.number + 1));
-        for &index in &batch.rows {
-            let row = &mut roster.rows[index];
-            let name = row.cluster.name();
-            // A cluster that is busy with an older revision brings its place along.
-            if busy.len() - usize::from(busy.contains(name)) >= rules.max_concurrency {
-                continue;
+    }
+
+    /// Starts as many clusters as there are places for, once those that must come before them have passed.
+    pub fn start(&self, facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
+        let Some(first) = self.upcoming.first().filter(|_| self.wait(facts, rules).is_none()) else { return };
+        let (queue, mut places) = (first.queue, Places::of(facts));
+        let slides = rules.sliding && queue.regular && queue.fresh;
+        for row in roster.with(Place::Started).filter(|row| row.is_active()) {
+            let is_retry = row.target.is_some_and(|target| target.spec.pin.batch_size == 0);
+            let is_alongside = match slides {
+                true => !row.canary && !is_retry && row.stage == queue.stage && row.soak != Some(Soak::Unanswered),
+                false => row.batch == Some(first.number),
+            };
+            if !is_alongside {
+                return;
             }
-            busy.insert(name);
-            (row.place, row.started_at) = (Place::Starting, Some(facts.now));
-            let (row, size) = (&roster.rows[index], u32::try_from(batch.size).unwrap_or(u32::MAX));
-            let turn = row.target.map_or(0, |target| target.spec.pin.turn) + 1;
-            let pin = Pin { batch_size: size, ..roster.pin(facts, row, turn, (facts.now, deadline)) };
-            plan.pins.push((name.to_owned(), pin));
+            places.0.insert(row.cluster.name());
         }
-        if opens && roster.with(Place::Starting).next().is_some() {
-            let rows: Vec<_> = batch.rows.iter().map(|&index| &roster.rows[index]).collect();
-            plan.events.push(events::batch(roster.revision, batch.number, self.total(), &rows));
+        let due = self.upcoming.iter().take_while(|batch| batch.queue == queue && batch.fit == Fit::Now);
+        for batch in due.take(if slides { usize::MAX } else { 1 }) {
+            let mut started = 0;
+            for &index in &batch.rows {
+                let row = &mut roster.rows[index];
+                if places.take(row.cluster.name(), rules.pace(queue.stage).max_concurrency) {
+                    (row.place, row.started_at, started) = (Place::Starting, Some(facts.now), started + 1);
+                    pins.set(row.cluster.name(), self.pin(facts, roster.revision, row, batch, rules));
+                }
+            }
+            if started > 0 && batch.number > self.latest {
+                let rows: Vec<_> = batch.rows.iter().map(|&index| &roster.rows[index]).collect();
+                plan.events.push(events::batch(roster.revision, batch.number, self.total(), &rows));
+            }
+            if started < batch.rows.len() {
+                return;
+            }
+        }
+    }
+
+    fn pin(&self, facts: &Facts, revision: u64, row: &Row, batch: &Batch, rules: &Rules) -> Pin {
+        let is_labelled =
+            facts.rollout.spec.cluster_labels.as_ref().is_some_and(|labels| labels.on_compliant.is_some());
+        Pin {
+            batch: batch.number,
+            // A batch of retries is never filled up with other clusters.
+            batch_size: if batch.queue.fresh { u32::try_from(batch.size).unwrap_or(u32::MAX) } else { 0 },
+            canary: row.canary,
+            stage: rules.pace(row.stage).name.clone(),
+            retries: facts.run().retries,
+            soaking: rules.must_soak(row),
+            unlabelled: is_labelled && row.action == tranche_api::Action::Apply,
+            skippable: rules.max_unreachable > 0,
+            ..row.pin(facts, revision, row.next_turn(), (facts.now, facts.after(self.turn_length)))
         }
     }
 }
 
 /// The clusters that hold a place, on whichever revision, selected or not.
-pub fn busy<'a>(facts: &Facts<'a>) -> HashSet<&'a str> {
-    let in_progress = facts.targets.iter().filter(|target| target.state() == State::InProgress);
-    in_progress.map(|target| &*target.spec.cluster).collect()
-}
+pub struct Places<'a>(pub HashSet<&'a str>);
 
-/// The waiting rows in the order of their turns: the canaries, and the others.
-fn queues(facts: &Facts, roster: &Roster, rules: &Rules) -> (Vec<usize>, Vec<usize>) {
-    let rows = &roster.rows;
-    let waiting = (0..rows.len()).filter(|&index| rows[index].place == Place::Waiting);
-    let (mut canaries, mut others): (Vec<_>, Vec<_>) = waiting.partition(|&index| rows[index].canary);
-    others.sort_by_key(|&index| !rows[index].is_broken());
-
-    // A canary that passed has done its job, even if it has been suspended or deselected since.
-    let passed = facts.targets.iter().any(|target| {
-        let pin = &target.spec.pin;
-        pin.canary && is_in_run(pin, roster.revision) && target.state() == State::Compliant
-    });
-    let has_canary = passed || !canaries.is_empty() || roster.with(Place::Started).any(|row| row.canary);
-    if rules.wants_canary
-        && !has_canary
-        && let Some(first) = others.iter().position(|&index| rows[index].action == Action::Apply)
-    {
-        canaries.push(others.remove(first));
+impl<'a> Places<'a> {
+    pub fn of(facts: &Facts<'a>) -> Self {
+        let in_progress = facts.targets.iter().filter(|target| target.state() == State::InProgress);
+        Self(in_progress.map(|target| &*target.spec.cluster).collect())
     }
-    (canaries, others)
+
+    /// Gives a cluster a place, if fewer than `most` are taken. One that is busy with an older turn brings its own.
+    pub fn take(&mut self, cluster: &'a str, most: usize) -> bool {
+        let is_free = self.0.len() - usize::from(self.0.contains(cluster)) < most;
+        self.0.extend(is_free.then_some(cluster));
+        is_free
+    }
 }

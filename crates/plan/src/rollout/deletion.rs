@@ -9,22 +9,30 @@ use super::{
     Facts, Plan,
     batches::Schedule,
     events,
+    pins::Pins,
     roster::{Roster, Row},
     rules::Rules,
-    selection::sort_by_name,
+    selection::{Selected, Selection, sort_by_name},
     standing::Standing,
     status,
+    windows::Windows,
 };
 
 /// How long `Orphan` waits for a member. It changes no workload, so an offline site must not hold the deletion up.
 const RELEASE_TIMEOUT: SignedDuration = SignedDuration::from_secs(20);
 
 pub fn next(facts: &Facts) -> Plan {
+    let mut status = facts.status.clone();
+    status.run.iter_mut().for_each(|run| run.rollback = None);
+    let facts = &Facts { status: &status, ..facts.clone() };
     let orphan = facts.rollout.spec.deletion_policy == DeletionPolicy::Orphan;
     let mut roster = roster(facts, if orphan { Action::Release } else { Action::Remove });
-    let mut rules = Rules { wants_canary: false, timeout: None, ..Rules::of(facts.strategy(), roster.rows.len()) };
+    // A deletion waits for nobody and nothing: a folder that is being pruned must not hang.
+    let clusters = roster.rows.iter().map(|row| Selected { cluster: row.cluster, canary: false, stage: row.stage });
+    let mut rules = Rules::of(facts, &Selection { clusters: clusters.collect(), problem: None });
+    (rules.wants_canary, rules.timeout, rules.windows, rules.max_unreachable) = (false, None, Windows::default(), 0);
     if orphan {
-        (rules.max_concurrency, rules.batch_timeout) = (usize::MAX, Some(RELEASE_TIMEOUT));
+        (rules.rest.max_concurrency, rules.batch_timeout) = (usize::MAX, Some(RELEASE_TIMEOUT));
     }
     let left: Vec<_> =
         roster.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name()).collect();
@@ -40,10 +48,12 @@ pub fn next(facts: &Facts) -> Plan {
 
     let schedule = Schedule::of(facts, &mut roster, &rules);
     let suspended = facts.rollout.spec.suspend && !orphan;
+    let mut pins = Pins::default();
     if !suspended {
-        schedule.start(facts, &mut roster, &rules, &mut plan);
+        schedule.start(facts, &mut roster, &rules, &mut plan, &mut pins);
     }
-    roster.hold_back(facts, false, &mut plan);
+    roster.hold_back(facts, false, &mut pins);
+    plan.pins = pins.into_writes();
     let left = format!("{} ({})", count(left.len(), "cluster"), some_names(&left));
     let message = match () {
         () if orphan => format!("Letting go of the objects on {left}."),

@@ -1,8 +1,8 @@
 //! Events: one for each revision, batch and stop, and none for each cluster.
 
-use tranche_api::{Action, ConditionStatus, Phase, RevisionHead, RolloutStatus, some_names};
+use tranche_api::{Action, ConditionStatus, Phase, RevisionHead, RolloutApproval, RolloutStatus, some_names};
 
-use super::{Event, roster::Row};
+use super::{Event, approvals, roster::Row};
 
 pub fn revision(head: &RevisionHead) -> Event {
     normal("RevisionCreated", format!("Revision {} ({}): {}.", head.number, head.digest, head.cause))
@@ -22,20 +22,34 @@ pub fn batch(revision: u64, number: u32, total: u32, rows: &[&Row]) -> Event {
 pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event> {
     let ready = after.ready()?;
     let same_run = before.revision == after.revision;
-    if same_run && before.ready().is_some_and(|old| old.reason == ready.reason) {
+    if same_run && before.phase == after.phase && before.ready().is_some_and(|old| old.reason == ready.reason) {
         return None;
     }
-    let was_stopped = same_run && matches!(before.phase, Some(Phase::Halted | Phase::TimedOut | Phase::Paused));
+    let was_stopped = same_run && before.phase.is_some_and(|phase| phase.is_stopped() || phase == Phase::Paused);
     let reason = match after.phase? {
         Phase::Progressing if was_stopped => "Resumed",
+        Phase::Pending if ready.reason == "WaitingForDependency" => &ready.reason,
         Phase::Progressing | Phase::Pending => return None,
+        Phase::RollingBack => "RollingBack",
+        Phase::RolledBack => "RolledBack",
         _ => &ready.reason,
     };
     Some(Event { warning: ready.status == ConditionStatus::False, ..normal(reason, ready.message.clone()) })
 }
 
-pub fn approved(approval: &str, clusters: &[String]) -> Event {
-    normal("RemovalApproved", format!("RolloutApproval {approval} approves the removal from {}.", some_names(clusters)))
+pub fn approved(approval: &RolloutApproval, clusters: &[String]) -> Event {
+    let (name, effect) = (approval.metadata.name.as_deref().unwrap_or_default(), approvals::effect(approval, clusters));
+    let why = approval.spec.reason.as_ref().map(|why| format!(" Its reason: {}", tranche_api::one_line(why, 200)));
+    let message = format!("RolloutApproval {name} {effect}.{}", why.unwrap_or_default());
+    match approval.spec.bypass.is_empty() {
+        true => normal(if clusters.is_empty() { "StageApproved" } else { "RemovalApproved" }, message),
+        false => Event { warning: true, ..normal("Bypassed", message) },
+    }
+}
+
+pub fn skipped(names: &[&str]) -> Event {
+    let message = format!("Offline, and skipped until their return: {}.", some_names(names));
+    Event { warning: true, ..normal("ClustersSkipped", message) }
 }
 
 pub fn not_released(names: &[&str]) -> Event {

@@ -7,16 +7,17 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, Holding, Part, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run,
-    Site, Strategy,
+    ClusterGroupRollout, FleetCluster, Holding, Part, Pin, RevisionHead, Rollback, RolloutApproval, RolloutStatus,
+    RolloutTarget, Run, Site, Strategy, marks,
 };
 
-use super::{Problem, Verdict};
+use super::{GateLog, Peer, Problem, Verdict};
 
 /// Says what some content gives a cluster.
 pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
 
 /// All that is known of one rollout at one moment.
+#[derive(Clone)]
 pub struct Facts<'a> {
     /// The moment.
     pub now: Timestamp,
@@ -32,6 +33,14 @@ pub struct Facts<'a> {
     pub approvals: &'a [Arc<RolloutApproval>],
     /// What each cluster that has been tried said.
     pub preflight: &'a HashMap<String, Verdict>,
+    /// What the gates have said.
+    pub gates: &'a GateLog,
+    /// The names of the endpoints that gates can ask, if they are known.
+    pub prometheus: Option<&'a BTreeSet<String>>,
+    /// The fleet's rollouts. It may be left empty if this one depends on none.
+    pub peers: &'a [Peer],
+    /// Since when the operator has been watching the clusters.
+    pub watching_since: Timestamp,
     /// Its targets, with every write that has been made to them.
     pub targets: &'a [Arc<RolloutTarget>],
     /// The clusters whose target's status is from before the operator started.
@@ -40,6 +49,8 @@ pub struct Facts<'a> {
     pub inputs: Result<Inputs<'a>, Problem>,
     /// The newest stored revision, if it can be read.
     pub newest: Option<Revision<'a>>,
+    /// The status's stable revision, if it can be read.
+    pub stable: Option<Revision<'a>>,
     /// The numbers of all its stored revisions.
     pub stored: &'a BTreeSet<u64>,
     /// What the last plan said was settling.
@@ -47,6 +58,7 @@ pub struct Facts<'a> {
 }
 
 /// A rollout's policies as they are now.
+#[derive(Clone)]
 pub struct Inputs<'a> {
     /// A digest of all of them.
     pub digest: &'a str,
@@ -57,6 +69,7 @@ pub struct Inputs<'a> {
 }
 
 /// A stored revision.
+#[derive(Clone)]
 pub struct Revision<'a> {
     /// Which it is.
     pub head: &'a RevisionHead,
@@ -79,6 +92,10 @@ impl Facts<'_> {
         cluster.site(self.secret_variables.get(cluster.name()).map(String::as_str))
     }
 
+    pub(super) fn name(&self) -> &str {
+        self.rollout.metadata.name.as_deref().unwrap_or_default()
+    }
+
     pub(super) fn strategy(&self) -> &Strategy {
         &self.rollout.spec.strategy
     }
@@ -94,13 +111,57 @@ impl Facts<'_> {
         self.newest.as_ref().filter(|newest| newest.head.number == self.last_number())
     }
 
+    /// The revision that a rollback returns to.
+    pub(super) fn stable(&self) -> Option<&Revision<'_>> {
+        self.stable.as_ref().filter(|stable| Some(stable.head.number) == self.status.stable_revision)
+    }
+
     /// The last status, if it is about the current revision.
     pub(super) fn same_run(&self) -> Option<&RolloutStatus> {
-        Some(self.status).filter(|status| status.revision == Some(self.last_number()))
+        let newest = self.stored.last().copied();
+        // The pins matter only when the newest revision's Secret is lost, and looking through them takes time.
+        let is_current = |number| Some(number) == newest && self.newest.is_some() || number == self.last_number();
+        Some(self.status).filter(|status| status.revision.is_some_and(is_current))
     }
 
     pub(super) fn run(&self) -> Run {
         self.same_run().and_then(|status| status.run.clone()).unwrap_or_default()
+    }
+
+    /// Whether the current revision is being, or has been, rolled back.
+    pub(super) fn is_rolled_back(&self) -> bool {
+        self.same_run().and_then(|status| status.run.as_ref()).is_some_and(|run| run.rollback.is_some())
+    }
+
+    /// The last status, made into one of the current revision with this run.
+    pub(super) fn status_with(&self, run: Run) -> RolloutStatus {
+        let batch = self.same_run().and_then(|status| status.batch.clone());
+        RolloutStatus {
+            revision: Some(self.last_number()),
+            batch,
+            completed_at: None,
+            run: Some(run),
+            ..self.status.clone()
+        }
+    }
+
+    /// The status of a rollout that has lost its own, as in a restore, if its pins show a rollback or a retry. Without
+    /// it, the revision that was rolled back would go out again.
+    pub(super) fn recovered(&self) -> Option<RolloutStatus> {
+        let revision = self.status.phase.is_none().then(|| self.last_number())?;
+        let undoes = |pin: &Pin| pin.rolls_back.as_ref().is_some_and(|undone| undone.revision == revision);
+        let pins =
+            self.targets.iter().map(|target| &target.spec.pin).filter(|pin| pin.revision == revision || undoes(pin));
+        let last = pins.max_by_key(|pin| (pin.retries, undoes(pin), pin.started_at.0))?;
+        let cause = "the reason was lost with the status".into();
+        let rollback = Rollback { reason: "Requested".into(), cause, all: false, failures: Vec::new() };
+        let run = Run { retries: last.retries, rollback: undoes(last).then_some(rollback), ..Run::default() };
+        let request = self.rollout.metadata.annotations.as_ref().and_then(|all| all.get(marks::REQUEST));
+        (run != Run::default()).then(|| RolloutStatus {
+            stable_revision: undoes(last).then_some(last.revision),
+            last_handled_request: request.map(|text| super::request::id(text)),
+            ..self.status_with(run)
+        })
     }
 
     /// How long the current run has been Progressing.

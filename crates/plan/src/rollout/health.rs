@@ -56,10 +56,13 @@ fn stop(failures: &[&Row], rules: &Rules) -> Option<Stop> {
     }
 }
 
-/// Whether the cluster failed its turn, or holds the revision and does not serve.
+/// Whether the cluster failed its turn or a gate, or has been given the revision and does not serve.
 pub fn is_unhealthy(row: &Row, now: Timestamp) -> bool {
+    let is_lost = || lost_at(row).is_some_and(|time| time <= now);
     match row.state() {
-        State::Compliant => row.readiness() == Readiness::NotReady || lost_at(row).is_some_and(|time| time <= now),
+        State::Compliant => row.readiness() == Readiness::NotReady || row.gate.is_some() || is_lost(),
+        // The change may be what cut it off.
+        State::InProgress => row.answer().is_some_and(|status| status.touched) && is_lost(),
         state => state.is_failure(),
     }
 }

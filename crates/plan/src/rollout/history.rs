@@ -15,9 +15,14 @@ pub fn of(facts: &Facts, status: &RolloutStatus, about_inputs: bool) -> Vec<Hist
         return history;
     }
     history.retain(|entry| entry.revision < current.head.number);
-    let unfinished = [Phase::Pending, Phase::Progressing, Phase::Paused].map(|phase| phase.to_string());
-    for entry in history.iter_mut().filter(|entry| unfinished.contains(&entry.phase)) {
-        entry.phase = "Superseded".into();
+    let unfinished = [Phase::Pending, Phase::Progressing, Phase::Paused, Phase::RollingBack].map(|it| it.to_string());
+    if let Some(last) = history.first_mut().filter(|_| !known) {
+        // A revision that has succeeded stays one to go back to, whatever became of the clusters that joined later.
+        if facts.status.stable_revision == Some(last.revision) {
+            last.phase = Phase::Succeeded.to_string();
+        } else if unfinished.contains(&last.phase) {
+            last.phase = "Superseded".into();
+        }
     }
     let entry = HistoryEntry {
         revision: current.head.number,

@@ -1,36 +1,59 @@
 //! Decides who holds which revision.
 
+mod approvals;
 mod batches;
 mod deletion;
+mod dependencies;
 mod events;
 mod facts;
+mod gates;
 mod health;
 mod history;
+mod joiners;
+mod labels;
+mod offline;
 mod outcome;
+mod pins;
 mod preflight;
 mod problem;
 mod progress;
+mod queues;
 mod removals;
+mod request;
 mod revisions;
+mod rollback;
 mod roster;
 mod rules;
 mod selection;
+mod sentence;
+mod soak;
+mod stable;
 mod standing;
 mod status;
+mod windows;
 
+pub use approvals::approval_status;
+pub use dependencies::Peer;
 pub use facts::{Facts, Inputs, Render, Revision, Settling};
+pub use gates::{Answer, Ask, GateLog};
 pub use outcome::{Event, Plan};
 pub use preflight::{Trials, Verdict};
 pub use problem::Problem;
 pub use progress::progress;
-pub use removals::approval_status;
 pub use selection::sort_by_name;
-pub(crate) use standing::largest_cause;
-use tranche_api::{ClusterStatus, FleetCluster, Phase, RevisionHead};
+pub(crate) use sentence::largest_cause;
+use tranche_api::{ClusterStatus, FleetCluster, Phase, RevisionHead, RolloutStatus};
 
 use self::{
-    batches::Schedule, health::Health, removals::Wait, revisions::Change, roster::Roster, rules::Rules,
-    selection::Selection, standing::Standing,
+    batches::Schedule,
+    health::Health,
+    pins::Pins,
+    revisions::Change,
+    rollback::Returns,
+    roster::Roster,
+    rules::Rules,
+    selection::Selection,
+    standing::{Standing, Wait},
 };
 
 /// What to do next for one rollout.
@@ -38,35 +61,72 @@ pub fn next(facts: &Facts) -> Plan {
     if facts.rollout.metadata.deletion_timestamp.is_some() {
         return deletion::next(facts);
     }
+    if let Some(status) = facts.recovered() {
+        return record(facts, &status, None);
+    }
+    if let Some((status, event)) = request::answer(facts) {
+        return record(facts, &status, Some(event));
+    }
+    let (plan, decided) = step(facts);
+    decided.map_or(plan, |status| record(facts, &status, None))
+}
+
+/// Puts a decision that only the status holds on the hub, before anything is done about it.
+fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan {
+    let facts_then = Facts { status: decided, ..facts.clone() };
     let selection = Selection::of(facts);
-    let rules = Rules::of(facts.strategy(), selection.clusters.len());
+    let rules = Rules::of(facts, &selection);
+    let (change, _) = revisions::change(&facts_then, &selection, &rules);
+    let survey = Survey::of(&facts_then, &selection, &rules, change, &mut Plan::default(), &mut Pins::default());
+    let status = status::of(&facts_then, &survey.standing, &survey.roster, &survey.schedule, &rules);
+    Plan {
+        events: event.into_iter().chain(events::of_change(facts.status, &status)).collect(),
+        status: Some(status),
+        binding: true,
+        settling: facts.settling.clone(),
+        wake_at: Some(facts.now),
+        ..Plan::default()
+    }
+}
+
+/// The plan; or, if the run is to be rolled back, the status that says so.
+fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
+    let selection = Selection::of(facts);
+    let rules = Rules::of(facts, &selection);
     let (change, settling) = revisions::change(facts, &selection, &rules);
     if let Change::Revision(head) = change {
-        return Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() };
+        return (Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() }, None);
     }
 
     let mut plan = Plan { settling: Settling { inputs: settling, leaving: None }, ..Plan::default() };
-    let mut roster = Roster::for_run(facts, &selection);
-    let mut removals = None;
-    let trials = preflight::judge(facts, &mut roster);
-    if matches!(change, Change::None) {
-        removals = removals::guard(facts, &mut roster, &rules, &mut plan);
-        plan.trials = trials;
+    let mut pins = Pins::default();
+    let Survey { mut roster, health, schedule, returns, standing } =
+        Survey::of(facts, &selection, &rules, change, &mut plan, &mut pins);
+    if let Some(decided) = rollback::on_failure(facts, &roster, &health, &standing) {
+        return (plan, Some(decided));
     }
-    let health = Health::of(facts, &roster, &rules);
-    let standing = Standing::of(facts, change, &roster, &health, &rules, (removals.as_ref(), &plan.trials));
-    let schedule = Schedule::of(facts, &mut roster, &rules);
-
-    if matches!(standing, Standing::Progressing) && !roster.awaits_first_look(facts) && plan.trials.due.is_empty() {
-        schedule.start(facts, &mut roster, &rules, &mut plan);
+    if !roster.awaits_first_look(facts) && !facts.rollout.spec.suspend {
+        match &standing {
+            Standing::Progressing if plan.trials.due.is_empty() => {
+                schedule.start(facts, &mut roster, &rules, &mut plan, &mut pins);
+            }
+            Standing::RollingBack(_) => returns.start(facts, &mut roster, &rules, &mut pins),
+            Standing::Stopped(_) | Standing::RolledBack(_) => {
+                joiners::start(facts, &roster, &rules, &mut plan, &mut pins)
+            }
+            _ => {}
+        }
     }
-    roster.hold_back(facts, health.stopped_by_the_change, &mut plan);
+    roster.hold_back(facts, health.stopped_by_the_change || facts.is_rolled_back(), &mut pins);
+    labels::apply(facts, &roster, &rules, &mut plan, &mut pins);
     let status = status::of(facts, &standing, &roster, &schedule, &rules);
     if !standing.is_about_inputs() {
-        revisions::tidy(facts, &roster, &status, &mut plan);
+        revisions::tidy(facts, &roster, &status, &mut plan, &mut pins);
     }
-    let removals_settle_at = if let Some(Wait::Settling(until)) = removals { Some(until) } else { None };
-    plan.wake_at = [standing.ends_at(facts, &rules), health.changes_at, removals_settle_at].into_iter().flatten().min();
+    plan.pins = pins.into_writes();
+    for time in [standing.ends_at(facts, &rules), health.changes_at, schedule.changes_at] {
+        plan.wake_by(time);
+    }
     // A restart loses the verdicts of preflight. The last word stands until they are back.
     let had_verdict =
         facts.same_run().is_some_and(|before| matches!(before.phase, Some(Phase::Halted | Phase::Succeeded)));
@@ -74,14 +134,57 @@ pub fn next(facts: &Facts) -> Plan {
         plan.events.extend(events::of_change(facts.status, &status));
         plan.status = Some(status);
     }
-    plan
+    (plan, None)
+}
+
+/// How a run stands before any cluster is started.
+struct Survey<'a> {
+    roster: Roster<'a>,
+    health: Health,
+    schedule: Schedule,
+    returns: Returns,
+    standing: Standing,
+}
+
+impl<'a> Survey<'a> {
+    fn of(
+        facts: &Facts<'a>,
+        selection: &Selection<'a>,
+        rules: &Rules,
+        change: Change,
+        plan: &mut Plan,
+        pins: &mut Pins,
+    ) -> Self {
+        let mut roster = Roster::for_run(facts, selection);
+        let is_live = matches!(change, Change::None) && !facts.is_rolled_back();
+        let dependency = dependencies::wait(facts, &roster).filter(|_| is_live);
+        // What a dependency brings, such as a CRD, is not there to be tried against before it.
+        let trials = if dependency.is_none() { preflight::judge(facts, &mut roster) } else { Trials::default() };
+        let mut removals = None;
+        if is_live {
+            removals = removals::guard(facts, &mut roster, rules, plan);
+            plan.trials = trials;
+            offline::skip(&mut roster, rules, plan, pins);
+        }
+        soak::watch(facts, &mut roster, rules, plan, pins);
+        let health = Health::of(facts, &roster, rules);
+        let schedule = Schedule::of(facts, &mut roster, rules);
+        let wait = dependency.or_else(|| schedule.wait(facts, rules)).or(removals.filter(|_| schedule.is_done()));
+        if matches!(change, Change::None) {
+            let reached = if let Some(Wait::Stage(stage)) = &wait { Some(&**stage) } else { None };
+            approvals::keep(facts, &roster, reached, plan);
+        }
+        let returns = Returns::of(facts, &roster, selection, rules);
+        let standing = Standing::of(facts, change, &roster, (&health, &returns), rules, (wait, &plan.trials));
+        Self { roster, health, schedule, returns, standing }
+    }
 }
 
 /// Every cluster as the status would list it if it had room, in batch order.
 pub fn every_cluster(facts: &Facts) -> Vec<ClusterStatus> {
     let selection = Selection::of(facts);
     let mut roster = Roster::for_run(facts, &selection);
-    Schedule::of(facts, &mut roster, &Rules::of(facts.strategy(), selection.clusters.len()));
+    Schedule::of(facts, &mut roster, &Rules::of(facts, &selection));
     let mut rows: Vec<_> = roster.rows.iter().collect();
     rows.sort_by_key(|row| row.batch.unwrap_or(u32::MAX));
     rows.into_iter().map(|row| status::cluster(facts, row)).collect()
@@ -90,7 +193,7 @@ pub fn every_cluster(facts: &Facts) -> Vec<ClusterStatus> {
 /// The revision that the inputs would make once they had settled, if any; or why they cannot.
 pub fn next_revision(facts: &Facts) -> Result<Option<RevisionHead>, Problem> {
     let selection = Selection::of(facts);
-    match revisions::change(facts, &selection, &Rules::of(facts.strategy(), selection.clusters.len())).0 {
+    match revisions::change(facts, &selection, &Rules::of(facts, &selection)).0 {
         Change::Revision(head) => Ok(Some(head)),
         Change::Invalid(problem) | Change::Settling { problem: Some(problem), .. } => Err(problem),
         Change::None | Change::Settling { .. } => Ok(None),
@@ -100,9 +203,9 @@ pub fn next_revision(facts: &Facts) -> Result<Option<RevisionHead>, Problem> {
 /// The clusters whose turn waits for an approval of removals.
 pub fn needs_approval(facts: &Facts) -> Vec<String> {
     let selection = Selection::of(facts);
-    let rules = Rules::of(facts.strategy(), selection.clusters.len());
+    let rules = Rules::of(facts, &selection);
     match removals::guard(facts, &mut Roster::for_run(facts, &selection), &rules, &mut Plan::default()) {
-        Some(Wait::Approval(clusters)) => clusters,
+        Some(Wait::Removal(clusters)) => clusters,
         _ => Vec::new(),
     }
 }
@@ -111,4 +214,10 @@ pub fn needs_approval(facts: &Facts) -> Vec<String> {
 pub fn selects(spec: &tranche_api::RolloutSpec, cluster: &FleetCluster) -> bool {
     spec.clusters.iter().any(|name| name == cluster.name())
         || spec.cluster_selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels()))
+}
+
+/// Whether a rollout names a cluster that it selects as a canary.
+pub fn is_canary(spec: &tranche_api::RolloutSpec, cluster: &FleetCluster) -> bool {
+    spec.strategy.canaries.iter().any(|name| name == cluster.name())
+        || spec.strategy.canary_selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels()))
 }

@@ -1,9 +1,9 @@
 //! What the rollout planner answers.
 
 use jiff::Timestamp;
-use tranche_api::{ApprovalStatus, Pin, RevisionHead, RolloutStatus};
+use tranche_api::{ApprovalStatus, LabelChange, Pin, RevisionHead, RolloutStatus};
 
-use super::{Settling, Trials};
+use super::{Ask, Settling, Trials};
 
 /// The writes to make, in the order of the fields. It is safe to stop after any of them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,6 +12,8 @@ pub struct Plan {
     pub new_revision: Option<RevisionHead>,
     /// Give each of these approvals this status.
     pub approvals: Vec<(String, ApprovalStatus)>,
+    /// Make these changes to the labels of these FleetClusters.
+    pub labels: Vec<(String, LabelChange)>,
     /// Give each of these clusters' targets this pin, creating the target if need be.
     pub pins: Vec<(String, Pin)>,
     /// Delete these clusters' targets.
@@ -22,14 +24,24 @@ pub struct Plan {
     pub finalize: bool,
     /// The rollout's status once that is done.
     pub status: Option<RolloutStatus>,
+    /// Whether the status holds a decision: it must be on the hub before it is handed back with the next facts.
+    pub binding: bool,
     /// What to tell people.
     pub events: Vec<Event>,
     /// To be handed back with the next facts.
     pub settling: Settling,
     /// The clusters to dry-run the current revision on.
     pub trials: Trials,
+    /// The gates to ask, unless they are being asked.
+    pub asks: Vec<Ask>,
     /// When to ask again if nothing changes.
     pub wake_at: Option<Timestamp>,
+}
+
+impl Plan {
+    pub(super) fn wake_by(&mut self, time: Option<Timestamp>) {
+        self.wake_at = self.wake_at.into_iter().chain(time).min();
+    }
 }
 
 /// An Event on the rollout.

@@ -29,7 +29,7 @@ pub struct Trials {
 /// Takes the clusters that refuse out of the queue, and says which are to be tried.
 pub fn judge(facts: &Facts, roster: &mut Roster) -> Trials {
     let mut trials = Trials::default();
-    let on = facts.rollout.spec.preflight && facts.current().is_some();
+    let on = facts.rollout.spec.preflight && facts.current().is_some() && !facts.is_rolled_back();
     for row in roster.rows.iter_mut().filter(|row| on && row.place == Place::Waiting && row.action == Action::Apply) {
         let name = row.cluster.name();
         match (&row.holding.trouble, facts.preflight.get(name).filter(|verdict| verdict.digest == row.holding.digest)) {

@@ -43,6 +43,12 @@ impl Problem {
         )
     }
 
+    pub(super) fn cycle(rollouts: &[&str]) -> Self {
+        // A cycle is of no use to anyone with a part cut off.
+        let message = format!("dependsOn leads round in a circle: {}. Take one of them out", rollouts.join(" -> "));
+        Self { reason: "DependencyCycle", message }
+    }
+
     pub(super) fn nothing_selected(message: &str) -> Self {
         Self::new("NoClustersSelected", message)
     }

@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Part, Phase, Pin, RevisionHead, RolloutStatus, State, digest, one_line, some_names};
+use tranche_api::{
+    Action, Part, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, State, digest, one_line, some_names,
+};
 
 use super::{
-    Facts, Inputs, Plan, Problem,
+    Facts, Inputs, Plan, Problem, labels,
+    pins::Pins,
     roster::{Place, Roster},
     rules::Rules,
     selection::Selection,
+    stable,
 };
 
 /// How the inputs stand to the current revision.
@@ -56,7 +60,7 @@ fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> 
     if selection.clusters.iter().all(|selected| (inputs.render)(facts.site(selected.cluster)).policies.is_empty()) {
         return Err(Problem::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
     }
-    Ok(inputs)
+    labels::problem(facts, selection, inputs).map_or(Ok(inputs), Err)
 }
 
 /// Whether the status already reports this kind of problem. A restart must not make it look mended for a while.
@@ -68,11 +72,19 @@ fn is_halted_by(facts: &Facts, problem: &Problem) -> bool {
 /// The clusters that would hold just what the inputs give them, but for a change of their labels or variables.
 fn relabelled(facts: &Facts, selection: &Selection, inputs: &Inputs) -> BTreeMap<String, String> {
     let targets: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, target)).collect();
+    let current = facts.current().map(|current| current.head);
     let altered = selection.clusters.iter().filter_map(|selected| {
         let site = facts.site(selected.cluster);
-        let target = targets.get(site.name).filter(|it| it.spec.pin.action == Action::Apply && it.site() != site)?;
-        let (pinned, digest) = (&target.spec.pin.digest, (inputs.render)(site).digest.clone());
-        (digest != *pinned && (inputs.render)(target.site()).digest == *pinned).then(|| (site.name.to_owned(), digest))
+        let target = targets.get(site.name).filter(|it| it.spec.pin.action == Action::Apply)?;
+        let (pin, digest) = (&target.spec.pin, || (inputs.render)(site).digest.clone());
+        let is_altered = match pin.rolls_back.as_ref().zip(current) {
+            // Its pin says nothing of the inputs. Mending the variable that broke it must make a revision all the same.
+            Some((undone, head)) if undone.revision == head.number && head.digest == inputs.digest => {
+                digest() != undone.digest
+            }
+            _ => target.site() != site && digest() != pin.digest && (inputs.render)(target.site()).digest == pin.digest,
+        };
+        is_altered.then(|| (site.name.to_owned(), digest()))
     });
     altered.collect()
 }
@@ -124,7 +136,7 @@ fn changes(before: &[Part], after: &[Part], number: u64) -> String {
 }
 
 /// Drops the targets of deleted and of emptied clusters, and the revisions that are past the limit and not needed.
-pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut Plan) {
+pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut Plan, pins: &mut Pins) {
     let fleet: HashSet<_> = facts.clusters.iter().map(|cluster| cluster.name()).collect();
     let listed: HashSet<_> = roster.rows.iter().map(|row| row.cluster.name()).collect();
     // A batch is counted by its targets, so an emptied cluster's stays until the batch is over.
@@ -145,18 +157,17 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
     let kept: BTreeSet<u64> = facts.stored.iter().rev().take(limit).copied().chain(stable).collect();
     for row in roster.rows.iter().filter(|row| row.place == Place::Unaffected) {
         let Some(pin) = row.target.map(|target| &target.spec.pin) else { continue };
-        if !kept.contains(&pin.revision) || !facts.stored.contains(&pin.revision) {
+        let is_leaving = !kept.contains(&pin.revision) && !facts.is_rolled_back();
+        if is_leaving || !facts.stored.contains(&pin.revision) {
             // The same turn, and the same objects: only the revision that they are read from changes.
-            let pin = Pin {
-                batch: 0,
-                batch_size: 0,
-                canary: false,
-                ..roster.pin(facts, row, pin.turn, (pin.started_at.0, pin.deadline.0))
-            };
-            plan.pins.push((row.cluster.name().to_owned(), pin));
+            pins.set(row.cluster.name(), row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0)));
         }
     }
-    let pinned: BTreeSet<u64> = facts.targets.iter().map(|target| target.spec.pin.revision).collect();
+    let way_back = |target: &RolloutTarget| {
+        target.spec.pin.stable.as_ref().filter(|_| !stable::has_passed(stable, target)).map(|it| it.revision)
+    };
+    let pinned = facts.targets.iter().flat_map(|target| [Some(target.spec.pin.revision), way_back(target)]);
+    let pinned: BTreeSet<u64> = pinned.flatten().collect();
     plan.dropped_revisions =
         facts.stored.iter().copied().filter(|number| !kept.contains(number) && !pinned.contains(number)).collect();
 }

@@ -6,12 +6,17 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use tranche_api::{Action, FleetCluster, Holding, Pin, Readiness, Reason, RolloutTarget, State, TargetStatus, Trouble};
+use tranche_api::{
+    Action, FleetCluster, Holding, Labels, Pin, Readiness, Reason, RolloutTarget, Site, Snapshot, State, TargetStatus,
+    Trouble,
+};
 
 use super::{
-    Facts, Plan,
+    Facts,
+    pins::Pins,
     selection::{Selection, sort_by_name},
+    soak::Soak,
+    stable,
 };
 
 pub struct Roster<'a> {
@@ -30,6 +35,16 @@ pub struct Row<'a> {
     pub place: Place,
     /// Why preflight keeps it out.
     pub refusal: Option<Trouble>,
+    /// Why it fails a gate.
+    pub gate: Option<Trouble>,
+    /// What it holds the run up for, though it is compliant.
+    pub soak: Option<Soak>,
+    /// Whether it has failed a turn of this run, and a retry gives it another.
+    pub again: bool,
+    /// Whether it is offline, and has been told to give up its turn.
+    pub yielding: bool,
+    /// The index of its stage.
+    pub stage: usize,
     /// The batch that it is in, or is expected to be in.
     pub batch: Option<u32>,
     pub canary: bool,
@@ -52,6 +67,10 @@ pub enum Place {
     Unaffected,
     /// It is suspended.
     Skipped,
+    /// It was offline when its turn came, and still is.
+    Offline,
+    /// It has, or has had, a turn that rolls the revision back.
+    Returning,
 }
 
 /// Why a cluster is not compliant, or not ready.
@@ -67,12 +86,14 @@ impl<'a> Roster<'a> {
     /// The selected clusters, each to be given the current revision; then those that are to be emptied.
     pub fn for_run(facts: &Facts<'a>, selection: &Selection<'a>) -> Self {
         let (revision, current) = (facts.last_number(), facts.current());
+        let run = facts.run();
         let mut targets: HashMap<_, _> =
             facts.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
         let rows = selection.clusters.iter().map(|selected| {
             let holding = current.map(|current| (current.render)(facts.site(selected.cluster))).unwrap_or_default();
             let target = targets.remove(selected.cluster.name());
             let mut row = Row::new(selected.cluster, target, Action::Apply, holding, revision);
+            row.stage = selected.stage;
             if row.place != Place::Started {
                 row.canary = selected.canary;
             }
@@ -94,37 +115,28 @@ impl<'a> Roster<'a> {
             );
             sort_by_name(&mut rows[selected..], |row| row.cluster.name());
         }
-        Self { revision, rows }
-    }
-
-    /// The pin that gives a row its holding in this turn, which begins and times out at these times.
-    pub fn pin(&self, facts: &Facts, row: &Row, turn: u64, (started_at, deadline): (Timestamp, Timestamp)) -> Pin {
-        let site = Some(facts.site(row.cluster)).filter(|_| row.action == Action::Apply);
-        Pin {
-            turn,
-            action: row.action,
-            revision: self.revision,
-            digest: row.holding.digest.clone(),
-            labels: site.map(|site| site.labels.clone()).unwrap_or_default(),
-            variables: site.map(|site| site.variables.clone()).unwrap_or_default(),
-            secret_variables: site.and_then(|site| site.secret_variables).map(str::to_owned),
-            policies: row.holding.policies.iter().map(|policy| policy.name.clone()).collect(),
-            batch: row.batch.unwrap_or(0),
-            batch_size: 0,
-            canary: row.canary,
-            started_at: MicroTime(started_at),
-            deadline: MicroTime(deadline),
-            hold: false,
+        for row in &mut rows {
+            row.stage = row.stage.min(facts.strategy().stages.len());
+            let Some(target) = row.target.filter(|_| row.place != Place::Skipped) else { continue };
+            let pin = &target.spec.pin;
+            if run.rollback.is_some() && pin.rolls_back.as_ref().is_some_and(|undone| undone.revision == revision) {
+                row.place = Place::Returning;
+            } else if row.place == Place::Started && pin.retries < run.retries && target.state().is_failure() {
+                (row.place, row.again, row.batch, row.started_at) = (Place::Waiting, true, None, None);
+            } else if row.place == Place::Started && pin.soaking && run.rollback.is_none() {
+                row.gate = facts.gates.failure(target, &facts.rollout.spec.gates);
+            }
         }
+        Self { revision, rows }
     }
 
     pub fn with(&self, place: Place) -> impl Iterator<Item = &Row<'a>> {
         self.rows.iter().filter(move |row| row.place == place)
     }
 
-    /// Whether a cluster is under way, or still to come.
+    /// Whether a cluster is under way, soaking, or still to come.
     pub fn has_work(&self) -> bool {
-        self.rows.iter().any(|row| matches!(row.state(), State::NotApplied | State::InProgress))
+        self.rows.iter().any(|row| row.state() == State::NotApplied || row.is_active())
     }
 
     /// Whether starting a cluster would rest on a status that the operator has not checked since it started. A canary
@@ -139,16 +151,19 @@ impl<'a> Roster<'a> {
 
     /// Keeps a change from clusters that were given it but have had no write yet, once it is known to be bad or is no
     /// longer wanted there; and lets it through again when that has passed.
-    pub fn hold_back(&self, facts: &Facts, stopped: bool, plan: &mut Plan) {
-        let names = |place| self.with(place).map(|row| row.cluster.name()).collect::<HashSet<_>>();
-        let (started, starting) = (names(Place::Started), names(Place::Starting));
-        for target in facts.targets {
-            let (name, pin, state) = (&*target.spec.cluster, &target.spec.pin, target.state());
+    pub fn hold_back(&self, facts: &Facts, stopped: bool, pins: &mut Pins) {
+        let in_turn = self.rows.iter().filter(|row| row.place == Place::Started || row.again);
+        let in_turn: HashSet<_> = in_turn.map(|row| row.cluster.name()).collect();
+        // The stable revision is never the wrong thing to have.
+        for target in
+            facts.targets.iter().filter(|target| target.spec.pin.rolls_back.is_none() && !target.spec.pin.joins)
+        {
+            let (name, state) = (&*target.spec.cluster, target.state());
             let unfinished = state == State::InProgress || state.is_failure();
-            let hold = stopped || !started.contains(name);
+            let hold = stopped || !in_turn.contains(name);
             let unchecked = facts.unverified.contains(name) && target.answer().is_none() && !stopped;
-            if unfinished && !target.touched() && !starting.contains(name) && !unchecked && pin.hold != hold {
-                plan.pins.push((name.to_owned(), Pin { hold, ..pin.clone() }));
+            if unfinished && !target.touched() && !unchecked && target.spec.pin.hold != hold {
+                pins.edit(target, |pin| pin.hold = hold);
             }
         }
     }
@@ -166,9 +181,15 @@ impl<'a> Row<'a> {
             .filter(|target| !matches!(target.state(), State::NotApplied | State::Skipped))
             .map(|target| &target.spec.pin)
             .filter(|pin| is_in_run(pin, revision) && pin.action == action && !cluster.spec.suspend);
+        let is_away = |target: &RolloutTarget| {
+            let (pin, lost) =
+                (&target.spec.pin, target.answer().is_some_and(|status| status.unreachable_since.is_some()));
+            pin.skipped && is_in_run(pin, revision) && pin.action == action && lost
+        };
         let place = match turn {
             Some(_) => Place::Started,
             None if cluster.spec.suspend => Place::Skipped,
+            None if target.is_some_and(is_away) => Place::Offline,
             None => Place::Waiting,
         };
         let (batch, started_at) = (turn.map(|pin| pin.batch), turn.map(|pin| pin.started_at.0));
@@ -179,10 +200,29 @@ impl<'a> Row<'a> {
             holding,
             place,
             refusal: None,
+            gate: None,
+            soak: None,
+            again: false,
+            yielding: false,
+            stage: usize::MAX,
             batch,
             canary: turn.is_some_and(|pin| pin.canary),
             started_at,
         }
+    }
+
+    pub fn next_turn(&self) -> u64 {
+        self.target.map_or(0, |target| target.spec.pin.turn) + 1
+    }
+
+    /// The pin that gives it its holding, in a turn that begins and times out at these times.
+    pub fn pin(&self, facts: &Facts, revision: u64, turn: u64, times: (Timestamp, Timestamp)) -> Pin {
+        let (site, none) = (facts.site(self.cluster), Labels::new());
+        let applies = self.action == Action::Apply;
+        let site =
+            if applies { site } else { Site { labels: &none, variables: &none, secret_variables: None, ..site } };
+        let stable = self.target.filter(|_| applies).and_then(|target| stable::last(facts, target));
+        Pin { action: self.action, stable, ..Pin::new(turn, Snapshot::of(revision, site, &self.holding), times) }
     }
 
     fn needs_nothing(&self) -> bool {
@@ -190,7 +230,8 @@ impl<'a> Row<'a> {
             None => self.holding.policies.is_empty(),
             Some(target) => {
                 let pin = &target.spec.pin;
-                pin.action == Action::Apply && pin.digest == self.holding.digest && target.state() == State::Compliant
+                let has_passed = target.state() == State::Compliant && !pin.soaking && pin.frozen.is_empty();
+                pin.action == Action::Apply && pin.digest == self.holding.digest && has_passed
             }
         }
     }
@@ -200,10 +241,29 @@ impl<'a> Row<'a> {
             Place::Waiting | Place::Deferred => State::NotApplied,
             Place::Refused => State::Failed,
             Place::Starting => State::InProgress,
+            Place::Started if self.yielding => State::InProgress,
             Place::Started => self.target.map_or(State::InProgress, RolloutTarget::state),
+            Place::Returning => match self.target.map_or(State::InProgress, RolloutTarget::state) {
+                State::Compliant | State::Skipped => State::NotApplied,
+                state => state,
+            },
             Place::Unaffected => State::Compliant,
-            Place::Skipped => State::Skipped,
+            Place::Skipped | Place::Offline => State::Skipped,
         }
+    }
+
+    /// Whether it is in progress, or soaking.
+    pub fn is_active(&self) -> bool {
+        self.state() == State::InProgress || self.soak.is_some()
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        self.status().is_some_and(|status| status.unreachable_since.is_some())
+    }
+
+    /// Whether it is known to have been given objects of a later revision than this.
+    pub fn has_been_given(&self, after: Option<u64>) -> bool {
+        self.status().is_some_and(|status| status.revision > after)
     }
 
     /// The target's latest status, of whichever turn.
@@ -217,7 +277,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn cause(&self) -> Cause<'_> {
-        match (&self.refusal, self.answer()) {
+        match (self.refusal.as_ref().or(self.gate.as_ref()), self.answer()) {
             _ if self.place == Place::Skipped => Cause {
                 reason: Some(Reason::Suspended),
                 message: Some("the FleetCluster is suspended"),

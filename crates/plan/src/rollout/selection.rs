@@ -15,6 +15,8 @@ pub struct Selection<'a> {
 pub struct Selected<'a> {
     pub cluster: &'a FleetCluster,
     pub canary: bool,
+    /// The index of its stage. For a canary, and a cluster that no stage selects, it is one past the last.
+    pub stage: usize,
 }
 
 impl<'a> Selection<'a> {
@@ -34,9 +36,12 @@ impl<'a> Selection<'a> {
         let mut unplaced: HashSet<&str> = selected.iter().map(|cluster| cluster.name()).collect();
         let strays: Vec<_> = strategy.canaries.iter().filter(|name| !unplaced.contains(name.as_str())).collect();
 
-        let canaries = named(&strategy.canaries).into_iter().map(|cluster| Selected { cluster, canary: true });
-        let others =
-            selected.iter().map(|&cluster| Selected { cluster, canary: selects(&strategy.canary_selector, cluster) });
+        let place = |cluster: &'a FleetCluster, canary: bool| {
+            let stage = strategy.stages.iter().position(|stage| !canary && stage.selects(cluster.labels()));
+            Selected { cluster, canary, stage: stage.unwrap_or(strategy.stages.len()) }
+        };
+        let canaries = named(&strategy.canaries).into_iter().map(|cluster| place(cluster, true));
+        let others = selected.iter().map(|&cluster| place(cluster, selects(&strategy.canary_selector, cluster)));
         let clusters: Vec<_> = canaries.chain(others).filter(|it| unplaced.remove(it.cluster.name())).collect();
 
         let missing = |names: &'a [String], field| {

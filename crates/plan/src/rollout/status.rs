@@ -2,10 +2,10 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tranche_api::{
     Action, ClusterStatus, Columns, FailureGroup, Input, Part, PartKind, Phase, PolicyDigest, PolicyStatus,
-    PolicySummary, Readiness, ReadinessRollup, Reason, RolloutStatus, Run, State, Summary, one_line, seconds,
+    PolicySummary, REMOVAL_STAGE, Readiness, ReadinessRollup, Reason, RolloutStatus, Run, State, Summary, microseconds,
+    one_line, seconds,
 };
 
 use super::{
@@ -13,9 +13,10 @@ use super::{
     batches::Schedule,
     health::is_unhealthy,
     history,
-    roster::{Place, Roster, Row},
+    roster::{Cause, Place, Roster, Row},
     rules::Rules,
-    standing::{Progress, Standing},
+    sentence::Progress,
+    standing::{Standing, Wait},
 };
 
 use crate::MESSAGE_BYTES;
@@ -29,11 +30,19 @@ const MOST_BYTES: usize = 56 << 10;
 
 pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedule, rules: &Rules) -> RolloutStatus {
     let (current, before) = (facts.current(), facts.same_run());
-    let batch = schedule.current(facts, roster);
+    let batch = schedule.current(facts, roster, rules);
     let mut summary = Summary::default();
     roster.rows.iter().for_each(|row| summary.add(row.state()));
     let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
-    let failures = failures(&failing);
+    let failures = match facts.run().rollback {
+        // Why it was rolled back stays in sight, after whatever the rollback itself runs into.
+        Some(rollback) => {
+            let returning: Vec<_> = failing.iter().copied().filter(|row| row.place == Place::Returning).collect();
+            let own = failures(&returning).into_iter().take(MOST_GROUPS - rollback.failures.len().min(MOST_GROUPS));
+            own.chain(rollback.failures).collect()
+        }
+        None => failures(&failing),
+    };
     let progress = Progress { batch: batch.as_ref(), summary: &summary, failures: &failures };
 
     let succeeded = standing.phase() == Phase::Succeeded;
@@ -69,6 +78,13 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
             failing: failing.len() as u32,
         }),
         run: Some(run(facts, standing.phase(), batch_number)),
+        awaited_approval: match standing {
+            Standing::Waiting(Wait::Stage(stage)) => Some(stage.clone()),
+            Standing::Waiting(Wait::Removal(_)) => Some(REMOVAL_STAGE.into()),
+            _ => None,
+        },
+        last_handled_request: facts.status.last_handled_request.clone(),
+        last_request_result: facts.status.last_request_result.clone(),
         batch,
         summary: Some(summary),
         failures,
@@ -89,8 +105,8 @@ fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
     let run = facts.run();
     match phase {
         // A cluster that joins later has the whole `timeout` again.
-        Phase::Succeeded => Run { finished_batches: batch, ..Run::default() },
-        Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(MicroTime(facts.now))), ..run },
+        Phase::Succeeded => Run { finished_batches: batch, retries: run.retries, ..Run::default() },
+        Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(microseconds(facts.now))), ..run },
         _ => {
             let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);
             Run { spent_millis, progressing_since: None, ..run }
@@ -128,7 +144,7 @@ pub fn policy_state<'a>(row: &Row<'a>, policy: &PolicyDigest) -> (State, Option<
     let passed = |policy: &PolicyDigest| row.status().is_some_and(|status| status.passed.contains(&policy.digest));
     let reported = row.answer().and_then(|status| status.policies.iter().find(|it| it.name == policy.name));
     match (row.place, reported) {
-        (Place::Skipped, _) => (State::Skipped, None),
+        (Place::Skipped | Place::Offline, _) => (State::Skipped, None),
         (Place::Started | Place::Unaffected, Some(reported)) => (reported.state, reported.message.as_ref()),
         _ if row.state().is_failure() && row.cause().policy == Some(&policy.name) => (row.state(), None),
         _ if row.state().is_failure() && row.cause().policy.is_some() && !passed(policy) => (State::NotApplied, None),
@@ -171,16 +187,25 @@ fn list_clusters(facts: &Facts, roster: &Roster, status: &mut RolloutStatus) {
 
 pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
     let (reason, message) = match (row.cause(), row.action) {
-        (cause, Action::Remove) if matches!(row.state(), State::NotApplied | State::InProgress) => (
-            None,
-            Some(
-                cause
-                    .message
-                    .filter(|_| row.place == Place::Started)
-                    .unwrap_or("its objects are to be removed")
-                    .to_owned(),
-            ),
-        ),
+        (cause, Action::Remove)
+            if row.place != Place::Returning && matches!(row.state(), State::NotApplied | State::InProgress) =>
+        {
+            (
+                None,
+                Some(
+                    cause
+                        .message
+                        .filter(|_| row.place == Place::Started)
+                        .unwrap_or("its objects are to be removed")
+                        .to_owned(),
+                ),
+            )
+        }
+        (Cause { message: None, .. }, _) if row.place == Place::Returning => {
+            let to = row.target.map_or(0, |target| target.spec.pin.revision);
+            let verb = if row.state() == State::InProgress { "rolling" } else { "rolled" };
+            (None, Some(format!("{verb} back to revision {to}")))
+        }
         (cause, _) => (cause.reason, cause.message.map(|message| one_line(message, MESSAGE_BYTES))),
     };
     let policy = |policy: &PolicyDigest| {

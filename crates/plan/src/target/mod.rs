@@ -25,27 +25,36 @@ use self::status::Finding;
 
 /// What to do next on one cluster.
 pub fn next(facts: &Facts) -> Plan {
+    let Some(wanted) = facts.wanted.ok().filter(|_| !facts.pin.frozen.is_empty()) else { return plan(facts, &[]) };
+    let (frozen, others): (Vec<_>, Vec<_>) = wanted.iter().cloned().partition(|it| facts.pin.frozen.contains(&it.name));
+    plan(&Facts { wanted: Ok(&others), ..*facts }, &frozen)
+}
+
+/// `frozen` has the pinned policies that the turn leaves alone, and `facts` the others.
+fn plan(facts: &Facts, frozen: &[WantedPolicy]) -> Plan {
     let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
     let may_write = match facts.answer().and_then(|status| status.state) {
         _ if facts.suspended => false,
         Some(State::NotApplied | State::Skipped) => false,
         Some(State::Compliant) => true,
-        _ => touched || !facts.pin.hold,
+        _ => touched || !(facts.pin.hold || facts.pin.skipped),
     };
 
     let mut passed = facts.passed_before();
-    let (step, blocker) = match work(facts, &mut passed) {
+    let (step, blocker) = match work(facts, frozen, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
         work => work,
     };
     let troubled = readiness::of(facts, &passed);
     let pods = troubled.pods();
     let status = status::of(facts, Finding { blocker, passed, touched, troubled });
-    Plan { step, wake_at: status::wake_at(facts.pin, &status), status, pods, held: Held::of(facts) }
+    // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
+    let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
+    Plan { step, report_first, wake_at: status::wake_at(facts.pin, &status), status, pods, held: Held::of(facts) }
 }
 
 /// The next step, and what keeps the cluster from being compliant.
-fn work(facts: &Facts, passed: &mut Vec<String>) -> (Step, Option<Trouble>) {
+fn work(facts: &Facts, frozen: &[WantedPolicy], passed: &mut Vec<String>) -> (Step, Option<Trouble>) {
     // A render that fails does so whether or not the member answers.
     let wanted = match (facts.wanted, facts.member) {
         (Err(trouble), _) => return (Step::Retry, Some(trouble.clone())),
@@ -62,7 +71,7 @@ fn work(facts: &Facts, passed: &mut Vec<String>) -> (Step, Option<Trouble>) {
             (Step::Record(inventory), Some(trouble))
         }
         Some((step, trouble)) => (step, Some(trouble)),
-        None => removal::next(facts, wanted, inventory),
+        None => removal::next(facts, (wanted, frozen), inventory),
     }
 }
 

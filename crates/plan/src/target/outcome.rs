@@ -12,6 +12,8 @@ use super::Held;
 pub struct Plan {
     /// What to do.
     pub step: Step,
+    /// Whether the hub must have a status of this turn with `reached` before the step is taken.
+    pub report_first: bool,
     /// The target's status.
     pub status: TargetStatus,
     /// The workloads whose pods may know a cause, each with their label selector.

@@ -6,12 +6,16 @@ use tranche_api::{Action, Inventory, InventoryEntry, ObjectId, Reason, Treatment
 
 use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, ownership};
 
-/// Tells the entries that stay: the wanted ones, and those of a policy that now only informs.
-fn stays<'a>(wanted: &'a [WantedPolicy]) -> impl Fn(&InventoryEntry) -> bool + 'a {
-    let objects =
-        wanted.iter().flat_map(|policy| &policy.objects).filter(|object| object.treatment != Treatment::Absent);
-    let ids: HashSet<_> = objects.map(|object| &object.id).collect();
-    move |entry| ids.contains(&entry.id) || is_informed(wanted, entry)
+/// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
+fn stays<'a>(
+    facts: &'a Facts,
+    wanted: &'a [WantedPolicy],
+    frozen: &'a [WantedPolicy],
+) -> impl Fn(&InventoryEntry) -> bool + 'a {
+    let objects = wanted.iter().chain(frozen).flat_map(|policy| &policy.objects);
+    let ids: HashSet<_> =
+        objects.filter(|object| object.treatment != Treatment::Absent).map(|object| &object.id).collect();
+    move |entry| ids.contains(&entry.id) || is_informed(wanted, entry) || facts.pin.frozen.contains(&entry.policy)
 }
 
 /// Lets go of what another rollout now wants. It comes first in a turn: two rollouts that swap objects would otherwise
@@ -31,8 +35,12 @@ pub fn hand_over(facts: &Facts, wanted: &[WantedPolicy]) -> Option<(Step, Troubl
 }
 
 /// The next step towards an inventory of wanted objects alone. An entry leaves only when its object is gone or let go.
-pub fn next(facts: &Facts, wanted: &[WantedPolicy], mut inventory: Inventory) -> (Step, Option<Trouble>) {
-    let stays = stays(wanted);
+pub fn next(
+    facts: &Facts,
+    (wanted, frozen): (&[WantedPolicy], &[WantedPolicy]),
+    mut inventory: Inventory,
+) -> (Step, Option<Trouble>) {
+    let stays = stays(facts, wanted, frozen);
     inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
     let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry)).collect();
     let (step, trouble) = match left.first() {

@@ -1,7 +1,9 @@
 //! A target's status, and the rules by which its state moves.
 
-use jiff::Timestamp;
-use tranche_api::{Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, one_line, seconds};
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{
+    Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, microseconds, one_line, seconds,
+};
 
 use super::{Facts, readiness::Troubled};
 use crate::MESSAGE_BYTES;
@@ -32,6 +34,7 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
         };
         PolicyStatus { name: wanted.name.clone(), state, message }
     });
+    let rounded_up = microseconds(facts.now.checked_add(SignedDuration::from_nanos(999)).unwrap_or(facts.now));
     let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
     TargetStatus {
         state: Some(state),
@@ -47,6 +50,9 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
         policy,
         objects: troubled.into_objects(),
         touched,
+        reached: !compliant && (facts.member.is_ok() || facts.answer().is_some_and(|status| status.reached)),
+        ready_since: (facts.pin.soaking && compliant && readiness == Readiness::Ready)
+            .then(|| facts.answer().and_then(|status| status.ready_since.clone()).unwrap_or(rounded_up)),
         passed,
         ..of_turn(facts.pin, facts.status)
     }
@@ -58,7 +64,7 @@ fn state(facts: &Facts, finding: &Finding) -> State {
         // A turn that has ended, or been given back, stays so. Only a new turn follows it.
         (State::Compliant | State::Skipped | State::NotApplied, _) => before,
         (_, None) => State::Compliant,
-        _ if facts.suspended => State::Skipped,
+        _ if facts.suspended || (facts.pin.skipped && !finding.touched) => State::Skipped,
         (State::TimedOut | State::Failed, _) => before,
         (_, Some(blocker)) if blocker.lasting => State::Failed,
         _ if facts.pin.hold && !finding.touched => State::NotApplied,

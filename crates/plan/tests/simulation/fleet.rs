@@ -8,9 +8,11 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
 use tranche_api::{
-    ClusterGroupRollout, Duration, FleetCluster, Phase, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget,
-    State,
+    ClusterGroupRollout, Duration, FleetCluster, Phase, Request, RequestAction, RevisionHead, RolloutApproval,
+    RolloutStatus, RolloutTarget, State, marks,
 };
+
+use tranche_plan::rollout::Peer;
 
 use crate::{
     loops::Operator,
@@ -33,6 +35,9 @@ pub struct Fleet {
     pub targets: BTreeMap<String, Arc<RolloutTarget>>,
     pub revisions: BTreeMap<u64, (RevisionHead, Release)>,
     pub approvals: Vec<Arc<RolloutApproval>>,
+    pub request: Option<Request>,
+    /// The other rollouts. The first is `platform`.
+    pub peers: Vec<Peer>,
     pub events: Vec<String>,
     pub hub_writes: usize,
     pub operator: Operator,
@@ -43,11 +48,20 @@ pub fn duration(text: &str) -> SignedDuration {
     Duration::from(text).get().unwrap()
 }
 
+/// Another rollout, in this phase with its present inputs.
+pub fn peer(name: &str, depends_on: &[&str], phase: &str) -> Peer {
+    let status =
+        json!({"observedGeneration": 1, "phase": phase, "digest": "0", "summary": tranche_api::Summary::default()});
+    let spec = json!({"policies": [], "dependsOn": depends_on});
+    let rollout = json!({"metadata": {"name": name, "generation": 1}, "spec": spec, "status": status});
+    Peer { rollout: Arc::new(from_value(rollout).unwrap()), digest: Some("0".into()) }
+}
+
 impl Fleet {
     /// Clusters `edge-1` and up, the odd ones in the EU, and version 1 of three policies, not yet rolled out.
     pub fn of(size: usize, strategy: Value) -> Self {
         let spec = json!({"clusterSelector": {"matchLabels": {"in": "yes"}}, "policies": [], "strategy": strategy});
-        let policy = |name, eu_only| Policy { name, version: 1, eu_only };
+        let policy = |name, eu_only| Policy { name, version: 1, eu_only, irreversible: false };
         let mut fleet = Self {
             now: "2026-01-01T00:00:00Z".parse().unwrap(),
             random: fastrand::Rng::with_seed(1),
@@ -60,11 +74,14 @@ impl Fleet {
             targets: BTreeMap::new(),
             revisions: BTreeMap::new(),
             approvals: Vec::new(),
+            request: None,
+            peers: Vec::new(),
             events: Vec::new(),
             hub_writes: 0,
             operator: Operator::default(),
             judge: Judge::default(),
         };
+        fleet.set_platform("Succeeded");
         (0..size).for_each(|_| drop(fleet.join()));
         fleet
     }
@@ -131,13 +148,50 @@ impl Fleet {
         &mut self.rollout.spec
     }
 
+    /// Merges fields into the rollout's spec.
+    pub fn with(mut self, fields: Value) -> Self {
+        let mut spec = json!(self.rollout.spec);
+        spec.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        *self.spec() = from_value(spec).unwrap();
+        self
+    }
+
     /// Approves removals under the digest that the status shows.
     pub fn approve(&mut self) {
+        self.approve_with(json!({"stage": "removal"}));
+    }
+
+    pub fn approve_with(&mut self, mut spec: Value) {
         let digest = self.rollout.status.as_ref().and_then(|status| status.digest.clone()).unwrap_or_default();
+        spec.as_object_mut().unwrap().entry("digest").or_insert(digest.into());
+        spec["rollout"] = json!("web");
         let metadata = json!({"name": format!("approval-{}", self.approvals.len()), "generation": 1});
-        let spec = json!({"rollout": "web", "digest": digest, "stage": "removal"});
         self.approvals.push(Arc::new(from_value(json!({"metadata": metadata, "spec": spec})).unwrap()));
         self.operator.wake_rollout();
+    }
+
+    /// Asks for a retry or a rollback of the revision that the status shows.
+    pub fn ask(&mut self, action: RequestAction, to: Option<u64>) {
+        let revision = self.rollout.status.as_ref().and_then(|status| status.revision).unwrap_or(1);
+        let id = self.request.as_ref().map_or(0, |last| last.id.parse::<u32>().unwrap()) + 1;
+        self.request = Some(Request { id: id.to_string(), action, revision, to });
+        self.annotate(&json!(self.request).to_string());
+    }
+
+    pub fn annotate(&mut self, request: &str) {
+        self.rollout.metadata.annotations = Some([(marks::REQUEST.into(), request.into())].into());
+        self.operator.wake_rollout();
+    }
+
+    pub fn set_platform(&mut self, phase: &str) {
+        self.peers.retain(|peer| peer.rollout.metadata.name.as_deref() != Some("platform"));
+        self.peers.insert(0, peer("platform", &[], phase));
+        self.operator.wake_rollout();
+    }
+
+    pub fn platform_is_done(&self) -> bool {
+        self.peers[0].rollout.status.as_ref().unwrap().phase == Some(Phase::Succeeded)
+            && self.peers[0].digest.as_deref() == Some("0")
     }
 
     pub fn delete_rollout(&mut self) {

@@ -8,16 +8,18 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Inventory, ObjectId, Pin, Reason, RolloutTarget, Site, TargetSpec, TargetStatus, Trouble, digest,
+    Action, Holding, Inventory, ObjectId, Pin, Reason, RevisionHead, RolloutTarget, Site, TargetSpec, TargetStatus,
+    Trouble, digest,
 };
 use tranche_plan::{
-    rollout::{self, Problem, Settling},
+    rollout::{self, Answer, Ask, GateLog, Problem, Settling},
     target::{self, Sight, Step, WantedPolicy, Write},
 };
 
 use crate::{
     fleet::{Fleet, duration},
     member::Object,
+    release::Release,
 };
 
 const OWNER: &str = "fleet/web";
@@ -30,6 +32,8 @@ pub struct Operator {
     timers: BTreeMap<String, Timestamp>,
     settling: Settling,
     verdicts: HashMap<String, rollout::Verdict>,
+    gates: GateLog,
+    started_at: Timestamp,
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
     refusals: HashMap<(String, u64), (ObjectId, Trouble)>,
@@ -87,7 +91,7 @@ impl Fleet {
             self.judge.time_passes(&self.rollout, next.duration_since(self.now));
             self.now = next;
             if due.is_empty() {
-                return;
+                return self.judge_rest();
             }
             steps = 0;
             self.operator.awake.extend(due);
@@ -97,7 +101,8 @@ impl Fleet {
     pub fn restart(&mut self) {
         let unverified: BTreeSet<_> = self.targets.keys().cloned().collect();
         let awake = unverified.iter().cloned().chain([String::new()]).collect();
-        self.operator = Operator { awake, unverified, ..Operator::default() };
+        self.operator = Operator { awake, unverified, started_at: self.now, ..Operator::default() };
+        self.judge.restarted(self.now);
     }
 
     fn survive(&mut self) -> Result<(), Killed> {
@@ -114,11 +119,12 @@ impl Fleet {
     pub fn plan(&self) -> rollout::Plan {
         let digests = self.release.as_ref().map(|release| release.parts()).unwrap_or_default();
         let inputs = self.release.as_ref().map(|release| |site: Site| Arc::new(release.holding(site.labels)));
-        let newest = self
-            .revisions
-            .values()
-            .last()
-            .map(|(head, release)| (head, |site: Site| Arc::new(release.holding(site.labels))));
+        fn stored((head, release): &(RevisionHead, Release)) -> (&RevisionHead, impl Fn(Site) -> Arc<Holding>) {
+            (head, |site: Site| Arc::new(release.holding(site.labels)))
+        }
+        let newest = self.revisions.values().last().map(stored);
+        let stable =
+            self.rollout.status.as_ref().and_then(|status| self.revisions.get(&status.stable_revision?)).map(stored);
         let digest = digest(&digests);
         let inputs = inputs.as_ref().map(|render| rollout::Inputs { digest: &digest, parts: &digests, render });
         rollout::next(&rollout::Facts {
@@ -130,6 +136,11 @@ impl Fleet {
             secret_variables: &HashMap::new(),
             approvals: &self.approvals,
             preflight: &self.operator.verdicts,
+            gates: &self.operator.gates,
+            prometheus: Some(&["default".into()].into()),
+            peers: &self.peers,
+            watching_since: self.operator.started_at,
+            stable: stable.as_ref().map(|(head, render)| rollout::Revision { head, render }),
             unverified: &self.operator.unverified,
             inputs: inputs.ok_or_else(|| Problem::policies_not_found(&["web"])),
             newest: newest.as_ref().map(|(head, render)| rollout::Revision { head, render }),
@@ -155,9 +166,19 @@ impl Fleet {
             self.judge_revision(&head);
             self.revisions.insert(head.number, (head, self.release.clone().unwrap()));
         }
+        if plan.binding {
+            self.hub_write(None)?;
+            self.judge_decision(plan.status.as_ref().unwrap());
+            self.rollout.status.clone_from(&plan.status);
+        }
         // The operator writes them all at once, so any of them may be the ones that a crash loses.
         self.random.shuffle(&mut plan.pins);
         self.judge_pins(&plan.pins);
+        for (name, change) in plan.labels {
+            self.hub_write(Some(&name))?;
+            let labels = self.cluster(&name).metadata.labels.as_mut().unwrap();
+            *labels = change.made_to(labels);
+        }
         for (name, pin) in plan.pins {
             self.hub_write(Some(&name))?;
             self.pin(name, pin);
@@ -168,11 +189,13 @@ impl Fleet {
             self.rollout.status = plan.status;
             self.judge_status();
         }
+        plan.asks.into_iter().for_each(|ask| self.ask_gate(ask));
         for name in plan.dropped_targets {
             self.hub_write(Some(&name))?;
             self.targets.remove(&name);
             self.judge.target_dropped(&name);
             self.operator.statuses.remove(&name);
+            self.operator.gates.keep(&self.targets.values().cloned().collect::<Vec<_>>());
         }
         for number in plan.dropped_revisions {
             self.hub_write(None)?;
@@ -198,7 +221,27 @@ impl Fleet {
         }
     }
 
+    /// A gate, which the model answers at once.
+    fn ask_gate(&mut self, ask: Ask) {
+        let member = &self.members[&ask.cluster];
+        let answer = match member.objects.values().any(|object| member.gate_fails.contains(&object.digest)) {
+            _ if member.unscraped => Answer::Miss("the query gives no series".into()),
+            true => Answer::Fail("the query gives 0".into()),
+            false => Answer::Pass,
+        };
+        self.judge.gate_answered((ask.cluster.clone(), ask.turn), &answer, self.now);
+        self.operator.gates.record(ask, self.now, answer);
+        self.operator.wake_rollout();
+    }
+
     fn pin(&mut self, name: String, pin: Pin) {
+        if self.targets.get(&name).is_none_or(|target| target.spec.pin.turn != pin.turn) {
+            self.judge.turn_begins(
+                &name,
+                Some(pin.revision) <= self.rollout.status.as_ref().and_then(|it| it.stable_revision)
+                    || pin.action != Action::Apply,
+            );
+        }
         let spec =
             TargetSpec { rollout: "web".into(), cluster: name.clone(), pin: pin.clone(), inventory: String::new() };
         let target = self.targets.entry(name).or_insert_with(|| Arc::new(RolloutTarget::new("target", spec)));
@@ -245,6 +288,10 @@ impl Fleet {
                 Arc::make_mut(self.targets.get_mut(name).unwrap()).spec.inventory = inventory.encode().unwrap();
                 false
             }
+            Step::Write(_) if plan.report_first && !target.answer().is_some_and(|status| status.reached) => {
+                self.report(&target, status.clone())?;
+                false
+            }
             Step::Write(writes) => self.write(turn, &writes[0], &wanted, &mut status)?,
             Step::Look(_) => unreachable!("the model's watch lists everything"),
             Step::Rest | Step::Retry => true,
@@ -255,14 +302,20 @@ impl Fleet {
             return Ok(());
         }
         if target.status.as_ref() != Some(&status) {
-            self.hub_write(Some(name))?;
-            Arc::make_mut(self.targets.get_mut(name).unwrap()).status = Some(status);
-            self.judge_target(name, &target);
+            self.report(&target, status)?;
         }
         if self.operator.unverified.remove(name) {
             self.operator.wake_rollout();
         }
         self.operator.timers.extend(plan.wake_at.map(|time| (name.to_owned(), time)));
+        Ok(())
+    }
+
+    fn report(&mut self, target: &RolloutTarget, status: TargetStatus) -> Result<(), Killed> {
+        let name = &target.spec.cluster;
+        self.hub_write(Some(name))?;
+        Arc::make_mut(self.targets.get_mut(name).unwrap()).status = Some(status);
+        self.judge_target(name, target);
         Ok(())
     }
 
@@ -287,6 +340,7 @@ impl Fleet {
         match write {
             Write::Apply(..) => {
                 let (digest, ready_at) = (object.unwrap().digest.clone(), self.now + member.delay);
+                member.offline |= member.cuts_off.contains(&digest);
                 member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });
             }
             Write::Delete(..) => drop(member.objects.remove(id)),

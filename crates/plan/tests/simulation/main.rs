@@ -1,7 +1,7 @@
 //! Both planners, run against a model of a hub and its members with a clock of its own.
 //!
 //! The loops run only when something that they read has changed, or at the time that they asked for, in a seeded random
-//! order. So a wait that nothing would end shows as a run that does not finish. `rules` judges every write.
+//! order. So a wait that nothing would end shows as a run that does not finish. The three files of rules judge every write.
 
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
@@ -10,5 +10,9 @@ mod loops;
 mod member;
 mod random;
 mod release;
+mod rollback_rules;
+mod rollback_stories;
 mod rules;
 mod stories;
+mod strategy_rules;
+mod strategy_stories;

@@ -17,6 +17,13 @@ pub struct Member {
     /// The policy versions that never become ready here, and those that it refuses.
     pub breaks: BTreeSet<String>,
     pub refuses: BTreeSet<String>,
+    /// The versions that cut it off as they are applied, and those with which its gate gives zero.
+    pub cuts_off: BTreeSet<String>,
+    pub gate_fails: BTreeSet<String>,
+    /// Its Deployments serve below strength.
+    pub degraded: bool,
+    /// Its gate gives no series.
+    pub unscraped: bool,
     /// How long a Deployment takes to become ready.
     pub delay: SignedDuration,
     pub writes: usize,
@@ -53,7 +60,15 @@ impl Member {
             revision: Some(object.revision),
             prune: None,
             terminating: false,
-            verdict: if self.is_ready(id, now) { Verdict::READY } else { unready },
+            verdict: match self.is_ready(id, now) {
+                true if self.degraded && id.kind == "Deployment" => Verdict {
+                    readiness: Readiness::Degraded,
+                    message: "1 of 2 pods is available".into(),
+                    ..Verdict::READY
+                },
+                true => Verdict::READY,
+                false => unready,
+            },
         }))
     }
 

@@ -1,24 +1,44 @@
 //! Seeded fleets, put through failures, edits, joins and restarts.
 
+use std::sync::{
+    Mutex,
+    atomic::{AtomicU64, Ordering},
+};
+
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::{Amount, DeletionPolicy};
+use tranche_api::{Amount, DeletionPolicy, Phase, RequestAction};
 
 use crate::{fleet::Fleet, member::Member, release::Release};
 
-/// `TRANCHE_SEEDS=5000` runs more, and `TRANCHE_SEEDS=17..18` runs one again.
+/// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again.
 #[test]
 fn no_rule_is_broken_and_every_run_ends() {
-    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("200".into());
+    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("300".into());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        assert!(std::panic::catch_unwind(|| run(seed)).is_ok(), "seed {seed} fails");
-    }
+    let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
+    let failed = Mutex::new(Vec::new());
+    let work = || {
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for seed in seeds.take_while(|seed| *seed < end && failed.lock().unwrap().len() < 10) {
+            let outcome =
+                std::thread::Builder::new().name(format!("seed {seed}")).spawn(move || run(seed)).unwrap().join();
+            failed.lock().unwrap().extend(outcome.is_err().then_some(seed));
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)))
+    });
+    assert_eq!(*failed.lock().unwrap(), [0; 0], "these seeds fail");
 }
 
 fn run(seed: u64) {
     let mut fleet = some_fleet(seed);
     let mut releases = vec![fleet.release.clone().unwrap()];
+    // Most fleets begin with a stable revision, so that there is something to roll back to.
+    if seed % 4 > 0 {
+        see_through(&mut fleet);
+    }
     for _ in 0..40 {
         disturb(&mut fleet, &mut releases);
         let most = fleet.random.choice([0, 3, 20, 120, 900]).unwrap();
@@ -26,9 +46,7 @@ fn run(seed: u64) {
         fleet.run_until(fleet.now + pause);
     }
     mend(&mut fleet, releases.pop().unwrap());
-    fleet.run_for("24h");
-    fleet.approve();
-    fleet.run_for("24h");
+    see_through(&mut fleet);
     assert_eq!(fleet.reason(), "Succeeded", "rule 6: it does not recover: {}", fleet.message());
     let release = fleet.release.clone().unwrap();
     for (name, cluster) in &fleet.clusters {
@@ -46,6 +64,18 @@ fn run(seed: u64) {
     wind_up(&mut fleet);
 }
 
+/// Gives a run only what its status asks for: an approval, or a retry.
+fn see_through(fleet: &mut Fleet) {
+    for _ in 0..8 {
+        fleet.run_for("24h");
+        match fleet.status().awaited_approval.clone() {
+            Some(stage) => fleet.approve_with(json!({"stage": stage})),
+            None if fleet.phase() == Phase::RolledBack => fleet.ask(RequestAction::Retry, None),
+            None => break,
+        }
+    }
+}
+
 fn some_fleet(seed: u64) -> Fleet {
     let mut random = fastrand::Rng::with_seed(seed);
     let size = random.usize(3..10);
@@ -57,7 +87,31 @@ fn some_fleet(seed: u64) -> Fleet {
     });
     strategy["batchTimeout"] = json!(random.choice([None, Some("45s"), Some("5m")]).flatten());
     strategy["timeout"] = json!(random.choice([None, None, Some("3m"), Some("1h")]).flatten());
-    let mut fleet = Fleet::of(size, strategy);
+    strategy["mode"] = json!(random.choice(["Batch", "Sliding"]));
+    strategy["soak"] = json!(random.choice(["0s", "0s", "20s", "3m"]));
+    strategy["maxUnreachable"] = json!(random.choice([json!(0), json!(1), json!("50%")]));
+    strategy["onFailure"] = json!(random.choice(["Halt", "Rollback"]));
+    strategy["spreadBy"] = json!(random.choice([None, Some("region")]).flatten());
+    let mut stage = |name: &str, labels| {
+        let mut stage = json!({"name": name, "clusterSelector": {"matchLabels": labels}});
+        stage["approval"] = json!(random.choice(["Automatic", "Automatic", "Required"]));
+        stage["soak"] = json!(random.choice([None, Some("0s"), Some("1m")]).flatten());
+        stage["maxConcurrency"] = json!(random.bool().then(|| some_amount(&mut random)));
+        random.bool().then_some(stage)
+    };
+    let stages = [stage("eu", json!({"region": "eu"})), stage("none", json!({"in": "space"})), stage("all", json!({}))];
+    strategy["stages"] = stages.into_iter().flatten().collect();
+    let extras = [
+        ("windows", json!([{"schedule": "0 * * * *", "duration": "30m"}])),
+        ("gates", json!([{"name": "errors", "query": "up", "interval": "45s"}])),
+        ("dependsOn", json!(["platform"])),
+        ("clusterLabels", json!({"onStart": {"add": {"busy": "yes"}}, "onCompliant": {"remove": ["busy"]}})),
+    ];
+    let mut fleet = Fleet::of(size, strategy).with(extras.into_iter().filter(|_| random.u8(..3) == 0).collect());
+    fleet.release.as_mut().unwrap().0[0].irreversible = random.u8(..4) == 0;
+    for number in (1..=size).filter(|_| random.u8(..3) == 0) {
+        fleet.cluster(&format!("edge-{number}")).spec.time_zone = Some("Asia/Kolkata".into());
+    }
     fleet.spec().revision_history_limit = random.u32(0..4);
     fleet.spec().preflight = random.u8(..4) == 0;
     fleet.spec().strategy.max_removals = some_amount(&mut random);
@@ -73,7 +127,7 @@ fn some_amount(random: &mut fastrand::Rng) -> Amount {
 fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
     let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return drop(fleet.join()) };
     let often = fleet.random.u8(..4) > 0;
-    match fleet.random.u8(..18) {
+    match fleet.random.u8(..26) {
         0..=3 if fleet.release.is_some() => {
             let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
             let version = fleet.edit(policy);
@@ -82,6 +136,8 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
             for member in fleet.members.values_mut() {
                 member.breaks.extend((fleet.random.f32() < breaks).then(|| version.clone()));
                 member.refuses.extend((fleet.random.f32() < refused).then(|| version.clone()));
+                member.cuts_off.extend((fleet.random.f32() < refused).then(|| version.clone()));
+                member.gate_fails.extend((fleet.random.f32() < 0.1).then(|| version.clone()));
             }
         }
         0..=4 => {
@@ -112,6 +168,20 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
             .rev()
             .take(3)
             .for_each(|name| fleet.label(name, "in", if often { "no" } else { "yes" })),
+        17 => fleet.ask(RequestAction::Retry, None),
+        18 => {
+            let to = (!often).then(|| fleet.random.u64(1..4));
+            fleet.ask(RequestAction::Rollback, to);
+        }
+        19 | 20 => {
+            let awaited = fleet.rollout.status.as_ref().and_then(|status| status.awaited_approval.clone());
+            fleet.approve_with(json!({"stage": awaited.unwrap_or("eu".into())}));
+        }
+        21 if !often => fleet.approve_with(json!({"bypass": ["Window", "Soak", "Dependency"], "reason": "an outage"})),
+        21 => fleet.member(&name).degraded ^= true,
+        22 => fleet.member(&name).unscraped = !often,
+        23 => fleet.set_platform(if often { "Succeeded" } else { "Halted" }),
+        24 => heal(fleet, &name),
         _ => fleet.restart(),
     }
 }
@@ -126,6 +196,7 @@ fn heal(fleet: &mut Fleet, name: &str) {
 /// Mends the world, and edits no policy that is there: the run must find its own way on.
 fn mend(fleet: &mut Fleet, release: Release) {
     fleet.join();
+    fleet.set_platform("Succeeded");
     for name in fleet.clusters.keys().cloned().collect::<Vec<_>>() {
         heal(fleet, &name);
     }

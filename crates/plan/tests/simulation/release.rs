@@ -10,6 +10,8 @@ pub struct Policy {
     pub version: u32,
     /// Whether it selects only the clusters labelled `region: eu`.
     pub eu_only: bool,
+    /// Whether it has `rollback: Never`.
+    pub irreversible: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +46,7 @@ impl Release {
             generation: 1,
             source: None,
             since: 0,
+            irreversible: it.irreversible,
         };
         self.0.iter().map(part).collect()
     }

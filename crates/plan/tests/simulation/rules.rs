@@ -7,21 +7,40 @@ use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
     Action, ClusterGroupRollout, ConditionType, Inventory, Phase, Pin, Readiness, RevisionHead, RolloutTarget, State,
 };
-use tranche_plan::target::Write;
+use tranche_plan::{rollout::Answer, target::Write};
 
-use crate::fleet::Fleet;
+use crate::{fleet::Fleet, release::Release};
 
 #[derive(Default)]
 pub struct Judge {
     inputs_changed_at: Option<Timestamp>,
     /// Time spent Progressing since the run began, or last succeeded.
-    spent: SignedDuration,
+    pub spent: SignedDuration,
     /// The turns that were over when the run last succeeded, by cluster and number.
-    sealed: BTreeSet<(String, u64)>,
+    pub sealed: BTreeSet<(String, u64)>,
     /// The clusters that have passed as canaries in this run.
     canary_passed: bool,
     /// For each cluster, the policy versions that it has been seen to serve.
     served: BTreeMap<String, BTreeSet<String>>,
+    /// Since when each cluster has been seen compliant and Ready in its turn.
+    pub ready_since: BTreeMap<String, Timestamp>,
+    /// By cluster and turn.
+    pub gates: BTreeMap<(String, u64), GateRecord>,
+    /// The turns that have written to their member.
+    pub written: BTreeSet<(String, u64)>,
+    pub succeeded: Vec<Release>,
+    /// The digest that each cluster held, having passed with it, when a run last succeeded.
+    pub stable: BTreeMap<String, String>,
+    /// The requests that have acted.
+    pub answered: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct GateRecord {
+    /// When it was last asked, if it passed then.
+    pub passed_at: Option<Timestamp>,
+    /// A zero counts three, and any other answer that is no pass one.
+    strikes: u32,
 }
 
 impl Judge {
@@ -32,6 +51,29 @@ impl Judge {
     /// A cluster's next target counts its turns from 1 again.
     pub fn target_dropped(&mut self, cluster: &str) {
         self.sealed.retain(|(name, _)| name != cluster);
+        self.written.retain(|(name, _)| name != cluster);
+        self.gates.retain(|(name, _), _| name != cluster);
+        self.stable.remove(cluster);
+    }
+
+    /// A turn that is no new revision's may give the cluster another stable pin.
+    pub fn turn_begins(&mut self, cluster: &str, is_of_stable: bool) {
+        self.ready_since.remove(cluster);
+        self.stable.retain(|name, _| name != cluster || !is_of_stable);
+    }
+
+    pub fn restarted(&mut self, now: Timestamp) {
+        self.gates.clear();
+        self.ready_since.values_mut().for_each(|since| *since = now);
+    }
+
+    pub fn gate_answered(&mut self, turn: (String, u64), answer: &Answer, now: Timestamp) {
+        let record = self.gates.entry(turn).or_default();
+        (record.passed_at, record.strikes) = match answer {
+            Answer::Pass => (Some(now), 0),
+            Answer::Fail(_) => (None, 3),
+            Answer::Miss(_) => (None, record.strikes + 1),
+        };
     }
 
     pub fn time_passes(&mut self, rollout: &ClusterGroupRollout, time: SignedDuration) {
@@ -42,16 +84,16 @@ impl Judge {
 }
 
 impl Fleet {
-    fn current(&self) -> u64 {
+    pub fn current(&self) -> u64 {
         self.revisions.keys().last().copied().unwrap_or(0)
     }
 
-    fn takes_part(&self, name: &str) -> bool {
+    pub fn takes_part(&self, name: &str) -> bool {
         self.is_selected(name) && !self.clusters[name].spec.suspend
     }
 
     /// Whether a pin does what is due to its cluster: gives a selected one the revision, or empties another.
-    fn is_due(&self, name: &str, pin: &Pin) -> bool {
+    pub fn is_due(&self, name: &str, pin: &Pin) -> bool {
         let emptied = pin.action == Action::Remove
             && self.targets.get(name).is_some_and(|it| it.spec.pin == *pin && it.state() == State::Compliant);
         self.clusters.get(name).is_some_and(|it| !it.spec.suspend)
@@ -60,7 +102,7 @@ impl Fleet {
     }
 
     /// Whether the rollout or a policy has deselected a cluster whose turn to lose the objects has not come.
-    fn is_losing(&self, name: &str) -> bool {
+    pub fn is_losing(&self, name: &str) -> bool {
         let Some(target) =
             self.targets.get(name).filter(|_| self.clusters.get(name).is_some_and(|it| !it.spec.suspend))
         else {
@@ -71,46 +113,76 @@ impl Fleet {
         pin.action == Action::Apply && (!self.is_selected(name) || pin.policies.len() > holding.policies.len())
     }
 
-    fn selected(&self) -> usize {
+    pub fn selected(&self) -> usize {
         self.clusters.keys().filter(|name| self.is_selected(name)).count()
     }
 
     /// The turns of the current run that can still stop it.
-    fn turns(&self) -> impl Iterator<Item = &RolloutTarget> {
+    pub fn turns(&self) -> impl Iterator<Item = &RolloutTarget> {
         self.targets.values().map(|target| &**target).filter(|target| {
             let (name, pin) = (&target.spec.cluster, &target.spec.pin);
             let sealed = self.judge.sealed.contains(&(name.clone(), pin.turn));
-            pin.revision == self.current() && pin.batch > 0 && self.is_due(name, pin) && !sealed
+            let is_given_back =
+                matches!(target.state(), State::NotApplied | State::Skipped) || self.awaits_retry(target);
+            pin.revision == self.current() && pin.batch > 0 && self.is_due(name, pin) && !sealed && !is_given_back
         })
     }
 
-    fn is_stopped_by(&self, counts: impl Fn(&RolloutTarget) -> bool) -> bool {
-        let failures: Vec<_> = (self.turns().filter(|target| counts(target)))
-            .filter(|target| {
-                let lost = |since: Timestamp| self.now.duration_since(since) >= SignedDuration::from_mins(1);
-                let ill = target.answer().is_some_and(|status| {
-                    status.readiness == Some(Readiness::NotReady)
-                        || status.unreachable_since.as_ref().is_some_and(|it| lost(it.0))
-                });
-                target.state().is_failure() || (target.state() == State::Compliant && ill)
-            })
-            .collect();
+    pub fn awaits_retry(&self, target: &RolloutTarget) -> bool {
+        let status = self.rollout.status.as_ref().filter(|status| status.revision == Some(target.spec.pin.revision));
+        target.state().is_failure()
+            && status.and_then(|status| status.run.as_ref()).is_some_and(|run| target.spec.pin.retries < run.retries)
+    }
+
+    /// Whether it has been told to skip its turn, and has not answered since.
+    pub fn is_offline(&self, target: &RolloutTarget) -> bool {
+        target.spec.pin.skipped
+            && target.answer().is_some_and(|status| status.unreachable_since.is_some() && !status.touched)
+    }
+
+    pub fn is_failing(&self, target: &RolloutTarget) -> bool {
+        let (Some(status), pin) = (target.answer(), &target.spec.pin) else { return false };
+        let lost = status
+            .unreachable_since
+            .as_ref()
+            .is_some_and(|since| self.now.duration_since(since.0) >= SignedDuration::from_mins(1));
+        let gate = self.judge.gates.get(&(target.spec.cluster.clone(), pin.turn)).filter(|_| pin.soaking);
+        match target.state() {
+            State::Compliant => {
+                lost || status.readiness == Some(Readiness::NotReady) || gate.is_some_and(|gate| gate.strikes >= 3)
+            }
+            State::InProgress => lost && status.touched,
+            state => state.is_failure() && !(self.is_offline(target) && !status.reached),
+        }
+    }
+
+    pub fn is_stopped_by(&self, counts: impl Fn(&RolloutTarget) -> bool) -> bool {
+        let failures: Vec<_> = self.turns().filter(|target| counts(target) && self.is_failing(target)).collect();
         let most = self.rollout.spec.strategy.max_failures.of(self.selected()).unwrap();
         failures.len() > most || failures.iter().any(|target| target.spec.pin.canary)
     }
 
     fn is_affected(&self, name: &str) -> bool {
         let digest = self.revisions[&self.current()].1.holding(self.clusters[name].labels()).digest;
-        self.targets
-            .get(name)
-            .is_none_or(|target| target.spec.pin.digest != digest || target.state() != State::Compliant)
+        let holds = |pin: &Pin| pin.digest == digest && !pin.soaking && pin.frozen.is_empty();
+        self.targets.get(name).is_none_or(|target| !holds(&target.spec.pin) || target.state() != State::Compliant)
+    }
+
+    /// Whether the run has yet to give a cluster its turn, and could.
+    pub fn needs_turn(&self, name: &str) -> bool {
+        let had_turn = self.targets.get(name).is_some_and(|it| it.spec.pin.revision == self.current());
+        let is_refused =
+            self.rollout.spec.preflight && self.operator.verdict(name).is_some_and(|it| it.refusal.is_some());
+        self.takes_part(name) && self.is_affected(name) && !had_turn && !is_refused
     }
 
     pub fn judge_revision(&mut self, head: &RevisionHead) {
         let release = self.release.as_ref().unwrap();
         let edited = self.revisions.values().last().is_none_or(|(_, last)| last != release);
         let relabelled = self.targets.iter().filter(|(name, _)| self.is_selected(name)).any(|(name, target)| {
-            release.holding(&target.spec.pin.labels) != release.holding(self.clusters[name].labels())
+            let (pin, now) = (&target.spec.pin, release.holding(self.clusters[name].labels()));
+            release.holding(&pin.labels) != now
+                || pin.rolls_back.as_ref().is_some_and(|undone| undone.digest != now.digest)
         });
         assert!(edited || relabelled, "rule 1: a revision with no change behind it");
         assert_eq!(head.number, self.current() + 1, "rule 1: revisions count up");
@@ -124,21 +196,22 @@ impl Fleet {
         let is_start =
             |(name, pin): &&(String, Pin)| self.targets.get(name).is_none_or(|it| it.spec.pin.turn != pin.turn);
         let (starts, others): (Vec<_>, Vec<_>) = pins.iter().partition(is_start);
-        for (name, pin) in others {
-            assert_eq!(self.wanted(pin), self.wanted(&self.targets[name].spec.pin), "rule 2: a change without a turn");
-        }
-        if starts.is_empty() {
-            return;
-        }
-        let in_progress = self.targets.values().filter(|target| target.state() == State::InProgress);
+        others.iter().for_each(|(name, pin)| self.judge_edit(name, pin));
+        self.judge_skips(pins);
+        let Some((_, first)) = starts.first() else { return };
+        let (deleting, returns) =
+            (self.rollout.metadata.deletion_timestamp.is_some(), first.rolls_back.is_some() || first.joins);
+        let in_progress = self.targets.values().filter(|target| target.state() == State::InProgress).map(|it| &**it);
+        let soaking = self.turns().filter(|target| !deleting && !returns && self.is_soaking(target));
         let busy: BTreeSet<_> =
-            in_progress.map(|it| &it.spec.cluster).chain(starts.iter().map(|(name, _)| name)).collect();
-        let deleting = self.rollout.metadata.deletion_timestamp.is_some();
-        let of = if deleting { self.targets.len() } else { self.selected() };
-        let most = self.rollout.spec.strategy.max_concurrency.of(of).unwrap().max(1);
-        assert!(busy.len() <= most || starts[0].1.action == Action::Release, "rule 4: {busy:?} are more than {most}");
-        if !deleting {
-            starts.iter().for_each(|(name, pin)| self.judge_start(name, pin));
+            in_progress.chain(soaking).map(|it| &it.spec.cluster).chain(starts.iter().map(|(name, _)| name)).collect();
+        let most = match deleting {
+            true => self.rollout.spec.strategy.max_concurrency.of(self.targets.len()).unwrap().max(1),
+            false => starts.iter().map(|(name, _)| self.most_at_once(name)).max().unwrap(),
+        };
+        assert!(busy.len() <= most || first.action == Action::Release, "rule 4: {busy:?} are more than {most}");
+        for (name, pin) in starts.iter().filter(|_| !deleting) {
+            if returns { self.judge_return(name, pin, &starts) } else { self.judge_start(name, pin) }
         }
     }
 
@@ -164,29 +237,14 @@ impl Fleet {
             "rule 3: {name} takes a place though it is unaffected"
         );
 
-        for other in self.turns().filter(|other| other.spec.cluster != name) {
-            let (its, state) = (&other.spec.pin, other.state());
-            assert!(its.batch != pin.batch || its.canary == pin.canary, "rule 4: a canary shares a batch");
-            assert!(
-                its.batch == pin.batch || state != State::InProgress,
-                "rule 4: a batch starts before the last has ended"
-            );
-        }
+        self.judge_order(name, pin);
         if !pin.canary && !strategy.canaries.is_empty() && pin.action == Action::Apply {
             assert!(self.judge.canary_passed, "rule 4: {name} starts before any canary has passed");
-            let fills_a_batch =
-                self.targets.values().any(|it| (it.spec.pin.revision, it.spec.pin.batch) == (pin.revision, pin.batch));
-            let had_turn =
-                |canary: &str| self.targets.get(canary).is_some_and(|it| it.spec.pin.revision == pin.revision);
-            let waits = |canary: &&String| {
-                self.takes_part(canary) && self.is_affected(canary) && !had_turn(canary) && !self.is_losing(canary)
-            };
-            assert!(
-                fills_a_batch || !strategy.canaries.iter().any(|it| waits(&it)),
-                "rule 4: {name} goes before a canary"
-            );
+            let waits = |canary: &String| self.needs_turn(canary) && !self.is_losing(canary);
+            assert!(!strategy.canaries.iter().any(waits), "rule 4: {name} goes before a canary");
         }
 
+        assert!(!self.is_rolled_back(), "rule 7: {name} gets a revision that has been rolled back");
         assert!(!self.is_stopped_by(|_| true), "rule 5: {name} starts though the run has too many failures");
         assert!(!spec.suspend, "rule 6: {name} starts while the rollout is suspended");
         let timeout = strategy.timeout.as_ref().and_then(|timeout| timeout.get());
@@ -195,8 +253,10 @@ impl Fleet {
 
     pub fn judge_write(&mut self, name: &str, write: &Write) {
         self.note_served(name);
+        self.judge.written.insert((name.into(), self.targets[name].spec.pin.turn));
         let (target, member, id) = (&self.targets[name], &self.members[name], write.id());
-        let (pin, wanted) = (&target.spec.pin, self.wanted(&target.spec.pin));
+        let (pin, wanted) = (&target.spec.pin, self.moving(&target.spec.pin));
+        assert!(!self.is_frozen(pin, &id.name), "rule 7: {id} is rolled back, though its policy says Never");
         assert!(!self.clusters[name].spec.suspend, "a write to {name}, which is suspended");
         assert!(
             !matches!(target.state(), State::NotApplied | State::Skipped),
@@ -220,10 +280,22 @@ impl Fleet {
         }
 
         let untouched = !target.touched() && member.objects.values().all(|object| object.revision != pin.revision);
-        if untouched && position.is_some() && self.operator.has_caught_up() && pin.action == Action::Apply {
+        if untouched && position.is_some() && self.operator.has_caught_up() && pin.batch > 0 {
+            assert!(!self.is_rolled_back(), "rule 7: a first write to {name} of a revision that has been rolled back");
             assert_eq!(pin.revision, self.current(), "rule 6: the first write to {name} is of a superseded revision");
             assert!(!self.is_stopped_by(RolloutTarget::touched), "rule 6: a first write to {name} in a stopped run");
         }
+    }
+
+    /// Whether a rollback must leave alone the policy of this name, or the policy of the object of this name.
+    fn is_frozen(&self, pin: &Pin, name: &str) -> bool {
+        let mut policies = self.revisions[&pin.revision].1.0.iter();
+        pin.rolls_back.is_some() && policies.any(|policy| policy.irreversible && name.starts_with(policy.name))
+    }
+
+    /// The policies that a turn applies.
+    fn moving(&self, pin: &Pin) -> Vec<tranche_plan::target::WantedPolicy> {
+        self.wanted(pin).into_iter().filter(|policy| !self.is_frozen(pin, &policy.name)).collect()
     }
 
     fn note_served(&mut self, name: &str) {
@@ -244,14 +316,20 @@ impl Fleet {
         assert!(is != State::InProgress || self.now < pin.deadline.0, "{name} did not time out");
         if is == State::Compliant && was != is {
             let wanted: BTreeMap<_, _> =
-                self.wanted(pin).into_iter().flat_map(|policy| policy.objects).map(|it| (it.id, it.digest)).collect();
-            let owned = member.objects.iter().filter(|(_, object)| object.owner.is_some());
+                self.moving(pin).into_iter().flat_map(|policy| policy.objects).map(|it| (it.id, it.digest)).collect();
+            let owned =
+                member.objects.iter().filter(|(id, object)| object.owner.is_some() && !self.is_frozen(pin, &id.name));
             assert_eq!(owned.map(|(id, it)| (id.clone(), it.digest.clone())).collect::<BTreeMap<_, _>>(), wanted);
             assert!(
                 wanted.keys().all(|id| self.judge.served[name].contains(&member.objects[id].digest)),
                 "{name} is not ready"
             );
             self.judge.canary_passed |= pin.canary && pin.revision == self.current();
+        }
+        match is == State::Compliant && target.answer().is_some_and(|status| status.readiness == Some(Readiness::Ready))
+        {
+            true => drop(self.judge.ready_since.entry(name.into()).or_insert(self.now)),
+            false => drop(self.judge.ready_since.remove(name)),
         }
     }
 
@@ -263,16 +341,41 @@ impl Fleet {
         assert!(!(has(ConditionType::Reconciling) && has(ConditionType::Stalled)));
         assert!(!self.message().contains(" on ."), "a wait with nothing to wait for: {}", self.message());
 
-        if matches!(self.reason(), "CanaryFailed" | "TooManyFailures") && !self.rollout.spec.preflight {
+        if matches!(self.reason(), "CanaryFailed" | "TooManyFailures")
+            && !self.rollout.spec.preflight
+            && !self.is_rolled_back()
+        {
             assert!(self.is_stopped_by(|_| true), "rule 6: halted though the failures are within bounds");
         }
         if self.phase() == Phase::Succeeded {
             assert!(summary.total as usize >= self.selected());
             assert!(!self.is_stopped_by(|_| true), "rule 5: succeeded with too many failures");
-            let behind =
-                |name: &&String| self.takes_part(name) && self.is_affected(name) && !self.state(name).is_failure();
+            let is_excused =
+                |name: &String| self.targets.get(name).is_some_and(|it| self.is_offline(it) || self.is_failing(it));
+            let has_held = |name: &String| {
+                self.targets.get(name).is_some_and(|it| {
+                    self.judge.sealed.contains(&(name.clone(), it.spec.pin.turn))
+                        && it.spec.pin.revision == self.current()
+                })
+            };
+            let behind = |name: &&String| {
+                self.takes_part(name)
+                    && self.is_affected(name)
+                    && !self.state(name).is_failure()
+                    && !is_excused(name)
+                    && !has_held(name)
+            };
             assert_eq!(self.clusters.keys().find(behind), None, "succeeded before every cluster had its turn");
             assert!(status.stable_revision == Some(self.current()) || summary.compliant == 0);
+            let release = self.revisions[&self.current()].1.clone();
+            self.judge
+                .succeeded
+                .extend((summary.compliant > 0 && !self.judge.succeeded.contains(&release)).then_some(release));
+            if summary.compliant > 0 {
+                let passed = self.targets.iter().filter(|(name, _)| self.takes_part(name) && !self.is_affected(name));
+                self.judge.stable =
+                    passed.map(|(name, target)| (name.clone(), target.spec.pin.digest.clone())).collect();
+            }
             self.judge.spent = SignedDuration::ZERO;
             self.judge.sealed =
                 self.targets.iter().map(|(name, target)| (name.clone(), target.spec.pin.turn)).collect();

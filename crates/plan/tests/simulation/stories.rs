@@ -8,11 +8,11 @@ use tranche_api::{DeletionPolicy, Phase, Readiness, Reason, State};
 use crate::fleet::{Fleet, duration};
 
 /// Six clusters that hold version 1: a canary, then two at a time.
-fn six() -> Fleet {
+pub fn six() -> Fleet {
     Fleet::of(6, json!({"canaries": ["edge-1"], "maxConcurrency": 2, "batchTimeout": "1m"})).settled()
 }
 
-fn release_that_breaks_on(fleet: &mut Fleet, names: &[&str]) {
+pub fn release_that_breaks_on(fleet: &mut Fleet, names: &[&str]) {
     let version = fleet.edit("web");
     for name in names {
         fleet.member(name).breaks.insert(version.clone());
@@ -46,7 +46,7 @@ fn a_cluster_that_heals_lets_a_halted_run_go_on() {
     assert_eq!(
         fleet.message(),
         "Halted at batch 2 of 4: 2 clusters failed, and maxFailures is 0. edge-2, edge-3: Deployment demo/web: no pod \
-         is available. Fix the policy or the cluster, and the rollout goes on."
+         is available. Fix the policy or the cluster, and the rollout goes on, or run: tranche rollback web"
     );
     ["edge-2", "edge-3"].iter().for_each(|name| fleet.member(name).breaks.clear());
     let fleet = fleet.settled();

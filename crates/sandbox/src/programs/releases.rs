@@ -1,4 +1,4 @@
-//! Fetching programs from the official releases of Kubernetes and etcd, and checking them against published checksums.
+//! Fetching programs from the official releases of Kubernetes, etcd and Prometheus, and checking them against published checksums.
 
 use std::env::consts::{ARCH, OS};
 use std::fmt::Display;
@@ -16,6 +16,7 @@ use super::{InstallError, KUBERNETES, Program, progress};
 
 const KUBERNETES_PATCH: u8 = 3;
 const ETCD: &str = "v3.6.4";
+const PROMETHEUS: &str = "2.34.0";
 
 /// For silence, not for a whole download: a slow link may take as long as it needs.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -23,6 +24,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Releases {
     pub(super) kubernetes: String,
     pub(super) etcd: String,
+    pub(super) prometheus: String,
     pub(super) os: &'static str,
     pub(super) arch: &'static str,
     pub(super) proxy: Option<ureq::Proxy>,
@@ -33,6 +35,7 @@ impl Releases {
         Self {
             kubernetes: "https://dl.k8s.io/release".to_owned(),
             etcd: "https://github.com/etcd-io/etcd/releases/download".to_owned(),
+            prometheus: "https://github.com/prometheus/prometheus/releases/download".to_owned(),
             os: OS,
             arch: ARCH,
             proxy: ureq::Proxy::try_from_env(),
@@ -44,10 +47,21 @@ impl Releases {
         let (arch, agent) = (self.go_arch()?, self.agent());
         for &program in programs {
             let (name, target) = (program.name(), folder.join(program.name()));
-            if program == Program::Etcd {
-                let (release, stem) = (format!("{}/{ETCD}", self.etcd), format!("etcd-{ETCD}-linux-{arch}"));
-                let (url, archive) = (format!("{release}/{stem}.tar.gz"), folder.join("etcd.tar.gz"));
-                download(&agent, &url, &format!("{release}/SHA256SUMS"), &archive)?;
+            let packed = match program {
+                Program::Etcd => {
+                    Some((format!("{}/{ETCD}", self.etcd), format!("etcd-{ETCD}-linux-{arch}"), "SHA256SUMS"))
+                }
+                Program::Prometheus | Program::Promtool => {
+                    let stem = format!("prometheus-{PROMETHEUS}.linux-{arch}");
+                    Some((format!("{}/v{PROMETHEUS}", self.prometheus), stem, "sha256sums.txt"))
+                }
+                _ => None,
+            };
+            if let Some((release, stem, checksums)) = packed {
+                let (url, archive) = (format!("{release}/{stem}.tar.gz"), folder.join(format!("{stem}.tar.gz")));
+                if !archive.exists() {
+                    download(&agent, &url, &format!("{release}/{checksums}"), &archive)?;
+                }
                 extract(&archive, &Path::new(&stem).join(name), &target).map_err(failed(&url))?;
             } else {
                 let url = format!("{}/v{KUBERNETES}.{KUBERNETES_PATCH}/bin/linux/{arch}/{name}", self.kubernetes);
@@ -91,7 +105,7 @@ fn download(agent: &Agent, url: &str, checksums_url: &str, target: &Path) -> Res
     if actual == published { Ok(()) } else { Err(InstallError::Checksum { url: url.to_owned(), published, actual }) }
 }
 
-/// Kubernetes publishes a bare checksum for each file, and etcd one list in the format of `sha256sum`.
+/// Kubernetes publishes a bare checksum for each file, and the others one list in the format of `sha256sum`.
 fn checksum_of(file: &str, checksums: &str) -> Option<String> {
     checksums.lines().find_map(|line| {
         let mut words = line.split_whitespace();

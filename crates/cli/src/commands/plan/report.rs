@@ -50,9 +50,14 @@ pub struct Planned {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Batch {
     pub batch: u32,
     pub canary: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_approval: bool,
     pub clusters: Vec<String>,
 }
 
@@ -107,12 +112,12 @@ impl Planned {
             None => format!("{title} stays at revision {revision}, with the digest {digest}"),
         }];
         capped(&mut lines, &self.batches, "batches", |batch| {
-            vec![format!(
-                "  Batch {}{}: {}",
-                batch.batch,
-                if batch.canary { " (canary)" } else { "" },
-                some_names(&batch.clusters)
-            )]
+            let stage = batch.stage.as_ref().map(|stage| format!("stage {stage}"));
+            let notes =
+                [batch.canary.then_some("canary"), stage.as_deref(), batch.needs_approval.then_some("needs approval")];
+            let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
+            let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
+            vec![format!("  Batch {}{notes}: {}", batch.batch, some_names(&batch.clusters))]
         });
         lines.extend((self.unaffected > 0).then(|| format!("  Unaffected: {}", count(self.unaffected, "cluster"))));
         lines.extend(

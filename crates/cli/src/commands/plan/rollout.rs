@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, ClusterStatus, Part, RolloutTarget, State, names};
+use tranche_api::{ClusterGroupRollout, ClusterStatus, Part, RolloutTarget, Stage, StageApproval, State, names};
 use tranche_operator::Revision;
 use tranche_plan::rollout::{self, Problem, selects};
 use tranche_render::{Content, Holdings, SecretVariables, secret_data};
@@ -55,6 +55,7 @@ pub async fn plan(hub: Option<&Client>, fleet: &mut Fleet, mut rollout: ClusterG
     let current = made.as_ref().or(newest);
     (planned.digest, planned.is_new) = (Some(content.digest().to_owned()), made.is_some());
     (planned.revision, planned.cause) = current.map(|it| (it.head.number, it.head.cause.clone())).unzip();
+    let stages = &rollout.spec.strategy.stages;
     planned.needs_approval = forecast.ask(current, rollout::needs_approval);
 
     let clusters = forecast.ask(current, rollout::every_cluster);
@@ -68,7 +69,9 @@ pub async fn plan(hub: Option<&Client>, fleet: &mut Fleet, mut rollout: ClusterG
         let holding = forecast.holdings.of(&content, variables.of(cluster));
         let applied = holding.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
         planned.overrides.extend(applied.map(|name| name.to_string()));
-        if place(status, &mut planned) {
+        let is_named = rollout::is_canary(&rollout.spec, cluster);
+        let stage = stages.iter().find(|stage| selected && !is_named && stage.selects(cluster.labels()));
+        if place(status, stage, &mut planned) {
             survey.cluster(cluster, selected, targets.get(cluster.name()).copied());
         }
     }
@@ -105,12 +108,18 @@ async fn stored(hub: &Client, rollout: &ClusterGroupRollout, variables: &mut Var
 }
 
 /// Puts a cluster in its batch, or among those that have none. Returns whether a turn is ahead of it.
-fn place(cluster: &ClusterStatus, planned: &mut Planned) -> bool {
+fn place(cluster: &ClusterStatus, stage: Option<&Stage>, planned: &mut Planned) -> bool {
     let name = cluster.name.clone();
     match (cluster.state, cluster.batch) {
         (State::NotApplied, Some(number)) => match planned.batches.last_mut().filter(|last| last.batch == number) {
             Some(batch) => batch.clusters.push(name),
-            None => planned.batches.push(Batch { batch: number, canary: cluster.canary, clusters: vec![name] }),
+            None => planned.batches.push(Batch {
+                batch: number,
+                canary: cluster.canary,
+                stage: stage.map(|stage| stage.name.clone()),
+                needs_approval: stage.is_some_and(|stage| stage.approval == StageApproval::Required),
+                clusters: vec![name],
+            }),
         },
         (State::Skipped, _) => planned.skipped.push(name),
         _ => planned.unaffected += 1,

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use kube::{Api, Client, ResourceExt, api::ListParams};
-use tranche_api::{ClusterGroupRollout, State};
+use tranche_api::{ClusterGroupRollout, ClusterStatus, Reason, State};
 use tranche_plan::rollout::{self, Problem};
 
 use crate::{
@@ -52,13 +52,10 @@ pub async fn complete(hub: &Client, rollout: &mut ClusterGroupRollout, all: bool
         holdings: Default::default(),
     };
     let mut listed = forecast.ask(revision.as_ref(), rollout::every_cluster);
-    // Only the operator knows which clusters preflight has found wanting.
-    for cluster in listed.iter_mut().filter(|cluster| cluster.state == State::NotApplied) {
-        if let Some(known) =
-            status.clusters.iter().find(|known| known.name == cluster.name && known.state == State::Failed)
-        {
-            cluster.clone_from(known);
-        }
+    // Only the operator knows which clusters preflight or a gate has found wanting.
+    let is_wanting = |known: &&ClusterStatus| known.state == State::Failed || known.reason == Some(Reason::GateFailed);
+    for known in status.clusters.iter().filter(is_wanting) {
+        listed.iter_mut().filter(|cluster| cluster.name == known.name).for_each(|cluster| cluster.clone_from(known));
     }
     if let Some(status) = &mut rollout.status {
         (status.clusters, status.clusters_omitted) = (listed, Some(0));

@@ -77,7 +77,8 @@ pub async fn until_it_ends(hub: &Client, name: &str, options: Options) -> Result
 async fn has_ended(hub: &Client, rollout: &ClusterGroupRollout) -> bool {
     let answer =
         rollout.status.as_ref().filter(|status| Some(status.observed_generation) == rollout.metadata.generation);
-    let Some(status) = answer.filter(|it| matches!(it.phase, Some(Phase::Succeeded | Phase::Halted | Phase::TimedOut)))
+    let Some(status) =
+        answer.filter(|it| it.phase.is_some_and(|phase| phase == Phase::Succeeded || phase.is_stopped()))
     else {
         return false;
     };

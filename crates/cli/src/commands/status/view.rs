@@ -22,6 +22,9 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     if Some(status.observed_generation) < rollout.metadata.generation {
         lines.push(OUTDATED.into());
     }
+    if let Some(refused) = status.last_request_result.as_ref().filter(|result| !result.accepted) {
+        lines.push(format!("The last request: {}", refused.message));
+    }
     lines.extend([String::new(), tally(status)]);
     if !status.failures.is_empty() {
         lines.push(String::new());
@@ -46,7 +49,8 @@ pub fn headline(status: &RolloutStatus) -> String {
     let phase = coloured(phase, status.ready());
     let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     let batch = status.batch.as_ref().map(|batch| format!(", batch {} of {}", batch.current, batch.total));
-    format!("{}{revision}{}", phase.bold(), batch.unwrap_or_default())
+    let stage = status.batch.as_ref().and_then(|batch| batch.stage.as_ref()).map(|stage| format!(", stage {stage}"));
+    format!("{}{revision}{}{}", phase.bold(), batch.unwrap_or_default(), stage.unwrap_or_default())
 }
 
 /// Text in the colour of a `Ready` condition.
@@ -119,7 +123,7 @@ fn state(state: State) -> StyledObject<State> {
     }
 }
 
-fn readiness(readiness: Readiness) -> StyledObject<Readiness> {
+pub fn readiness(readiness: Readiness) -> StyledObject<Readiness> {
     match readiness {
         Readiness::Ready => style(readiness).green(),
         Readiness::Degraded => style(readiness).yellow(),

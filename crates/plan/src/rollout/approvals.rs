@@ -1,0 +1,122 @@
+//! Approvals. One is marked with the revision that takes it before it lets anything through, and serves no other.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use tranche_api::{
+    ApprovalStatus, Bypass, Condition, ConditionStatus, REMOVAL_STAGE, RolloutApproval, count, some_names,
+};
+
+use super::{
+    Facts, Plan, events,
+    roster::{Place, Roster},
+};
+
+/// Its status, if it has been used as it now stands. Editing it makes it a new approval.
+fn used(approval: &RolloutApproval) -> Option<&ApprovalStatus> {
+    let status = approval.status.as_ref()?;
+    (status.revision.is_some() && Some(status.observed_generation) == approval.metadata.generation).then_some(status)
+}
+
+/// The approvals that the current revision has taken.
+pub fn serving<'a>(facts: &Facts<'a>) -> impl Iterator<Item = (&'a RolloutApproval, &'a ApprovalStatus)> + use<'a> {
+    let revision = facts.newest.as_ref().map(|newest| newest.head.number);
+    let used = facts.approvals.iter().filter_map(|approval| Some((&**approval, used(approval)?)));
+    used.filter(move |(_, status)| status.revision == revision)
+}
+
+pub fn bypasses(facts: &Facts, wait: Bypass) -> bool {
+    serving(facts).any(|(approval, _)| approval.spec.bypass.contains(&wait))
+}
+
+pub fn has_stage(facts: &Facts, stage: &str) -> bool {
+    serving(facts).any(|(approval, _)| approval.spec.stage == stage)
+}
+
+/// An approval of this stage that is there for the taking.
+pub fn on_offer<'a>(facts: &Facts<'a>, stage: &str) -> Option<&'a RolloutApproval> {
+    facts.approvals.iter().map(|it| &**it).find(|it| it.spec.stage == stage && reason(facts, it).0 == "Unused")
+}
+
+/// Marks an approval as the current revision's. One of removals is for these clusters alone.
+pub fn take(facts: &Facts, approval: &RolloutApproval, clusters: &[String], plan: &mut Plan) {
+    plan.events.push(events::approved(approval, clusters));
+    write(approval, in_use(facts, approval, clusters), plan);
+}
+
+/// Takes any bypass, and the approval of the stage that the run has `reached`; and keeps every other's status.
+pub fn keep(facts: &Facts, roster: &Roster, reached: Option<&str>, plan: &mut Plan) {
+    let of_stage = reached.and_then(|stage| on_offer(facts, stage));
+    let waiting = roster.rows.iter().filter(|row| matches!(row.place, Place::Waiting | Place::Deferred));
+    let waiting: HashSet<_> = waiting.filter(|_| !facts.approvals.is_empty()).map(|row| row.cluster.name()).collect();
+    for approval in facts.approvals {
+        let is_bypass = !approval.spec.bypass.is_empty() && reason(facts, approval).0 == "Unused";
+        let serves = used(approval).filter(|status| status.revision == Some(roster.revision));
+        let serves = serves.filter(|status| match &*approval.spec.stage {
+            REMOVAL_STAGE => status.clusters.iter().any(|name| waiting.contains(&**name)),
+            _ => roster.has_work(),
+        });
+        match serves {
+            _ if plan.approvals.iter().any(|(name, _)| Some(name) == approval.metadata.name.as_ref()) => {}
+            _ if is_bypass || of_stage.is_some_and(|it| std::ptr::eq(it, &**approval)) => {
+                take(facts, approval, &[], plan)
+            }
+            Some(status) => write(approval, in_use(facts, approval, &status.clusters), plan),
+            None => {
+                let (reason, message) = reason(facts, approval);
+                write(approval, approval_status(approval, (reason, &message), facts.now), plan);
+            }
+        }
+    }
+}
+
+fn write(approval: &RolloutApproval, status: ApprovalStatus, plan: &mut Plan) {
+    if approval.status.as_ref() != Some(&status) {
+        plan.approvals.push((approval.metadata.name.clone().unwrap_or_default(), status));
+    }
+}
+
+/// What it lets through, to follow "It".
+pub fn effect(approval: &RolloutApproval, clusters: &[String]) -> String {
+    let stage = match &*approval.spec.stage {
+        "" => None,
+        REMOVAL_STAGE => {
+            Some(format!("approves the removal from {}: {}", count(clusters.len(), "cluster"), some_names(clusters)))
+        }
+        stage => Some(format!("approves the stage {stage}")),
+    };
+    let waits = some_names(approval.spec.bypass.iter().map(Bypass::to_string));
+    let bypass = (!waits.is_empty()).then(|| format!("bypasses {waits}"));
+    stage.into_iter().chain(bypass).collect::<Vec<_>>().join(", and ")
+}
+
+fn in_use(facts: &Facts, approval: &RolloutApproval, clusters: &[String]) -> ApprovalStatus {
+    let status = approval_status(approval, ("InUse", &format!("It {}.", effect(approval, clusters))), facts.now);
+    ApprovalStatus { revision: Some(facts.last_number()), clusters: clusters.to_vec(), ..status }
+}
+
+/// Why an approval is in no use.
+pub fn reason(facts: &Facts, approval: &RolloutApproval) -> (&'static str, String) {
+    let (stage, digest) = (&*approval.spec.stage, facts.current().map(|current| &current.head.digest));
+    let stages = facts.strategy().stages.iter().map(|stage| &*stage.name).chain([REMOVAL_STAGE]);
+    match used(approval) {
+        Some(status) => ("Used", format!("Revision {} has used it.", status.revision.unwrap_or_default())),
+        None if !stage.is_empty() && stages.clone().all(|known| known != stage) => {
+            ("UnknownStage", format!("The rollout has no stage {stage}. It has: {}.", some_names(stages)))
+        }
+        None if digest == Some(&approval.spec.digest) => ("Unused", "Nothing has needed it yet.".into()),
+        None => ("OtherDigest", format!("The rollout's digest is {}.", digest.map_or("not known yet", String::as_str))),
+    }
+}
+
+/// The status of an approval that is in no use, for this reason.
+pub fn approval_status(approval: &RolloutApproval, why: (&str, &str), now: Timestamp) -> ApprovalStatus {
+    let generation = approval.metadata.generation.unwrap_or_default();
+    let before = approval.status.as_ref().map_or(&[][..], |status| &status.conditions);
+    ApprovalStatus {
+        observed_generation: generation,
+        revision: used(approval).and_then(|status| status.revision),
+        clusters: Vec::new(),
+        conditions: Condition::all(ConditionStatus::True, false, why, generation, before, now),
+    }
+}

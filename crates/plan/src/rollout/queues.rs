@@ -1,0 +1,65 @@
+//! The order in which the waiting clusters take their turns.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tranche_api::{Action, State};
+
+use super::{
+    Facts,
+    roster::{Place, Roster, Row, is_in_run},
+    rules::Rules,
+};
+
+/// Clusters that may share a batch. Those of one queue have all finished before the next begins, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Queue {
+    /// Whether they are not canaries.
+    pub regular: bool,
+    /// Whether it is their first turn. A retry must be seen to work before any other cluster is risked.
+    pub fresh: bool,
+    pub stage: usize,
+}
+
+/// Each queue's rows, as indexes into the roster.
+pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> BTreeMap<Queue, Vec<usize>> {
+    let (rows, mut queues) = (&roster.rows, BTreeMap::<_, Vec<_>>::new());
+    for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.place == Place::Waiting) {
+        queues.entry(Queue { regular: !row.canary, fresh: !row.again, stage: row.stage }).or_default().push(index);
+    }
+    let dealt = facts.strategy().spread_by.as_ref().map(|key| deal(rows, key));
+    for queue in queues.iter_mut().filter(|(queue, _)| queue.regular).map(|(_, rows)| rows) {
+        queue.sort_by_key(|&index| (!rows[index].is_broken(), dealt.as_ref().map(|dealt| dealt[index])));
+    }
+
+    // A canary that passed has done its job, even if it has been suspended or deselected since.
+    let passed = facts.targets.iter().any(|target| {
+        let pin = &target.spec.pin;
+        pin.canary && !pin.soaking && is_in_run(pin, roster.revision) && target.state() == State::Compliant
+    });
+    let has_canary =
+        passed || rows.iter().any(|row| row.canary && matches!(row.place, Place::Waiting | Place::Started));
+    if rules.wants_canary && !has_canary {
+        let stand_in = queues.iter_mut().find_map(|(queue, waiting)| {
+            Some((*queue, waiting.remove(waiting.iter().position(|&index| rows[index].action == Action::Apply)?)))
+        });
+        queues.extend(stand_in.map(|(queue, index)| (Queue { regular: false, ..queue }, vec![index])));
+        queues.retain(|_, waiting| !waiting.is_empty());
+    }
+    queues
+}
+
+/// Each row's round and seat, when its stage is dealt out like cards across a label's values. Clusters that have
+/// started keep theirs, so that the deal goes on where it left off.
+fn deal(rows: &[Row], key: &str) -> Vec<(usize, usize)> {
+    let mut hands = HashMap::new();
+    let place = |row: &'_ Row| {
+        if row.canary || !matches!(row.place, Place::Waiting | Place::Started) {
+            return (0, 0);
+        }
+        let seat = hands.len();
+        let (round, seat) = hands.entry((row.stage, row.cluster.labels().get(key).cloned())).or_insert((0, seat));
+        *round += 1;
+        (*round, *seat)
+    };
+    rows.iter().map(place).collect()
+}

@@ -1,0 +1,129 @@
+//! Returning the clusters that got a revision to their last stable pin.
+
+use tranche_api::{Action, OnFailure, Part, Pin, Rollback, RolloutStatus, RolloutTarget, Run, Snapshot, State, Undone};
+
+use super::{
+    Facts, Revision,
+    batches::Places,
+    health::{Health, Stop, is_unhealthy},
+    pins::Pins,
+    roster::{Place, Roster, Row},
+    rules::Rules,
+    selection::Selection,
+    sentence, stable,
+    standing::Standing,
+    status,
+};
+
+/// The status must stay small, and these are in it twice.
+const MOST_GROUPS_KEPT: usize = 3;
+
+/// The status that decides on a rollback, if failures call for one. The ill health of a revision that has succeeded
+/// never does.
+pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &Standing) -> Option<RolloutStatus> {
+    let stop = health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_)))?;
+    let is_due = facts.strategy().on_failure == OnFailure::Rollback
+        && matches!(standing, Standing::Stopped(_) | Standing::TimedOut)
+        && facts.stable().is_some_and(|stable| stable.head.number < roster.revision)
+        // What was stored before a restart may have mended since.
+        && roster.with(Place::Started).all(|row| !facts.unverified.contains(row.cluster.name()));
+    is_due.then(|| {
+        let (reason, cause) = sentence::stop(facts, stop);
+        let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
+        decide(facts, Rollback { reason: reason.into(), cause, all: false, failures: status::failures(&failing) })
+    })
+}
+
+pub fn decide(facts: &Facts, mut rollback: Rollback) -> RolloutStatus {
+    rollback.failures.truncate(MOST_GROUPS_KEPT);
+    facts.status_with(Run { rollback: Some(rollback), ..facts.run() })
+}
+
+/// The turns that a rollback has still to give.
+#[derive(Default)]
+pub struct Returns {
+    /// Indexes into the roster, in order, each with where it goes.
+    due: Vec<(usize, Snapshot)>,
+    /// The clusters that cannot have theirs now: suspended, or offline since before the revision could reach them.
+    pub away: Vec<String>,
+    /// Whether the spec is too wrong, or the revision to return to is not at hand, for any to be given.
+    stuck: bool,
+}
+
+impl Returns {
+    pub fn of(facts: &Facts, roster: &Roster, selection: &Selection, rules: &Rules) -> Self {
+        let Some(rollback) = facts.run().rollback else { return Self::default() };
+        let stuck = rules.problem.is_some() || selection.problem.is_some();
+        let mut returns = Self { stuck, ..Self::default() };
+        for (index, row) in roster.rows.iter().enumerate() {
+            let Some(target) = row.target.filter(|target| target.spec.pin.action == Action::Apply) else { continue };
+            let Some(goal) = goal(facts, &rollback, row, target) else { continue };
+            if row.cluster.spec.suspend || (row.is_unreachable() && !row.has_been_given(facts.status.stable_revision)) {
+                returns.away.push(row.cluster.name().to_owned());
+            } else {
+                returns.due.push((index, goal));
+            }
+        }
+        // One that cannot be reached would keep a place for its whole time.
+        returns.due.sort_by_key(|&(index, _)| {
+            let row = &roster.rows[index];
+            (row.is_unreachable(), !is_unhealthy(row, facts.now) && !row.is_broken(), row.state() != State::InProgress)
+        });
+        returns
+    }
+
+    pub fn left(&self) -> usize {
+        self.due.len()
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.stuck
+    }
+
+    /// Starts as many as there are places for.
+    pub fn start(self, facts: &Facts, roster: &mut Roster, rules: &Rules, pins: &mut Pins) {
+        let (mut places, frozen, retries) = (Places::of(facts), frozen(facts), facts.run().retries);
+        for (index, goal) in self.due {
+            let row = &mut roster.rows[index];
+            if !places.take(row.cluster.name(), rules.pace(row.stage).max_concurrency) {
+                continue;
+            }
+            let undone = Undone { revision: roster.revision, digest: row.holding.digest.clone() };
+            let pin = Pin::new(row.next_turn(), goal.clone(), (facts.now, facts.after(rules.lone_turn_length())));
+            let pin = Pin { stable: Some(goal), rolls_back: Some(undone), frozen: frozen.clone(), retries, ..pin };
+            pins.set(row.cluster.name(), pin);
+            (row.place, row.started_at, row.gate) = (Place::Starting, Some(facts.now), None);
+        }
+    }
+}
+
+/// Where a cluster must go, unless it is there or on its way.
+fn goal(facts: &Facts, rollback: &Rollback, row: &Row, target: &RolloutTarget) -> Option<Snapshot> {
+    let (pin, name, number) = (&target.spec.pin, row.cluster.name(), facts.status.stable_revision?);
+    let gave_up = row.place == Place::Skipped || matches!(target.state(), State::NotApplied | State::Skipped);
+    let is_there = if rollback.all { pin.revision == number } else { pin.revision <= number };
+    if is_there && !(gave_up && pin.rolls_back.is_some() && target.state() != State::Compliant) {
+        return None;
+    }
+    let last = stable::last(facts, target).filter(|last| last.revision <= number);
+    let of_stable = |site| facts.stable().map(|stable| Snapshot::of(number, site, &(stable.render)(site)));
+    let goal = match &last {
+        Some(last) if !rollback.all && facts.stored.contains(&last.revision) => last.clone(),
+        // With the labels and variables that the cluster had then, where they are known.
+        Some(last) if pin.revision < number => of_stable(last.site(name))?,
+        _ => of_stable(
+            pin.stable.as_ref().filter(|it| it.revision <= number).map_or(facts.site(row.cluster), |it| it.site(name)),
+        )?,
+    };
+    (goal.digest != pin.digest || target.state() != State::Compliant).then_some(goal)
+}
+
+/// The policies with `rollback: Never`, in either revision or as they are now.
+fn frozen(facts: &Facts) -> Vec<String> {
+    let stored = [facts.current(), facts.stable()].into_iter().flatten().map(|Revision { head, .. }| &head.parts[..]);
+    let parts = stored.chain(facts.inputs.iter().map(|inputs| inputs.parts)).flatten();
+    let mut names: Vec<_> = parts.filter(|part| part.irreversible).map(|Part { name, .. }| name.clone()).collect();
+    names.sort();
+    names.dedup();
+    names
+}

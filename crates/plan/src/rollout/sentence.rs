@@ -1,0 +1,270 @@
+//! The `Ready` condition's reason and message: what the run waits for, until when, and the command that would move it.
+
+use jiff::Timestamp;
+use tranche_api::{BatchStatus, FailureGroup, OnFailure, REMOVAL_STAGE, State, Summary, count, seconds, some_names};
+
+use super::{
+    Facts, approvals,
+    batches::Places,
+    health::{Stop, is_unhealthy},
+    roster::{Place, Roster, Row},
+    rules::Rules,
+    selection::sort_by_name,
+    soak::Soak,
+    standing::{Retreat, Standing, Wait},
+};
+
+/// The parts of the status that the sentence refers to.
+pub struct Progress<'a> {
+    pub batch: Option<&'a BatchStatus>,
+    pub summary: &'a Summary,
+    pub failures: &'a [FailureGroup],
+}
+
+pub fn of<'a>(
+    standing: &'a Standing,
+    facts: &Facts,
+    roster: &Roster,
+    rules: &Rules,
+    progress: &Progress,
+) -> (&'a str, String) {
+    let strategy = facts.strategy();
+    let at = progress.batch.map(|batch| format!(" at batch {} of {}", batch.current, batch.total)).unwrap_or_default();
+    let cause = largest_cause(progress.failures);
+    let not_started = count(progress.summary.not_applied as usize, "cluster");
+    match standing {
+        Standing::Settling { problem, .. } => {
+            let so_far = problem.as_ref().map(|it| format!(" As they stand: {}.", it.message)).unwrap_or_default();
+            ("Settling", format!("Waiting for the inputs to be quiet for {}.{so_far}", strategy.settle))
+        }
+        Standing::Invalid(problem) => (problem.reason, format!("Halted: {}.", problem.message)),
+        Standing::Preflight => ("Preflight", format!("Trying the revision on {not_started}, as a dry run.")),
+        Standing::Waiting(wait) => waiting(facts, roster, wait),
+        Standing::Progressing => progressing(facts, roster, progress),
+        Standing::Suspended => (
+            "Suspended",
+            format!("Suspended{at}, with {not_started} to go. To go on: {}", command(facts, "resume", "")),
+        ),
+        Standing::Stopped(stopped) => {
+            let (reason, what) = stop(facts, stopped);
+            let faulty = match progress.failures.first() {
+                Some(group) if group.override_.is_some() => "override",
+                _ => "policy or the cluster",
+            };
+            let way_back = facts.status.stable_revision.is_some_and(|stable| stable < roster.revision);
+            let advice = match stopped {
+                Stop::PreflightFailed(_) => ".".into(),
+                _ if way_back => format!(", or run: {}", command(facts, "rollback", "")),
+                _ if strategy.on_failure == OnFailure::Rollback => {
+                    ": there is no earlier stable revision to roll back to.".into()
+                }
+                _ => format!(", or run: {}", command(facts, "retry", "")),
+            };
+            (reason, format!("Halted{at}: {what}.{cause} Fix the {faulty}, and the rollout goes on{advice}"))
+        }
+        Standing::TimedOut => {
+            let timeout = strategy.timeout.as_ref().map(ToString::to_string).unwrap_or_default();
+            let advice = format!("Raise strategy.timeout to go on, or run: {}", command(facts, "retry", ""));
+            ("TimedOut", format!("Timed out{at} after {timeout}, with {not_started} not started.{cause} {advice}"))
+        }
+        Standing::Succeeded => succeeded(facts, roster, rules, progress),
+        Standing::RollingBack(retreat) => (&retreat.rollback.reason, rolling_back(facts, roster, retreat)),
+        Standing::RolledBack(retreat) => (&retreat.rollback.reason, rolled_back(facts, roster, retreat)),
+        Standing::Deleting(message) => ("Deleting", format!("{message}{cause}")),
+    }
+}
+
+fn command(facts: &Facts, verb: &str, flags: &str) -> String {
+    let namespace = facts.rollout.metadata.namespace.as_ref().map(|name| format!(" -n {name}")).unwrap_or_default();
+    format!("tranche {verb} {}{namespace}{flags}", facts.name())
+}
+
+fn emergency(facts: &Facts) -> String {
+    format!("In an emergency: {}", command(facts, "approve", " --emergency --reason WHY"))
+}
+
+fn time(time: Timestamp) -> Timestamp {
+    seconds(time).0
+}
+
+pub fn stop(facts: &Facts, stop: &Stop) -> (&'static str, String) {
+    match stop {
+        Stop::CanaryFailed(names) => ("CanaryFailed", format!("the canary {} failed", some_names(names))),
+        Stop::PreflightFailed(number) => {
+            ("PreflightFailed", format!("preflight found that {} would fail", count(*number, "cluster")))
+        }
+        Stop::TooManyFailures(number) => {
+            let (failed, most) = (count(*number, "cluster"), &facts.strategy().max_failures);
+            ("TooManyFailures", format!("{failed} failed, and maxFailures is {most}"))
+        }
+    }
+}
+
+/// A sentence on the largest group of failures, with a space before it.
+pub fn largest_cause(failures: &[FailureGroup]) -> String {
+    let Some(group) = failures.first() else { return String::new() };
+    let names = group.clusters.iter().map(String::as_str).chain(std::iter::repeat("")).take(group.count as usize);
+    format!(" {}: {}.", some_names(names), group.message.trim_end_matches('.'))
+}
+
+fn names<'a, 'b: 'a>(rows: impl IntoIterator<Item = &'a Row<'b>>) -> String {
+    some_names(rows.into_iter().map(|row| row.cluster.name()))
+}
+
+fn waiting(facts: &Facts, roster: &Roster, wait: &Wait) -> (&'static str, String) {
+    let digest = facts.current().map_or("", |current| &current.head.digest);
+    let approve = |stage: &str| {
+        let other =
+            facts.approvals.iter().find(|it| it.spec.stage == stage && approvals::reason(facts, it).0 == "OtherDigest");
+        let other = other.map(|it| {
+            let name = it.metadata.name.as_deref().unwrap_or_default();
+            format!(" RolloutApproval {name} is for another digest, {}.", it.spec.digest)
+        });
+        let spec = format!("{{rollout: {}, digest: \"{digest}\", stage: {stage}}}", facts.name());
+        let run = command(facts, "approve", &format!(" --stage {stage}"));
+        format!("{} Create a RolloutApproval with spec: {spec}, or run: {run}", other.unwrap_or_default())
+    };
+    match wait {
+        Wait::Dependency { name, state } => (
+            "WaitingForDependency",
+            format!("Waiting for the rollout {name} to succeed: it {state}. {}", emergency(facts)),
+        ),
+        Wait::Stage(stage) => ("WaitingForApproval", format!("The stage {stage} needs an approval.{}", approve(stage))),
+        Wait::Window { opens, batch } => {
+            let clusters = names(roster.with(Place::Waiting).filter(|row| row.batch == Some(*batch)));
+            let when =
+                opens.map_or("None in sight is long enough".into(), |opens| format!("The next opens at {opens}"));
+            ("WaitingForWindow", format!("Waiting for a window for {clusters}. {when}. {}", emergency(facts)))
+        }
+        Wait::Removal(clusters) => {
+            let message = format!(
+                "Objects would be removed from {} ({}), and maxRemovals is {}. If that is a mistake, select them again.{}",
+                count(clusters.len(), "deselected cluster"),
+                some_names(clusters),
+                facts.strategy().max_removals,
+                approve(REMOVAL_STAGE),
+            );
+            ("WaitingForApproval", message)
+        }
+        Wait::MoreRemovals(_) => ("Settling", "Waiting for the selection to be quiet.".into()),
+    }
+}
+
+/// The clusters that are in progress, their deadline, and what the first of them that says so waits for.
+fn under_way(facts: &Facts, roster: &Roster) -> Option<String> {
+    let rows: Vec<_> = roster.rows.iter().filter(|row| row.state() == State::InProgress).collect();
+    let deadlines =
+        rows.iter().map(|row| Some(row.target.filter(|_| row.place != Place::Starting)?.spec.pin.deadline.0));
+    let until =
+        deadlines.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()).filter(|it| *it > facts.now);
+    let until = until.map(|until| format!(", until {} at most", time(until))).unwrap_or_default();
+    let detail = rows.iter().find_map(|row| Some((row.cluster.name(), row.answer()?.message.as_ref()?)));
+    let detail = detail.map(|(name, message)| format!(" {name}: {message}")).unwrap_or_default();
+    (!rows.is_empty()).then(|| format!("{}{until}.{detail}", names(rows)))
+}
+
+fn progressing(facts: &Facts, roster: &Roster, progress: &Progress) -> (&'static str, String) {
+    let batch = progress.batch.map_or("Before the first batch".into(), |batch| {
+        let stage = batch.stage.as_ref().map(|stage| format!(" (stage {stage})")).unwrap_or_default();
+        format!("Batch {} of {}{stage}", batch.current, batch.total)
+    });
+    if let Some(under_way) = under_way(facts, roster) {
+        return ("Progressing", format!("{batch}: waiting for {under_way}"));
+    }
+    if roster.awaits_first_look(facts) {
+        return ("Progressing", "Checking the clusters again after the operator's start.".into());
+    }
+    if let Some(soak) = roster.rows.iter().filter_map(|row| row.soak).min() {
+        return ("Soaking", format!("{batch}: {}", soaking(facts, roster, soak)));
+    }
+    let mut busy: Vec<_> = Places::of(facts).0.into_iter().collect();
+    sort_by_name(&mut busy, |name| name);
+    match busy.is_empty() {
+        true => ("Progressing", format!("{batch}: the next clusters are about to start.")),
+        false => (
+            "Progressing",
+            format!("Waiting for a place: an earlier turn is still in progress on {}.", some_names(busy)),
+        ),
+    }
+}
+
+fn soaking(facts: &Facts, roster: &Roster, soak: Soak) -> String {
+    let rows = || roster.rows.iter().filter(move |row| row.soak == Some(soak));
+    let clusters = names(rows());
+    match soak {
+        Soak::Broken => {
+            let detail =
+                rows().find_map(|row| row.answer()?.message.as_ref()).map(|it| format!(" ({it})")).unwrap_or_default();
+            format!("the soak starts again when {clusters} is Ready{detail}. {}", emergency(facts))
+        }
+        Soak::Until(end) => format!("soaking {clusters} until {}. {}", time(end), emergency(facts)),
+        Soak::Unanswered | Soak::Ending => {
+            let asked = rows()
+                .filter_map(|row| row.target)
+                .flat_map(|it| facts.rollout.spec.gates.iter().map(move |gate| (it, gate)));
+            let complaint = asked.into_iter().find_map(|(target, gate)| facts.gates.entry(target, gate)?.complaint());
+            match complaint {
+                Some(complaint) => format!(
+                    "waiting for the gates to pass for {clusters}: {complaint}. Three such answers in a row fail it."
+                ),
+                None if facts.rollout.spec.gates.is_empty() => format!("the soak of {clusters} has ended."),
+                None => format!("asking the gates about {clusters}."),
+            }
+        }
+    }
+}
+
+fn retreat(facts: &Facts, roster: &Roster, Retreat { rollback, .. }: &Retreat) -> String {
+    let to = facts.status.stable_revision.unwrap_or_default();
+    format!("from revision {} to {to}: {}.{}", roster.revision, rollback.cause, largest_cause(&rollback.failures))
+}
+
+fn rolling_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {
+    let left = count(it.left.saturating_sub(roster.with(Place::Starting).count()), "cluster");
+    let next = match under_way(facts, roster) {
+        _ if facts.rollout.spec.suspend => {
+            format!("It is suspended, with {left} to go. To go on: {}", command(facts, "resume", ""))
+        }
+        Some(under_way) => format!("With {left} to go, waiting for {under_way}"),
+        None => format!("Waiting for a place for {left}."),
+    };
+    format!("Rolling back {} {next}", retreat(facts, roster, it))
+}
+
+fn rolled_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {
+    let mut message = format!("Rolled back {}", retreat(facts, roster, it));
+    let failed = names(roster.with(Place::Returning).filter(|row| row.state().is_failure()));
+    if !failed.is_empty() {
+        message += &format!(" The rollback itself has not succeeded on {failed}, and is still being tried.");
+    }
+    if !it.away.is_empty() {
+        message += &format!(" Suspended or offline, and rolled back on their return: {}.", some_names(&it.away));
+    }
+    let mut pins = roster.with(Place::Returning).filter_map(|row| row.target).map(|target| &target.spec.pin);
+    if let Some(pin) = pins.find(|pin| !pin.frozen.is_empty()) {
+        message += &format!(" Left as it was, by rollback: Never: {}.", some_names(&pin.frozen));
+    }
+    format!("{message} Change the inputs, or run: {}", command(facts, "retry", ""))
+}
+
+fn succeeded(facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> (&'static str, String) {
+    let Summary { total, compliant, .. } = *progress.summary;
+    let mut message =
+        format!("Revision {} is on {compliant} of {}.", roster.revision, count(total as usize, "cluster"));
+    for (place, why) in [(Place::Skipped, "suspended"), (Place::Offline, "offline")] {
+        if roster.with(place).next().is_some() {
+            message += &format!(" Skipped while {why}: {}.", names(roster.with(place)));
+        }
+    }
+    let unhealthy = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).count();
+    if unhealthy > 0 {
+        let (most, cause) = (&facts.strategy().max_failures, largest_cause(progress.failures));
+        message += &format!(" {unhealthy} unhealthy, and maxFailures is {most}.{cause}");
+    }
+    let reason = match roster.rows.iter().any(|row| row.state().is_failure() || row.gate.is_some()) {
+        _ if unhealthy > rules.max_failures => "NotReady",
+        true => "SucceededWithFailures",
+        false => "Succeeded",
+    };
+    (reason, message)
+}
