@@ -77,7 +77,6 @@ enum Program {
     Controllers,
     Kubectl,
     Prometheus,
-    Promtool,
 }
 
 impl Program {
@@ -90,7 +89,6 @@ impl Program {
             Self::Controllers => "kube-controller-manager",
             Self::Kubectl => "kubectl",
             Self::Prometheus => "prometheus",
-            Self::Promtool => "promtool",
         }
     }
 }
@@ -116,9 +114,9 @@ struct Sources {
     releases: Releases,
 }
 
-/// The paths of prometheus and promtool, which are found and installed as the others are.
-pub(crate) fn find_or_install_prometheus() -> Result<[PathBuf; 2], Error> {
-    Sources::of_user().provide([Program::Prometheus, Program::Promtool])
+/// The path of prometheus, which is found and installed as the others are.
+pub(crate) fn find_or_install_prometheus() -> Result<PathBuf, Error> {
+    Sources::of_user().provide([Program::Prometheus]).map(|[path]| path)
 }
 
 impl Sources {

@@ -1,6 +1,5 @@
 //! A real Prometheus, for trying gates and alerts.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::Signal;
@@ -14,13 +13,12 @@ use crate::server::Server;
 /// A running Prometheus. It is killed when this is dropped.
 pub struct Prometheus {
     url: String,
-    promtool: PathBuf,
     server: Server,
 }
 
 impl Prometheus {
     pub(crate) fn start(group: &Group, configuration: &str) -> Result<Self, Error> {
-        let [prometheus, promtool] = find_or_install_prometheus()?;
+        let prometheus = find_or_install_prometheus()?;
         on_free_port(|port| {
             let file = |ending: &str| group.dir().join(format!("prometheus-{port}.{ending}"));
             std::fs::write(file("yaml"), configuration).map_err(cannot("write Prometheus' configuration"))?;
@@ -29,18 +27,13 @@ impl Prometheus {
             command.arg("--config.file").arg(file("yaml")).arg("--storage.tsdb.path").arg(file("data"));
             let server = Server::start(group, "prometheus".to_owned(), command, file("log"))?;
             server.wait_until(|| server.log().contains("ready to receive web requests"))?;
-            Ok(Self { url: format!("http://127.0.0.1:{port}"), promtool: promtool.clone(), server })
+            Ok(Self { url: format!("http://127.0.0.1:{port}"), server })
         })
     }
 
     /// Where it listens.
     pub fn url(&self) -> &str {
         &self.url
-    }
-
-    /// The path of promtool.
-    pub fn promtool(&self) -> &Path {
-        &self.promtool
     }
 
     /// Makes it take connections and answer none, or answer again.

@@ -38,7 +38,8 @@ fn each_wait_names_the_command_that_ends_it() {
     says(message(&status), "RolloutApproval other is for another digest, 0123456789ab");
     says(message(&status), "tranche approve web -n waits --stage production");
     assert_eq!((values(&fleet), &status["batch"]["stage"]), ("11----".into(), &json!("early")));
-    assert!(fleet.tranche("plan").stdout.contains("Batch 3 (stage production, needs approval): spoke3, spoke4"));
+    let planned = fleet.tranche_with("plan -f -", &[settings(&fleet, "web", "9")]).ok();
+    assert!(planned.contains("Batch 3 (stage production, needs approval): spoke3, spoke4"), "{planned}");
 
     fleet.tranche("pause web").ok();
     fleet.tranche("approve web --stage early").fails(2, "These do: production");

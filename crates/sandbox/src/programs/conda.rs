@@ -79,7 +79,7 @@ fn package(program: Program) -> (String, u64) {
         Program::Etcd => ("etcd>=3.4.16".to_owned(), 80),
         Program::ApiServer | Program::Controllers => (format!("kubernetes-server={KUBERNETES}"), 600),
         Program::Kubectl => (format!("kubernetes-client={KUBERNETES}"), 150),
-        Program::Prometheus | Program::Promtool => ("prometheus>=2.34".to_owned(), 200),
+        Program::Prometheus => ("prometheus>=2.34".to_owned(), 200),
     }
 }
 

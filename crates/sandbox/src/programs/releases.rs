@@ -51,7 +51,7 @@ impl Releases {
                 Program::Etcd => {
                     Some((format!("{}/{ETCD}", self.etcd), format!("etcd-{ETCD}-linux-{arch}"), "SHA256SUMS"))
                 }
-                Program::Prometheus | Program::Promtool => {
+                Program::Prometheus => {
                     let stem = format!("prometheus-{PROMETHEUS}.linux-{arch}");
                     Some((format!("{}/v{PROMETHEUS}", self.prometheus), stem, "sha256sums.txt"))
                 }
@@ -59,9 +59,7 @@ impl Releases {
             };
             if let Some((release, stem, checksums)) = packed {
                 let (url, archive) = (format!("{release}/{stem}.tar.gz"), folder.join(format!("{stem}.tar.gz")));
-                if !archive.exists() {
-                    download(&agent, &url, &format!("{release}/{checksums}"), &archive)?;
-                }
+                download(&agent, &url, &format!("{release}/{checksums}"), &archive)?;
                 extract(&archive, &Path::new(&stem).join(name), &target).map_err(failed(&url))?;
             } else {
                 let url = format!("{}/v{KUBERNETES}.{KUBERNETES_PATCH}/bin/linux/{arch}/{name}", self.kubernetes);

@@ -87,7 +87,14 @@ impl Machine {
             conda: Conda::find(&folders),
             folders,
             cache: Cache::of_user(None, Some(self.home.path().to_owned())),
-            releases: Releases { kubernetes, etcd, os: "linux", arch: "x86_64", proxy: None },
+            releases: Releases {
+                prometheus: format!("{}/prometheus", self.url),
+                kubernetes,
+                etcd,
+                os: "linux",
+                arch: "x86_64",
+                proxy: None,
+            },
         }
     }
 
