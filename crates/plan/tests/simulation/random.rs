@@ -36,7 +36,7 @@ fn run(seed: u64) {
     let mut fleet = some_fleet(seed);
     let mut releases = vec![fleet.release.clone().unwrap()];
     // Most fleets begin with a stable revision, so that there is something to roll back to.
-    if seed % 4 > 0 {
+    if !seed.is_multiple_of(4) {
         see_through(&mut fleet);
     }
     for _ in 0..40 {

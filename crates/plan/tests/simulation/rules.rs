@@ -152,7 +152,7 @@ impl Fleet {
                 lost || status.readiness == Some(Readiness::NotReady) || gate.is_some_and(|gate| gate.strikes >= 3)
             }
             State::InProgress => lost && status.touched,
-            state => state.is_failure() && !(self.is_offline(target) && !status.reached),
+            state => state.is_failure() && (status.reached || !self.is_offline(target)),
         }
     }
 
