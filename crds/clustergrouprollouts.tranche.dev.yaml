@@ -575,7 +575,7 @@ spec:
                 - total
                 type: object
               clusters:
-                description: "At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then in batch order. `tranche status --all` lists every one."
+                description: "At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then drifted ones, then in batch order. `tranche status --all` lists every one."
                 items:
                   description: One cluster in a rollout.
                   properties:
@@ -593,6 +593,12 @@ spec:
                       description: When it became compliant in this run.
                       format: date-time
                       type: string
+                    drifted:
+                      default: false
+                      description: >-
+                        Whether one of its objects has drifted, and is not repaired. `tranche drift`
+                        says which.
+                      type: boolean
                     message:
                       description: The object, and what is wrong with it.
                       type: string
@@ -646,6 +652,7 @@ spec:
                       - NonCompliant
                       - GateFailed
                       - Suspended
+                      - RepairPaused
                       type: string
                     revision:
                       description: The newest revision whose objects it has been given.
@@ -702,7 +709,7 @@ spec:
                 format: date-time
                 type: string
               conditions:
-                description: "`Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under way, and `Stalled` while it is stopped."
+                description: "`Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted."
                 items:
                   description: One aspect of a resource's state.
                   properties:
@@ -733,6 +740,7 @@ spec:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - InSync
                       type: string
                   required:
                   - lastTransitionTime
@@ -785,6 +793,7 @@ spec:
                       - NonCompliant
                       - GateFailed
                       - Suspended
+                      - RepairPaused
                       type: string
                   required:
                   - clusters
@@ -899,6 +908,12 @@ spec:
                       properties:
                         compliant:
                           description: Those on which every object became ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        drifted:
+                          default: 0
+                          description: Those, in whichever state, with an object that has drifted and is not repaired.
                           format: int64
                           minimum: 0
                           type: integer
@@ -1058,6 +1073,7 @@ spec:
                               - NonCompliant
                               - GateFailed
                               - Suspended
+                              - RepairPaused
                               type: string
                           required:
                           - clusters
@@ -1076,6 +1092,11 @@ spec:
                   spentMillis:
                     description: Time spent Progressing before `progressingSince`.
                     format: int64
+                    type: integer
+                  stableBefore:
+                    description: The stable revision before it succeeded.
+                    format: int64
+                    minimum: 0
                     type: integer
                 required:
                 - finishedBatches
@@ -1099,6 +1120,12 @@ spec:
                 properties:
                   compliant:
                     description: Those on which every object became ready.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  drifted:
+                    default: 0
+                    description: Those, in whichever state, with an object that has drifted and is not repaired.
                     format: int64
                     minimum: 0
                     type: integer

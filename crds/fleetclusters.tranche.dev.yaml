@@ -143,6 +143,7 @@ spec:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - InSync
                       type: string
                   required:
                   - lastTransitionTime

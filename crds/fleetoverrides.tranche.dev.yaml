@@ -780,6 +780,7 @@ spec:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - InSync
                       type: string
                   required:
                   - lastTransitionTime
@@ -829,6 +830,7 @@ spec:
                       - NonCompliant
                       - GateFailed
                       - Suspended
+                      - RepairPaused
                       type: string
                   required:
                   - clusters
@@ -926,6 +928,12 @@ spec:
                       properties:
                         compliant:
                           description: Those on which every object became ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        drifted:
+                          default: 0
+                          description: Those, in whichever state, with an object that has drifted and is not repaired.
                           format: int64
                           minimum: 0
                           type: integer

@@ -108,6 +108,49 @@ spec:
                     description: Labels that must be there, with these values.
                     type: object
                 type: object
+              drift:
+                default:
+                  mode: Correct
+                description: What to do when one of its objects is changed on a member.
+                properties:
+                  mode:
+                    default: Correct
+                    description: "`Correct` reports it and puts the object back, `Report` only reports it, and `Ignore` does neither."
+                    enum:
+                    - Correct
+                    - Report
+                    - Ignore
+                    type: string
+                  retain:
+                    description: Fields that are set when their object is created, and then left to the member.
+                    items:
+                      description: Fields of some objects that are left to the member.
+                      properties:
+                        kind:
+                          description: The objects' kind.
+                          minLength: 1
+                          type: string
+                        name:
+                          description: The object's name. If absent, any.
+                          type: string
+                        namespace:
+                          description: Their namespace. If absent, any.
+                          type: string
+                        paths:
+                          description: JSON Pointers into the manifest, such as `/spec/replicas`.
+                          items:
+                            pattern: ^/.+
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                      required:
+                      - kind
+                      - paths
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               existing:
                 default: Share
                 description: >-
@@ -297,6 +340,7 @@ spec:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - InSync
                       type: string
                   required:
                   - lastTransitionTime
@@ -346,6 +390,7 @@ spec:
                       - NonCompliant
                       - GateFailed
                       - Suspended
+                      - RepairPaused
                       type: string
                   required:
                   - clusters
@@ -424,6 +469,12 @@ spec:
                       properties:
                         compliant:
                           description: Those on which every object became ready.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        drifted:
+                          default: 0
+                          description: Those, in whichever state, with an object that has drifted and is not repaired.
                           format: int64
                           minimum: 0
                           type: integer

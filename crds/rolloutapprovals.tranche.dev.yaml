@@ -126,6 +126,7 @@ spec:
                       - Ready
                       - Reconciling
                       - Stalled
+                      - InSync
                       type: string
                   required:
                   - lastTransitionTime

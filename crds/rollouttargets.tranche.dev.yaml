@@ -92,6 +92,45 @@ spec:
                   digest:
                     description: A digest of what that revision renders for this cluster.
                     type: string
+                  earlier:
+                    description: >-
+                      The pins since that one whose objects the cluster may still hold, newest first,
+                      each with the policies that it passed. Drift is repaired from them until this
+                      turn has replaced their objects.
+                    items:
+                      description: A revision, and the cluster as it was rendered for it.
+                      properties:
+                        digest:
+                          description: A digest of what it renders for this cluster.
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: The cluster's labels then.
+                          type: object
+                        policies:
+                          description: The policies that selected it then.
+                          items:
+                            type: string
+                          type: array
+                        revision:
+                          description: The revision.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        secretVariables:
+                          description: A digest of its secret variables then.
+                          type: string
+                        variables:
+                          additionalProperties:
+                            type: string
+                          description: Its variables then.
+                          type: object
+                      required:
+                      - digest
+                      - revision
+                      type: object
+                    type: array
                   frozen:
                     description: The policies whose objects this turn neither applies nor removes.
                     items:
@@ -246,6 +285,86 @@ spec:
                 description: When it became compliant.
                 format: date-time
                 type: string
+              drift:
+                description: "The trail of drift: the cases that still stand, then the newest; at most 20."
+                items:
+                  description: One case of drift.
+                  properties:
+                    change:
+                      description: "`Modified`, `Deleted`, or `Created` for an object that must be absent."
+                      enum:
+                      - Modified
+                      - Deleted
+                      - Created
+                      type: string
+                    changedAt:
+                      description: >-
+                        When that manager last wrote the object, by the member's clock, if that is
+                        recorded.
+                      format: date-time
+                      type: string
+                    group:
+                      description: The object's API group; absent for the core group.
+                      type: string
+                    kind:
+                      description: Its kind.
+                      type: string
+                    manager:
+                      description: >-
+                        The field manager that made the change. Kubernetes records none for a deletion,
+                        or for a field that is removed.
+                      type: string
+                    message:
+                      description: Why it is not repaired.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    outcome:
+                      description: >-
+                        What was done. `Repairing`, `RepairFailed`, `Contested` (another controller
+                        keeps undoing the repair), `Paused` and `Reported` leave the object drifted until
+                        `resolvedAt`. `Repaired` does not.
+                      enum:
+                      - RepairFailed
+                      - Contested
+                      - Paused
+                      - Reported
+                      - Repairing
+                      - Repaired
+                      type: string
+                    paths:
+                      description: The fields, as JSON Pointers; at most 10.
+                      items:
+                        type: string
+                      type: array
+                    policy:
+                      description: The policy that it is in.
+                      type: string
+                    resolvedAt:
+                      description: "When it ended: the object was repaired, put back by someone else, changed again, or given a new revision."
+                      format: date-time
+                      type: string
+                    time:
+                      description: When the operator saw it.
+                      format: date-time
+                      type: string
+                  required:
+                  - change
+                  - kind
+                  - name
+                  - outcome
+                  - policy
+                  - time
+                  type: object
+                type: array
+              drifted:
+                default: false
+                description: Whether one of its objects has drifted, and is not repaired.
+                type: boolean
               message:
                 description: The object, and what is wrong with it.
                 type: string
@@ -298,6 +417,31 @@ spec:
                 description: "Internal: the digests of the policies that have been compliant on the cluster as they now stand."
                 items:
                   type: string
+                type: array
+              paused:
+                description: >-
+                  The objects that are annotated `tranche.dev/pause-repair`, drifted or not; at
+                  most 20.
+                items:
+                  description: An object that nothing is written to.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    namespace:
+                      description: Its namespace, if it has one.
+                      type: string
+                    until:
+                      description: When the pause ends. If absent, when the annotation is removed.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
                 type: array
               policies:
                 description: How far each of its policies got.
@@ -356,6 +500,7 @@ spec:
                 - NonCompliant
                 - GateFailed
                 - Suspended
+                - RepairPaused
                 type: string
               revision:
                 description: The newest revision whose objects the cluster has been given.

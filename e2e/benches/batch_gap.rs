@@ -19,6 +19,7 @@ fn main() {
     );
     report("a member's change on the hub", readiness_delays());
     report("a member's failure to the stop", stop_delays());
+    report("an edit to its repair", repair_delays());
 }
 
 fn report(what: &str, mut millis: Vec<f64>) {
@@ -95,6 +96,28 @@ fn stop_delays() -> Vec<f64> {
         let delay = between(writes(&fleet, fleet.spoke(1), "deployments", since)[0].received, shown);
         fleet.spoke(1).kubectl("annotate pods --all sandbox.tranche.dev/crash-");
         delay
+    };
+    (0..20).map(delay).collect()
+}
+
+/// From the arrival of an edit that changes one field and adds another, to the end of the apply that undoes it.
+fn repair_delays() -> Vec<f64> {
+    let fleet = Scenario::begin("gap-repair");
+    fleet.hub.apply(&[
+        fleet.policy("web", &[namespace(fleet.name), config_map("web", "1")]),
+        rollout_to("web", &["spoke1"]),
+    ]);
+    fleet.wait_for("web", 1, "Succeeded");
+    let delay = |_| {
+        let since = Timestamp::now();
+        fleet.spoke(1).patch("configmap/web", json!({"data": {"value": "2", "extra": "x"}}));
+        fleet.spoke(1).wait_for("configmaps/web", |it| it["data"] == json!({"value": "1"}));
+        let writes = tranche_e2e::eventually(|| {
+            Some(writes(&fleet, fleet.spoke(1), "configmaps", since))
+                .filter(|it| it.len() == 3)
+                .ok_or("not all are logged".to_owned())
+        });
+        between(writes[0].received, writes[2].completed)
     };
     (0..20).map(delay).collect()
 }

@@ -29,13 +29,35 @@ impl Cluster {
 
     /// Runs kubectl in the namespace, with this standard input.
     pub fn kubectl_with(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        Ran::from(self.command().args(arguments), input.as_ref())
+    }
+
+    fn command(&self) -> Command {
         let mut kubectl = Command::new(self.sandbox.programs().kubectl());
         kubectl
             .arg("--kubeconfig")
             .arg(self.plane.kubeconfig())
             .arg("--cache-dir")
             .arg(self.sandbox.dir().join("kubectl"));
-        Ran::from(kubectl.args(["-n", &self.namespace]).args(arguments), input.as_ref())
+        kubectl.args(["-n", &self.namespace]);
+        kubectl
+    }
+
+    /// `kubectl edit`, with this sed script as the editor.
+    #[track_caller]
+    pub fn edit(&self, object: &str, script: &str) {
+        Ran::from(self.command().env("KUBE_EDITOR", format!("sed -i '{script}'")).args(["edit", object]), b"").ok();
+    }
+
+    /// Creates FleetClusters, faster than kubectl does.
+    pub fn create_all(&self, clusters: impl Iterator<Item = Value>) {
+        let path = format!("/apis/tranche.dev/v1alpha1/namespaces/{}/fleetclusters", self.namespace);
+        for cluster in clusters {
+            let request = http::Request::post(&path).header("Content-Type", "application/json");
+            RUNTIME
+                .block_on(self.client.request::<Value>(request.body(cluster.to_string().into_bytes()).unwrap()))
+                .unwrap();
+        }
     }
 
     /// Runs kubectl with these words, which must succeed.

@@ -14,6 +14,7 @@ mod operator;
 mod program;
 mod scenario;
 mod wait;
+pub mod webhook;
 mod witness;
 
 pub use cluster::Cluster;

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tranche_sandbox::Prometheus;
 
-use crate::{Scenario, eventually};
+use crate::{Scenario, eventually, repository};
 
-/// A Prometheus that scrapes ten times a second.
+/// A Prometheus that scrapes and evaluates at least once a second.
 pub struct Monitoring {
     /// The server.
     pub prometheus: Prometheus,
@@ -20,7 +20,7 @@ pub struct Monitoring {
 }
 
 impl Monitoring {
-    /// It scrapes what [`Self::publish`] is given.
+    /// It scrapes what [`Self::publish`] is given, and the scenario's present operator, and has the shipped alert rules.
     pub fn start(scenario: &Scenario) -> Self {
         let (listener, page) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<String>>::default());
         let job = json!({"job_name": "samples", "static_configs": [{"targets": [listener.local_addr().unwrap().to_string()]}]});
@@ -39,7 +39,12 @@ impl Monitoring {
                 );
             }
         });
-        let configuration = json!({"global": {"scrape_interval": "100ms"}, "scrape_configs": [job]});
+        let operator = json!({"job_name": "tranche", "scrape_interval": "1s", "static_configs": [{"targets": [scenario.operator.address]}]});
+        let configuration = json!({
+            "global": {"scrape_interval": "100ms", "evaluation_interval": "1s"},
+            "rule_files": [repository().join("monitoring/alerts.yaml")],
+            "scrape_configs": [job, operator],
+        });
         Self { prometheus: scenario.hub.sandbox.prometheus(&configuration.to_string()).unwrap(), page }
     }
 

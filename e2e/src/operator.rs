@@ -16,7 +16,7 @@ pub struct Operator {
     /// Its process.
     pub process: Process,
     log: PathBuf,
-    address: String,
+    pub(crate) address: String,
 }
 
 impl Operator {

@@ -33,6 +33,8 @@ pub enum ConditionType {
     Reconciling,
     /// Work has stopped. Present only while true.
     Stalled,
+    /// No cluster has an object that has drifted.
+    InSync,
 }
 
 /// Whether a condition holds.

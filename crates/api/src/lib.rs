@@ -15,6 +15,7 @@ mod cluster;
 mod condition;
 mod crds;
 mod digest;
+mod drift;
 mod duration;
 mod health_check;
 mod input_status;
@@ -42,6 +43,7 @@ pub use cluster::{FleetCluster, FleetClusterSpec, FleetClusterStatus, Kubeconfig
 pub use condition::{Condition, ConditionStatus, ConditionType, microseconds, seconds};
 pub use crds::crds;
 pub use digest::{digest, fingerprint};
+pub use drift::{Departure, DriftChange, DriftEntry, DriftMode, DriftOutcome, DriftPolicy, Retain};
 pub use duration::Duration;
 pub use health_check::HealthCheck;
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
@@ -67,5 +69,7 @@ pub use rollout_status::{
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State};
 pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
-pub use target::{Action, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone};
+pub use target::{
+    Action, PausedObject, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone,
+};
 pub use trouble::Trouble;

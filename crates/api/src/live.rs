@@ -1,6 +1,8 @@
 //! What is kept of an object on a member: its marks and a verdict, never the object.
 
-use crate::{ObjectId, Readiness};
+use jiff::Timestamp;
+
+use crate::{Departure, ObjectId, Readiness};
 
 /// How an object is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +68,12 @@ pub struct LiveObject {
     pub manager: Option<String>,
     /// Under `Inform`, the first field that is not as the policy has it.
     pub differs: Option<String>,
+    /// Until when its annotation holds off writes to it.
+    pub paused_until: Option<Timestamp>,
+    /// How it departs from the manifest that it was last given.
+    pub drift: Vec<Departure>,
+    /// What `drift` and `verdict` were worked out against, if more than the object itself.
+    pub inspected: Option<u64>,
     /// How it is doing.
     pub verdict: Verdict,
 }

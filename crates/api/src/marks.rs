@@ -24,6 +24,8 @@ pub const REPLACE: &str = "tranche.dev/replace";
 pub const OWNERSHIP: &str = "tranche.dev/ownership";
 /// Annotation that a user sets: `ignore` counts the object as ready.
 pub const READINESS: &str = "tranche.dev/readiness";
+/// Annotation that a user sets on a member's object: `"true"`, or a time to end at, holds off every write to it.
+pub const PAUSE_REPAIR: &str = "tranche.dev/pause-repair";
 /// Annotation that a user sets on a policy or an override: where it came from, such as a commit.
 pub const SOURCE: &str = "tranche.dev/source";
 /// Annotation that a user sets on a rollout: a retry or a rollback, as JSON.
@@ -37,3 +39,8 @@ pub const CLUSTER: &str = "tranche.dev/cluster";
 pub const POLICY: &str = "tranche.dev/policy";
 /// Finalizer on a rollout: its targets and revisions are still there.
 pub const FINALIZER: &str = "tranche.dev/finalizer";
+
+/// Whether a field manager is one of kubectl's, and so stands for a person.
+pub fn is_kubectl(manager: &str) -> bool {
+    manager.starts_with("kubectl")
+}

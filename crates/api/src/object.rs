@@ -76,6 +76,11 @@ impl ObjectId {
         self.group == group && self.kind == kind
     }
 
+    /// Whether it is a Job.
+    pub fn is_job(&self) -> bool {
+        self.is("batch", "Job")
+    }
+
     /// Whether deleting it would take other objects or data along.
     pub fn holds_data(&self) -> bool {
         self.tier() == Tier::Definitions || self.is("", "PersistentVolume") || self.is("", "PersistentVolumeClaim")

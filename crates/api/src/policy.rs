@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{HealthCheck, InputStatus, Selector};
+use crate::{DriftPolicy, HealthCheck, InputStatus, Selector};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +68,9 @@ pub struct FleetPolicySpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub health_checks: Vec<HealthCheck>,
+    /// What to do when one of its objects is changed on a member.
+    #[serde(default)]
+    pub drift: DriftPolicy,
 }
 
 /// Whether a policy can be rolled back.

@@ -48,7 +48,7 @@ pub struct RolloutStatus {
     /// The failing clusters, grouped by cause, largest group first; at most 10 groups.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailureGroup>,
-    /// At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then in batch
+    /// At most 100 clusters, fewer if they would not fit: failing ones first, then those under way, then drifted ones, then in batch
     /// order. `tranche status --all` lists every one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clusters: Vec<ClusterStatus>,
@@ -68,7 +68,7 @@ pub struct RolloutStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_request_result: Option<RequestResult>,
     /// `Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under
-    /// way, and `Stalled` while it is stopped.
+    /// way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What `kubectl get` prints. Scripts should read `batch` and `summary`.
@@ -130,6 +130,9 @@ pub struct Summary {
     pub failed: u32,
     /// Those that are suspended, or offline within `maxUnreachable`.
     pub skipped: u32,
+    /// Those, in whichever state, with an object that has drifted and is not repaired.
+    #[serde(default)]
+    pub drifted: u32,
 }
 
 impl Summary {
@@ -223,6 +226,9 @@ pub struct ClusterStatus {
     pub revision: Option<u64>,
     /// How well it serves now: as well as its worst object.
     pub readiness: Readiness,
+    /// Whether one of its objects has drifted, and is not repaired. `tranche drift` says which.
+    #[serde(default)]
+    pub drifted: bool,
     /// When its turn in this run began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
@@ -285,6 +291,9 @@ pub struct Run {
     /// How many times it has been retried.
     #[serde(default, skip_serializing_if = "crate::target::is_zero")]
     pub retries: u32,
+    /// The stable revision before it succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_before: Option<u64>,
     /// Present from the decision to roll it back until it is retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,

@@ -77,6 +77,8 @@ pub enum Reason {
     GateFailed,
     /// The cluster is suspended.
     Suspended,
+    /// An object that is to be changed is annotated `tranche.dev/pause-repair`.
+    RepairPaused,
 }
 
 /// Where a rollout is in its run.
@@ -130,4 +132,4 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(State, Readiness, Reason, Phase, crate::Bypass);
+display_as_serialized!(State, Readiness, Reason, Phase, crate::Bypass, crate::DriftChange, crate::DriftOutcome);

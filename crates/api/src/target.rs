@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Holding, Labels, PolicyStatus, Readiness, Reason, Site, State};
+use crate::{DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, Site, State};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +102,10 @@ pub struct Pin {
     /// What a rollback of this turn returns the cluster to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable: Option<Snapshot>,
+    /// The pins since that one whose objects the cluster may still hold, newest first, each with the policies that it
+    /// passed. Drift is repaired from them until this turn has replaced their objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Snapshot>,
     /// What this turn takes off the cluster, if it is part of a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rolls_back: Option<Undone>,
@@ -190,6 +194,7 @@ impl Pin {
             skippable: false,
             skipped: false,
             stable: None,
+            earlier: Vec::new(),
             rolls_back: None,
             joins: false,
             frozen: Vec::new(),
@@ -202,9 +207,14 @@ impl Pin {
         Snapshot { revision, digest, labels, variables, secret_variables, policies }
     }
 
+    /// The pins before it that are known, newest first.
+    pub fn before(&self) -> impl Iterator<Item = &Snapshot> {
+        self.earlier.iter().chain(&self.stable)
+    }
+
     /// The digests of the secret variables that it needs to be kept, to be applied or rolled back.
     pub fn kept_variables(&self) -> impl Iterator<Item = &String> {
-        self.secret_variables.iter().chain(self.stable.iter().flat_map(|stable| &stable.secret_variables))
+        self.secret_variables.iter().chain(self.before().flat_map(|earlier| &earlier.secret_variables))
     }
 }
 
@@ -275,6 +285,15 @@ pub struct TargetStatus {
     /// The objects that are in trouble, worst first; at most 20.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<TroubledObject>,
+    /// Whether one of its objects has drifted, and is not repaired.
+    #[serde(default)]
+    pub drifted: bool,
+    /// The trail of drift: the cases that still stand, then the newest; at most 20.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<DriftEntry>,
+    /// The objects that are annotated `tranche.dev/pause-repair`, drifted or not; at most 20.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paused: Vec<PausedObject>,
     /// Internal: whether this turn has written to the cluster.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub touched: bool,
@@ -287,6 +306,21 @@ pub struct TargetStatus {
     /// Internal: the digests of the policies that have been compliant on the cluster as they now stand.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,
+}
+
+/// An object that nothing is written to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PausedObject {
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// When the pause ends. If absent, when the annotation is removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Time>,
 }
 
 /// An object that is not ready, or not settled.

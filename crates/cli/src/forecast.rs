@@ -52,7 +52,7 @@ impl Forecast<'_> {
                 .fleet
                 .rollouts
                 .values()
-                .map(|it| Peer { rollout: Arc::new(it.clone()), digest: None })
+                .map(|it| Peer { rollout: Arc::new(it.clone()), digest: None, offline: Default::default() })
                 .collect::<Vec<_>>(),
             watching_since: Timestamp::MIN,
             stable: None,

@@ -18,8 +18,8 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     commands::{
-        approve, crds, demo, describe, health, history, join, operator, pack, pause, plan, render, request, sandbox,
-        status, unjoin,
+        approve, crds, demo, describe, drift, health, history, join, operator, pack, pause, plan, render, request,
+        sandbox, status, unjoin,
     },
     connection::Connection,
     files::BadInput,
@@ -59,6 +59,8 @@ enum Command {
     Status(status::Arguments),
     /// Show where a rollout, policy, override or cluster has got to, and why not further
     Describe(describe::Arguments),
+    /// Show what was changed on the members, by which program, and what was done about it
+    Drift(drift::Arguments),
     /// List a rollout's revisions, and what made each
     History(history::Arguments),
     /// Show what applying some files would do: the batches, and the diffs of the clusters that share one
@@ -89,6 +91,7 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Unjoin(arguments) => unjoin::run(arguments, &connection).await,
         Command::Pack(arguments) => pack::run(arguments, &connection, output),
         Command::Describe(arguments) => describe::run(arguments, &connection, output).await,
+        Command::Drift(arguments) => drift::run(arguments, &connection, output).await,
         Command::History(arguments) => history::run(arguments, &connection, output).await,
         Command::Plan(arguments) => plan::run(arguments, &connection, output).await,
         Command::Render(arguments) => render::run(arguments, output),

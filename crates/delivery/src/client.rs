@@ -7,9 +7,14 @@ use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use kube::{Client, Config, client::ConfigExt};
+use kube::{
+    Client, Config,
+    client::{ClientBuilder, ConfigExt},
+};
 use rustls::pki_types::ServerName;
-use tower::{BoxError, ServiceBuilder};
+use tower::{BoxError, ServiceBuilder, layer::layer_fn};
+
+use crate::requests::{Counted, Peer};
 
 /// How often a connection with open watches is pinged. It is only a backstop: sessions notice silence sooner.
 const PING: Duration = Duration::from_secs(45);
@@ -18,11 +23,16 @@ const PING: Duration = Duration::from_secs(45);
 ///
 /// kube's own client opens a connection for each watch, which a large fleet cannot afford. It is used only behind a
 /// proxy.
-pub fn client(mut config: Config) -> Result<Client, BoxError> {
+pub fn client(config: Config) -> Result<Client, BoxError> {
+    client_of(Peer::Hub, config)
+}
+
+/// The same, with its requests counted as ones to this peer.
+pub fn client_of(peer: Peer, mut config: Config) -> Result<Client, BoxError> {
     config.headers.push((http::header::USER_AGENT, concat!("tranche/", env!("CARGO_PKG_VERSION")).try_into()?));
     if config.proxy_url.is_some() {
         config.default_retry = false;
-        return Ok(Client::try_from(config)?);
+        return Ok(ClientBuilder::try_from(config)?.with_layer(&layer_fn(|inner| Counted(peer, inner))).build());
     }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
@@ -43,7 +53,7 @@ pub fn client(mut config: Config) -> Result<Client, BoxError> {
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(http);
-    Ok(Client::new(service, config.default_namespace))
+    Ok(Client::new(Counted(peer, service), config.default_namespace))
 }
 
 /// What went wrong with a call, without the layers around it and without a credential plugin's output.

@@ -36,6 +36,11 @@ impl Resource {
         self.has_status
     }
 
+    /// Its `apiVersion`.
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.version).trim_start_matches('/').to_owned()
+    }
+
     /// The identity on the member of a manifest of this kind.
     pub fn identify(&self, listed: &ObjectId) -> ObjectId {
         ObjectId { namespace: if self.namespaced { listed.namespace.clone() } else { String::new() }, ..listed.clone() }

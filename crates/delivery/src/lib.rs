@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! kubeconfig ─► Session ─┬─► discovery ─► Resource ─► Watch ─► LiveObject (marks and a verdict)
-//!                        └─► get, apply, delete, release
+//!                        └─► get, apply, repair, delete, release
 //! ```
 //!
 //! Every call has a deadline, and a session shares nothing with another, so one slow member delays no other. No error
@@ -11,20 +11,24 @@
 mod backoff;
 mod client;
 mod discovery;
+mod inspectors;
 mod kubeconfig;
 mod live;
 mod managers;
 mod refusal;
+mod requests;
 mod session;
 mod watch;
 mod writes;
 
 pub use backoff::Backoff;
-pub use client::{client, root_cause};
+pub use client::{client, client_of, root_cause};
 pub use discovery::Resource;
+pub use inspectors::Inspector;
 pub use kubeconfig::{KubeconfigError, trusted_config};
 pub use live::{Judge, is_newer};
 pub use refusal::CallError;
+pub use requests::{Peer, requests};
 pub use session::Session;
 pub use watch::{Inspect, Listed, Watch};
-pub use writes::{Desired, Writer};
+pub use writes::{Desired, Retain, Writer};

@@ -1,5 +1,6 @@
 //! Reducing an object to what is kept of it.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tranche_api::{LiveObject, Verdict, marks};
 
@@ -26,6 +27,12 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         // Someone who wrote anything but "true" did not mean to allow a deletion.
         prune: mark(marks::PRUNE).map(|value| value == "true"),
         terminating: !metadata["deletionTimestamp"].is_null(),
+        // Someone who mistypes a time did mean to pause.
+        paused_until: mark(marks::PAUSE_REPAIR)
+            .filter(|it| *it != "false")
+            .map(|it| it.parse().unwrap_or(Timestamp::MAX)),
+        drift: Vec::new(),
+        inspected: None,
         verdict: judge(&resource.group, &resource.kind, object),
     }
 }

@@ -2,7 +2,7 @@
 //! holds a field decides whether it stays.
 
 use serde_json::{Value, json};
-use tranche_api::marks::FIELD_MANAGER;
+use tranche_api::marks::{FIELD_MANAGER, is_kubectl};
 
 /// Holds the fields of an object that tranche has let go and must not change again.
 const RELEASED: &str = "tranche-released";
@@ -39,14 +39,44 @@ pub fn released(object: &Value) -> Option<Value> {
     fold(object, |name| name == FIELD_MANAGER, RELEASED, "Update")
 }
 
+/// `managedFields` with these fields of kubectl's made ours. Each is given by its keys in a field set.
+pub fn reclaimed(object: &Value, fields: &[&[String]]) -> Value {
+    let (mut all, mut taken) = (entries(object).to_vec(), json!({}));
+    for entry in all.iter_mut().filter(|entry| entry["manager"].as_str().is_some_and(is_kubectl)) {
+        for keys in fields {
+            entry.get_mut("fieldsV1").and_then(|set| cut(set, keys)).inspect(|branch| unite(&mut taken, branch));
+        }
+    }
+    all.retain(|entry| entry["fieldsV1"] != json!({}));
+    match all.iter_mut().find(|entry| manager(entry) == Some(FIELD_MANAGER) && entry["operation"] == "Apply") {
+        Some(ours) => unite(&mut ours["fieldsV1"], &taken),
+        None => all.push(entry(object, FIELD_MANAGER, "Apply", taken)),
+    }
+    all.into()
+}
+
+/// Takes a field out of a set, and returns a set of it alone.
+fn cut(set: &mut Value, keys: &[String]) -> Option<Value> {
+    let ((key, rest), set) = (keys.split_first()?, set.as_object_mut()?);
+    let branch = if rest.is_empty() { set.remove(key)? } else { cut(set.get_mut(key)?, rest)? };
+    // An empty node would say that all of what is above the field is held.
+    if set.get(key).is_some_and(|left| *left == json!({})) {
+        set.remove(key);
+    }
+    Some(json!({key: branch}))
+}
+
+fn entry(object: &Value, manager: &str, operation: &str, fields: Value) -> Value {
+    json!({"manager": manager, "operation": operation, "apiVersion": object["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": fields})
+}
+
 fn fold(object: &Value, from: impl Fn(&str) -> bool, to: &str, operation: &str) -> Option<Value> {
     entries(object).iter().filter_map(manager).find(|name| from(name))?;
     let (folded, mut kept): (Vec<_>, Vec<_>) =
         entries(object).iter().cloned().partition(|entry| manager(entry).is_some_and(|name| from(name) || name == to));
     let mut fields = json!({});
     folded.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
-    let api_version = &object["apiVersion"];
-    kept.push(json!({"manager": to, "operation": operation, "apiVersion": api_version, "fieldsType": "FieldsV1", "fieldsV1": fields}));
+    kept.push(entry(object, to, operation, fields));
     Some(kept.into())
 }
 

@@ -12,7 +12,13 @@ use tokio::{
 };
 use tranche_api::{ObjectId, Reason, Trouble};
 
-use crate::{Judge, client, discovery::Discovery, refusal, root_cause, watch::Watches};
+use crate::{
+    Judge, Peer, client_of,
+    discovery::{Discovery, escape},
+    inspectors::Inspectors,
+    refusal, root_cause,
+    watch::Watches,
+};
 
 /// A watch cannot tell a quiet member from a silent one, so each is asked for its version this often. With
 /// [`PROBE_DEADLINE`] and one try at reconnecting, silence shows well within a minute.
@@ -29,6 +35,7 @@ pub struct Session {
     pub(crate) signals: Arc<Signals>,
     pub(crate) discovery: Discovery,
     pub(crate) watches: Watches,
+    pub(crate) inspectors: Arc<Inspectors>,
     /// The objects that are being written now.
     pub(crate) writing: Mutex<HashSet<ObjectId>>,
     version: String,
@@ -61,6 +68,7 @@ impl Session {
             signals: Arc::new(Signals { changed: watch::Sender::new(()), doubt: Notify::new() }),
             discovery: Discovery::default(),
             watches: Watches::default(),
+            inspectors: Arc::default(),
             writing: Mutex::default(),
             version,
             given_up: watch::Sender::new(None),
@@ -101,6 +109,15 @@ impl Session {
         }
     }
 
+    /// Creates an Event in this namespace.
+    pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), Trouble> {
+        let path = format!("/api/v1/namespaces/{}/events", escape(namespace));
+        match self.call(Method::POST, &path, Some(("application/json", event))).await? {
+            Answer::Done(..) => Ok(()),
+            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+        }
+    }
+
     pub(crate) async fn call(
         &self,
         method: Method,
@@ -119,7 +136,7 @@ pub(crate) async fn new_client(config: &Config) -> Result<Client, Trouble> {
     let config = config.clone();
     let unusable =
         |cause: String| Trouble::lasting(Reason::Unreachable, format!("the kubeconfig cannot be used: {cause}"));
-    match timeout(CALL_DEADLINE, tokio::task::spawn_blocking(|| client(config))).await {
+    match timeout(CALL_DEADLINE, tokio::task::spawn_blocking(|| client_of(Peer::Member, config))).await {
         Ok(Ok(client)) => client.map_err(|error| unusable(root_cause(&*error))),
         _ => Err(unusable("its exec program does not finish".into())),
     }

@@ -21,6 +21,7 @@ use tranche_api::{LiveObject, ObjectId, Trouble, marks};
 use crate::{
     Backoff, Judge, Resource, Session,
     discovery::{escape, not_served},
+    inspectors::Inspectors,
     is_newer, live, refusal,
     session::{CALL_DEADLINE, Signals, new_client, silent, unreachable},
 };
@@ -164,7 +165,8 @@ impl Session {
 
         let (sync, signals) = (watch::Sender::new(Sync::Listing), self.signals.clone());
         let cache = Arc::new(Cache { sync, objects: Mutex::default(), signals });
-        let task = tokio::spawn(follow(cache.clone(), client, scope.clone(), self.judge, inspect));
+        let task =
+            tokio::spawn(follow(cache.clone(), client, scope.clone(), (self.judge, self.inspectors.clone()), inspect));
         let watch = Arc::new(Watch { cache, connection, _task: AbortOnDropHandle::new(task) });
         self.watches.open.lock().insert(scope, Arc::downgrade(&watch));
         Ok(watch)
@@ -218,6 +220,16 @@ impl Watch {
         }
     }
 
+    /// Takes in what an inspector has made of the version that it holds.
+    pub(crate) fn inspected(&self, id: &ObjectId, live: &Arc<LiveObject>) {
+        if let Some(Listed::Present(known)) =
+            self.cache.objects.lock().by_name.get_mut(&(id.namespace.clone(), id.name.clone()))
+            && known.resource_version == live.resource_version
+        {
+            known.clone_from(live);
+        }
+    }
+
     /// Takes in our own deletion.
     pub(crate) fn deleted(&self, id: &ObjectId, uid: &str) {
         let mut objects = self.cache.objects.lock();
@@ -234,7 +246,7 @@ async fn follow(
     cache: Arc<Cache>,
     client: Client,
     Scope { resource, namespace, selector }: Scope,
-    judge: Judge,
+    (judge, inspectors): (Judge, Arc<Inspectors>),
     inspect: Option<Inspect>,
 ) {
     let kind = GroupVersionKind::gvk(&resource.group, &resource.version, &resource.kind);
@@ -244,17 +256,16 @@ async fn follow(
         None => Api::all_with(client, &kind),
     };
     let reduce = |mut object: DynamicObject| {
-        object
-            .metadata
-            .managed_fields
-            .take_if(|_| object.metadata.annotations.iter().any(|all| all.contains_key(marks::OWNER)));
         let name =
             (object.metadata.namespace.clone().unwrap_or_default(), object.metadata.name.clone().unwrap_or_default());
         // The items of a list of a built-in kind do not say what they are.
         object.types = Some(TypeMeta { api_version: kind.api_version.clone(), kind: kind.kind.clone() });
         let whole = serde_json::to_value(object).unwrap_or_default();
         let mut live = live::reduce(&resource, &whole, judge);
-        inspect.as_ref().inspect(|inspect| inspect(&whole, &mut live));
+        match &inspect {
+            Some(inspect) => inspect(&whole, &mut live),
+            None => inspectors.run(&resource, &whole, &mut live),
+        }
         (name, live)
     };
     let config = match selector {

@@ -6,7 +6,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use tranche_api::{Existing, LiveObject, ObjectId, Treatment, Trouble, marks};
 
-use crate::{CallError, Listed, Resource, Session, discovery::not_served, live, managers, refusal, session::Answer};
+use crate::{CallError, Listed, Resource, Session, discovery::not_served, managers, refusal, session::Answer};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -24,9 +24,14 @@ pub struct Desired<'a> {
     pub treatment: Treatment,
     /// Whether it may be made anew, so that it is worth finding out whether that would help.
     pub replace: bool,
+    /// The fields that are left to the member once the object exists.
+    pub retain: Option<Retain<'a>>,
     /// Who wants it.
     pub writer: Writer<'a>,
 }
+
+/// Some paths, and what makes a manifest (the first value) have a live object's values at them.
+pub type Retain<'a> = (&'a [String], fn(&Value, &Value, &[String]) -> Value);
 
 /// The turn that writes an object.
 #[derive(Clone, Copy)]
@@ -51,10 +56,10 @@ impl Drop for Claim<'_> {
 impl Session {
     /// The object, with or without tranche's label.
     pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<LiveObject>>, Trouble> {
-        Ok(self.get_whole(resource, id).await?.map(|object| Arc::new(live::reduce(resource, &object, self.judge))))
+        Ok(self.get_whole(resource, id).await?.map(|object| Arc::new(self.reduce(resource, &object))))
     }
 
-    async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
+    pub(crate) async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
         match self.call(Method::GET, &resource.path(id), None).await? {
             Answer::Done(_, object) => Ok(Some(object)),
             Answer::Refused(status) if status.code == 404 => Ok(None),
@@ -71,6 +76,45 @@ impl Session {
         seen: Option<&LiveObject>,
     ) -> Result<(), CallError> {
         let _claim = self.claim(resource, id, seen)?;
+        self.apply_claimed(resource, id, desired, seen).await
+    }
+
+    /// Applies an object that has drifted. The fields that were added to it with kubectl are made ours first, so that the
+    /// apply removes them.
+    pub async fn repair(
+        &self,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        desired: &Desired<'_>,
+        seen: Option<&LiveObject>,
+    ) -> Result<(), CallError> {
+        let _claim = self.claim(resource, id, seen)?;
+        let added = seen.filter(|seen| seen.created).into_iter().flat_map(|seen| &seen.drift).flat_map(|it| &it.added);
+        let added: Vec<_> = added.map(|(_, keys)| &keys[..]).collect();
+        let Some(seen) = seen.filter(|_| !added.is_empty()) else {
+            return self.apply_claimed(resource, id, desired, seen).await;
+        };
+        // Once the fields are ours they no longer show as drift, so they go back to their manager if they cannot go.
+        let before = parking_lot::Mutex::new(Value::Null);
+        self.rewrite_metadata(resource, id, seen, |object| {
+            before.lock().clone_from(&object["metadata"]["managedFields"]);
+            Some(json!({"managedFields": managers::reclaimed(object, &added)}))
+        })
+        .await?;
+        let outcome = self.apply_claimed(resource, id, desired, Some(seen)).await;
+        if outcome.is_err() {
+            let _ = self.rewrite_metadata(resource, id, seen, |_| Some(json!({"managedFields": *before.lock()}))).await;
+        }
+        outcome
+    }
+
+    async fn apply_claimed(
+        &self,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        desired: &Desired<'_>,
+        seen: Option<&LiveObject>,
+    ) -> Result<(), CallError> {
         let adopts = desired.treatment == Treatment::Own(Existing::Adopt);
         if let Some(seen) = seen.filter(|seen| adopts && !seen.created) {
             // Fields change hands only for an apply that will be taken.
@@ -85,7 +129,7 @@ impl Session {
         loop {
             let (code, object) =
                 self.send(resource, id, desired, &marked(id, desired, uid.as_deref(), created), "").await?;
-            let live = live::reduce(resource, &object, self.judge);
+            let live = self.reduce(resource, &object);
             if uid.is_none() && code != StatusCode::CREATED && !adopts {
                 // Someone else made it since we looked, such as a new Namespace's account. It is not ours to delete.
                 (uid, created) = (Some(live.uid), false);
@@ -110,7 +154,17 @@ impl Session {
         query: &str,
     ) -> Result<(StatusCode, Value), CallError> {
         let path = format!("{}?fieldManager={}&force=true{query}", resource.path(id), marks::FIELD_MANAGER);
-        let answer = self.call(Method::PATCH, &path, Some((APPLY, body))).await?;
+        let mut retained = None;
+        if let Some((paths, retain)) = desired.retain
+            && let Some(live) = self.get_whole(resource, id).await?
+        {
+            // Leaving a field out would reset it. The version keeps us from writing back a value that has just changed.
+            let metadata =
+                retained.insert(retain(body, &live, paths)).get_mut("metadata").and_then(Value::as_object_mut);
+            metadata
+                .map(|metadata| metadata.insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone()));
+        }
+        let answer = self.call(Method::PATCH, &path, Some((APPLY, retained.as_ref().unwrap_or(body)))).await?;
         let invalid = matches!(&answer, Answer::Refused(status) if status.code == 422);
         match self.outcome(resource, answer, desired.sensitive) {
             Err(CallError::Trouble(mut trouble)) if invalid => {
@@ -172,7 +226,7 @@ impl Session {
         change: impl Fn(&Value) -> Option<Value>,
     ) -> Result<(), CallError> {
         let object = self.get_whole(resource, id).await?.ok_or(CallError::Changed)?;
-        let now = live::reduce(resource, &object, self.judge);
+        let now = self.reduce(resource, &object);
         if (&now.uid, &now.owner) != (&seen.uid, &seen.owner) {
             return Err(CallError::Changed);
         }
@@ -183,7 +237,7 @@ impl Session {
             Answer::Refused(status) if status.code == 404 => return Err(CallError::Changed),
             answer => self.outcome(resource, answer, id.is("", "Secret"))?,
         };
-        self.note_write(resource, id, live::reduce(resource, &object, self.judge));
+        self.note_write(resource, id, self.reduce(resource, &object));
         Ok(())
     }
 

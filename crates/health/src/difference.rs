@@ -3,6 +3,8 @@
 
 use serde_json::Value;
 
+use crate::fields::pointer;
+
 /// Lists whose items are told apart by a field, so that another item may be added among them.
 const KEYS: [&str; 5] = ["mountPath", "containerPort", "name", "port", "ip"];
 
@@ -17,13 +19,17 @@ pub fn difference(wanted: &Value, live: &Value, sensitive: bool) -> Option<Strin
     })
 }
 
+/// Whether `live` has all of `wanted`, both being at this path.
+pub fn is_same(wanted: &Value, live: &Value, path: &str) -> bool {
+    first(wanted, live, path).is_none()
+}
+
 fn first<'a>(wanted: &'a Value, live: &'a Value, path: &str) -> Option<(String, &'a Value, &'a Value)> {
     let same = match (wanted, live) {
         (Value::Null, _) => true,
         (Value::Object(fields), Value::Object(_) | Value::Null) => {
             let mut compared = fields.iter().filter(|(key, _)| !is_ignored(path, key));
-            let escaped = |key: &str| key.replace('~', "~0").replace('/', "~1");
-            return compared.find_map(|(key, field)| first(field, &live[key], &format!("{path}/{}", escaped(key))));
+            return compared.find_map(|(key, field)| first(field, &live[key], &pointer(path, key)));
         }
         (Value::Array(wanted), Value::Array(items)) => match list_key(wanted) {
             Some(key) => {
@@ -56,12 +62,12 @@ fn first<'a>(wanted: &'a Value, live: &'a Value, path: &str) -> Option<(String, 
     (!same).then(|| (path.to_owned(), wanted, live))
 }
 
-fn is_ignored(path: &str, key: &str) -> bool {
+pub fn is_ignored(path: &str, key: &str) -> bool {
     matches!((path, key), ("", "apiVersion" | "kind") | ("/metadata", "namespace"))
         || (path == "/metadata/annotations" && key.starts_with("tranche.dev/"))
 }
 
-fn list_key(items: &[Value]) -> Option<&'static str> {
+pub fn list_key(items: &[Value]) -> Option<&'static str> {
     let tells_apart = |key: &&str| {
         let unique = |(index, item): (usize, &Value)| {
             !item[*key].is_null() && items[..index].iter().all(|it| it[*key] != item[*key])

@@ -58,3 +58,8 @@ pub fn with_cause(sentence: String, source: &Value) -> String {
         _ => format!("{sentence}: {}", explain(source)),
     }
 }
+
+/// The JSON Pointer of a field of what is at `path`.
+pub fn pointer(path: &str, key: &str) -> String {
+    format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"))
+}

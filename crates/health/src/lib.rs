@@ -1,7 +1,8 @@
-//! Judges how a Kubernetes object is doing, from the object alone.
+//! Judges how a Kubernetes object is doing, and whether it has drifted.
 //!
 //! ```text
 //! object ─► a policy's Check, its kind's rule, or the conventions ─► Verdict { readiness, settled, failed, message }
+//! manifest + object ─► the fields that have drifted, by manager
 //! ```
 //!
 //! A status is believed only when it answers the object's generation, so that the last version's health is never taken
@@ -12,10 +13,13 @@ mod checks;
 mod cluster_version;
 mod conventions;
 mod difference;
+mod drift;
 mod fields;
 mod kinds;
+mod managed;
 mod olm;
 mod pod;
+mod retain;
 mod scaling;
 mod simple;
 mod verdict;
@@ -24,7 +28,9 @@ mod workload;
 pub use check::{Check, CheckError};
 pub use checks::Checks;
 pub use difference::difference;
+pub use drift::drift;
 pub use pod::pod_cause;
+pub use retain::retain;
 use serde_json::Value;
 use tranche_api::{Verdict, marks};
 

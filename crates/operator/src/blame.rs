@@ -9,13 +9,15 @@ use tranche_render::{Content, Object, Target};
 
 /// An object, as one turn would write it.
 pub fn desired<'a>(object: &'a Object, writer: Writer<'a>) -> Desired<'a> {
-    let Object { manifest, digest, sensitive, treatment, replace, id, .. } = object;
+    let Object { manifest, digest, sensitive, treatment, replace, retain, .. } = object;
     Desired {
         manifest,
         digest,
         sensitive: *sensitive,
         treatment: *treatment,
-        replace: *replace || id.is("batch", "Job"),
+        replace: *replace,
+        retain: (!retain.is_empty())
+            .then_some((retain, |manifest, live, paths| tranche_health::retain(manifest, live, paths, false))),
         writer,
     }
 }

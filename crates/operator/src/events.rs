@@ -1,24 +1,36 @@
-//! Events on a rollout, a policy or an override. Each is also a log line.
+//! Events on a rollout, a policy, an override or a member's object.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Event, EventSource};
-use kube::{ResourceExt, api::ObjectMeta};
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use kube::api::ObjectMeta;
 use tracing::Instrument;
 use tranche_api::{marks, seconds};
 use tranche_plan::rollout;
 
 use crate::hub::{Hub, Kind};
 
+/// Logs Events, and sends them.
+pub fn publish(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>) {
+    for rollout::Event { warning, reason, message } in &events {
+        match warning {
+            true => tracing::warn!(reason, "{message}"),
+            false => tracing::info!(reason, "{message}"),
+        }
+    }
+    send(hub, resource, events);
+}
+
 /// Sends Events in the background, in order. One that the hub does not take is only in the log.
 ///
 /// kube's recorder is not used: it folds Events of one reason into the first, and each batch has its own message.
-pub fn publish(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>) {
+pub fn send(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>) {
     if events.is_empty() {
         return;
     }
-    let (sender, events): (_, Vec<_>) = (hub.clone(), events.into_iter().map(|it| event(resource, it)).collect());
+    let (sender, events): (_, Vec<_>) =
+        (hub.clone(), events.into_iter().map(|it| event(resource.object_ref(&()), it)).collect());
     let send = async move {
         for event in events {
             sender.create(&event).await.map(drop).unwrap_or_else(|error| error.log());
@@ -27,19 +39,19 @@ pub fn publish(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>
     hub.events.spawn(send.in_current_span());
 }
 
-fn event(resource: &impl Kind, rollout::Event { warning, reason, message }: rollout::Event) -> Event {
-    match warning {
-        true => tracing::warn!(reason, "{message}"),
-        false => tracing::info!(reason, "{message}"),
-    }
+pub fn event(about: ObjectReference, rollout::Event { warning, reason, message }: rollout::Event) -> Event {
     let now = Timestamp::now();
+    // A member's object may have a name that an Event cannot, such as one with a colon.
+    let name =
+        about.name.iter().flat_map(|name| name.split(|c: char| !c.is_ascii_alphanumeric())).filter(|it| !it.is_empty());
+    let name: String = name.collect::<Vec<_>>().join("-").to_lowercase().chars().take(200).collect();
     Event {
         metadata: ObjectMeta {
-            namespace: resource.namespace(),
-            name: Some(format!("{}.{:x}", resource.name_any(), now.as_nanosecond())),
+            namespace: about.namespace.clone().or(Some("default".into())),
+            name: Some(format!("{}.{:x}", name.trim_end_matches('-'), now.as_nanosecond())),
             ..ObjectMeta::default()
         },
-        involved_object: resource.object_ref(&()),
+        involved_object: about,
         type_: Some(if warning { "Warning" } else { "Normal" }.into()),
         reason: Some(reason),
         message: Some(message),

@@ -132,7 +132,7 @@ impl Hub {
                         status.phase?,
                         status.observed_generation,
                         status.digest.clone(),
-                        status.summary.as_ref()?.total,
+                        status.summary.as_ref().map(|it| (it.total, it.skipped)),
                     ))
                 };
                 is_edited(old, new)
@@ -224,7 +224,9 @@ impl Hub {
         key: &Key,
         call: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, HubError> {
+        let queued = self.metrics.controllers.wait_for_hub();
         let _permit = self.calls.acquire().await;
+        drop(queued);
         let (cause, code) = match tokio::time::timeout(CALL_DEADLINE, call).await {
             Ok(Ok(answer)) => return Ok(answer),
             // An admission webhook may quote the Secret that it refuses.

@@ -12,6 +12,7 @@ use tranche_plan::{input, rollout::approval_status};
 use crate::{
     events,
     hub::{Guard, Hub, HubError, Kind},
+    metrics::Loop,
     store::{Key, Store},
     wake::{self, Waker},
 };
@@ -73,11 +74,11 @@ pub async fn run<K: Input>(hub: Arc<Hub>, key: Key) {
     let (mut due, mut backoff) = (Instant::now(), Backoff::from_millis(50));
     loop {
         reports.mark_unchanged();
-        let wake_at =
-            reconcile::<K>(&hub, &key, &waker, &mut due).await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
-                error.log();
-                Some(Instant::now() + backoff.wait())
-            });
+        let pass = hub.metrics.controllers.pass(Loop::Input, reconcile::<K>(&hub, &key, &waker, &mut due));
+        let wake_at = pass.await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+            error.log();
+            Some(Instant::now() + backoff.wait())
+        });
         tokio::select! {
             () = wake::sleep(&waker, wake_at) => {}
             _ = reports.changed() => {}

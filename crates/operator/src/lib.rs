@@ -62,6 +62,9 @@ pub enum StartError {
     /// No client could be made for the hub.
     #[error("the hub's kubeconfig cannot be used: {0}")]
     Client(String),
+    /// The metrics could not be set up.
+    #[error("cannot set up the metrics: {0}")]
+    Metrics(String),
     /// An endpoint for gates cannot be used.
     #[error("--prometheus {0}: {1}")]
     Prometheus(String, String),
@@ -72,7 +75,8 @@ pub enum StartError {
 
 /// Runs the controllers against the hub that `config` names, until `shutdown`.
 pub async fn run(config: kube::Config, options: Options, shutdown: impl Future<Output = ()>) -> Result<(), StartError> {
-    let (metrics, events) = (Arc::new(Metrics::default()), TaskTracker::new());
+    let metrics = Arc::new(Metrics::new().map_err(|error| StartError::Metrics(error.to_string()))?);
+    let events = TaskTracker::new();
     let mut scopes: Vec<_> = options.namespaces.iter().cloned().map(Some).collect();
     scopes.sort();
     scopes.dedup();

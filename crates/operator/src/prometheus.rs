@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tranche_api::one_line;
-use tranche_delivery::root_cause;
+use tranche_delivery::{Peer, client_of, root_cause};
 use tranche_plan::rollout::Answer;
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -41,7 +41,7 @@ impl Endpoint {
             (config.auth_info.username, config.auth_info.password) =
                 (Some(decoded(name)), Some(decoded(password).into()));
         }
-        let client = tranche_delivery::client(config).map_err(|error| root_cause(&*error))?;
+        let client = client_of(Peer::Prometheus, config).map_err(|error| root_cause(&*error))?;
         Ok(Self { client, queries: Semaphore::new(QUERIES_AT_ONCE) })
     }
 

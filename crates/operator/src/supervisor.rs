@@ -66,6 +66,7 @@ pub async fn run(hub: Arc<Hub>) {
         }
         let [clusters, targets, rollouts, policies, overrides, approvals, unused @ ..] = notices;
         drop(unused);
+        hub.rollouts.all().iter().for_each(|rollout| hub.metrics.open(&Key::of(&**rollout)));
         for target in hub.targets.all() {
             let rollout = Key::of(&*target).sibling(&target.spec.rollout);
             hub.reports.inherit(rollout, &target.spec.cluster);

@@ -5,8 +5,8 @@ use std::{borrow::Borrow, collections::BTreeSet, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
-    Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind, PolicyDigest, Remediation,
-    Reversal, Treatment, Trouble, digest, fingerprint, marks,
+    DriftMode, DriftPolicy, Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind,
+    PolicyDigest, Remediation, Reversal, Treatment, Trouble, digest, fingerprint, marks,
 };
 use tranche_health::Checks;
 
@@ -71,6 +71,8 @@ pub struct RenderedPolicy {
     pub digest: String,
     /// Whether it only looks.
     pub inform: bool,
+    /// What it does about drift.
+    pub drift: DriftMode,
     /// Its own rules for readiness.
     pub checks: Checks,
     /// The objects in the order in which they are applied, each with its wave counted from 0.
@@ -260,6 +262,7 @@ impl Content {
                 name: policy.name.clone(),
                 digest,
                 inform,
+                drift: policy.drift.mode,
                 checks: checks.clone(),
                 objects: in_order(objects),
             });
@@ -312,6 +315,7 @@ fn policy_digest(policy: &Policy, objects: &[Arc<Object>], trouble: Option<&Trou
         digested.push(digest(&(policy.remediation, policy.existing)));
     }
     digested.extend((!policy.health_checks.is_empty()).then(|| digest(&policy.health_checks)));
+    digested.extend((policy.drift != DriftPolicy::default()).then(|| digest(&policy.drift)));
     digest(&digested)
 }
 

@@ -52,6 +52,8 @@ pub struct Object {
     pub treatment: Treatment,
     /// Whether it is made anew when an immutable field changes.
     pub replace: bool,
+    /// The paths that are left to the member once it exists.
+    pub retain: Vec<String>,
     pub(crate) order: Option<Order>,
 }
 
@@ -133,7 +135,9 @@ impl Object {
             }
         };
         let (manifest, sensitive) = (Arc::new(manifest), from_secret || is_secret);
-        Ok(Self { id, version, manifest, digest, sensitive, treatment, replace, order })
+        // A Job has run, so a changed Job is a new one.
+        let replace = replace || id.is_job();
+        Ok(Self { id, version, manifest, digest, sensitive, treatment, replace, retain: Vec::new(), order })
     }
 }
 

@@ -10,8 +10,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tranche_api::{
-    AbsentObject, Existing, FleetPolicySpec, HealthCheck, ManifestSource, ObjectId, Remediation, Reversal, Selector,
-    SourceRef,
+    AbsentObject, DriftPolicy, Existing, FleetPolicySpec, HealthCheck, ManifestSource, ObjectId, Remediation, Reversal,
+    Selector, SourceRef,
 };
 
 use crate::{Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, read_documents};
@@ -74,6 +74,8 @@ pub struct Policy {
     pub(crate) rollback: Reversal,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) health_checks: Vec<HealthCheck>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) drift: DriftPolicy,
     /// The Helm hooks that are not applied. They are no part of a revision.
     #[serde(skip)]
     pub(crate) left_out: Vec<String>,
@@ -161,6 +163,7 @@ impl Policy {
             existing: spec.existing,
             rollback: spec.rollback,
             health_checks: spec.health_checks.clone(),
+            drift: spec.drift.clone(),
             left_out: gathered.left_out,
         })
     }

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tranche_api::{Existing, Listing, ObjectId, Reason, Trouble};
+use tranche_api::{DriftPolicy, Existing, Listing, ObjectId, Reason, Trouble};
 
 use crate::{
     ManifestError, Object, Target,
@@ -25,6 +25,7 @@ pub struct Template {
     id: ObjectId,
     namespace: String,
     existing: Option<Existing>,
+    drift: DriftPolicy,
     has_placeholders: bool,
     /// The overrides that may select it, as indexes, in the order in which they apply.
     pub candidates: Vec<usize>,
@@ -85,6 +86,7 @@ impl Template {
             id,
             namespace: policy.target_namespace.clone(),
             existing: (!kept.absent).then_some(policy.existing),
+            drift: policy.drift.clone(),
             has_placeholders: substitute::scan(&kept.manifest, variables),
             candidates: (0..overrides.len()).filter(|_| !kept.absent).collect(),
             variants: Mutex::default(),
@@ -194,6 +196,7 @@ impl Template {
     }
 
     fn finish(&self, manifest: Value) -> Result<Object, ManifestError> {
-        Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)
+        let object = Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)?;
+        Ok(Object { retain: self.drift.retained(&object.id), ..object })
     }
 }

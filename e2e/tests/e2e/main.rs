@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failure here is a failed test")]
 
+mod alerts;
 mod bad_input;
 mod batches;
 mod commands;
 mod custom_kinds;
 mod demo;
+mod drift;
 mod faults;
 mod files;
 mod gates;
@@ -45,4 +47,9 @@ fn outside(path: &str) -> String {
 
 fn message(status: &Value) -> &Value {
     &status["conditions"][0]["message"]
+}
+
+/// Whether to sit out the waits of five minutes.
+fn is_patient() -> bool {
+    std::env::var_os("TRANCHE_PATIENT").is_some()
 }

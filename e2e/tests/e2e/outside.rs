@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tranche_e2e::{Scenario, manifests::*, tranche};
+use tranche_e2e::{Scenario, manifests::*, tranche, webhook::*};
 
-use crate::{each, outside, says};
+use crate::{
+    drift::{inject_ca_bundle, rewritten_objects},
+    each, is_patient, outside, says,
+};
 
 #[test]
 #[ignore = "needs TRANCHE_OUTSIDE"]
@@ -57,16 +60,20 @@ fn argo_cd_is_packed_applied_and_then_left_alone() {
     let fleet = Scenario::begin("argocd");
     let (manifest, ns) = (outside("cases/argo-cd-install.yaml.gz"), namespace("argocd").to_string());
     fleet.hub.try_apply(tranche(&["pack", "argo", "--target-namespace", "argocd", "-f", &manifest, "-"], ns).ok()).ok();
-    fleet.hub.apply(&[rollout_to("argo", &["spoke1", "spoke2"])]);
+    fleet.spoke(1).apply(&[namespace("argocd")]);
+    let _webhook = Webhook::install(fleet.spoke(1), mirror_and_inject);
+    let rollout = with_spec(rollout_to("argo", &["spoke1", "spoke2"]), json!({"policies": ["argo", "traps"]}));
+    fleet.hub.apply(&[fleet.policy("traps", &rewritten_objects("argocd")), rollout]);
     assert_eq!(each(&fleet.wait_for("argo", 1, "Succeeded"), "state"), ["compliant"; 2]);
-    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][1].is_object());
-    assert_eq!(fleet.spoke(2).get("deployments")["items"].as_array().unwrap().len(), 6);
+    fleet.hub.wait_for("events?fieldSelector=reason=Succeeded", |list| list["items"][2].is_object());
+    assert_eq!(fleet.spoke(2).get("deployments")["items"].as_array().unwrap().len(), 7);
 
     let writes = || (fleet.hub.operator_writes().len(), fleet.member_writes());
     let before = writes();
+    inject_ca_bundle(&fleet);
     // What is tested is that nothing happens, so there is no condition to wait for.
-    std::thread::sleep(Duration::from_secs(60));
-    assert_eq!(writes(), before);
+    std::thread::sleep(Duration::from_secs(if is_patient() { 300 } else { 45 }));
+    assert_eq!((writes(), fleet.tranche("drift argo -o json").ok().trim()), (before, "[]"));
 }
 
 #[test]

@@ -36,6 +36,7 @@ fn a_canary_that_crashes_during_its_soak_is_rolled_back_and_no_other_cluster_is_
         .as_array()
         .unwrap()
         .iter()
+        .take(2)
         .map(|it| format!("{} {} {}", it["type"], it["status"], it["reason"]));
     assert_eq!(
         conditions.collect::<Vec<_>>(),

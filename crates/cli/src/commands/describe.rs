@@ -191,5 +191,6 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
             .iter()
             .map(|it| format!("  {} is {}: {}", object(&it.kind, &it.namespace, &it.name), it.readiness, it.message)),
     );
+    lines.extend(own.drift.iter().filter(|it| it.is_open()).map(|it| format!("  Drift ({}): {it}", it.outcome)));
     lines
 }

@@ -4,6 +4,7 @@ pub mod approve;
 pub mod crds;
 pub mod demo;
 pub mod describe;
+pub mod drift;
 pub mod health;
 pub mod history;
 pub mod join;

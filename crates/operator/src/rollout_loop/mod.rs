@@ -18,6 +18,7 @@ use crate::{
     Revision, events,
     gates::Gates,
     hub::{Guard, Hub, HubError},
+    metrics::Loop,
     preflight::Preflight,
     reports::Report,
     store::Key,
@@ -69,9 +70,9 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         doubts: BTreeSet::new(),
         last_failure: None,
     };
-    let mut backoff = Backoff::from_millis(50);
+    let (mut backoff, metrics) = (Backoff::from_millis(50), this.hub.metrics.clone());
     loop {
-        match this.reconcile().await {
+        match metrics.controllers.pass(Loop::Rollout, this.reconcile()).await {
             Ok(wake_at) => {
                 backoff.reset();
                 wake::sleep(&this.waker, wake_at).await;
@@ -142,7 +143,7 @@ impl RolloutLoop {
 
         let mut due = None;
         if let Some(status) = plan.status {
-            self.hub.metrics.record(&self.key, &status);
+            self.hub.metrics.record(&self.key, &self.status, &status);
             let is_news = headline(&status) != headline(&self.status);
             self.status = status;
             due = wake::earliest([self.write_status(rollout).await?, self.report(rollout, reading, is_news)]);
@@ -158,6 +159,9 @@ impl RolloutLoop {
 
     /// Tells the policies and overrides how far they have got, or returns when it will.
     fn report(&mut self, rollout: &ClusterGroupRollout, reading: Reading, is_news: bool) -> Option<Instant> {
+        if is_news || Instant::now() >= self.report_due {
+            self.hub.metrics.troubles(&self.key, self.with_facts(rollout, &reading, rollout::troubles));
+        }
         // Counts from before each cluster has been looked at would be written, and then taken back.
         if reading.targets.iter().any(|target| reading.unverified.contains(&target.spec.cluster)) {
             return None;
@@ -196,7 +200,8 @@ impl RolloutLoop {
 /// The part of a status whose change is told at once.
 fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let reason = status.ready().map(|ready| ready.reason.clone());
-    (status.observed_generation, status.revision, status.phase, reason, status.inputs.clone())
+    let in_sync = status.conditions.last().map(|condition| condition.status);
+    (status.observed_generation, status.revision, status.phase, reason, in_sync, status.inputs.clone())
 }
 
 impl Drop for RolloutLoop {

@@ -1,10 +1,13 @@
 //! Gathering the facts of one pass.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, Site, names};
+use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, Site, State, names};
 use tranche_plan::rollout::{self, Facts, Peer, selects};
 
 use super::RolloutLoop;
@@ -60,7 +63,7 @@ impl RolloutLoop {
             self.hub.rollouts.with_prefix(&self.key.sibling(""), &self.waker)
         };
         for rollout in fleet {
-            let mut digest = None;
+            let (mut digest, mut offline) = (None, HashSet::new());
             if needed.contains(&rollout.name_any()) {
                 digest = self
                     .hub
@@ -69,8 +72,14 @@ impl RolloutLoop {
                     .resolved
                     .ok()
                     .map(|it| it.content.digest().to_owned());
+                let targets = self
+                    .hub
+                    .targets
+                    .with_prefix(&self.key.sibling(names::target_prefix(&rollout.name_any())), &self.waker);
+                let skipped = targets.iter().filter(|it| it.spec.pin.skipped && it.state() == State::Skipped);
+                offline.extend(skipped.map(|target| target.spec.cluster.clone()));
             }
-            peers.push(Peer { rollout, digest });
+            peers.push(Peer { rollout, digest, offline });
         }
         Ok(peers)
     }

@@ -1,11 +1,15 @@
 //! Makes one cluster hold what its target pins, and reports what it sees there.
 
+mod announce;
+mod inspection;
+mod orders;
 mod pacing;
 mod pinned;
 mod report;
 mod verdicts;
 mod view;
 mod work;
+mod writing;
 
 use std::{future::pending, sync::Arc, time::Duration};
 
@@ -16,6 +20,7 @@ pub use self::view::View;
 use self::{report::Reporter, work::Worker};
 use crate::{
     hub::Hub,
+    metrics::Loop,
     store::Key,
     wake::{self, Waker},
 };
@@ -47,7 +52,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         let mut reach = link.reach.subscribe();
         let reached = reach.borrow_and_update().clone();
         let outcome = tokio::select! {
-            outcome = worker.pass(&link, reached) => outcome,
+            outcome = hub.metrics.controllers.pass(Loop::Target, worker.pass(&link, reached)) => outcome,
             _ = reach.changed() => continue,
             never = reporter.while_overdue(patience) => match never {},
         };

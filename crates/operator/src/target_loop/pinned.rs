@@ -1,8 +1,8 @@
-//! What a target's pin renders.
+//! What a target's pin renders, and the pins before it.
 
 use std::sync::Arc;
 
-use tranche_api::{Action, Reason, RolloutTarget, Trouble};
+use tranche_api::{Action, Reason, RolloutTarget, Snapshot, Trouble};
 use tranche_render::{RenderedPolicy, SecretVariables, Target};
 
 use crate::{
@@ -12,46 +12,76 @@ use crate::{
 };
 
 pub struct Pinned {
-    /// The turn and the revision; `None` if something could not be read, and should be asked for again.
-    of: Option<(u64, u64)>,
+    /// The revision, and the digest of what it renders; `None` if something could not be read, and should be asked for
+    /// again.
+    of: Option<(u64, String)>,
     pub revision: Option<Arc<Revision>>,
     pub secrets: Option<SecretVariables>,
     pub policies: Result<Vec<RenderedPolicy>, Trouble>,
 }
 
+/// The renders that a target needs now.
+#[derive(Clone)]
+pub struct Renders {
+    pub pinned: Arc<Pinned>,
+    /// Newest first, each with the policies that the cluster passed.
+    pub earlier: Vec<(Arc<Pinned>, Vec<String>)>,
+}
+
 impl Pinned {
-    pub async fn render(hub: &Hub, rollout: &Key, target: &RolloutTarget) -> Result<Self, HubError> {
-        let pin = &target.spec.pin;
-        let empty =
-            Self { of: Some((pin.turn, pin.revision)), revision: None, secrets: None, policies: Ok(Vec::new()) };
-        if pin.action != Action::Apply {
-            return Ok(empty);
-        }
-        let lost = |message: String| Self {
-            of: None,
-            revision: None,
-            secrets: None,
-            policies: Err(Trouble::lasting(Reason::RenderFailed, message)),
-        };
-        let revision = match hub.load_revision(rollout, pin.revision).await {
-            Ok(revision) => revision,
-            Err(RevisionError::Fetch(error)) => return Err(error),
-            Err(error) => return Ok(lost(error.to_string())),
-        };
-        let mut secrets = None;
-        if let Some(digest) = &pin.secret_variables {
-            secrets = hub.pinned_variables(rollout, digest).await?;
-            if secrets.is_none() {
-                return Ok(lost("the Secret that keeps its pinned variables is missing from the hub".into()));
-            }
-        }
-        let rendered = revision.content.render(Target { site: target.site(), secrets: secrets.as_ref() });
-        let policies = rendered.holding.trouble.map_or(Ok(rendered.policies), Err);
-        Ok(Self { revision: Some(revision), secrets, policies, ..empty })
+    fn without(policies: Result<Vec<RenderedPolicy>, Trouble>) -> Self {
+        Self { of: None, revision: None, secrets: None, policies }
     }
 
-    /// Whether it is what this target's pin renders.
-    pub fn serves(&self, target: &RolloutTarget) -> bool {
-        self.of == Some((target.spec.pin.turn, target.spec.pin.revision))
+    async fn render(hub: &Hub, rollout: &Key, cluster: &str, snapshot: &Snapshot) -> Result<Self, HubError> {
+        let lost = |message: String| Ok(Self::without(Err(Trouble::lasting(Reason::RenderFailed, message))));
+        let revision = match hub.load_revision(rollout, snapshot.revision).await {
+            Ok(revision) => revision,
+            Err(RevisionError::Fetch(error)) => return Err(error),
+            Err(error) => return lost(error.to_string()),
+        };
+        let mut secrets = None;
+        if let Some(digest) = &snapshot.secret_variables {
+            secrets = hub.pinned_variables(rollout, digest).await?;
+            if secrets.is_none() {
+                return lost("the Secret that keeps its pinned variables is missing from the hub".into());
+            }
+        }
+        let rendered = revision.content.render(Target { site: snapshot.site(cluster), secrets: secrets.as_ref() });
+        let policies = rendered.holding.trouble.map_or(Ok(rendered.policies), Err);
+        Ok(Self { of: Some((snapshot.revision, snapshot.digest.clone())), revision: Some(revision), secrets, policies })
+    }
+}
+
+impl Renders {
+    /// Renders what `last` does not have. The earlier pins are left out once the turn `has_passed` and replaced them.
+    pub async fn of(
+        hub: &Hub,
+        rollout: &Key,
+        target: &RolloutTarget,
+        has_passed: bool,
+        last: Option<&Self>,
+    ) -> Result<Self, HubError> {
+        let (pin, cluster) = (&target.spec.pin, &target.spec.cluster);
+        if pin.action != Action::Apply {
+            return Ok(Self { pinned: Arc::new(Pinned::without(Ok(Vec::new()))), earlier: Vec::new() });
+        }
+        let known = |revision: u64, digest: &String| {
+            let mut known = last.iter().flat_map(|last| last.earlier.iter().map(|(it, _)| it).chain([&last.pinned]));
+            known.find(|it| it.of.as_ref().is_some_and(|of| (of.0, &of.1) == (revision, digest))).cloned()
+        };
+        let pinned = match known(pin.revision, &pin.digest) {
+            Some(pinned) => pinned,
+            None => Arc::new(Pinned::render(hub, rollout, cluster, &pin.snapshot()).await?),
+        };
+        let mut earlier = Vec::new();
+        for snapshot in pin.before().filter(|_| !has_passed || !pin.frozen.is_empty()) {
+            let rendered = match known(snapshot.revision, &snapshot.digest) {
+                Some(rendered) => rendered,
+                None => Arc::new(Pinned::render(hub, rollout, cluster, snapshot).await?),
+            };
+            earlier.push((rendered, snapshot.policies.clone()));
+        }
+        Ok(Self { pinned, earlier })
     }
 }

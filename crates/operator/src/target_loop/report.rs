@@ -37,7 +37,7 @@ impl<'a> Reporter<'a> {
             return None;
         }
         let headline = |status: &TargetStatus| {
-            (status.turn, status.state, status.readiness, status.touched, status.ready_since.clone())
+            (status.turn, status.state, status.readiness, status.touched, status.ready_since.clone(), status.drifted)
         };
         let again = self.written_at.lock().map(|at| at + INTERVAL);
         let due = match status.state {
@@ -60,6 +60,10 @@ impl<'a> Reporter<'a> {
         let TargetStatus { state: Some(state), readiness: Some(readiness), reason, message, .. } = status else {
             return Ok(());
         };
+        if state == State::Compliant && target.state() != state {
+            let took = Timestamp::now().duration_since(target.spec.pin.started_at.0).try_into().unwrap_or_default();
+            self.hub.metrics.turn_passed(&self.key.sibling(&target.spec.rollout), took);
+        }
         if target.answer().map(|before| (before.state, before.readiness)) != Some((Some(state), Some(readiness))) {
             let (cluster, revision, reason) =
                 (&target.spec.cluster, target.spec.pin.revision, reason.map(|it| it.to_string()));
@@ -84,9 +88,8 @@ impl<'a> Reporter<'a> {
     }
 
     fn status_for(&self, target: &RolloutTarget) -> TargetStatus {
-        TargetStatus {
-            observed_generation: target.metadata.generation.unwrap_or_default(),
-            ..self.status.lock().clone()
-        }
+        let mut status = self.status.lock().clone();
+        status.drift.truncate(target::MOST_DRIFT_ENTRIES);
+        TargetStatus { observed_generation: target.metadata.generation.unwrap_or_default(), ..status }
     }
 }

@@ -8,11 +8,11 @@ use std::{
 use futures::{StreamExt, future::join_all, stream};
 use tokio::sync::watch;
 use tranche_api::{Inventory, ObjectId, Treatment, Trouble};
-use tranche_delivery::{Listed, Resource, Session, Watch};
-use tranche_plan::target::{Sight, Wanted, WantedPolicy};
+use tranche_delivery::{Inspector, Listed, Resource, Session, Watch};
+use tranche_plan::target::{Earlier, Sight, Wanted, WantedPolicy};
 use tranche_render::{Object, RenderedPolicy};
 
-use super::verdicts::{self, Checked};
+use super::{inspection::Version, pinned::Renders, verdicts};
 
 /// Reads at once on one member: enough to hide a thin link's delay, and far from its limit on streams.
 const READS_AT_ONCE: usize = 16;
@@ -21,6 +21,8 @@ pub struct View {
     pub session: Arc<Session>,
     pub changes: watch::Receiver<()>,
     watches: Vec<Arc<Watch>>,
+    /// By object and digest.
+    inspectors: HashMap<(ObjectId, String), Arc<Inspector>>,
     pods: HashMap<ObjectId, (String, Arc<Watch>)>,
 }
 
@@ -32,9 +34,10 @@ pub struct Observed<'a> {
     pub resources: HashMap<ObjectId, Arc<Resource>>,
     pub objects: HashMap<ObjectId, &'a Object>,
     /// The objects that never get tranche's label, and so each need a watch of their own.
-    pub by_name: HashSet<ObjectId>,
-    /// The objects that their policy has a health check for.
-    pub checks: HashMap<ObjectId, &'a Checked>,
+    by_name: HashSet<ObjectId>,
+    pub earlier: Vec<Earlier>,
+    /// The manifests of the pin and of those before it, by object and digest.
+    pub versions: HashMap<(ObjectId, String), Version<'a>>,
 }
 
 type Resolved = Result<Option<Arc<Resource>>, Trouble>;
@@ -43,7 +46,8 @@ impl<'a> Observed<'a> {
     /// The wanted objects, with their identities as far as `resolve` knows their kinds.
     pub fn of(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
         let mut observed = Self::default();
-        for RenderedPolicy { name, digest, inform, checks, objects: rendered } in policies {
+        for policy in policies {
+            let RenderedPolicy { name, digest, inform, drift, objects: rendered, .. } = policy;
             let mut objects = Vec::new();
             for (wave, object) in rendered {
                 let resolved = resolve(object);
@@ -61,12 +65,33 @@ impl<'a> Observed<'a> {
                 });
                 resolved.into_iter().for_each(|resolved| observed.place(&id, resolved));
                 observed.by_name.extend((*inform || object.treatment == Treatment::Absent).then(|| id.clone()));
-                observed.checks.extend(checks.of(&id).map(|check| (id.clone(), check)));
+                observed.versions.insert((id.clone(), object.digest.clone()), Version { policy, object });
                 observed.objects.insert(id, object);
             }
-            observed.wanted.push(WantedPolicy { name: name.clone(), digest: digest.clone(), inform: *inform, objects });
+            observed.wanted.push(WantedPolicy {
+                name: name.clone(),
+                digest: digest.clone(),
+                inform: *inform,
+                drift: *drift,
+                objects,
+            });
         }
         observed
+    }
+
+    /// Takes in an earlier pin, of which the cluster `passed` these policies.
+    fn add_earlier(&mut self, earlier: Self, passed: &[String]) {
+        for mut policy in earlier.wanted.into_iter().filter(|policy| !policy.inform) {
+            // A manifest can be compared only with the same version of its API.
+            policy.objects.retain(|object| {
+                let is_watched = self.resources.contains_key(&object.id) && !self.by_name.contains(&object.id);
+                is_watched && self.resources.get(&object.id) == earlier.resources.get(&object.id)
+            });
+            for key in policy.objects.iter().map(|object| (object.id.clone(), object.digest.clone())) {
+                earlier.versions.get(&key).map(|version| self.versions.entry(key).or_insert(*version));
+            }
+            self.earlier.push(Earlier { passed: passed.contains(&policy.name), policy });
+        }
     }
 
     fn place(&mut self, id: &ObjectId, resolved: Resolved) {
@@ -80,7 +105,13 @@ impl<'a> Observed<'a> {
 
 impl View {
     pub fn new(session: Arc<Session>) -> Self {
-        Self { changes: session.changes(), session, watches: Vec::new(), pods: HashMap::new() }
+        Self {
+            changes: session.changes(),
+            session,
+            watches: Vec::new(),
+            inspectors: HashMap::new(),
+            pods: HashMap::new(),
+        }
     }
 
     /// Asks the member about the wanted objects' kinds.
@@ -97,25 +128,38 @@ impl View {
     }
 
     /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
-    pub async fn observe<'a>(&mut self, policies: &'a [RenderedPolicy], inventory: &Inventory) -> Observed<'a> {
-        let (mut observed, session) = (self.resolve(policies).await, &*self.session);
+    pub async fn observe<'a>(
+        &mut self,
+        owner: &str,
+        policies: &'a [RenderedPolicy],
+        renders: &'a Renders,
+        inventory: &Inventory,
+    ) -> Observed<'a> {
+        let (mut observed, session) = (self.resolve(policies).await, self.session.clone());
+        let session = &*session;
         for entry in &inventory.0 {
             if !observed.objects.contains_key(&entry.id) {
                 observed.place(&entry.id, session.resolve_any(&entry.id.group, &entry.version, &entry.id.kind).await);
             }
         }
 
-        let Observed { resources, objects, by_name, sights, checks, .. } = &mut observed;
+        for (earlier, passed) in &renders.earlier {
+            observed.add_earlier(self.resolve(earlier.policies.as_deref().unwrap_or_default()).await, passed);
+        }
+        self.enlist_inspectors(owner, &observed);
+
+        let Observed { resources, objects, by_name, sights, versions, .. } = &mut observed;
         let scope = |id: &ObjectId, resource: &Arc<Resource>| {
             (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
         };
         let scopes: HashSet<_> = resources.iter().map(|(id, resource)| scope(id, resource)).collect();
-        let (objects, checks) = (&*objects, &*checks);
+        let (objects, versions) = (&*objects, &*versions);
         let opening = scopes.into_iter().map(|scope| async move {
-            let watch = match scope.2.as_ref().and_then(|id| objects.get_key_value(id)) {
-                Some((id, object)) => {
-                    let (key, inspect) = verdicts::inspection(object, checks.get(id).copied(), true);
-                    session.watch_one(&scope.0, id, (&key, inspect)).await
+            let version = |id: &ObjectId| versions.get_key_value(&(id.clone(), objects.get(id)?.digest.clone()));
+            let watch = match scope.2.as_ref().and_then(version) {
+                Some(((id, _), version)) => {
+                    let Inspector { key, inspect } = version.inspector(id);
+                    session.watch_one(&scope.0, id, (&key.to_string(), inspect)).await
                 }
                 None => session.watch(&scope.0, &scope.1).await,
             };
@@ -135,9 +179,40 @@ impl View {
                 };
             sights.insert(id.clone(), sight);
         }
-        let more = verdicts::complete(session, &mut observed).await;
-        self.watches = watches.into_values().flatten().chain(more).collect();
+        self.watches = watches.into_values().flatten().collect();
+
+        // It went by before its inspector was there, or someone has taken its marks off.
+        let is_uninspected = |(id, sight): &(&ObjectId, &Sight)| match sight {
+            Sight::Present(live) if live.owner.as_deref().is_none_or(|other| other == owner) => self
+                .inspector(&observed, id, live.digest.as_ref().filter(|_| live.owner.is_some()))
+                .is_some_and(|it| live.inspected != Some(it.key)),
+            _ => false,
+        };
+        let uninspected = observed.sights.iter().filter(is_uninspected).map(|(id, _)| id.clone()).collect();
+        let inspected = self.look(&observed, uninspected).await;
+        observed.sights.extend(inspected);
+        self.watches.extend(verdicts::accompany(session, &mut observed.sights).await);
         observed
+    }
+
+    /// Has the session inspect each object for whichever of its manifests it is marked with.
+    fn enlist_inspectors(&mut self, owner: &str, observed: &Observed) {
+        self.inspectors.retain(|key, known| observed.versions.get(key).is_some_and(|it| it.key(&key.0) == known.key));
+        let before = self.inspectors.len();
+        for (key, version) in observed.versions.iter().filter(|((id, _), _)| !observed.by_name.contains(id)) {
+            if !self.inspectors.contains_key(key) {
+                self.inspectors.insert(key.clone(), Arc::new(version.inspector(&key.0)));
+            }
+        }
+        if self.inspectors.len() > before {
+            self.session.inspect(owner, self.inspectors.iter());
+        }
+    }
+
+    /// The inspector for an object with this digest; or, for one with none, that of the manifest which is wanted.
+    fn inspector(&self, observed: &Observed, id: &ObjectId, digest: Option<&String>) -> Option<&Inspector> {
+        let digest = digest.or_else(|| Some(&observed.objects.get(id)?.digest))?;
+        self.inspectors.get(&(id.clone(), digest.clone())).map(|inspector| &**inspector)
     }
 
     /// Asks the member for objects by name.
@@ -145,10 +220,12 @@ impl View {
         let look = |id: ObjectId| async move {
             let sight = match observed.resources.get(&id) {
                 None => Sight::Unserved,
-                Some(resource) => match self.session.get(resource, &id).await {
-                    Ok(live) => live.map_or(Sight::Absent, Sight::Present),
-                    Err(trouble) => Sight::Blind(trouble),
-                },
+                Some(resource) => {
+                    match self.session.get_inspected(resource, &id, self.inspector(observed, &id, None)).await {
+                        Ok(live) => live.map_or(Sight::Absent, Sight::Present),
+                        Err(trouble) => Sight::Blind(trouble),
+                    }
+                }
             };
             (id, sight)
         };

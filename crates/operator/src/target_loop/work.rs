@@ -4,20 +4,21 @@ use std::{collections::HashMap, future::pending, sync::Arc};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{FleetCluster, Inventory, ObjectId, Reason, RolloutTarget, State, Trouble, names};
-use tranche_delivery::{Backoff, CallError, Writer};
-use tranche_plan::target::{self, Facts, Others, Sight, Step, Write};
-use tranche_render::{RenderedPolicy, Target};
+use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, State, Trouble};
+use tranche_delivery::Backoff;
+use tranche_plan::target::{self, Facts, Memory, Sight, Step};
+use tranche_render::RenderedPolicy;
 
 use super::{
+    announce::announce,
+    orders::Orders,
     pacing::Pacing,
-    pinned::Pinned,
+    pinned::{Pinned, Renders},
     report::Reporter,
     verdicts::Grace,
     view::{Observed, View},
 };
 use crate::{
-    blame::{self, Origin},
     cluster_loop::FIRST_DEADLINE,
     hub::{Guard, Hub, HubError},
     links::{Link, Reach},
@@ -26,22 +27,23 @@ use crate::{
 };
 
 pub struct Worker<'a> {
-    hub: &'a Hub,
-    key: &'a Key,
-    waker: &'a Waker,
-    reporter: &'a Reporter<'a>,
-    pinned: Option<Arc<Pinned>>,
-    view: Option<View>,
-    turn: Turn,
+    pub(super) hub: &'a Arc<Hub>,
+    pub(super) key: &'a Key,
+    pub(super) waker: &'a Waker,
+    pub(super) reporter: &'a Reporter<'a>,
+    pub(super) view: Option<View>,
+    pub(super) turn: Turn,
+    pub(super) memory: Memory,
+    renders: Option<Renders>,
 }
 
 /// What is remembered within one turn.
-struct Turn {
+pub struct Turn {
     number: u64,
-    refusal: Option<(ObjectId, Trouble)>,
-    pacing: Pacing,
+    pub refusal: Option<(ObjectId, Trouble)>,
+    pub pacing: Pacing,
+    pub grace: Grace,
     retries: Backoff,
-    grace: Grace,
 }
 
 impl Turn {
@@ -50,16 +52,9 @@ impl Turn {
     }
 }
 
-/// The hub's side of the facts. A write to the member is made only while it still holds.
-struct Orders {
-    target: Arc<RolloutTarget>,
-    rollout: Key,
-    cluster: Arc<FleetCluster>,
-}
-
 impl<'a> Worker<'a> {
-    pub fn new(hub: &'a Hub, key: &'a Key, waker: &'a Waker, reporter: &'a Reporter<'a>) -> Self {
-        Self { hub, key, waker, reporter, pinned: None, view: None, turn: Turn::new(0) }
+    pub fn new(hub: &'a Arc<Hub>, key: &'a Key, waker: &'a Waker, reporter: &'a Reporter<'a>) -> Self {
+        Self { hub, key, waker, reporter, renders: None, memory: Memory::default(), view: None, turn: Turn::new(0) }
     }
 
     pub fn member_changes(&mut self) -> Option<&mut watch::Receiver<()>> {
@@ -78,7 +73,7 @@ impl<'a> Worker<'a> {
         let mut looked = HashMap::new();
         let mut watching_pods = false;
         loop {
-            let Some(orders) = self.orders() else {
+            let Some(orders) = Orders::read(self.hub, self.key, self.waker) else {
                 self.look_away();
                 return Ok(None);
             };
@@ -93,22 +88,30 @@ impl<'a> Worker<'a> {
                     return pending().await;
                 }
             }
-            let pinned = self.pinned(&orders).await?;
-            let (inventory, policies) = readable(target, &pinned);
+            let owner = orders.rollout.to_string();
+            let has_passed = {
+                let status = self.reporter.status.lock();
+                (status.turn, status.state) == (Some(pin.turn), Some(State::Compliant))
+            };
+            let renders = Renders::of(self.hub, &orders.rollout, target, has_passed, self.renders.as_ref()).await?;
+            self.renders = Some(renders.clone());
+            let (inventory, policies) = readable(target, &renders.pinned);
             let objects = policies.as_ref().copied().unwrap_or_default();
             let mut observed = match &mut self.view {
-                Some(view) => view.observe(objects, &inventory).await,
+                Some(view) => view.observe(&owner, objects, &renders, &inventory).await,
                 None => Observed::of(objects, |_| None),
             };
             overlay(&mut observed.sights, &looked);
+            self.memory.observe(&owner, &mut observed.sights);
 
-            let others = self.others(&orders, &observed, &inventory).await?;
+            let others = orders.others(self.hub, self.waker, &observed, &inventory).await?;
             let status = self.reporter.status.lock().clone();
-            let has_passed = (status.turn, status.state) == (Some(pin.turn), Some(State::Compliant));
             let grace_ends = if has_passed { None } else { self.turn.grace.hold(&mut observed, pin.revision) };
             let plan = target::next(&Facts {
                 now: Timestamp::now(),
-                owner: &orders.rollout.to_string(),
+                owner: &owner,
+                earlier: &observed.earlier,
+                memory: &self.memory,
                 pin,
                 status: &status,
                 suspended: orders.cluster.spec.suspend,
@@ -120,10 +123,18 @@ impl<'a> Worker<'a> {
                 pod_causes: &self.view.as_ref().map(View::pod_causes).unwrap_or_default(),
             });
             *self.reporter.status.lock() = plan.status;
+            if let Some(view) = self.view.as_ref().filter(|_| !plan.news.is_empty()) {
+                announce(self.hub, &orders, view, &observed, plan.news);
+            }
 
             let retry_at = match (plan.step, &self.view) {
                 (Step::Look(ids), Some(view)) => {
                     looked.extend(view.look(&observed, ids).await);
+                    continue;
+                }
+                (Step::Repair(repair), _) => {
+                    looked.remove(&repair.id);
+                    self.repair(&orders, &observed, repair).await;
                     continue;
                 }
                 (Step::Record(inventory), _) => {
@@ -138,7 +149,7 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
                     Some(Err(later)) => Some(later),
                     _ => {
-                        self.write(&orders, &pinned, &observed, writes, &mut looked).await;
+                        self.write(&orders, &renders.pinned, &observed, writes, &mut looked).await;
                         self.turn.retries.reset();
                         continue;
                     }
@@ -193,119 +204,6 @@ impl<'a> Worker<'a> {
                 drop(view);
                 pending().await
             }
-        }
-    }
-
-    /// `None` if the target, its cluster or its rollout is gone: nothing then vouches for the pin.
-    fn orders(&self) -> Option<Orders> {
-        let target = self.hub.targets.get(self.key, self.waker)?;
-        let rollout = self.key.sibling(&target.spec.rollout);
-        // A rollout's edits reach a target through its pin, so it is followed only while it is missing.
-        self.hub.rollouts.peek(&rollout).or_else(|| self.hub.rollouts.get(&rollout, self.waker))?;
-        let cluster = self.hub.clusters.get(&self.key.sibling(&target.spec.cluster), self.waker)?;
-        Some(Orders { target, rollout, cluster })
-    }
-
-    async fn pinned(&mut self, orders: &Orders) -> Result<Arc<Pinned>, HubError> {
-        if let Some(pinned) = self.pinned.as_ref().filter(|pinned| pinned.serves(&orders.target)) {
-            return Ok(pinned.clone());
-        }
-        let pinned = Arc::new(Pinned::render(self.hub, &orders.rollout, &orders.target).await?);
-        Ok(self.pinned.insert(pinned).clone())
-    }
-
-    /// Who else has a claim. That takes a render for each rollout, so it is worked out only when it can matter.
-    async fn others(
-        &self,
-        orders: &Orders,
-        observed: &Observed<'_>,
-        inventory: &Inventory,
-    ) -> Result<Others, HubError> {
-        let live = || {
-            observed
-                .sights
-                .values()
-                .filter_map(|sight| if let Sight::Present(live) = sight { Some(live) } else { None })
-        };
-        let owner = Some(orders.rollout.to_string());
-        let contested = live().any(|live| live.owner.is_some() && live.owner != owner)
-            || (!observed.sights.is_empty()
-                && inventory.0.iter().any(|entry| entry.informed || !observed.objects.contains_key(&entry.id)));
-        let mut others = if contested {
-            self.hub.others(&orders.rollout, &orders.cluster, self.waker).await?
-        } else {
-            Others::default()
-        };
-        let marked = live().filter_map(|live| live.cluster.as_ref()).filter(|name| *name != orders.cluster.name());
-        let has_target = |name: &&String| {
-            self.hub.targets.get(&self.key.sibling(names::target(&orders.rollout.name, name)), self.waker).is_some()
-        };
-        others.twins = marked.filter(has_target).cloned().collect();
-        Ok(others)
-    }
-
-    async fn write(
-        &mut self,
-        orders: &Orders,
-        pinned: &Pinned,
-        observed: &Observed<'_>,
-        writes: Vec<Write>,
-        looked: &mut HashMap<ObjectId, Sight>,
-    ) {
-        let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
-        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision };
-        for write in writes {
-            let id = write.id();
-            let still_ordered =
-                self.orders().is_some_and(|now| now.target.spec.pin == *pin && !now.cluster.spec.suspend);
-            let (Some(view), Some(resource), true) = (&self.view, observed.resources.get(id), still_ordered) else {
-                return;
-            };
-            self.turn.pacing.tried(id);
-            looked.remove(id);
-            let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
-            let (verb, result) = match (&write, applied) {
-                (Write::Apply(_, seen), Some(object)) => (
-                    "applied",
-                    view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
-                ),
-                (Write::Apply(..), None) => return,
-                (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
-                (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
-            };
-            let refusal = match result {
-                Ok(()) => {
-                    self.reporter.status.lock().touched = true;
-                    self.turn.grace.applied(id);
-                    self.turn.refusal.take_if(|(refused, _)| refused == id);
-                    match write {
-                        Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),
-                        _ => tracing::info!(object = %id, revision = pin.revision, "{verb}"),
-                    }
-                    continue;
-                }
-                Err(CallError::Changed) => return,
-                Err(CallError::Trouble(refusal)) => refusal,
-            };
-            let blamed = |(refused, known): &(ObjectId, Trouble)| {
-                refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
-            };
-            let trouble = match applied.zip(pinned.revision.as_ref()) {
-                _ if self.turn.refusal.as_ref().is_some_and(blamed) => return,
-                Some((object, revision)) => {
-                    let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
-                    blame::explain(
-                        &view.session,
-                        Origin { content: &revision.content, target, writer },
-                        (id, object),
-                        refusal,
-                    )
-                    .await
-                }
-                None => refusal.about(id),
-            };
-            self.turn.refusal = Some((id.clone(), trouble));
-            return;
         }
     }
 }

@@ -26,7 +26,12 @@ pub fn serving<'a>(facts: &Facts<'a>) -> impl Iterator<Item = (&'a RolloutApprov
 }
 
 pub fn bypasses(facts: &Facts, wait: Bypass) -> bool {
-    serving(facts).any(|(approval, _)| approval.spec.bypass.contains(&wait))
+    serving(facts).any(|(approval, status)| approval.spec.bypass.contains(&wait) && is_in_use(status))
+}
+
+/// An emergency ends with its run, and does not begin again for a cluster that joins later.
+fn is_in_use(status: &ApprovalStatus) -> bool {
+    status.conditions.first().is_some_and(|ready| ready.reason == "InUse")
 }
 
 pub fn has_stage(facts: &Facts, stage: &str) -> bool {
@@ -46,21 +51,21 @@ pub fn take(facts: &Facts, approval: &RolloutApproval, clusters: &[String], plan
 
 /// Takes any bypass, and the approval of the stage that the run has `reached`; and keeps every other's status.
 pub fn keep(facts: &Facts, roster: &Roster, reached: Option<&str>, plan: &mut Plan) {
-    let of_stage = reached.and_then(|stage| on_offer(facts, stage));
     let waiting = roster.rows.iter().filter(|row| matches!(row.place, Place::Waiting | Place::Deferred));
     let waiting: HashSet<_> = waiting.filter(|_| !facts.approvals.is_empty()).map(|row| row.cluster.name()).collect();
     for approval in facts.approvals {
-        let is_bypass = !approval.spec.bypass.is_empty() && reason(facts, approval).0 == "Unused";
+        // A second approval of the same thing must not be left over for a later revision.
+        let stage = Some(&*approval.spec.stage).filter(|stage| !stage.is_empty() && *stage != REMOVAL_STAGE);
+        let is_due =
+            !approval.spec.bypass.is_empty() || stage.is_some_and(|it| reached == Some(it) || has_stage(facts, it));
         let serves = used(approval).filter(|status| status.revision == Some(roster.revision));
         let serves = serves.filter(|status| match &*approval.spec.stage {
             REMOVAL_STAGE => status.clusters.iter().any(|name| waiting.contains(&**name)),
-            _ => roster.has_work(),
+            _ => roster.has_work() && (approval.spec.bypass.is_empty() || is_in_use(status)),
         });
         match serves {
             _ if plan.approvals.iter().any(|(name, _)| Some(name) == approval.metadata.name.as_ref()) => {}
-            _ if is_bypass || of_stage.is_some_and(|it| std::ptr::eq(it, &**approval)) => {
-                take(facts, approval, &[], plan)
-            }
+            _ if is_due && reason(facts, approval).0 == "Unused" => take(facts, approval, &[], plan),
             Some(status) => write(approval, in_use(facts, approval, &status.clusters), plan),
             None => {
                 let (reason, message) = reason(facts, approval);

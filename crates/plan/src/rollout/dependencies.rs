@@ -1,13 +1,13 @@
 //! `dependsOn`: waiting for other rollouts.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use petgraph::{algo::astar, graphmap::DiGraphMap};
 use tranche_api::{Bypass, ClusterGroupRollout, FleetCluster, Phase};
 
 use super::{
     Facts, Problem, approvals,
-    roster::{Place, Roster},
+    roster::{Place, Roster, Row},
     selects,
     standing::Wait,
 };
@@ -19,6 +19,8 @@ pub struct Peer {
     pub rollout: Arc<ClusterGroupRollout>,
     /// The digest of its inputs as they are now. It is needed only of a rollout that is depended on.
     pub digest: Option<String>,
+    /// The clusters that it has skipped as offline. The same goes for these.
+    pub offline: HashSet<String>,
 }
 
 impl Peer {
@@ -27,15 +29,24 @@ impl Peer {
     }
 
     /// What it is doing, unless it has succeeded with its present inputs on its present clusters.
-    fn unfinished(&self, fleet: &[Arc<FleetCluster>]) -> Option<String> {
+    fn unfinished(&self, fleet: &[Arc<FleetCluster>], ours: &Roster) -> Option<String> {
         let rollout = &*self.rollout;
         let Some((status, phase)) = rollout.status.as_ref().and_then(|status| Some((status, status.phase?))) else {
             return Some("has not begun".into());
         };
-        let selected = fleet.iter().filter(|cluster| selects(&rollout.spec, cluster)).count();
+        // Its status may not show yet a cluster that has joined, been resumed or come back, which ours has noticed.
+        let selected: Vec<_> = fleet.iter().filter(|cluster| selects(&rollout.spec, cluster)).collect();
+        let away =
+            selected.iter().filter(|cluster| cluster.spec.suspend || self.offline.contains(cluster.name())).count();
+        let is_back =
+            |row: &Row| row.status().is_some() && !row.is_unreachable() && self.offline.contains(row.cluster.name());
         let is_current = Some(status.observed_generation) == rollout.metadata.generation
             && status.digest == self.digest
-            && status.summary.as_ref().is_some_and(|summary| summary.total as usize >= selected);
+            && status
+                .summary
+                .as_ref()
+                .is_some_and(|it| it.total as usize >= selected.len() && it.skipped as usize <= away)
+            && !ours.with(Place::Waiting).any(is_back);
         match phase {
             Phase::Succeeded if is_current => None,
             Phase::Succeeded => Some("has a change still to roll out".into()),
@@ -62,9 +73,13 @@ pub fn wait(facts: &Facts, roster: &Roster) -> Option<Wait> {
     if has_begun || roster.with(Place::Waiting).next().is_none() || approvals::bypasses(facts, Bypass::Dependency) {
         return None;
     }
+    unmet(facts, roster)
+}
+
+pub fn unmet(facts: &Facts, roster: &Roster) -> Option<Wait> {
     facts.rollout.spec.depends_on.iter().find_map(|name| {
         let peer = facts.peers.iter().find(|peer| peer.name() == name);
-        let state = peer.map_or(Some("does not exist".into()), |peer| peer.unfinished(facts.clusters))?;
+        let state = peer.map_or(Some("does not exist".into()), |peer| peer.unfinished(facts.clusters, roster))?;
         Some(Wait::Dependency { name: name.clone(), state })
     })
 }

@@ -5,6 +5,7 @@ use tranche_api::{Action, Pin, Snapshot, State};
 use super::{
     Facts, Plan,
     batches::Places,
+    dependencies,
     pins::Pins,
     roster::{Roster, Row},
     rules::Rules,
@@ -20,12 +21,12 @@ fn holds_nothing(row: &Row) -> bool {
     row.action == Action::Apply && !row.cluster.spec.suspend && row.target.is_none_or(emptied)
 }
 
-/// Starts as many as there are places for, in their windows, unless too many before them have failed.
+/// Starts as many as there are places for, in their windows and after their dependencies, unless too many before them have failed.
 pub fn start(facts: &Facts, roster: &Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
     let Some(stable) = facts.stable().filter(|stable| stable.head.number < roster.revision) else { return };
     let failed =
         roster.rows.iter().filter_map(|row| row.target).filter(|it| it.spec.pin.joins && it.state().is_failure());
-    if failed.count() > rules.max_failures {
+    if failed.count() > rules.max_failures || dependencies::unmet(facts, roster).is_some() {
         return;
     }
     let length = rules.lone_turn_length().min(rules.turn_length(Default::default(), 1));

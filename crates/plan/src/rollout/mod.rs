@@ -9,6 +9,7 @@ mod facts;
 mod gates;
 mod health;
 mod history;
+mod in_sync;
 mod joiners;
 mod labels;
 mod offline;
@@ -30,6 +31,7 @@ mod soak;
 mod stable;
 mod standing;
 mod status;
+mod troubles;
 mod windows;
 
 pub use approvals::approval_status;
@@ -42,7 +44,8 @@ pub use problem::Problem;
 pub use progress::progress;
 pub use selection::sort_by_name;
 pub(crate) use sentence::largest_cause;
-use tranche_api::{ClusterStatus, FleetCluster, Phase, RevisionHead, RolloutStatus};
+use tranche_api::{ClusterStatus, FleetCluster, Phase, Reason, RevisionHead, RolloutStatus};
+pub use troubles::{Failing, Troubles, troubles};
 
 use self::{
     batches::Schedule,
@@ -50,9 +53,10 @@ use self::{
     pins::Pins,
     revisions::Change,
     rollback::Returns,
-    roster::Roster,
+    roster::{Place, Roster},
     rules::Rules,
     selection::Selection,
+    soak::Soak,
     standing::{Standing, Wait},
 };
 
@@ -93,7 +97,14 @@ fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan 
 fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
     let selection = Selection::of(facts);
     let rules = Rules::of(facts, &selection);
-    let (change, settling) = revisions::change(facts, &selection, &rules);
+    let (mut change, settling) = revisions::change(facts, &selection, &rules);
+    // Reverting the change in Git must not put the rest of its rollback behind windows and approvals.
+    if matches!(&change, Change::Revision(head) if facts.stable().is_some_and(|stable| stable.head.digest == head.digest))
+        && facts.is_rolled_back()
+        && Returns::of(facts, &Roster::for_run(facts, &selection)).left() > 0
+    {
+        change = Change::None;
+    }
     if let Change::Revision(head) = change {
         return (Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() }, None);
     }
@@ -127,14 +138,26 @@ fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
     for time in [standing.ends_at(facts, &rules), health.changes_at, schedule.changes_at] {
         plan.wake_by(time);
     }
-    // A restart loses the verdicts of preflight. The last word stands until they are back.
-    let had_verdict =
-        facts.same_run().is_some_and(|before| matches!(before.phase, Some(Phase::Halted | Phase::Succeeded)));
-    if !(matches!(standing, Standing::Preflight) && had_verdict && facts.preflight.is_empty()) {
+    if !last_word_stands(facts, &standing, &roster) {
         plan.events.extend(events::of_change(facts.status, &status));
         plan.status = Some(status);
     }
     (plan, None)
+}
+
+/// A restart loses the verdicts of preflight and of gates. The status stays as it is until they are back.
+fn last_word_stands(facts: &Facts, standing: &Standing, roster: &Roster) -> bool {
+    let Some(before) = facts.same_run() else { return false };
+    match (standing, before.phase) {
+        (Standing::Preflight, Some(Phase::Halted | Phase::Succeeded)) => facts.preflight.is_empty(),
+        (Standing::Progressing, Some(Phase::Halted)) => {
+            Some(before.observed_generation) == facts.rollout.metadata.generation
+                && before.failures.iter().any(|group| group.reason == Reason::GateFailed)
+                && roster.rows.iter().any(|row| row.soak == Some(Soak::Unanswered))
+                && roster.with(Place::Starting).next().is_none()
+        }
+        _ => false,
+    }
 }
 
 /// How a run stands before any cluster is started.
@@ -164,6 +187,8 @@ impl<'a> Survey<'a> {
         if is_live {
             removals = removals::guard(facts, &mut roster, rules, plan);
             plan.trials = trials;
+        }
+        if !facts.is_rolled_back() {
             offline::skip(&mut roster, rules, plan, pins);
         }
         soak::watch(facts, &mut roster, rules, plan, pins);
@@ -174,7 +199,7 @@ impl<'a> Survey<'a> {
             let reached = if let Some(Wait::Stage(stage)) = &wait { Some(&**stage) } else { None };
             approvals::keep(facts, &roster, reached, plan);
         }
-        let returns = Returns::of(facts, &roster, selection, rules);
+        let returns = Returns::of(facts, &roster);
         let standing = Standing::of(facts, change, &roster, (&health, &returns), rules, (wait, &plan.trials));
         Self { roster, health, schedule, returns, standing }
     }

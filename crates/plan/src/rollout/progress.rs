@@ -110,6 +110,7 @@ fn count<'a>(
     for (name, state) in policies {
         let tally = tallies.entry((PartKind::FleetPolicy, name)).or_default();
         tally.summary.add(state);
+        tally.summary.drifted += u32::from(row.drift().any(|entry| entry.policy == name));
         tally.failing.extend((unhealthy && cause.policy.is_none_or(|policy| policy == name)).then_some(row));
     }
     let mut hasher = DefaultHasher::new();

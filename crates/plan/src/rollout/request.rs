@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use tranche_api::{
-    Phase, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, digest, marks, one_line, some_names,
+    HistoryEntry, Phase, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, digest, marks, one_line,
+    some_names,
 };
 
-use super::{Event, Facts, rollback};
+use super::{Event, Facts, revisions::RELABELLED, rollback};
 use crate::MESSAGE_BYTES;
 
 const MOST_ID_BYTES: usize = 256;
@@ -42,7 +43,13 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
         return Err(format!("it is about revision {}, and the current one is {current}", request.revision));
     }
     match (request.action, request.to) {
-        (RequestAction::Retry, None) => Ok((retry(facts), format!("Revision {current} is tried again."))),
+        (RequestAction::Retry, None) => {
+            let is_stuck = facts.is_rolled_back()
+                || facts.status.phase == Some(Phase::TimedOut)
+                || facts.targets.iter().any(|it| it.state().is_failure());
+            let idle = "No cluster has failed its turn, so only the timeout starts again. Readiness and gates are watched all along.";
+            Ok((retry(facts), if is_stuck { format!("Revision {current} is tried again.") } else { idle.into() }))
+        }
         (RequestAction::Retry, Some(_)) => Err("a Retry takes no \"to\"".into()),
         (RequestAction::Rollback, to) => roll_back(facts, current, to),
     }
@@ -50,7 +57,7 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
 
 fn retry(facts: &Facts) -> RolloutStatus {
     let run = facts.run();
-    let again = Run { retries: run.retries.saturating_add(1), ..Run::default() };
+    let again = Run { retries: run.retries.saturating_add(1), stable_before: run.stable_before, ..Run::default() };
     match run.rollback {
         Some(_) => RolloutStatus { batch: None, ..facts.status_with(again) },
         None => facts.status_with(Run { finished_batches: run.finished_batches, ..again }),
@@ -64,7 +71,10 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
     }
     let succeeded = Phase::Succeeded.to_string();
     let earlier = facts.status.history.iter().find(|it| it.revision < current && it.phase == succeeded);
-    let number = to.or(stable.filter(|stable| *stable < current)).or(earlier.map(|entry| entry.revision));
+    let number = to
+        .or(stable.filter(|stable| *stable < current))
+        .or(facts.run().stable_before)
+        .or(earlier.map(|entry| entry.revision));
     let kept = || match some_names(facts.stored.range(..current).rev().map(u64::to_string)) {
         none if none.is_empty() => "No earlier revision is kept".to_owned(),
         some => format!("Kept: {some}"),
@@ -87,5 +97,13 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
         failures: failures.unwrap_or_default(),
     };
     let status = RolloutStatus { stable_revision: Some(number), ..rollback::decide(facts, rollback) };
-    Ok((status, format!("Revision {current} is rolled back to revision {number}.")))
+    let mut message = format!("Revision {current} is being rolled back to revision {number}.");
+    let last_stable = stable.filter(|stable| *stable < current).or(facts.run().stable_before);
+    let is_lost = |it: &&HistoryEntry| {
+        it.revision > number && Some(it.revision) <= last_stable && it.cause.starts_with(RELABELLED)
+    };
+    if let Some(HistoryEntry { revision, cause, .. }) = facts.status.history.iter().find(is_lost) {
+        message += &format!(" That does not undo revision {revision} ({cause}): their old values are not kept.");
+    }
+    Ok((status, message))
 }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use tranche_api::{
-    Action, Part, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, State, digest, one_line, some_names,
-};
+use tranche_api::{Action, Part, Phase, Pin, RevisionHead, RolloutStatus, State, digest, one_line, some_names};
 
 use super::{
     Facts, Inputs, Plan, Problem, labels,
@@ -15,6 +13,9 @@ use super::{
     selection::Selection,
     stable,
 };
+
+/// How the cause of a revision that changes no policy or override begins.
+pub const RELABELLED: &str = "labels or variables of";
 
 /// How the inputs stand to the current revision.
 pub enum Change {
@@ -107,7 +108,7 @@ fn head(facts: &Facts, inputs: &Inputs, relabelled: BTreeMap<String, String>) ->
         Some(current) if current.head.digest != inputs.digest => changes(before, &parts, number),
         Some(current) => {
             let new = relabelled.iter().filter(|(name, digest)| current.head.relabelled.get(*name) != Some(digest));
-            format!("labels or variables of FleetCluster {} changed", some_names(new.map(|(name, _)| name)))
+            format!("{RELABELLED} FleetCluster {} changed", some_names(new.map(|(name, _)| name)))
         }
     };
     RevisionHead {
@@ -163,11 +164,11 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
             pins.set(row.cluster.name(), row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0)));
         }
     }
-    let way_back = |target: &RolloutTarget| {
-        target.spec.pin.stable.as_ref().filter(|_| !stable::has_passed(stable, target)).map(|it| it.revision)
-    };
-    let pinned = facts.targets.iter().flat_map(|target| [Some(target.spec.pin.revision), way_back(target)]);
-    let pinned: BTreeSet<u64> = pinned.flatten().collect();
+    let mut pinned = BTreeSet::new();
+    for (target, pin) in facts.targets.iter().map(|target| (target, &target.spec.pin)) {
+        let is_past = stable::has_passed(stable, target) && pin.frozen.is_empty();
+        pinned.extend(pin.before().filter(|_| !is_past).map(|earlier| earlier.revision).chain([pin.revision]));
+    }
     plan.dropped_revisions =
         facts.stored.iter().copied().filter(|number| !kept.contains(number) && !pinned.contains(number)).collect();
 }

@@ -9,7 +9,6 @@ use super::{
     pins::Pins,
     roster::{Place, Roster, Row},
     rules::Rules,
-    selection::Selection,
     sentence, stable,
     standing::Standing,
     status,
@@ -23,7 +22,7 @@ const MOST_GROUPS_KEPT: usize = 3;
 pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &Standing) -> Option<RolloutStatus> {
     let stop = health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_)))?;
     let is_due = facts.strategy().on_failure == OnFailure::Rollback
-        && matches!(standing, Standing::Stopped(_) | Standing::TimedOut)
+        && matches!(standing, Standing::Stopped(_) | Standing::TimedOut | Standing::Invalid(_))
         && facts.stable().is_some_and(|stable| stable.head.number < roster.revision)
         // What was stored before a restart may have mended since.
         && roster.with(Place::Started).all(|row| !facts.unverified.contains(row.cluster.name()));
@@ -46,22 +45,22 @@ pub struct Returns {
     due: Vec<(usize, Snapshot)>,
     /// The clusters that cannot have theirs now: suspended, or offline since before the revision could reach them.
     pub away: Vec<String>,
-    /// Whether the spec is too wrong, or the revision to return to is not at hand, for any to be given.
-    stuck: bool,
+    /// The clusters whose way back is a revision that is not at hand.
+    pub stranded: Vec<String>,
 }
 
 impl Returns {
-    pub fn of(facts: &Facts, roster: &Roster, selection: &Selection, rules: &Rules) -> Self {
-        let Some(rollback) = facts.run().rollback else { return Self::default() };
-        let stuck = rules.problem.is_some() || selection.problem.is_some();
-        let mut returns = Self { stuck, ..Self::default() };
+    pub fn of(facts: &Facts, roster: &Roster) -> Self {
+        let (Some(rollback), mut returns) = (facts.run().rollback, Self::default()) else { return Self::default() };
         for (index, row) in roster.rows.iter().enumerate() {
-            let Some(target) = row.target.filter(|target| target.spec.pin.action == Action::Apply) else { continue };
-            let Some(goal) = goal(facts, &rollback, row, target) else { continue };
-            if row.cluster.spec.suspend || (row.is_unreachable() && !row.has_been_given(facts.status.stable_revision)) {
-                returns.away.push(row.cluster.name().to_owned());
-            } else {
-                returns.due.push((index, goal));
+            let Some(target) = row.target.filter(|it| must_move(facts, &rollback, row, it)) else { continue };
+            let name = row.cluster.name().to_owned();
+            let is_away = row.is_unreachable() && !row.has_been_given(facts.status.stable_revision);
+            match goal(facts, &rollback, row, target) {
+                Some(goal) if goal.digest == target.spec.pin.digest && target.state() == State::Compliant => {}
+                _ if row.cluster.spec.suspend || is_away => returns.away.push(name),
+                Some(goal) => returns.due.push((index, goal)),
+                None => returns.stranded.push(name),
             }
         }
         // One that cannot be reached would keep a place for its whole time.
@@ -76,10 +75,6 @@ impl Returns {
         self.due.len()
     }
 
-    pub fn is_stuck(&self) -> bool {
-        self.stuck
-    }
-
     /// Starts as many as there are places for.
     pub fn start(self, facts: &Facts, roster: &mut Roster, rules: &Rules, pins: &mut Pins) {
         let (mut places, frozen, retries) = (Places::of(facts), frozen(facts), facts.run().retries);
@@ -90,32 +85,41 @@ impl Returns {
             }
             let undone = Undone { revision: roster.revision, digest: row.holding.digest.clone() };
             let pin = Pin::new(row.next_turn(), goal.clone(), (facts.now, facts.after(rules.lone_turn_length())));
-            let pin = Pin { stable: Some(goal), rolls_back: Some(undone), frozen: frozen.clone(), retries, ..pin };
+            let earlier = row.target.map(|target| stable::earlier(target, Some(&goal))).unwrap_or_default();
+            let pin =
+                Pin { earlier, stable: Some(goal), rolls_back: Some(undone), frozen: frozen.clone(), retries, ..pin };
             pins.set(row.cluster.name(), pin);
             (row.place, row.started_at, row.gate) = (Place::Starting, Some(facts.now), None);
         }
     }
 }
 
-/// Where a cluster must go, unless it is there or on its way.
+/// Whether a cluster has been given what it should not keep, and is not on its way back.
+fn must_move(facts: &Facts, rollback: &Rollback, row: &Row, target: &RolloutTarget) -> bool {
+    let (pin, stable) = (&target.spec.pin, facts.status.stable_revision);
+    let gave_up =
+        target.state() == State::Skipped || (row.place == Place::Skipped && target.state() != State::Compliant);
+    let is_astray = match rollback.all {
+        true => Some(pin.revision) != stable,
+        false => Some(pin.revision) > stable || stable::has_failed(facts, pin),
+    };
+    pin.action == Action::Apply && (is_astray || (gave_up && pin.rolls_back.is_some()))
+}
+
+/// Where a cluster must go; `None` if that revision cannot be read.
 fn goal(facts: &Facts, rollback: &Rollback, row: &Row, target: &RolloutTarget) -> Option<Snapshot> {
     let (pin, name, number) = (&target.spec.pin, row.cluster.name(), facts.status.stable_revision?);
-    let gave_up = row.place == Place::Skipped || matches!(target.state(), State::NotApplied | State::Skipped);
-    let is_there = if rollback.all { pin.revision == number } else { pin.revision <= number };
-    if is_there && !(gave_up && pin.rolls_back.is_some() && target.state() != State::Compliant) {
-        return None;
-    }
     let last = stable::last(facts, target).filter(|last| last.revision <= number);
     let of_stable = |site| facts.stable().map(|stable| Snapshot::of(number, site, &(stable.render)(site)));
-    let goal = match &last {
-        Some(last) if !rollback.all && facts.stored.contains(&last.revision) => last.clone(),
+    match &last {
+        Some(last) if !rollback.all && facts.stored.contains(&last.revision) => Some(last.clone()),
         // With the labels and variables that the cluster had then, where they are known.
-        Some(last) if pin.revision < number => of_stable(last.site(name))?,
-        _ => of_stable(
-            pin.stable.as_ref().filter(|it| it.revision <= number).map_or(facts.site(row.cluster), |it| it.site(name)),
-        )?,
-    };
-    (goal.digest != pin.digest || target.state() != State::Compliant).then_some(goal)
+        Some(last) if pin.revision < number => of_stable(last.site(name)),
+        _ => {
+            let then = pin.stable.as_ref().filter(|it| it.revision <= number);
+            of_stable(then.map_or(facts.site(row.cluster), |it| it.site(name)))
+        }
+    }
 }
 
 /// The policies with `rollback: Never`, in either revision or as they are now.

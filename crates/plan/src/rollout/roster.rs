@@ -7,8 +7,8 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, FleetCluster, Holding, Labels, Pin, Readiness, Reason, RolloutTarget, Site, Snapshot, State, TargetStatus,
-    Trouble,
+    Action, DriftEntry, FleetCluster, Holding, Labels, Pin, Readiness, Reason, RolloutTarget, Site, Snapshot, State,
+    TargetStatus, Trouble,
 };
 
 use super::{
@@ -222,7 +222,14 @@ impl<'a> Row<'a> {
         let site =
             if applies { site } else { Site { labels: &none, variables: &none, secret_variables: None, ..site } };
         let stable = self.target.filter(|_| applies).and_then(|target| stable::last(facts, target));
-        Pin { action: self.action, stable, ..Pin::new(turn, Snapshot::of(revision, site, &self.holding), times) }
+        let earlier =
+            self.target.filter(|_| applies).map(|it| stable::earlier(it, stable.as_ref())).unwrap_or_default();
+        Pin {
+            action: self.action,
+            stable,
+            earlier,
+            ..Pin::new(turn, Snapshot::of(revision, site, &self.holding), times)
+        }
     }
 
     fn needs_nothing(&self) -> bool {
@@ -255,6 +262,11 @@ impl<'a> Row<'a> {
     /// Whether it is in progress, or soaking.
     pub fn is_active(&self) -> bool {
         self.state() == State::InProgress || self.soak.is_some()
+    }
+
+    /// The cases of drift that still stand on it.
+    pub fn drift(&self) -> impl Iterator<Item = &'a DriftEntry> + use<'a> {
+        self.status().into_iter().flat_map(|status| &status.drift).filter(|entry| entry.is_open())
     }
 
     pub fn is_unreachable(&self) -> bool {

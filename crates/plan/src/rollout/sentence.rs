@@ -1,7 +1,9 @@
 //! The `Ready` condition's reason and message: what the run waits for, until when, and the command that would move it.
 
 use jiff::Timestamp;
-use tranche_api::{BatchStatus, FailureGroup, OnFailure, REMOVAL_STAGE, State, Summary, count, seconds, some_names};
+use tranche_api::{
+    BatchStatus, FailureGroup, OnFailure, REMOVAL_STAGE, Reason, State, Summary, count, seconds, some_names,
+};
 
 use super::{
     Facts, approvals,
@@ -37,7 +39,7 @@ pub fn of<'a>(
             let so_far = problem.as_ref().map(|it| format!(" As they stand: {}.", it.message)).unwrap_or_default();
             ("Settling", format!("Waiting for the inputs to be quiet for {}.{so_far}", strategy.settle))
         }
-        Standing::Invalid(problem) => (problem.reason, format!("Halted: {}.", problem.message)),
+        Standing::Invalid(problem) => (problem.reason, format!("Halted: {}.", problem.message.trim_end_matches('.'))),
         Standing::Preflight => ("Preflight", format!("Trying the revision on {not_started}, as a dry run.")),
         Standing::Waiting(wait) => waiting(facts, roster, wait),
         Standing::Progressing => progressing(facts, roster, progress),
@@ -49,6 +51,7 @@ pub fn of<'a>(
             let (reason, what) = stop(facts, stopped);
             let faulty = match progress.failures.first() {
                 Some(group) if group.override_.is_some() => "override",
+                Some(group) if group.reason == Reason::GateFailed => "policy, the cluster or the gate",
                 _ => "policy or the cluster",
             };
             let way_back = facts.status.stable_revision.is_some_and(|stable| stable < roster.revision);
@@ -58,7 +61,10 @@ pub fn of<'a>(
                 _ if strategy.on_failure == OnFailure::Rollback => {
                     ": there is no earlier stable revision to roll back to.".into()
                 }
-                _ => format!(", or run: {}", command(facts, "retry", "")),
+                _ if roster.rows.iter().any(|row| row.state().is_failure()) => {
+                    format!(", or run: {}", command(facts, "retry", ""))
+                }
+                _ => ".".into(),
             };
             (reason, format!("Halted{at}: {what}.{cause} Fix the {faulty}, and the rollout goes on{advice}"))
         }
@@ -74,7 +80,7 @@ pub fn of<'a>(
     }
 }
 
-fn command(facts: &Facts, verb: &str, flags: &str) -> String {
+pub fn command(facts: &Facts, verb: &str, flags: &str) -> String {
     let namespace = facts.rollout.metadata.namespace.as_ref().map(|name| format!(" -n {name}")).unwrap_or_default();
     format!("tranche {verb} {}{namespace}{flags}", facts.name())
 }
@@ -226,6 +232,13 @@ fn rolling_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {
             format!("It is suspended, with {left} to go. To go on: {}", command(facts, "resume", ""))
         }
         Some(under_way) => format!("With {left} to go, waiting for {under_way}"),
+        None if it.left == 0 => {
+            let other = command(facts, "rollback", " --to N");
+            format!(
+                "Waiting to read that revision, for {}. If it is gone, name another: {other}",
+                some_names(&it.stranded)
+            )
+        }
         None => format!("Waiting for a place for {left}."),
     };
     format!("Rolling back {} {next}", retreat(facts, roster, it))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use tranche_api::{Gate, RolloutTarget, State};
+use tranche_api::{Gate, RolloutTarget, Run, State};
 
 use super::{
     Answer, Ask, Facts, Plan,
@@ -31,13 +31,17 @@ pub fn watch(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan,
     if facts.is_rolled_back() {
         return;
     }
-    let finished = facts.run().finished_batches;
+    let Run { finished_batches: finished, retries, .. } = facts.run();
     // A batch soaks as one. Outside batches, and once the run has succeeded, each cluster soaks alone.
     let mut groups: BTreeMap<_, Vec<&mut Row>> = BTreeMap::new();
     for (index, row) in roster.rows.iter_mut().enumerate().filter(|(_, row)| row.place == Place::Started) {
         let Some(target) = row.target else { continue };
         if row.state() == State::InProgress && !target.spec.pin.soaking && rules.must_soak(row) {
             pins.edit(target, |pin| pin.soaking = true);
+        }
+        // A retry is of the turns that had failed by then.
+        if row.state() == State::InProgress && target.spec.pin.retries < retries {
+            pins.edit(target, |pin| pin.retries = retries);
         }
         if is_unhealthy(row, facts.now) {
             ask(facts, rules, row, None, plan);

@@ -1,8 +1,11 @@
-//! What each cluster last held that is known to be good.
+//! What each cluster held before its turn: what is known to be good, and what else may be left.
 
-use tranche_api::{Action, Phase, RolloutTarget, Snapshot, State};
+use tranche_api::{Action, Phase, Pin, RolloutTarget, Snapshot, State};
 
 use super::Facts;
+
+/// Each costs a render and keeps a revision. Objects that are older still are not repaired until they are replaced.
+const MOST_EARLIER: usize = 3;
 
 /// Whether the cluster passed with its pin, and no later revision than the stable one gave it.
 pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
@@ -21,8 +24,30 @@ pub fn last(facts: &Facts, target: &RolloutTarget) -> Option<Snapshot> {
     {
         return Some(Snapshot { revision: stable.head.number, ..pin.snapshot() });
     }
-    // It was away during the stable run, and may have been left with a revision that failed elsewhere.
-    let succeeded = Phase::Succeeded.to_string();
-    let failed = facts.status.history.iter().any(|it| it.revision == pin.revision && it.phase != succeeded);
-    if failed { pin.stable.clone() } else { Some(pin.snapshot()) }
+    if has_failed(facts, pin) { pin.stable.clone() } else { Some(pin.snapshot()) }
+}
+
+/// Whether a pin is of a run that did not succeed. A cluster that was away since may have been left with one.
+pub fn has_failed(facts: &Facts, pin: &Pin) -> bool {
+    let (is_ordinary, succeeded) = (pin.rolls_back.is_none() && !pin.joins, Phase::Succeeded.to_string());
+    let run = facts.status.history.iter().find(|entry| entry.revision == pin.revision);
+    is_ordinary && Some(pin.revision) != facts.status.stable_revision && run.is_some_and(|run| run.phase != succeeded)
+}
+
+/// The pins that a new turn must know of, besides the `stable` one, to repair what it has not replaced yet.
+pub fn earlier(target: &RolloutTarget, stable: Option<&Snapshot>) -> Vec<Snapshot> {
+    let (pin, is_compliant) = (&target.spec.pin, target.state() == State::Compliant);
+    let passed = |name: &String| {
+        let reported = target.answer().into_iter().flat_map(|status| &status.policies);
+        reported.into_iter().any(|policy| policy.name == *name && policy.state == State::Compliant)
+    };
+    let own =
+        Snapshot { policies: pin.policies.iter().filter(|name| passed(name)).cloned().collect(), ..pin.snapshot() };
+    // A turn that is under way may have written more than it has reported.
+    let has_written = target.touched() || matches!(target.state(), State::Compliant | State::InProgress);
+    let older = pin.earlier.iter().filter(|_| !is_compliant || !pin.frozen.is_empty()).cloned();
+    let mut earlier: Vec<_> = has_written.then_some(own).into_iter().chain(older).take(MOST_EARLIER).collect();
+    earlier.pop_if(|last| stable.is_some_and(|stable| stable.digest == last.digest));
+    earlier.retain(|_| pin.action == Action::Apply);
+    earlier
 }

@@ -12,6 +12,7 @@ use super::{
     roster::{Place, Roster, Row},
     rules::Rules,
     sentence::{self, Progress},
+    soak::Soak,
 };
 
 pub enum Standing {
@@ -57,6 +58,7 @@ pub struct Retreat {
     pub rollback: Rollback,
     pub left: usize,
     pub away: Vec<String>,
+    pub stranded: Vec<String>,
 }
 
 impl Standing {
@@ -68,16 +70,23 @@ impl Standing {
         rules: &Rules,
         (wait, trials): (Option<Wait>, &Trials),
     ) -> Self {
-        let retreat =
-            facts.run().rollback.map(|rollback| Retreat { rollback, left: returns.left(), away: returns.away.clone() });
-        let returning = returns.left() > 0 || roster.with(Place::Returning).any(|row| row.state() == State::InProgress);
+        let retreat = facts.run().rollback.map(|rollback| Retreat {
+            rollback,
+            left: returns.left(),
+            away: returns.away.clone(),
+            stranded: returns.stranded.clone(),
+        });
+        let returning = returns.left() + returns.stranded.len() > 0
+            || roster.with(Place::Returning).any(|row| row.state() == State::InProgress);
         let under_way = roster.rows.iter().any(Row::is_active);
-        let out_of_time = rules.timeout.is_some_and(|timeout| facts.time_spent() >= timeout);
+        // The last soak starts nobody, and ends by itself unless a cluster is below strength.
+        let is_late =
+            |row: &Row| matches!(row.state(), State::NotApplied | State::InProgress) || row.soak == Some(Soak::Broken);
+        let out_of_time =
+            rules.timeout.is_some_and(|timeout| facts.time_spent() >= timeout) && roster.rows.iter().any(is_late);
         match (change, retreat, &health.stop) {
             // A fix with a typo in it must not keep a bad revision on the clusters.
-            (Change::Invalid(_) | Change::None, Some(retreat), _) if returning && !returns.is_stuck() => {
-                Self::RollingBack(retreat)
-            }
+            (Change::Invalid(_) | Change::None, Some(retreat), _) if returning => Self::RollingBack(retreat),
             (Change::Settling { until, problem }, ..) => Self::Settling { until, problem },
             (Change::Invalid(problem), ..) => Self::Invalid(problem),
             (Change::Revision(_), ..) => Self::Settling { until: facts.now, problem: None },
@@ -109,7 +118,10 @@ impl Standing {
     pub fn ends_at(&self, facts: &Facts, rules: &Rules) -> Option<Timestamp> {
         match self {
             Self::Settling { until, .. } => Some(*until).filter(|until| *until > facts.now),
-            Self::Progressing => rules.timeout.map(|timeout| facts.after(timeout.saturating_sub(facts.time_spent()))),
+            Self::Progressing => rules
+                .timeout
+                .map(|timeout| facts.after(timeout.saturating_sub(facts.time_spent())))
+                .filter(|end| *end > facts.now),
             _ => None,
         }
     }

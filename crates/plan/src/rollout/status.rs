@@ -12,7 +12,7 @@ use super::{
     Facts,
     batches::Schedule,
     health::is_unhealthy,
-    history,
+    history, in_sync,
     roster::{Cause, Place, Roster, Row},
     rules::Rules,
     sentence::Progress,
@@ -33,6 +33,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
     let batch = schedule.current(facts, roster, rules);
     let mut summary = Summary::default();
     roster.rows.iter().for_each(|row| summary.add(row.state()));
+    summary.drifted = roster.rows.iter().filter(|row| row.drift().next().is_some()).count() as u32;
     let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
     let failures = match facts.run().rollback {
         // Why it was rolled back stays in sight, after whatever the rollback itself runs into.
@@ -90,6 +91,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         failures,
         ..RolloutStatus::default()
     };
+    status.conditions.push(in_sync::condition(facts, roster));
     status.history = history::of(facts, &status, standing.is_about_inputs());
     list_clusters(facts, roster, &mut status);
     status
@@ -105,7 +107,11 @@ fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
     let run = facts.run();
     match phase {
         // A cluster that joins later has the whole `timeout` again.
-        Phase::Succeeded => Run { finished_batches: batch, retries: run.retries, ..Run::default() },
+        Phase::Succeeded => {
+            let stable_before =
+                facts.status.stable_revision.filter(|stable| *stable < facts.last_number()).or(run.stable_before);
+            Run { finished_batches: batch, retries: run.retries, stable_before, ..Run::default() }
+        }
         Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(microseconds(facts.now))), ..run },
         _ => {
             let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);
@@ -130,7 +136,9 @@ fn policies(parts: &[Part], roster: &Roster) -> Vec<PolicySummary> {
     let mut summaries: BTreeMap<&str, Summary> = BTreeMap::new();
     for row in &roster.rows {
         for policy in &row.holding.policies {
-            summaries.entry(&policy.name).or_default().add(policy_state(row, policy).0);
+            let summary = summaries.entry(&policy.name).or_default();
+            summary.add(policy_state(row, policy).0);
+            summary.drifted += u32::from(row.drift().any(|entry| entry.policy == policy.name));
         }
     }
     let summary = |policy: &Part| PolicySummary {
@@ -174,7 +182,12 @@ pub fn failures(failing: &[&Row]) -> Vec<FailureGroup> {
 fn list_clusters(facts: &Facts, roster: &Roster, status: &mut RolloutStatus) {
     let mut rows: Vec<_> = roster.rows.iter().collect();
     rows.sort_by_cached_key(|row| {
-        (!is_unhealthy(row, facts.now), row.state() != State::InProgress, row.batch.unwrap_or(u32::MAX))
+        (
+            !is_unhealthy(row, facts.now),
+            row.state() != State::InProgress,
+            row.drift().next().is_none(),
+            row.batch.unwrap_or(u32::MAX),
+        )
     });
     let mut bytes = serde_json::to_vec(&status).map_or(0, |json| json.len());
     let listed = rows.iter().take(MOST_CLUSTERS).map(|row| cluster(facts, row)).take_while(|cluster| {
@@ -222,6 +235,7 @@ pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
             _ => row.status().and_then(|status| status.revision),
         },
         readiness: row.readiness(),
+        drifted: row.drift().next().is_some(),
         started_at: row.started_at.map(seconds),
         completed_at: row.answer().filter(|_| row.place == Place::Started).and_then(|it| it.completed_at.clone()),
         reason,

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use tranche_api::{Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
+use tranche_api::{DriftMode, DriftOutcome, Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, inventory, ownership};
+use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, ownership};
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
 pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
@@ -22,7 +22,7 @@ pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
 pub fn next(
     facts: &Facts,
     wanted: &[WantedPolicy],
-    inventory: &Inventory,
+    (inventory, drifted): (&Inventory, &[Case]),
     passed: &mut Vec<String>,
 ) -> Option<(Step, Trouble)> {
     let finished = inventory::finished(inventory);
@@ -31,7 +31,22 @@ pub fn next(
         let passed_before = passed.contains(&policy.digest);
         let is_done =
             |it: &&Wanted| as_wanted(facts, policy.inform, it) == Some(true) || finished.get(&it.id) == Some(&None);
-        let objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(object)).collect();
+        let mut objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(object)).collect();
+        // What becomes of an object once its policy has passed is a matter of drift.
+        let is_astray = |object: &&Wanted| passed_before && as_wanted(facts, policy.inform, object).is_none();
+        let astray = objects
+            .iter()
+            .copied()
+            .filter(is_astray)
+            .filter_map(|object| drifted.iter().find(|case| *case.id == object.id));
+        let astray: Vec<_> = astray.collect();
+        objects.retain(|object| astray.iter().all(|case| *case.id != object.id));
+        if let Some(case) = astray.first().filter(|_| policy.drift == DriftMode::Correct) {
+            let reason = if case.outcome == DriftOutcome::Paused { Reason::RepairPaused } else { Reason::NotReady };
+            let message = case.message.as_deref().unwrap_or("it is being put back");
+            unready = unready
+                .or(Some((Step::Rest, Trouble::passing(reason, message).about(case.id).in_policy(&policy.name))));
+        }
         if let Some((id, failure)) = objects.iter().find_map(|object| Some((&object.id, (*finished.get(&object.id)?)?)))
         {
             let message = format!("{failure}. It is not run again until its manifest changes");
@@ -104,6 +119,9 @@ fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<
                 let message = if live.verdict.passes() { "it is being deleted" } else { &live.verdict.message };
                 obstacle = Some(Trouble::passing(Reason::NotReady, message).about(id));
             }
+            (Sight::Present(live), _) if facts.pause(live).is_some() => {
+                obstacle = facts.pause(live).map(|it| it.about(id))
+            }
             (Sight::Present(live), Treatment::Absent) => writes.push(Write::Delete(id.clone(), live.clone())),
             (Sight::Present(live), _) if must_be_replaced(facts, object, live) => {
                 writes.push(Write::Delete(id.clone(), live.clone()));
@@ -134,7 +152,7 @@ fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<
 
 fn must_be_replaced(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
     // A Job has run, so a changed Job is a new one.
-    let changed_job = object.id.is("batch", "Job") && live.digest.as_ref() != Some(&object.digest);
+    let changed_job = object.id.is_job() && live.digest.as_ref() != Some(&object.digest);
     let immutable = facts.refusal_of(&object.id).is_some_and(|refusal| refusal.immutable);
     (changed_job || immutable) && ownership::may_replace(object, live)
 }

@@ -3,9 +3,11 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Inventory, LiveObject, ObjectId, Pin, TargetStatus, Treatment, Trouble};
+use tranche_api::{
+    Action, DriftMode, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment, Trouble, marks,
+};
 
-use super::Others;
+use super::{Memory, Others};
 
 /// All that is known of one rollout on one cluster at one moment.
 pub struct Facts<'a> {
@@ -21,6 +23,11 @@ pub struct Facts<'a> {
     pub suspended: bool,
     /// What the pin renders, or why that is not known. It is empty for a turn that removes or releases.
     pub wanted: Result<&'a [WantedPolicy], &'a Trouble>,
+    /// The policies of the pins before it, newest first. It may be left empty once the turn is compliant, unless the pin
+    /// has frozen policies.
+    pub earlier: &'a [Earlier],
+    /// What has been seen and repaired.
+    pub memory: &'a Memory,
     /// The target's inventory.
     pub inventory: &'a Inventory,
     /// What has been seen of the wanted and recorded objects, or why the member cannot be seen.
@@ -42,8 +49,19 @@ pub struct WantedPolicy {
     pub digest: String,
     /// Whether it only looks.
     pub inform: bool,
+    /// What it does about drift.
+    pub drift: DriftMode,
     /// The objects.
     pub objects: Vec<Wanted>,
+}
+
+/// A policy as an earlier pin had it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Earlier {
+    /// Its objects then.
+    pub policy: WantedPolicy,
+    /// Whether the cluster passed with it, and so had all of them.
+    pub passed: bool,
 }
 
 /// An object that the cluster should hold.
@@ -88,6 +106,31 @@ impl Facts<'_> {
     /// The last status, if it is about this turn.
     pub(super) fn answer(&self) -> Option<&TargetStatus> {
         Some(self.status).filter(|status| status.turn == Some(self.pin.turn))
+    }
+
+    pub(super) fn has_passed(&self) -> bool {
+        self.answer().is_some_and(|status| status.state == Some(State::Compliant))
+    }
+
+    /// Why nothing may be written to an object, if its annotation says so.
+    pub(super) fn pause(&self, live: &LiveObject) -> Option<Trouble> {
+        let until = live.paused_until.filter(|until| *until > self.now)?;
+        let end = if until == Timestamp::MAX { "until that is removed".into() } else { format!("until {until}") };
+        Some(Trouble::passing(Reason::RepairPaused, format!("it is annotated {}, {end}", marks::PAUSE_REPAIR)))
+    }
+
+    /// The rollout's objects that are paused, each with until when.
+    pub(super) fn pauses(&self) -> impl Iterator<Item = (&ObjectId, Timestamp)> {
+        self.member.into_iter().flatten().filter_map(|(id, sight)| match sight {
+            Sight::Present(live) if live.owner.is_none() || self.owns(live) => {
+                Some((id, live.paused_until.filter(|until| *until > self.now)?))
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn next_pause_end(&self) -> Option<Timestamp> {
+        self.pauses().map(|(_, until)| until).filter(|until| *until < Timestamp::MAX).min()
     }
 
     pub(super) fn sight(&self, id: &ObjectId) -> &Sight {

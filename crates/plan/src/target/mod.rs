@@ -1,37 +1,45 @@
 //! Decides how one cluster comes to hold what its target pins. It knows nothing of batches.
 //!
-//! The caller asks, takes the step, and asks again until the step is to rest. Each policy in turn is looked at,
-//! recorded in the inventory, applied and waited for; then what is no longer wanted is removed.
+//! The caller asks, takes the step, and asks again until the step is to rest. Drift is repaired first. Each policy in
+//! turn is then looked at, recorded in the inventory, applied and waited for; then what is no longer wanted is removed.
 
 mod applying;
+mod drift;
 mod facts;
 mod held;
 mod inventory;
+mod memory;
 mod outcome;
 mod ownership;
 mod readiness;
 mod removal;
 mod status;
+mod trail;
 pub mod trial;
 
-pub use facts::{Facts, Sight, Wanted, WantedPolicy};
+pub use facts::{Earlier, Facts, Sight, Wanted, WantedPolicy};
 pub use held::Held;
-pub use outcome::{Plan, Step, Write};
+pub use memory::Memory;
+pub use outcome::{Plan, Repair, Step, Write};
 pub use ownership::Others;
 pub use status::overdue;
-use tranche_api::{Reason, State, Trouble};
+pub use trail::{MOST_DRIFT_ENTRIES, News, repaired};
+use tranche_api::{DriftEntry, Reason, State, Trouble};
 
-use self::status::Finding;
+use self::{drift::Survey, status::Finding};
 
 /// What to do next on one cluster.
 pub fn next(facts: &Facts) -> Plan {
-    let Some(wanted) = facts.wanted.ok().filter(|_| !facts.pin.frozen.is_empty()) else { return plan(facts, &[]) };
-    let (frozen, others): (Vec<_>, Vec<_>) = wanted.iter().cloned().partition(|it| facts.pin.frozen.contains(&it.name));
-    plan(&Facts { wanted: Ok(&others), ..*facts }, &frozen)
+    let pinned = facts.wanted.unwrap_or_default();
+    if facts.pin.frozen.is_empty() || facts.wanted.is_err() {
+        return plan(facts, pinned);
+    }
+    let moving: Vec<_> = pinned.iter().filter(|policy| !facts.pin.frozen.contains(&policy.name)).cloned().collect();
+    plan(&Facts { wanted: Ok(&moving), ..*facts }, pinned)
 }
 
-/// `frozen` has the pinned policies that the turn leaves alone, and `facts` the others.
-fn plan(facts: &Facts, frozen: &[WantedPolicy]) -> Plan {
+/// `pinned` has all the pin's policies, and `facts` those that the turn does not leave alone.
+fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
     let may_write = match facts.answer().and_then(|status| status.state) {
         _ if facts.suspended => false,
@@ -41,20 +49,34 @@ fn plan(facts: &Facts, frozen: &[WantedPolicy]) -> Plan {
     };
 
     let mut passed = facts.passed_before();
-    let (step, blocker) = match work(facts, frozen, &mut passed) {
+    let is_shut = !touched && (!may_write || facts.wanted.is_err()) && !facts.has_passed();
+    let mut survey = facts.member.ok().map(|_| drift::survey(facts, pinned, &passed, is_shut));
+    let (drift, news) =
+        survey.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::of(facts, it));
+    let Survey { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
+    let (step, blocker) = match work(facts, pinned, &cases, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
+        (Step::Rest, blocker) if unwatched => (Step::Retry, blocker),
         work => work,
     };
+    let step = first.unwrap_or(step);
     let troubled = readiness::of(facts, &passed);
     let pods = troubled.pods();
-    let status = status::of(facts, Finding { blocker, passed, touched, troubled });
+    let mut status = status::of(facts, Finding { blocker, passed, touched, troubled });
+    (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
-    Plan { step, report_first, wake_at: status::wake_at(facts.pin, &status), status, pods, held: Held::of(facts) }
+    let wake_at = [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end()].into_iter().flatten().min();
+    Plan { step, report_first, news, wake_at, status, pods, held: Held::of(facts) }
 }
 
 /// The next step, and what keeps the cluster from being compliant.
-fn work(facts: &Facts, frozen: &[WantedPolicy], passed: &mut Vec<String>) -> (Step, Option<Trouble>) {
+fn work(
+    facts: &Facts,
+    pinned: &[WantedPolicy],
+    drifted: &[drift::Case],
+    passed: &mut Vec<String>,
+) -> (Step, Option<Trouble>) {
     // A render that fails does so whether or not the member answers.
     let wanted = match (facts.wanted, facts.member) {
         (Err(trouble), _) => return (Step::Retry, Some(trouble.clone())),
@@ -65,13 +87,13 @@ fn work(facts: &Facts, frozen: &[WantedPolicy], passed: &mut Vec<String>) -> (St
         return (Step::Rest, Some(trouble));
     }
     let inventory = inventory::with_wanted(facts, wanted);
-    match removal::hand_over(facts, wanted).or_else(|| applying::next(facts, wanted, &inventory, passed)) {
+    match removal::hand_over(facts, wanted).or_else(|| applying::next(facts, wanted, (&inventory, drifted), passed)) {
         // Inventory first: an object is recorded on the hub before it is written, so that a crash leaks nothing.
         Some((step, trouble)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
             (Step::Record(inventory), Some(trouble))
         }
         Some((step, trouble)) => (step, Some(trouble)),
-        None => removal::next(facts, (wanted, frozen), inventory),
+        None => removal::next(facts, (wanted, pinned), inventory),
     }
 }
 

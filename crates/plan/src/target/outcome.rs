@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tranche_api::{Inventory, LiveObject, ObjectId, TargetStatus};
 
-use super::Held;
+use super::{Held, News};
 
 /// One step, and how things stand before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,8 @@ pub struct Plan {
     pub report_first: bool,
     /// The target's status.
     pub status: TargetStatus,
+    /// What that status says of drift that the last did not.
+    pub news: Vec<News>,
     /// The workloads whose pods may know a cause, each with their label selector.
     pub pods: Vec<(ObjectId, String)>,
     /// What the cluster holds; `None` if it cannot be seen.
@@ -33,10 +35,25 @@ pub enum Step {
     Record(Inventory),
     /// Make these writes in order, as far as the first that is refused.
     Write(Vec<Write>),
+    /// Put back an object that has drifted. It is no write of the turn's.
+    Repair(Repair),
     /// Wait for a change.
     Rest,
     /// Wait, and ask again after a while: no event will tell of the change.
     Retry,
+}
+
+/// The repair of one object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repair {
+    /// The object.
+    pub id: ObjectId,
+    /// The digest of the manifest to apply; `None` to delete it.
+    pub digest: Option<String>,
+    /// The object as it was seen.
+    pub seen: Option<Arc<LiveObject>>,
+    /// Whose change is undone.
+    pub manager: Option<String>,
 }
 
 /// A write to the member. Each is made only if the object is still as it was seen.

@@ -63,7 +63,5 @@ pub fn may_delete(id: &ObjectId, live: &LiveObject) -> bool {
 
 /// Whether the object may be deleted to be made anew.
 pub fn may_replace(object: &Wanted, live: &LiveObject) -> bool {
-    (object.replace || object.id.is("batch", "Job"))
-        && object.treatment != Treatment::Patch
-        && may_delete(&object.id, live)
+    object.replace && object.treatment != Treatment::Patch && may_delete(&object.id, live)
 }

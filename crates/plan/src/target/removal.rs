@@ -10,9 +10,9 @@ use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, own
 fn stays<'a>(
     facts: &'a Facts,
     wanted: &'a [WantedPolicy],
-    frozen: &'a [WantedPolicy],
+    pinned: &'a [WantedPolicy],
 ) -> impl Fn(&InventoryEntry) -> bool + 'a {
-    let objects = wanted.iter().chain(frozen).flat_map(|policy| &policy.objects);
+    let objects = pinned.iter().flat_map(|policy| &policy.objects);
     let ids: HashSet<_> =
         objects.filter(|object| object.treatment != Treatment::Absent).map(|object| &object.id).collect();
     move |entry| ids.contains(&entry.id) || is_informed(wanted, entry) || facts.pin.frozen.contains(&entry.policy)
@@ -37,10 +37,10 @@ pub fn hand_over(facts: &Facts, wanted: &[WantedPolicy]) -> Option<(Step, Troubl
 /// The next step towards an inventory of wanted objects alone. An entry leaves only when its object is gone or let go.
 pub fn next(
     facts: &Facts,
-    (wanted, frozen): (&[WantedPolicy], &[WantedPolicy]),
+    (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
     mut inventory: Inventory,
 ) -> (Step, Option<Trouble>) {
-    let stays = stays(facts, wanted, frozen);
+    let stays = stays(facts, wanted, pinned);
     inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
     let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry)).collect();
     let (step, trouble) = match left.first() {
@@ -86,7 +86,7 @@ fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (St
             && !entry.informed
             && ownership::may_delete(id, live)
             && !facts.others.want(id);
-        (!live.terminating).then(|| {
+        (!(live.terminating || (delete && facts.pause(live).is_some()))).then(|| {
             if delete { Write::Delete(id.clone(), live.clone()) } else { Write::Release(id.clone(), live.clone()) }
         })
     };
@@ -94,6 +94,13 @@ fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (St
     if let Some(first) = writes.first() {
         let trouble = removing(facts, first.id());
         return (Step::Write(writes), trouble);
+    }
+    let paused = left.iter().find_map(|entry| match facts.sight(&entry.id) {
+        Sight::Present(live) => Some(facts.pause(live)?.about(&entry.id)),
+        _ => None,
+    });
+    if let Some(paused) = paused {
+        return (Step::Retry, paused);
     }
     let trouble = match facts.sight(&last.id) {
         Sight::Blind(trouble) => trouble.clone().about(&last.id),

@@ -1,11 +1,14 @@
 //! A target's status, and the rules by which its state moves.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, microseconds, one_line, seconds,
+    ObjectId, PausedObject, Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, microseconds, one_line,
+    seconds,
 };
 
-use super::{Facts, readiness::Troubled};
+use super::{Facts, MOST_DRIFT_ENTRIES, readiness::Troubled};
 use crate::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
@@ -49,6 +52,7 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
         message,
         policy,
         objects: troubled.into_objects(),
+        paused: paused(facts),
         touched,
         reached: !compliant && (facts.member.is_ok() || facts.answer().is_some_and(|status| status.reached)),
         ready_since: (facts.pin.soaking && compliant && readiness == Readiness::Ready)
@@ -56,6 +60,17 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
         passed,
         ..of_turn(facts.pin, facts.status)
     }
+}
+
+fn paused(facts: &Facts) -> Vec<PausedObject> {
+    if facts.member.is_err() {
+        return facts.status.paused.clone();
+    }
+    let paused = |(id, until): (&ObjectId, Timestamp)| {
+        let ObjectId { kind, namespace, name, .. } = id.clone();
+        PausedObject { kind, namespace, name, until: (until < Timestamp::MAX).then(|| seconds(until)) }
+    };
+    facts.pauses().collect::<BTreeSet<_>>().into_iter().take(MOST_DRIFT_ENTRIES).map(paused).collect()
 }
 
 fn state(facts: &Facts, finding: &Finding) -> State {
@@ -84,6 +99,9 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
             readiness: before.readiness,
             unreachable_since: before.unreachable_since.clone(),
             passed: before.passed.clone(),
+            drifted: before.drifted,
+            drift: before.drift.clone(),
+            paused: before.paused.clone(),
             ..TargetStatus::default()
         },
     };

@@ -54,7 +54,7 @@ pub fn peer(name: &str, depends_on: &[&str], phase: &str) -> Peer {
         json!({"observedGeneration": 1, "phase": phase, "digest": "0", "summary": tranche_api::Summary::default()});
     let spec = json!({"policies": [], "dependsOn": depends_on});
     let rollout = json!({"metadata": {"name": name, "generation": 1}, "spec": spec, "status": status});
-    Peer { rollout: Arc::new(from_value(rollout).unwrap()), digest: Some("0".into()) }
+    Peer { rollout: Arc::new(from_value(rollout).unwrap()), digest: Some("0".into()), offline: Default::default() }
 }
 
 impl Fleet {

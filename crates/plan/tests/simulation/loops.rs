@@ -8,12 +8,12 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Holding, Inventory, ObjectId, Pin, Reason, RevisionHead, RolloutTarget, Site, TargetSpec, TargetStatus,
-    Trouble, digest,
+    Action, Holding, Inventory, ObjectId, Pin, Reason, RevisionHead, RolloutTarget, Site, State, TargetSpec,
+    TargetStatus, Trouble, digest,
 };
 use tranche_plan::{
     rollout::{self, Answer, Ask, GateLog, Problem, Settling},
-    target::{self, Sight, Step, WantedPolicy, Write},
+    target::{self, Earlier, Memory, Repair, Sight, Step, WantedPolicy, Write},
 };
 
 use crate::{
@@ -36,6 +36,7 @@ pub struct Operator {
     started_at: Timestamp,
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
+    memories: HashMap<String, Memory>,
     refusals: HashMap<(String, u64), (ObjectId, Trouble)>,
 }
 
@@ -195,6 +196,7 @@ impl Fleet {
             self.targets.remove(&name);
             self.judge.target_dropped(&name);
             self.operator.statuses.remove(&name);
+            self.operator.memories.remove(&name);
             self.operator.gates.keep(&self.targets.values().cloned().collect::<Vec<_>>());
         }
         for number in plan.dropped_revisions {
@@ -264,8 +266,18 @@ impl Fleet {
             .flat_map(|policy| &policy.objects)
             .map(|it| &it.id)
             .chain(inventory.0.iter().map(|it| &it.id));
-        let sights =
+        let mut sights =
             ids.map(|id| (id.clone(), member.live(id, self.now).map_or(Sight::Absent, Sight::Present))).collect();
+        if !member.offline {
+            self.operator.memories.entry(name.into()).or_default().observe(OWNER, &mut sights);
+        }
+        let earlier = pin.before().filter(|_| target.state() != State::Compliant || !pin.frozen.is_empty());
+        let earlier = earlier.filter_map(|it| Some((it, self.revisions.get(&it.revision)?.1.wanted(&it.labels))));
+        let earlier: Vec<_> = earlier
+            .flat_map(|(it, policies)| {
+                policies.into_iter().map(|policy| Earlier { passed: it.policies.contains(&policy.name), policy })
+            })
+            .collect();
         let (offline, turn) =
             (Trouble::passing(Reason::Unreachable, "the member does not answer"), (name.to_owned(), pin.turn));
         let plan = target::next(&target::Facts {
@@ -275,6 +287,8 @@ impl Fleet {
             status: self.operator.statuses.get(name).or(target.status.as_ref()).unwrap_or(&TargetStatus::default()),
             suspended: cluster.spec.suspend,
             wanted: Ok(&wanted),
+            earlier: &earlier,
+            memory: self.operator.memories.get(name).unwrap_or(&Memory::default()),
             inventory: &inventory,
             member: if member.offline { Err(&offline) } else { Ok(&sights) },
             refusal: self.operator.refusals.get(&turn),
@@ -293,6 +307,7 @@ impl Fleet {
                 false
             }
             Step::Write(writes) => self.write(turn, &writes[0], &wanted, &mut status)?,
+            Step::Repair(repair) => self.repair(name, repair, &mut status)?,
             Step::Look(_) => unreachable!("the model's watch lists everything"),
             Step::Rest | Step::Retry => true,
         };
@@ -309,6 +324,38 @@ impl Fleet {
         }
         self.operator.timers.extend(plan.wake_at.map(|time| (name.to_owned(), time)));
         Ok(())
+    }
+
+    fn repair(
+        &mut self,
+        name: &str,
+        Repair { id, digest, seen, manager }: Repair,
+        status: &mut TargetStatus,
+    ) -> Result<bool, Killed> {
+        self.survive()?;
+        let (digest, member) = (digest.unwrap(), self.members.get_mut(name).unwrap());
+        assert!(!self.clusters[name].spec.suspend, "a repair on {name}, which is suspended");
+        assert!(
+            member.given.contains(&(id.clone(), digest.clone())),
+            "rule 2: the repair of {id} brings {digest}, which {name} never had"
+        );
+        assert!(
+            member.objects.get(&id).is_none_or(|object| object.digest == digest),
+            "rule 2: the repair of {id} changes its version"
+        );
+        let revision =
+            seen.and_then(|seen| seen.revision).or(status.revision).unwrap_or(self.targets[name].spec.pin.revision);
+        member.edited.remove(&id);
+        member.writes += 1;
+        member.objects.entry(id.clone()).or_insert(Object {
+            digest,
+            owner: Some(OWNER.into()),
+            revision,
+            ready_at: self.now,
+        });
+        self.operator.memories.get_mut(name).unwrap().repaired(&id, manager, self.now);
+        target::repaired(status, &id, self.now);
+        Ok(false)
     }
 
     fn report(&mut self, target: &RolloutTarget, status: TargetStatus) -> Result<(), Killed> {
@@ -340,11 +387,16 @@ impl Fleet {
         match write {
             Write::Apply(..) => {
                 let (digest, ready_at) = (object.unwrap().digest.clone(), self.now + member.delay);
+                member.given.insert((id.clone(), digest.clone()));
                 member.offline |= member.cuts_off.contains(&digest);
                 member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });
             }
             Write::Delete(..) => drop(member.objects.remove(id)),
             Write::Release(..) => member.objects.get_mut(id).unwrap().owner = None,
+        }
+        if !matches!(write, Write::Apply(..)) {
+            member.edited.remove(id);
+            self.operator.memories.get_mut(name).unwrap().forget(id);
         }
         status.touched = true;
         self.operator.refusals.remove(&turn);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{LiveObject, ObjectId, Readiness, Verdict};
+use tranche_api::{Departure, LiveObject, ObjectId, Readiness, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub struct Member {
@@ -27,6 +27,10 @@ pub struct Member {
     /// How long a Deployment takes to become ready.
     pub delay: SignedDuration,
     pub writes: usize,
+    /// The objects that someone has edited by hand.
+    pub edited: BTreeSet<ObjectId>,
+    /// Every version of each object that a turn has applied.
+    pub given: BTreeSet<(ObjectId, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +64,11 @@ impl Member {
             revision: Some(object.revision),
             prune: None,
             terminating: false,
+            paused_until: None,
+            drift: Vec::from_iter(
+                self.edited.contains(id).then(|| Departure { changed: vec!["/spec".into()], ..Departure::default() }),
+            ),
+            inspected: None,
             verdict: match self.is_ready(id, now) {
                 true if self.degraded && id.kind == "Deployment" => Verdict {
                     readiness: Readiness::Degraded,

@@ -55,6 +55,7 @@ fn run(seed: u64) {
         wanted.sort();
         let held: Vec<_> = fleet.members[name].objects.iter().map(|(id, it)| (id.clone(), it.digest.clone())).collect();
         assert_eq!(held, wanted, "{name} ends with other objects than it should");
+        assert!(fleet.members[name].edited.is_empty(), "rule 10: {name} is left drifted");
     }
 
     let writes = (fleet.hub_writes, fleet.member_writes());
@@ -127,7 +128,7 @@ fn some_amount(random: &mut fastrand::Rng) -> Amount {
 fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
     let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return drop(fleet.join()) };
     let often = fleet.random.u8(..4) > 0;
-    match fleet.random.u8(..26) {
+    match fleet.random.u8(..30) {
         0..=3 if fleet.release.is_some() => {
             let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
             let version = fleet.edit(policy);
@@ -182,13 +183,32 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
         22 => fleet.member(&name).unscraped = !often,
         23 => fleet.set_platform(if often { "Succeeded" } else { "Halted" }),
         24 => heal(fleet, &name),
+        25 | 26 => {
+            let Some(id) = fleet.random.choice(fleet.members[&name].objects.keys()).cloned() else { return };
+            let member = fleet.member(&name);
+            member.edited.retain(|other| *other != id);
+            if often {
+                member.edited.insert(id);
+            } else {
+                member.objects.remove(&id);
+            }
+        }
+        27 => fleet.member(&name).offline = true,
+        28 => fleet
+            .clusters
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|name| fleet.member(name).offline = false),
         _ => fleet.restart(),
     }
 }
 
 fn heal(fleet: &mut Fleet, name: &str) {
     let member = fleet.member(name);
-    *member = Member { objects: member.objects.clone(), writes: member.writes, ..Member::default() };
+    let Member { objects, writes, edited, given, .. } = std::mem::take(member);
+    *member = Member { objects, writes, edited, given, ..Member::default() };
     fleet.cluster(name).spec.suspend = false;
     fleet.label(name, "in", "yes");
 }

@@ -55,7 +55,13 @@ impl Release {
         let in_eu = labels.get("region").is_some_and(|region| region == "eu");
         let selected = self.0.iter().filter(|policy| in_eu || !policy.eu_only);
         selected
-            .map(|it| WantedPolicy { name: it.name.into(), digest: it.digest(), inform: false, objects: it.objects() })
+            .map(|it| WantedPolicy {
+                name: it.name.into(),
+                digest: it.digest(),
+                inform: false,
+                drift: Default::default(),
+                objects: it.objects(),
+            })
             .collect()
     }
 

@@ -195,3 +195,67 @@ fn a_hub_restored_without_statuses_does_not_roll_out_what_was_rolled_back() {
     fleet.run_for("1h");
     assert_eq!((fleet.phase(), fleet.member_writes()), (Phase::RolledBack, writes));
 }
+
+#[test]
+fn a_typo_in_the_spec_keeps_no_bad_revision_on_a_cluster() {
+    let mut fleet = six_with(json!({"onFailure": "Rollback"}));
+    let version = fleet.edit("web");
+    fleet.member("edge-1").breaks.insert(version);
+    fleet.run_for("10s");
+    let mut fleet = fleet.with(json!({"windows": [{"schedule": "nightly", "duration": "4h"}]}));
+    fleet.run_for("1h");
+    assert_eq!((fleet.versions("web"), fleet.reason()), (vec![1; 6], "InvalidSpec"));
+}
+
+#[test]
+fn reverting_the_inputs_lets_a_rollback_finish_first() {
+    let mut fleet = six();
+    let good = fleet.release.clone();
+    release_that_breaks_on(&mut fleet, &["edge-4"]);
+    let mut fleet = fleet.with(json!({"windows": [{"schedule": "0 0 1 6 *", "duration": "4h"}], "suspend": true}));
+    fleet.ask(Rollback, None);
+    fleet.set_release(good);
+    fleet.run_for("1m");
+    fleet.spec().suspend = false;
+    let fleet = fleet.settled();
+    assert_eq!((fleet.versions("web"), fleet.status().revision), (vec![1; 6], Some(3)));
+}
+
+#[test]
+fn a_cluster_that_was_away_with_a_bad_revision_is_rolled_back_by_a_later_rollback() {
+    let mut fleet = six();
+    release_that_breaks_on(&mut fleet, &["edge-4"]);
+    fleet.cluster("edge-2").spec.suspend = true;
+    fleet.edit("web");
+    let mut fleet = fleet.settled();
+    release_that_breaks_on(&mut fleet, &["edge-1"]);
+    fleet.ask(Rollback, None);
+    fleet.cluster("edge-2").spec.suspend = false;
+    fleet.run_for("1h");
+    assert_eq!(fleet.versions("web"), [3, 1, 3, 3, 3, 3]);
+}
+
+#[test]
+fn a_plain_rollback_goes_to_the_stable_revision_before_and_is_not_called_done_early() {
+    let mut fleet = six();
+    for to in [None, Some(2), None] {
+        fleet.edit("web");
+        fleet = fleet.settled();
+        fleet.events.clear();
+        fleet.ask(Rollback, to);
+        fleet.run_for("1h");
+        assert!(fleet.events[1].starts_with("RollingBack"), "{:?}", fleet.events);
+    }
+    assert_eq!(fleet.versions("web"), [2; 6]);
+}
+
+#[test]
+fn a_retry_during_a_turn_does_not_hide_its_failure() {
+    let mut fleet = six();
+    let version = fleet.edit("web");
+    fleet.member("edge-1").breaks.insert(version);
+    fleet.run_for("30s");
+    fleet.ask(Retry, None);
+    fleet.run_for("36s");
+    assert_eq!(fleet.reason(), "CanaryFailed");
+}

@@ -274,3 +274,32 @@ fn clusters_are_labelled_once_as_they_start_and_once_when_compliant() {
     assert_eq!((has(&fleet, "upgrading"), has(&fleet, "done")), (vec![false; 2], vec![false, true]));
     assert_eq!(fleet.status().revision, Some(1));
 }
+
+#[test]
+fn a_spare_approval_is_not_left_for_a_later_revision_with_the_same_digest() {
+    let mut fleet = staged(&[stage("us", "us", "Required")]);
+    fleet.edit("web");
+    fleet.run_for("1h");
+    (0..2).for_each(|_| fleet.approve_with(json!({"stage": "us"})));
+    let fleet = fleet.settled();
+    assert!(fleet.approvals.iter().all(|approval| approval.status.as_ref().unwrap().revision == Some(2)));
+}
+
+#[test]
+fn an_emergency_ends_with_its_run() {
+    let mut fleet = six_with(json!({})).with(json!({"windows": [{"schedule": "0 0 1 6 *", "duration": "4h"}]}));
+    fleet.edit("web");
+    fleet.run_for("1m");
+    fleet.approve_with(json!({"bypass": ["Window"], "reason": "an outage"}));
+    let mut fleet = fleet.settled();
+    fleet.join();
+    fleet.run_for("1h");
+    assert_eq!(fleet.reason(), "WaitingForWindow");
+}
+
+#[test]
+fn the_last_soak_may_outlast_the_timeout() {
+    let mut fleet = Fleet::of(1, json!({"soak": "1h", "timeout": "10m"}));
+    fleet.run_for("30m");
+    assert_eq!(fleet.reason(), "Soaking");
+}

@@ -4,8 +4,8 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, FailureGroup, Readiness, RolloutStatus, State,
-    count,
+    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, Readiness,
+    RolloutStatus, State, count,
 };
 
 use crate::output::titled_table;
@@ -22,6 +22,8 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     if Some(status.observed_generation) < rollout.metadata.generation {
         lines.push(OUTDATED.into());
     }
+    let in_sync = Condition::find(&status.conditions, ConditionType::InSync);
+    lines.extend(in_sync.filter(|it| it.status == ConditionStatus::False).map(|it| it.message.clone()));
     if let Some(refused) = status.last_request_result.as_ref().filter(|result| !result.accepted) {
         lines.push(format!("The last request: {}", refused.message));
     }
@@ -103,7 +105,7 @@ fn clusters(status: &RolloutStatus) -> Vec<String> {
             cluster.revision.map_or("-".into(), |number| number.to_string()),
             format!("{passed}/{}", cluster.policies.len()),
             time(cluster),
-            cluster.message.clone().unwrap_or_default(),
+            cluster.message.clone().or(cluster.drifted.then(|| "it has drifted".into())).unwrap_or_default(),
         ]);
     }
     titled_table(&header, rows.into_iter())

@@ -1,0 +1,137 @@
+//! `tranche drift`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use console::style;
+use serde::Serialize;
+use serde_json::json;
+use tranche_api::{DriftChange, DriftEntry, count, some_names};
+
+use super::status::fetch;
+use crate::{
+    connection::Connection,
+    forecast, names,
+    output::{Format, print, say, titled_table},
+};
+
+const MOST_SHOWN: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The ClusterGroupRollout's name
+    #[arg(value_parser = names::resource)]
+    name: String,
+    /// Show this FleetCluster only
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Case<'a> {
+    cluster: &'a str,
+    #[serde(flatten)]
+    entry: &'a DriftEntry,
+    audit_filter: String,
+}
+
+pub async fn run(
+    Arguments { name, cluster }: Arguments,
+    connection: &Connection,
+    format: Option<Format>,
+) -> Result<ExitCode> {
+    let hub = connection.client().await?;
+    let (_, mut targets) = tokio::try_join!(fetch::rollout(&hub, &name), forecast::targets(&hub, &name))?;
+    if let Some(cluster) = cluster {
+        targets.retain(|target| target.spec.cluster == cluster);
+        anyhow::ensure!(!targets.is_empty(), "the rollout {name} has had no turn on a cluster {cluster}");
+    }
+    let statuses = || targets.iter().filter_map(|target| Some((&*target.spec.cluster, target.status.as_ref()?)));
+    let entries = statuses().flat_map(|(cluster, status)| status.drift.iter().map(move |entry| (cluster, entry)));
+    let mut cases: Vec<_> =
+        entries.map(|(cluster, entry)| Case { cluster, entry, audit_filter: audit_filter(entry) }).collect();
+    cases.sort_by_key(|case| (!case.entry.is_open(), std::cmp::Reverse(case.entry.time.0)));
+    if let Some(format) = format {
+        return print(&cases, format).map(|()| ExitCode::SUCCESS);
+    }
+
+    let drifted = statuses().filter(|(_, status)| status.drifted).count();
+    let mut lines = vec![match drifted {
+        0 => format!("No object is drifted now, on {}.", count(targets.len(), "cluster")),
+        _ => format!("Drifted now: {drifted} of {}.", count(targets.len(), "cluster")),
+    }];
+    let unseen = some_names(statuses().filter(|(_, status)| status.unreachable_since.is_some()).map(|(name, _)| name));
+    lines.extend((!unseen.is_empty()).then(|| format!("Cannot be seen: {unseen}.")));
+    let paused = statuses().flat_map(|(cluster, status)| status.paused.iter().map(move |it| (cluster, it)));
+    lines.extend(paused.take(MOST_SHOWN).map(|(cluster, it)| {
+        let until = it.until.as_ref().map_or("its annotation is removed".into(), |time| time.0.to_string());
+        format!(
+            "Paused on {cluster}, until {until}: {} {}",
+            it.kind,
+            [&*it.namespace, &it.name].join("/").trim_start_matches('/')
+        )
+    }));
+    if let Some(first) = cases.first() {
+        lines.push(String::new());
+        let titles = ["TIME", "CLUSTER", "OBJECT", "CHANGE", "MANAGER", "OUTCOME"];
+        lines.extend(titled_table(&titles, cases.iter().take(MOST_SHOWN).map(row)));
+        lines.extend(
+            (cases.len() > MOST_SHOWN).then(|| format!("and {} more (-o json lists them)", cases.len() - MOST_SHOWN)),
+        );
+        lines.extend([
+            String::new(),
+            "A manager is a program. Kubernetes records none for a deletion or a removed field.".into(),
+            format!(
+                "To find the person behind the first, in the audit log of {} (-o json has each filter):",
+                first.cluster
+            ),
+            format!("  jq '{}' audit.log", first.audit_filter.replace('\'', r"'\''")),
+        ]);
+    }
+    say(lines.join("\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(Case { cluster, entry, .. }: &Case) -> Vec<String> {
+    let outcome = match &entry.resolved_at {
+        None => format!(
+            "{}{}",
+            style(entry.outcome).red(),
+            entry.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+        ),
+        Some(_) if entry.outcome == tranche_api::DriftOutcome::Repaired => entry.outcome.to_string(),
+        Some(time) => format!("{}, until {}", entry.outcome, time.0),
+    };
+    vec![
+        entry.time.0.to_string(),
+        (*cluster).to_owned(),
+        entry.id().to_string(),
+        if entry.change == DriftChange::Modified { some_names(&entry.paths) } else { entry.change.to_string() },
+        entry.manager.clone().unwrap_or("not recorded".into()),
+        outcome,
+    ]
+}
+
+/// A jq filter for the writes to the object that were not tranche's, up to a minute after the drift was seen: clocks differ.
+fn audit_filter(entry: &DriftEntry) -> String {
+    let verbs = match entry.change {
+        DriftChange::Modified => r#""patch","update""#,
+        DriftChange::Deleted => r#""delete","deletecollection""#,
+        DriftChange::Created => r#""create","patch""#,
+    };
+    let until = entry.time.0.checked_add(jiff::SignedDuration::from_mins(1)).unwrap_or(entry.time.0);
+    let namespace = if entry.namespace.is_empty() {
+        String::new()
+    } else {
+        format!(" and .objectRef.namespace=={}", json!(entry.namespace))
+    };
+    format!(
+        "select((.objectRef.name=={} or .verb==\"deletecollection\"){namespace} and (.objectRef.apiGroup//\"\")=={} and \
+         .objectRef.subresource!=\"status\" and (.verb|IN({verbs})) and (.userAgent//\"\"|startswith(\"tranche/\")|not) and \
+         .requestReceivedTimestamp<\"{until}\") | {{time: .requestReceivedTimestamp, user: .user.username, verb, resource: \
+         .objectRef.resource, userAgent}}",
+        json!(entry.name),
+        json!(entry.group),
+    )
+}

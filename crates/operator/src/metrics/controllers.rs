@@ -1,0 +1,93 @@
+//! The operator's own series. They are all there from the start, whatever the fleet.
+
+use std::time::Instant;
+
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result, exponential_buckets,
+};
+
+use crate::hub::HubError;
+
+#[derive(Clone, Copy)]
+pub enum Loop {
+    Rollout,
+    Target,
+    Input,
+}
+
+const LOOPS: [&str; 3] = ["rollout", "target", "input"];
+
+pub struct Controllers {
+    depth: IntGaugeVec,
+    durations: HistogramVec,
+    errors: IntCounterVec,
+}
+
+/// Counts one more in a queue, until it is dropped.
+pub struct Queued(IntGauge);
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}
+
+impl Controllers {
+    pub(super) fn new() -> Result<Self> {
+        let depth = Opts::new(
+            "tranche_queue_depth",
+            "Passes under way in each loop, and calls that wait for their turn at the hub.",
+        );
+        let durations = HistogramOpts::new("tranche_reconcile_duration_seconds", "How long one pass of a loop takes.");
+        let errors =
+            Opts::new("tranche_reconcile_errors_total", "Passes that a call to the hub has failed, lost races aside.");
+        let this = Self {
+            depth: IntGaugeVec::new(depth, &["queue"])?,
+            durations: HistogramVec::new(durations.buckets(exponential_buckets(0.001, 4.0, 9)?), &["controller"])?,
+            errors: IntCounterVec::new(errors, &["controller"])?,
+        };
+        for name in LOOPS {
+            drop((this.queue(name), this.durations.with_label_values(&[name]), this.errors.with_label_values(&[name])));
+        }
+        drop(this.wait_for_hub());
+        Ok(this)
+    }
+
+    fn queue(&self, name: &str) -> Queued {
+        let depth = self.depth.with_label_values(&[name]);
+        depth.inc();
+        Queued(depth)
+    }
+
+    pub fn wait_for_hub(&self) -> Queued {
+        self.queue("hub")
+    }
+
+    /// Runs one pass of a loop.
+    pub async fn pass<T>(
+        &self,
+        of: Loop,
+        pass: impl Future<Output = std::result::Result<T, HubError>>,
+    ) -> std::result::Result<T, HubError> {
+        let name = LOOPS[of as usize];
+        let (_queued, began) = (self.queue(name), Instant::now());
+        let outcome = pass.await;
+        self.durations.with_label_values(&[name]).observe(began.elapsed().as_secs_f64());
+        self.errors.with_label_values(&[name]).inc_by(outcome.as_ref().is_err_and(|error| !error.is_race()).into());
+        outcome
+    }
+
+    pub(super) fn register(&self, registry: &Registry) -> Result<()> {
+        let build = Opts::new("tranche_build_info", "1, for as long as the operator runs.");
+        let build = IntGauge::with_opts(build.const_label("version", env!("CARGO_PKG_VERSION")))?;
+        build.set(1);
+        let requests =
+            IntCounterVec::new(Opts::new("tranche_requests_total", "Requests made."), &["peer", "verb", "result"])?;
+        tranche_delivery::requests().for_each(|(labels, count)| requests.with_label_values(&labels).inc_by(count));
+        registry.register(Box::new(build))?;
+        registry.register(Box::new(requests))?;
+        registry.register(Box::new(self.depth.clone()))?;
+        registry.register(Box::new(self.durations.clone()))?;
+        registry.register(Box::new(self.errors.clone()))
+    }
+}

@@ -1,0 +1,50 @@
+//! What is worked out from the whole of a live object: its drift, how it differs, and its policy's health check.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
+
+use serde_json::Value;
+use tranche_api::{DriftMode, HealthCheck, LiveObject, ObjectId, Verdict, marks};
+use tranche_delivery::Inspector;
+use tranche_render::{Object, RenderedPolicy};
+
+/// One manifest of an object.
+#[derive(Clone, Copy)]
+pub struct Version<'a> {
+    pub policy: &'a RenderedPolicy,
+    pub object: &'a Object,
+}
+
+impl Version<'_> {
+    /// Is the same for two versions only if inspecting for either would find the same.
+    pub fn key(&self, id: &ObjectId) -> u64 {
+        let (mut hasher, Self { policy, object }) = (DefaultHasher::new(), self);
+        let check =
+            policy.checks.of(id).map(|(HealthCheck { ready, degraded, failed, .. }, _)| (ready, degraded, failed));
+        (&object.digest, &object.retain, policy.inform, policy.drift == DriftMode::Ignore, check).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub fn inspector(&self, id: &ObjectId) -> Inspector {
+        let Object { manifest, sensitive, retain, .. } = self.object.clone();
+        let (check, inform, mode) =
+            (self.policy.checks.of(id).map(|(_, check)| check.clone()), self.policy.inform, self.policy.drift);
+        let inspect = move |whole: &Value, live: &mut LiveObject| {
+            let retained = (!retain.is_empty()).then(|| tranche_health::retain(&manifest, whole, &retain, true));
+            let wanted = retained.as_ref().unwrap_or(&manifest);
+            if inform {
+                live.differs = tranche_health::difference(wanted, whole, sensitive);
+            } else if mode != DriftMode::Ignore {
+                live.drift = tranche_health::drift(wanted, whole, live.created || live.owner.is_none());
+            }
+            if inform && manifest["metadata"]["annotations"][marks::READINESS] == "ignore" {
+                live.verdict = Verdict::READY;
+            } else if let Some(check) = &check {
+                live.verdict = check.judge(whole);
+            }
+        };
+        Inspector { key: self.key(id), inspect: Arc::new(inspect) }
+    }
+}

@@ -1,0 +1,65 @@
+//! The hub's side of a target's facts.
+
+use std::sync::Arc;
+
+use tranche_api::{FleetCluster, Inventory, RolloutTarget, names};
+use tranche_plan::target::{Others, Sight};
+
+use super::view::Observed;
+use crate::{
+    hub::{Hub, HubError},
+    store::Key,
+    wake::Waker,
+};
+
+/// A write to the member is made only while these still hold.
+pub struct Orders {
+    pub target: Arc<RolloutTarget>,
+    pub rollout: Key,
+    pub cluster: Arc<FleetCluster>,
+}
+
+impl Orders {
+    /// `None` if the target, its cluster or its rollout is gone: nothing then vouches for the pin.
+    pub fn read(hub: &Hub, key: &Key, waker: &Waker) -> Option<Self> {
+        let target = hub.targets.get(key, waker)?;
+        let rollout = key.sibling(&target.spec.rollout);
+        // A rollout's edits reach a target through its pin, so it is followed only while it is missing.
+        hub.rollouts.peek(&rollout).or_else(|| hub.rollouts.get(&rollout, waker))?;
+        let cluster = hub.clusters.get(&key.sibling(&target.spec.cluster), waker)?;
+        Some(Self { target, rollout, cluster })
+    }
+
+    pub fn allow_writing(&self, hub: &Hub, key: &Key, waker: &Waker) -> bool {
+        Self::read(hub, key, waker)
+            .is_some_and(|now| now.target.spec.pin == self.target.spec.pin && !now.cluster.spec.suspend)
+    }
+
+    /// Who else has a claim. That takes a render for each rollout, so it is worked out only when it can matter.
+    pub async fn others(
+        &self,
+        hub: &Hub,
+        waker: &Waker,
+        observed: &Observed<'_>,
+        inventory: &Inventory,
+    ) -> Result<Others, HubError> {
+        let live = || {
+            observed
+                .sights
+                .values()
+                .filter_map(|sight| if let Sight::Present(live) = sight { Some(live) } else { None })
+        };
+        let owner = Some(self.rollout.to_string());
+        let contested = live().any(|live| live.owner.is_some() && live.owner != owner)
+            || (!observed.sights.is_empty()
+                && inventory.0.iter().any(|entry| entry.informed || !observed.objects.contains_key(&entry.id)));
+        let mut others =
+            if contested { hub.others(&self.rollout, &self.cluster, waker).await? } else { Others::default() };
+        let marked = live().filter_map(|live| live.cluster.as_ref()).filter(|name| *name != self.cluster.name());
+        let has_target = |name: &&String| {
+            hub.targets.get(&self.rollout.sibling(names::target(&self.rollout.name, name)), waker).is_some()
+        };
+        others.twins = marked.filter(has_target).cloned().collect();
+        Ok(others)
+    }
+}

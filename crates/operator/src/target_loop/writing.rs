@@ -1,0 +1,117 @@
+//! The target loop's writes to the member.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use tranche_api::{ObjectId, Trouble};
+use tranche_delivery::{CallError, Writer};
+use tranche_plan::target::{self, Repair, Sight, Write};
+use tranche_render::Target;
+
+use super::{orders::Orders, pinned::Pinned, view::Observed, work::Worker};
+use crate::blame::{self, Origin};
+
+impl Worker<'_> {
+    pub(super) async fn write(
+        &mut self,
+        orders: &Orders,
+        pinned: &Pinned,
+        observed: &Observed<'_>,
+        writes: Vec<Write>,
+        looked: &mut HashMap<ObjectId, Sight>,
+    ) {
+        let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
+        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision };
+        for write in writes {
+            let id = write.id();
+            let still_ordered = orders.allow_writing(self.hub, self.key, self.waker);
+            let (Some(view), Some(resource), true) = (&self.view, observed.resources.get(id), still_ordered) else {
+                return;
+            };
+            self.turn.pacing.tried(id);
+            looked.remove(id);
+            if !matches!(write, Write::Apply(..)) {
+                self.memory.forget(id);
+            }
+            let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
+            let (verb, result) = match (&write, applied) {
+                (Write::Apply(_, seen), Some(object)) => (
+                    "applied",
+                    view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
+                ),
+                (Write::Apply(..), None) => return,
+                (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
+                (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
+            };
+            let refusal = match result {
+                Ok(()) => {
+                    self.reporter.status.lock().touched = true;
+                    self.turn.grace.applied(id);
+                    self.turn.refusal.take_if(|(refused, _)| refused == id);
+                    match write {
+                        Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),
+                        _ => tracing::info!(object = %id, revision = pin.revision, "{verb}"),
+                    }
+                    continue;
+                }
+                Err(CallError::Changed) => return,
+                Err(CallError::Trouble(refusal)) => refusal,
+            };
+            let blamed = |(refused, known): &(ObjectId, Trouble)| {
+                refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
+            };
+            let trouble = match applied.zip(pinned.revision.as_ref()) {
+                _ if self.turn.refusal.as_ref().is_some_and(blamed) => return,
+                Some((object, revision)) => {
+                    let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
+                    blame::explain(
+                        &view.session,
+                        Origin { content: &revision.content, target, writer },
+                        (id, object),
+                        refusal,
+                    )
+                    .await
+                }
+                None => refusal.about(id),
+            };
+            self.turn.refusal = Some((id.clone(), trouble));
+            return;
+        }
+    }
+
+    pub(super) async fn repair(
+        &mut self,
+        orders: &Orders,
+        observed: &Observed<'_>,
+        Repair { id, digest, seen, manager }: Repair,
+    ) {
+        let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
+        // The mark says which turn has written the object, and this is no write of the present one.
+        let revision = seen.as_ref().and_then(|seen| seen.revision).or(self.reporter.status.lock().revision);
+        let writer =
+            Writer { owner: &owner, cluster: orders.cluster.name(), revision: revision.unwrap_or(pin.revision) };
+        let version = digest.and_then(|digest| observed.versions.get(&(id.clone(), digest)));
+        let result = match (&self.view, observed.resources.get(&id), version, seen.as_deref()) {
+            _ if !orders.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),
+            (Some(view), Some(resource), Some(version), seen) => {
+                view.session.repair(resource, &id, &blame::desired(version.object, writer), seen).await
+            }
+            (Some(view), Some(resource), None, Some(seen)) => view.session.delete(resource, &id, seen).await,
+            _ => Err(CallError::Changed),
+        };
+        let now = Timestamp::now();
+        match result {
+            Ok(()) => {
+                tracing::info!(object = %id, "repaired");
+                self.hub.metrics.repair_tried(&orders.rollout, true);
+                self.memory.repaired(&id, manager, now);
+                target::repaired(&mut self.reporter.status.lock(), &id, now);
+            }
+            Err(CallError::Changed) => self.memory.failed(&id, None, now),
+            Err(CallError::Trouble(refusal)) => {
+                self.hub.metrics.repair_tried(&orders.rollout, false);
+                self.memory.failed(&id, Some(refusal), now);
+            }
+        }
+    }
+}

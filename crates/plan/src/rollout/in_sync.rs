@@ -1,0 +1,45 @@
+//! The `InSync` condition.
+
+use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, count, one_line, seconds, some_names};
+
+use super::{Facts, roster::Roster, sentence::command};
+
+pub fn condition(facts: &Facts, roster: &Roster) -> Condition {
+    let drifted: Vec<_> = roster.rows.iter().filter(|row| row.drift().next().is_some()).collect();
+    let cases = drifted.iter().flat_map(|row| row.drift().map(|entry| (row.cluster.name(), entry)));
+    let (status, reason, message) = match cases.min_by_key(|(_, entry)| entry.outcome) {
+        Some((cluster, entry)) => {
+            let reason = match entry.outcome {
+                DriftOutcome::RepairFailed => "RepairFailed",
+                DriftOutcome::Contested => "Contested",
+                DriftOutcome::Paused => "RepairPaused",
+                _ => "Drifted",
+            };
+            let (how_many, names) =
+                (count(drifted.len(), "cluster"), some_names(drifted.iter().map(|row| row.cluster.name())));
+            let why = entry.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            let case = one_line(&format!("{entry}{why}"), 600);
+            let message =
+                format!("Drift on {how_many} ({names}). {cluster}: {case}. See: {}", command(facts, "drift", ""));
+            (ConditionStatus::False, reason, message)
+        }
+        None if facts.targets.is_empty() => {
+            (ConditionStatus::Unknown, "NothingApplied", "No cluster has had a turn.".into())
+        }
+        None => {
+            let unseen = roster.rows.iter().filter(|row| row.is_unreachable()).count();
+            let unseen =
+                if unseen > 0 { format!(" {} cannot be seen.", count(unseen, "cluster")) } else { String::new() };
+            (ConditionStatus::True, "InSync", format!("No object is known to have drifted.{unseen}"))
+        }
+    };
+    let before = Condition::find(&facts.status.conditions, ConditionType::InSync).filter(|old| old.status == status);
+    Condition {
+        type_: ConditionType::InSync,
+        status,
+        reason: reason.into(),
+        message: one_line(&message, 1024),
+        observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
+        last_transition_time: before.map_or(seconds(facts.now), |old| old.last_transition_time.clone()),
+    }
+}

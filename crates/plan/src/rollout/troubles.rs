@@ -1,0 +1,99 @@
+//! The clusters and objects that get series of their own in the metrics. Their number does not grow with the fleet.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use jiff::Timestamp;
+use tranche_api::{DriftEntry, PausedObject, Reason};
+
+use super::{Facts, health::is_unhealthy, preflight, roster::Roster, selection::Selection};
+
+const MOST_CLUSTERS: usize = 100;
+/// Of each list of objects.
+const MOST_OBJECTS: usize = 100;
+
+/// What is wrong in one rollout, by cluster name.
+#[derive(Clone, Debug, Default)]
+pub struct Troubles {
+    /// When the run last began, went on, started a cluster or saw one become compliant.
+    pub last_progress: Option<Timestamp>,
+    /// The clusters that failed, or do not serve.
+    pub failing: Vec<Failing>,
+    /// Those that cannot be seen, and since when.
+    pub unreachable: Vec<(String, Timestamp)>,
+    /// The drift that still stands, then the newest.
+    pub drift: Vec<(String, DriftEntry)>,
+    /// The objects whose annotation holds off writes.
+    pub paused: Vec<(String, PausedObject)>,
+}
+
+/// A cluster that fails, and why.
+#[derive(Clone, Debug)]
+pub struct Failing {
+    /// The FleetCluster's name.
+    pub cluster: String,
+    /// The kind of cause.
+    pub reason: Reason,
+    /// The policy that it is in; empty if none.
+    pub policy: String,
+    /// The override that is the cause; empty if none.
+    pub override_: String,
+}
+
+/// The troubles, given `facts.status` as the last plan left it.
+pub fn troubles(facts: &Facts) -> Troubles {
+    let mut roster = Roster::for_run(facts, &Selection::of(facts));
+    preflight::judge(facts, &mut roster);
+    let statuses = || roster.rows.iter().filter_map(|row| Some((row.cluster.name(), row.status()?)));
+    let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
+    let mut drift: Vec<_> =
+        statuses().flat_map(|(name, status)| status.drift.iter().map(move |it| (name, it))).collect();
+    drift.sort_by_key(|(_, entry)| (!entry.is_open(), entry.is_open().then_some(entry.outcome), Reverse(entry.time.0)));
+    drift.truncate(MOST_OBJECTS);
+    let unreachable = || statuses().filter_map(|(name, status)| Some((name, status.unreachable_since.as_ref()?.0)));
+    let paused = || statuses().flat_map(|(name, status)| status.paused.iter().map(move |it| (name, it)));
+
+    // Each kind of trouble takes a place in turn, so that a hundred dead sites hide no drift.
+    let kinds: [Vec<&str>; 4] = [
+        failing.iter().map(|row| row.cluster.name()).collect(),
+        drift.iter().map(|(name, _)| *name).collect(),
+        unreachable().map(|(name, _)| name).collect(),
+        paused().map(|(name, _)| name).collect(),
+    ];
+    let mut chosen = HashSet::new();
+    let rounds = kinds.iter().map(Vec::len).max().unwrap_or(0);
+    for name in (0..rounds).flat_map(|round| kinds.iter().filter_map(move |kind| kind.get(round))) {
+        chosen.extend((chosen.len() < MOST_CLUSTERS).then_some(*name));
+    }
+
+    let failing = failing.iter().filter(|row| chosen.contains(row.cluster.name())).map(|row| {
+        let cause = row.cause();
+        let (policy, override_) = (cause.policy.unwrap_or_default().into(), cause.override_.unwrap_or_default().into());
+        Failing {
+            cluster: row.cluster.name().into(),
+            reason: cause.reason.unwrap_or(Reason::NotReady),
+            policy,
+            override_,
+        }
+    });
+    let turns = facts.targets.iter().map(|target| target.spec.pin.started_at.0);
+    let results = statuses().filter_map(|(_, status)| Some(status.completed_at.as_ref()?.0));
+    let run = [facts.status.started_at.as_ref().map(|time| time.0), facts.run().progressing_since.map(|time| time.0)];
+    Troubles {
+        last_progress: turns.chain(results).chain(run.into_iter().flatten()).max(),
+        failing: failing.collect(),
+        unreachable: unreachable()
+            .filter(|(name, _)| chosen.contains(name))
+            .map(|(name, since)| (name.into(), since))
+            .collect(),
+        drift: drift
+            .into_iter()
+            .filter(|(name, _)| chosen.contains(name))
+            .map(|(name, it)| (name.into(), it.clone()))
+            .collect(),
+        paused: paused()
+            .filter(|(name, _)| chosen.contains(name))
+            .take(MOST_OBJECTS)
+            .map(|(name, it)| (name.into(), it.clone()))
+            .collect(),
+    }
+}

@@ -1,0 +1,181 @@
+//! Which objects have drifted from the version that the cluster was given, and which to repair next. That version may be
+//! an earlier pin's, and is never one that the cluster's turn has not reached.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use tranche_api::{Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Treatment, marks};
+
+use super::{Facts, Repair, Sight, Step, Wanted, WantedPolicy, ownership};
+
+/// What a look for drift found.
+#[derive(Default)]
+pub struct Survey<'a> {
+    pub cases: Vec<Case<'a>>,
+    /// The objects of which nothing can be said now.
+    pub unknown: HashSet<&'a ObjectId>,
+    /// What to do about it all, before anything else.
+    pub step: Option<Step>,
+    /// Whether a case rests on what no watch would report a change to.
+    pub unwatched: bool,
+    pub wake_at: Option<Timestamp>,
+}
+
+pub struct Case<'a> {
+    pub id: &'a ObjectId,
+    pub policy: &'a WantedPolicy,
+    pub change: DriftChange,
+    /// At least one.
+    pub departures: Vec<Departure>,
+    pub outcome: DriftOutcome,
+    pub message: Option<String>,
+}
+
+type Version<'a> = (&'a WantedPolicy, &'a Wanted);
+
+/// `pinned` has all the pin's policies, and `passed` the digests of those that the cluster has passed with. A turn
+/// `is_shut` if it has written nothing, and may write nothing.
+pub fn survey<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], is_shut: bool) -> Survey<'a> {
+    let (mut survey, mut unlisted) = (Survey::default(), Vec::new());
+    if facts.pin.action != Action::Apply {
+        return survey;
+    }
+    for (policy, object) in given(facts, pinned, passed, is_shut) {
+        let (id, sight) = (&object.id, facts.sight(&object.id));
+        let live = if let Sight::Present(live) = sight { Some(live) } else { None };
+        let (change, departures) = match (sight, object.treatment) {
+            (Sight::Blind(_) | Sight::Unserved, _) => {
+                survey.unknown.insert(id);
+                continue;
+            }
+            (Sight::Present(live), Treatment::Absent)
+                if ownership::conflict(facts.owner, facts.others, object, live).is_none() =>
+            {
+                (DriftChange::Created, vec![Departure { manager: live.manager.clone(), ..Departure::default() }])
+            }
+            (_, Treatment::Absent) => continue,
+            (Sight::Present(live), _) if live.owner.is_some() && !facts.owns(live) => continue,
+            (Sight::Present(live), _) if !live.terminating => (DriftChange::Modified, departures(object, live)),
+            // A Job goes when it has finished, or to be tried again.
+            _ if id.is_job() => continue,
+            (Sight::Present(_) | Sight::Absent, _) => (DriftChange::Deleted, vec![Departure::default()]),
+            (Sight::Unlisted | Sight::Finished(_), _) => {
+                survey.unknown.insert(id);
+                unlisted.push(id.clone());
+                continue;
+            }
+        };
+        let Some(manager) = departures.first().map(|first| first.manager.clone()) else { continue };
+        let (outcome, message, from) = response(facts, (policy, object), live.map(|live| &**live), &manager);
+        if from.is_some_and(|from| from <= facts.now) && survey.step.is_none() {
+            let digest = Some(object.digest.clone()).filter(|_| change != DriftChange::Created);
+            survey.step = Some(Step::Repair(Repair { id: id.clone(), digest, seen: live.cloned(), manager }));
+        }
+        survey.wake_at = survey.wake_at.into_iter().chain(from.filter(|from| *from > facts.now)).min();
+        survey.unwatched |= change != DriftChange::Created
+            && live.is_none_or(|live| !live.labelled)
+            && policy.drift != DriftMode::Ignore;
+        survey.cases.push(Case { id, policy, change, departures, outcome, message });
+    }
+    // The removal of our label looks like a deletion on the watch.
+    if !unlisted.is_empty() {
+        survey.step = Some(Step::Look(unlisted));
+    }
+    survey
+}
+
+/// The version that the cluster was given of each object, in the order of applying.
+fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], is_shut: bool) -> Vec<Version<'a>> {
+    let is_frozen = |policy: &WantedPolicy| facts.pin.frozen.contains(&policy.name);
+    let under_way = pinned.iter().find(|policy| !passed.contains(&policy.digest) && !is_frozen(policy));
+    let recorded: HashSet<_> =
+        facts.inventory.0.iter().filter(|entry| !entry.informed).map(|entry| &entry.id).collect();
+    // The newest version of each policy that the cluster has passed with, unless the turn is replacing it.
+    let mut standing: HashMap<&str, &WantedPolicy> = HashMap::new();
+    let earlier = facts.earlier.iter().filter(|it| it.passed).map(|it| &it.policy);
+    let earlier = earlier.filter(|it| is_shut || is_frozen(it) || under_way.is_some_and(|now| now.name != it.name));
+    for policy in pinned.iter().filter(|policy| passed.contains(&policy.digest)).chain(earlier) {
+        standing.entry(&policy.name).or_insert(policy);
+    }
+
+    let (mut taken, mut versions) = (HashSet::new(), Vec::new());
+    let all = pinned.iter().map(|policy| (true, policy)).chain(facts.earlier.iter().map(|it| (false, &it.policy)));
+    for (is_pinned, policy) in all.filter(|(_, policy)| !policy.inform) {
+        let stands = standing.get(&*policy.name).is_some_and(|it| std::ptr::eq(*it, policy));
+        // Once every policy has passed, what is left of the earlier ones is being removed.
+        let is_kept = is_pinned || under_way.is_some() || is_shut || is_frozen(policy);
+        for object in policy.objects.iter().filter(|_| is_kept) {
+            let id = &object.id;
+            let live = if let Sight::Present(live) = facts.sight(id) { Some(live) } else { None };
+            let marked =
+                live.filter(|live| facts.owns(live) && !live.terminating).and_then(|live| live.digest.as_ref());
+            let is_it = match marked.or(facts.memory.digest(id)) {
+                _ if object.treatment == Treatment::Absent => stands && !pinned_elsewhere(pinned, policy, id),
+                _ if !recorded.contains(id) || (!is_pinned && facts.others.want(id)) => false,
+                Some(digest) => *digest == object.digest || (stands && is_pinned),
+                // One that is there without an owner may have been handed over.
+                None => stands && (is_pinned || live.is_none()),
+            };
+            versions.extend((is_it && taken.insert(id)).then_some((policy, object)));
+        }
+    }
+    versions.sort_by_key(|(_, object)| object.id.tier());
+    versions
+}
+
+/// Whether the pin wants an object that an earlier policy wanted absent.
+fn pinned_elsewhere(pinned: &[WantedPolicy], policy: &WantedPolicy, id: &ObjectId) -> bool {
+    let others = pinned.iter().filter(|other| !std::ptr::eq(*other, policy));
+    others.flat_map(|other| &other.objects).any(|object| object.id == *id && object.treatment != Treatment::Absent)
+}
+
+fn departures(object: &Wanted, live: &LiveObject) -> Vec<Departure> {
+    let mut departures = live.drift.clone();
+    departures.iter_mut().filter(|_| !live.created).for_each(|departure| departure.added.clear());
+    departures.retain(|departure| !departure.changed.is_empty() || !departure.added.is_empty());
+    let lost = [
+        (!live.labelled, "labels", marks::MANAGED),
+        (live.owner.is_none(), "annotations", marks::OWNER),
+        (live.digest.as_ref() != Some(&object.digest), "annotations", marks::DIGEST),
+    ];
+    for (_, map, key) in lost.into_iter().filter(|(is_lost, ..)| *is_lost) {
+        if departures.last().is_none_or(|last| last.manager.is_some()) {
+            departures.push(Departure::default());
+        }
+        departures
+            .iter_mut()
+            .rev()
+            .take(1)
+            .for_each(|last| last.changed.push(format!("/metadata/{map}/{}", key.replace('/', "~1"))));
+    }
+    departures
+}
+
+/// What is done about a case, why, and from when it may be repaired.
+fn response(
+    facts: &Facts,
+    (policy, object): Version,
+    live: Option<&LiveObject>,
+    manager: &Option<String>,
+) -> (DriftOutcome, Option<String>, Option<Timestamp>) {
+    let unrepaired = |outcome, message: &str| (outcome, Some(message.to_owned()), None);
+    if policy.drift != DriftMode::Correct {
+        return (DriftOutcome::Reported, None, None);
+    }
+    if let Some(pause) = live.and_then(|live| facts.pause(live)) {
+        return unrepaired(DriftOutcome::Paused, &pause.message);
+    }
+    let conflict = live.and_then(|live| ownership::conflict(facts.owner, facts.others, object, live));
+    match (live, conflict) {
+        _ if facts.suspended => unrepaired(DriftOutcome::Paused, "the FleetCluster is suspended"),
+        (Some(live), _) if live.terminating => unrepaired(DriftOutcome::Repairing, &live.verdict.message),
+        (_, Some(conflict)) => unrepaired(DriftOutcome::RepairFailed, &conflict.message),
+        (None, _) if object.treatment == Treatment::Patch => {
+            unrepaired(DriftOutcome::Reported, "with tranche.dev/ownership: patch it is not created")
+        }
+        _ => match facts.memory.setback(&object.id, manager, facts.now) {
+            Some(setback) => (setback.outcome, setback.message, Some(setback.until)),
+            None => (DriftOutcome::Repairing, None, Some(facts.now)),
+        },
+    }
+}

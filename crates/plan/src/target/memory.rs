@@ -1,0 +1,123 @@
+//! What a target remembers between looks at its member. A restart loses it, at the cost of some back-off and of detail.
+
+use std::{collections::HashMap, sync::Arc};
+
+use jiff::{SignedDuration, Timestamp};
+use tranche_api::{DriftOutcome, ObjectId, Trouble, marks, seconds};
+
+use super::Sight;
+
+/// How many repairs in a row are made at once. A controller undoes each within seconds, and a person does not.
+const ALLOWANCE: u32 = 5;
+const KUBECTL_ALLOWANCE: u32 = 30;
+/// After this long without a repair, the next is a new incident. It is longer than most controllers' resync.
+const CALM: SignedDuration = SignedDuration::from_mins(15);
+const LONGEST_TRUCE: SignedDuration = SignedDuration::from_mins(5);
+const LONGEST_RETRY: SignedDuration = SignedDuration::from_secs(30);
+
+/// The objects that were last seen to be the rollout's, and the repairs that have been tried.
+#[derive(Debug, Default)]
+pub struct Memory {
+    seen: HashMap<ObjectId, Seen>,
+    failures: HashMap<ObjectId, Failure>,
+    streaks: HashMap<(ObjectId, Option<String>), (u32, Timestamp)>,
+}
+
+#[derive(Debug)]
+struct Seen {
+    uid: String,
+    digest: String,
+    created: bool,
+}
+
+#[derive(Debug)]
+struct Failure {
+    times: u32,
+    at: Timestamp,
+    refusal: Option<Trouble>,
+}
+
+/// Why a repair is not simply made.
+pub(super) struct Setback {
+    pub outcome: DriftOutcome,
+    pub message: Option<String>,
+    pub until: Timestamp,
+}
+
+fn doubled(from: Timestamp, first_millis: i64, times: u32, most: SignedDuration) -> Timestamp {
+    from.checked_add(SignedDuration::from_millis(first_millis << times.min(20)).min(most)).unwrap_or(Timestamp::MAX)
+}
+
+impl Memory {
+    /// Takes note of the objects that are `owner`'s. One that has lost its marks, as by `kubectl replace`, is still one
+    /// that tranche created.
+    pub fn observe(&mut self, owner: &str, sights: &mut HashMap<ObjectId, Sight>) {
+        if !sights.is_empty() {
+            self.seen.retain(|id, _| sights.contains_key(id));
+        }
+        for (id, sight) in sights {
+            let Sight::Present(live) = sight else { continue };
+            match (live.owner.as_deref(), &live.digest, self.seen.get(id)) {
+                (None, _, Some(seen)) if seen.uid == live.uid && seen.created => Arc::make_mut(live).created = true,
+                (Some(other), ..) if other != owner => drop(self.seen.remove(id)),
+                (_, Some(digest), Some(seen))
+                    if (&seen.uid, &seen.digest, seen.created) == (&live.uid, digest, live.created) => {}
+                (Some(_), Some(digest), _) if !live.terminating => {
+                    self.seen.insert(
+                        id.clone(),
+                        Seen { uid: live.uid.clone(), digest: digest.clone(), created: live.created },
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes note that the rollout itself is deleting an object, or letting go of it.
+    pub fn forget(&mut self, id: &ObjectId) {
+        self.seen.remove(id);
+    }
+
+    pub(super) fn digest(&self, id: &ObjectId) -> Option<&String> {
+        self.seen.get(id).map(|seen| &seen.digest)
+    }
+
+    /// Takes note of a repair of what `manager` did.
+    pub fn repaired(&mut self, id: &ObjectId, manager: Option<String>, now: Timestamp) {
+        self.failures.remove(id);
+        // It may have been the Namespace that the others lacked.
+        self.failures.values_mut().for_each(|failure| failure.times = 0);
+        self.streaks.retain(|_, (_, last)| now.duration_since(*last) < CALM);
+        let streak = self.streaks.entry((id.clone(), manager)).or_insert((0, now));
+        *streak = (streak.0.saturating_add(1), now);
+    }
+
+    /// Takes note of a repair that was refused, or that came too late for the object as it was seen.
+    pub fn failed(&mut self, id: &ObjectId, refusal: Option<Trouble>, now: Timestamp) {
+        let before = self.failures.remove(id).filter(|failure| now.duration_since(failure.at) < 2 * LONGEST_RETRY);
+        let (times, known) = before.map_or((0, None), |failure| (failure.times.saturating_add(1), failure.refusal));
+        self.failures.insert(id.clone(), Failure { times, at: now, refusal: refusal.or(known) });
+    }
+
+    pub(super) fn setback(&self, id: &ObjectId, manager: &Option<String>, now: Timestamp) -> Option<Setback> {
+        if let Some(Failure { times, at, refusal }) =
+            self.failures.get(id).filter(|it| now.duration_since(it.at) < 2 * LONGEST_RETRY)
+        {
+            let outcome = if refusal.is_some() { DriftOutcome::RepairFailed } else { DriftOutcome::Repairing };
+            let message = refusal.as_ref().map(|refusal| refusal.message.clone());
+            return Some(Setback { outcome, message, until: doubled(*at, 50, *times, LONGEST_RETRY) });
+        }
+        let (count, last) =
+            self.streaks.get(&(id.clone(), manager.clone())).filter(|(_, last)| now.duration_since(*last) < CALM)?;
+        let is_person = manager.as_deref().is_none_or(marks::is_kubectl);
+        let beyond = count.checked_sub(if is_person { KUBECTL_ALLOWANCE } else { ALLOWANCE })?;
+        let until = doubled(*last, 2000, beyond, LONGEST_TRUCE);
+        let message = format!(
+            "{} has undone its repair {count} times, so the next waits until {}. To leave it the field, add that to the \
+             policy's drift.retain",
+            manager.as_deref().unwrap_or("something"),
+            seconds(until).0,
+        );
+        Some(Setback { outcome: DriftOutcome::Contested, message: Some(message), until })
+    }
+}
