@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rustls::{ServerConfig, ServerConnection, StreamOwned, pki_types::PrivateKeyDer};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::CryptoProvider, pki_types::PrivateKeyDer};
 use serde_json::{Value, json};
 
 use crate::{Cluster, eventually, manifests::config_map};
@@ -24,7 +24,8 @@ impl Webhook {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
         // The sandbox has chosen the provider.
-        let tls = ServerConfig::builder().with_no_client_auth();
+        let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let tls = Arc::new(tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let hook = json!({

@@ -102,7 +102,7 @@ pub struct Pin {
     /// What a rollback of this turn returns the cluster to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable: Option<Snapshot>,
-    /// The pins since that one whose objects the cluster may still hold, newest first, each with the policies that it
+    /// The pins before it whose objects the cluster may still hold, newest first, each with the policies that it
     /// passed. Drift is repaired from them until this turn has replaced their objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<Snapshot>,
@@ -207,14 +207,11 @@ impl Pin {
         Snapshot { revision, digest, labels, variables, secret_variables, policies }
     }
 
-    /// The pins before it that are known, newest first.
-    pub fn before(&self) -> impl Iterator<Item = &Snapshot> {
-        self.earlier.iter().chain(&self.stable)
-    }
-
     /// The digests of the secret variables that it needs to be kept, to be applied or rolled back.
     pub fn kept_variables(&self) -> impl Iterator<Item = &String> {
-        self.secret_variables.iter().chain(self.before().flat_map(|earlier| &earlier.secret_variables))
+        self.secret_variables
+            .iter()
+            .chain(self.earlier.iter().chain(&self.stable).flat_map(|earlier| &earlier.secret_variables))
     }
 }
 

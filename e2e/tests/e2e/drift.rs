@@ -39,9 +39,10 @@ fn each_kubectl_command_is_named_with_its_paths_and_undone() {
     };
     let pinned = state();
     let undoes = |name: &str, manager: Value, paths: Value| {
-        let found =
-            entry(&fleet, 1, |it| (&it["name"], &it["manager"], &it["paths"]) == (&json!(name), &manager, &paths));
-        assert_eq!(found["outcome"], "Repaired", "{found}");
+        let found = entry(&fleet, 1, |it| {
+            (&it["name"], &it["manager"], &it["paths"]) == (&json!(name), &manager, &paths)
+                && it["outcome"] == "Repaired"
+        });
         eventually(|| if state() == pinned { Ok(()) } else { Err(format!("{:#}", state())) });
         found
     };
@@ -96,6 +97,7 @@ fn each_kubectl_command_is_named_with_its_paths_and_undone() {
     member.kubectl("rollout restart deployment/web");
     member.kubectl("label deployment web team=day");
     eventually(|| if trail(&fleet).len() > cases { Ok(()) } else { Err("the label has not been seen".into()) });
+    member.wait_for("deployments/web", |web| web["metadata"]["labels"]["team"].is_null());
     assert!(member.get("deployments/web").to_string().contains("restartedAt") && trail(&fleet).len() == cases + 1);
 }
 
@@ -124,7 +126,7 @@ fn repair_restores_the_pinned_revision_in_a_halted_run_and_after_a_restart() {
     fleet.spoke(2).kubectl("set image deployment/web web=other:9");
     fleet.restart_operator(&[]);
     value_is(&fleet, 1, "1");
-    assert_eq!(entry(&fleet, 2, |it| it["manager"] == "kubectl-set")["outcome"], "Repaired");
+    entry(&fleet, 2, |it| it["manager"] == "kubectl-set" && it["outcome"] == "Repaired");
     fleet.spoke(1).wait_for("deployments/web", |web| web["spec"]["replicas"] == 2);
     assert_eq!(fleet.tags()[..2], ["broken", "1"]);
 }
@@ -149,7 +151,7 @@ fn report_only_tells_ignore_does_neither_and_an_absent_object_goes_again() {
     member.patch("configmap/told", json!({"data": {"value": "2"}}));
     let status = in_sync(&fleet, "Drifted");
     assert_eq!((&status["summary"]["drifted"], each(&status, "drifted")), (&json!(1), vec!["true".to_owned()]));
-    member.kubectl("create configmap legacy");
+    member.kubectl("create configmap legacy --from-literal=a=b");
     let gone = entry(&fleet, 1, |it| it["name"] == "legacy" && it["outcome"] == "Repaired");
     assert_eq!([&gone["change"], &gone["manager"]], ["Created", "kubectl-create"]);
     assert!(!member.has("configmaps/legacy") && !member.has("configmaps/free"));

@@ -166,8 +166,9 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
     }
     let mut pinned = BTreeSet::new();
     for (target, pin) in facts.targets.iter().map(|target| (target, &target.spec.pin)) {
-        let is_past = stable::has_passed(stable, target) && pin.frozen.is_empty();
-        pinned.extend(pin.before().filter(|_| !is_past).map(|earlier| earlier.revision).chain([pin.revision]));
+        let way_back = pin.stable.iter().filter(|_| !stable::has_passed(stable, target));
+        let left = pin.earlier.iter().filter(|_| target.state() != State::Compliant || !pin.frozen.is_empty());
+        pinned.extend(way_back.chain(left).map(|earlier| earlier.revision).chain([pin.revision]));
     }
     plan.dropped_revisions =
         facts.stored.iter().copied().filter(|number| !kept.contains(number) && !pinned.contains(number)).collect();

@@ -85,7 +85,7 @@ impl Returns {
             }
             let undone = Undone { revision: roster.revision, digest: row.holding.digest.clone() };
             let pin = Pin::new(row.next_turn(), goal.clone(), (facts.now, facts.after(rules.lone_turn_length())));
-            let earlier = row.target.map(|target| stable::earlier(target, Some(&goal))).unwrap_or_default();
+            let earlier = row.target.map(stable::earlier).unwrap_or_default();
             let pin =
                 Pin { earlier, stable: Some(goal), rolls_back: Some(undone), frozen: frozen.clone(), retries, ..pin };
             pins.set(row.cluster.name(), pin);

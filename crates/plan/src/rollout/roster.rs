@@ -222,8 +222,7 @@ impl<'a> Row<'a> {
         let site =
             if applies { site } else { Site { labels: &none, variables: &none, secret_variables: None, ..site } };
         let stable = self.target.filter(|_| applies).and_then(|target| stable::last(facts, target));
-        let earlier =
-            self.target.filter(|_| applies).map(|it| stable::earlier(it, stable.as_ref())).unwrap_or_default();
+        let earlier = self.target.filter(|_| applies).map(stable::earlier).unwrap_or_default();
         Pin {
             action: self.action,
             stable,

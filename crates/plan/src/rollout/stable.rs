@@ -5,7 +5,7 @@ use tranche_api::{Action, Phase, Pin, RolloutTarget, Snapshot, State};
 use super::Facts;
 
 /// Each costs a render and keeps a revision. Objects that are older still are not repaired until they are replaced.
-const MOST_EARLIER: usize = 3;
+const MOST_EARLIER: usize = 4;
 
 /// Whether the cluster passed with its pin, and no later revision than the stable one gave it.
 pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
@@ -34,8 +34,8 @@ pub fn has_failed(facts: &Facts, pin: &Pin) -> bool {
     is_ordinary && Some(pin.revision) != facts.status.stable_revision && run.is_some_and(|run| run.phase != succeeded)
 }
 
-/// The pins that a new turn must know of, besides the `stable` one, to repair what it has not replaced yet.
-pub fn earlier(target: &RolloutTarget, stable: Option<&Snapshot>) -> Vec<Snapshot> {
+/// The pins that a new turn must know of to repair what it has not replaced yet.
+pub fn earlier(target: &RolloutTarget) -> Vec<Snapshot> {
     let (pin, is_compliant) = (&target.spec.pin, target.state() == State::Compliant);
     let passed = |name: &String| {
         let reported = target.answer().into_iter().flat_map(|status| &status.policies);
@@ -46,8 +46,11 @@ pub fn earlier(target: &RolloutTarget, stable: Option<&Snapshot>) -> Vec<Snapsho
     // A turn that is under way may have written more than it has reported.
     let has_written = target.touched() || matches!(target.state(), State::Compliant | State::InProgress);
     let older = pin.earlier.iter().filter(|_| !is_compliant || !pin.frozen.is_empty()).cloned();
-    let mut earlier: Vec<_> = has_written.then_some(own).into_iter().chain(older).take(MOST_EARLIER).collect();
-    earlier.pop_if(|last| stable.is_some_and(|stable| stable.digest == last.digest));
-    earlier.retain(|_| pin.action == Action::Apply);
-    earlier
+    has_written
+        .then_some(own)
+        .into_iter()
+        .chain(older)
+        .filter(|_| pin.action == Action::Apply)
+        .take(MOST_EARLIER)
+        .collect()
 }

@@ -105,7 +105,9 @@ impl Memory {
         {
             let outcome = if refusal.is_some() { DriftOutcome::RepairFailed } else { DriftOutcome::Repairing };
             let message = refusal.as_ref().map(|refusal| refusal.message.clone());
-            return Some(Setback { outcome, message, until: doubled(*at, 50, *times, LONGEST_RETRY) });
+            // A controller that writes the status in answer to the drift often wins the first race.
+            let until = if refusal.is_none() && *times < 2 { *at } else { doubled(*at, 50, *times, LONGEST_RETRY) };
+            return Some(Setback { outcome, message, until });
         }
         let (count, last) =
             self.streaks.get(&(id.clone(), manager.clone())).filter(|(_, last)| now.duration_since(*last) < CALM)?;

@@ -254,10 +254,11 @@ fn old_revisions_go_but_not_the_stable_one_or_one_that_a_cluster_needs() {
         fleet = fleet.settled();
     }
     assert_eq!(fleet.stored(), [3, 4].into());
-    for _ in 0..3 {
+    for _ in 0..6 {
         release_that_breaks_on(&mut fleet, &["edge-1"]);
     }
-    assert_eq!(fleet.stored(), [3, 4, 6, 7].into());
+    // The canary is repaired from its last five turns.
+    assert_eq!(fleet.stored(), [3, 4, 6, 7, 8, 9, 10].into());
 }
 
 #[test]
