@@ -74,6 +74,9 @@ pub struct RolloutStatus {
     /// What `kubectl get` prints. Scripts should read `batch` and `summary`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub columns: Option<Columns>,
+    /// Internal: the kept revisions that have been stable, in that order. `history` forgets some that a cluster still has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proven: Vec<u64>,
     /// Internal: what the operator needs to carry the run on after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
@@ -291,9 +294,6 @@ pub struct Run {
     /// How many times it has been retried.
     #[serde(default, skip_serializing_if = "crate::target::is_zero")]
     pub retries: u32,
-    /// The stable revision before it succeeded.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stable_before: Option<u64>,
     /// Present from the decision to roll it back until it is retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,

@@ -67,7 +67,8 @@ fn alerts_fire_with_the_cluster_and_the_object_and_then_resolve() {
 fn a_thousand_healthy_clusters_have_as_many_series_as_ten() {
     let fleet = Scenario::begin("series");
     let policy = with_spec(fleet.policy("web", &[namespace("default")]), json!({"remediation": "Inform"}));
-    let spec = json!({"clusterSelector": {"matchLabels": {"many": "true"}}, "strategy": {"maxConcurrency": 100}});
+    let spec =
+        json!({"clusterSelector": {"matchLabels": {"many": "true", "du": null}}, "strategy": {"maxConcurrency": 100}});
     fleet.hub.apply(&[policy, rollout("web", spec)]);
     let series = |numbers: std::ops::Range<usize>| {
         let total = numbers.end;

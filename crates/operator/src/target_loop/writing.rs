@@ -79,13 +79,9 @@ impl Worker<'_> {
         }
     }
 
-    pub(super) async fn repair(
-        &mut self,
-        orders: &Orders,
-        observed: &Observed<'_>,
-        Repair { id, digest, seen, manager }: Repair,
-    ) {
+    pub(super) async fn repair(&mut self, orders: &Orders, observed: &Observed<'_>, repair: Repair) {
         let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
+        let Repair { id, digest, seen, .. } = repair.clone();
         // The mark says which turn has written the object, and this is no write of the present one.
         let revision = seen.as_ref().and_then(|seen| seen.revision).or(self.reporter.status.lock().revision);
         let writer =
@@ -104,7 +100,7 @@ impl Worker<'_> {
             Ok(()) => {
                 tracing::info!(object = %id, "repaired");
                 self.hub.metrics.repair_tried(&orders.rollout, true);
-                self.memory.repaired(&id, manager, now);
+                self.memory.repaired(&repair, now);
                 target::repaired(&mut self.reporter.status.lock(), &id, now);
             }
             Err(CallError::Changed) => self.memory.failed(&id, None, now),

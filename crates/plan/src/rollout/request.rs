@@ -57,7 +57,7 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
 
 fn retry(facts: &Facts) -> RolloutStatus {
     let run = facts.run();
-    let again = Run { retries: run.retries.saturating_add(1), stable_before: run.stable_before, ..Run::default() };
+    let again = Run { retries: run.retries.saturating_add(1), ..Run::default() };
     match run.rollback {
         Some(_) => RolloutStatus { batch: None, ..facts.status_with(again) },
         None => facts.status_with(Run { finished_batches: run.finished_batches, ..again }),
@@ -69,18 +69,14 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
     if before.is_some() && to.is_none() {
         return Err(format!("revision {current} has been rolled back already. To go further, name a revision"));
     }
-    let succeeded = Phase::Succeeded.to_string();
-    let earlier = facts.status.history.iter().find(|it| it.revision < current && it.phase == succeeded);
-    let number = to
-        .or(stable.filter(|stable| *stable < current))
-        .or(facts.run().stable_before)
-        .or(earlier.map(|entry| entry.revision));
+    let last_stable = super::stable::proven(facts, stable).into_iter().rfind(|number| *number < current);
+    let number = to.or(last_stable);
     let kept = || match some_names(facts.stored.range(..current).rev().map(u64::to_string)) {
         none if none.is_empty() => "No earlier revision is kept".to_owned(),
         some => format!("Kept: {some}"),
     };
     let number = match number {
-        None => return Err(format!("no revision before {current} is known to have succeeded. {}", kept())),
+        None => return Err(format!("no revision before {current} has succeeded and is still kept. {}", kept())),
         Some(number) if number >= current || number == 0 => {
             return Err(format!("there is no revision {number} before the current one, {current}. {}", kept()));
         }
@@ -98,7 +94,6 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
     };
     let status = RolloutStatus { stable_revision: Some(number), ..rollback::decide(facts, rollback) };
     let mut message = format!("Revision {current} is being rolled back to revision {number}.");
-    let last_stable = stable.filter(|stable| *stable < current).or(facts.run().stable_before);
     let is_lost = |it: &&HistoryEntry| {
         it.revision > number && Some(it.revision) <= last_stable && it.cause.starts_with(RELABELLED)
     };

@@ -22,6 +22,7 @@ const MOST_GROUPS_KEPT: usize = 3;
 pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &Standing) -> Option<RolloutStatus> {
     let stop = health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_)))?;
     let is_due = facts.strategy().on_failure == OnFailure::Rollback
+        && !facts.is_rolled_back()
         && matches!(standing, Standing::Stopped(_) | Standing::TimedOut | Standing::Invalid(_))
         && facts.stable().is_some_and(|stable| stable.head.number < roster.revision)
         // What was stored before a restart may have mended since.

@@ -6,6 +6,7 @@ use super::Facts;
 
 /// Each costs a render and keeps a revision. Objects that are older still are not repaired until they are replaced.
 const MOST_EARLIER: usize = 4;
+const MOST_PROVEN: usize = 200;
 
 /// Whether the cluster passed with its pin, and no later revision than the stable one gave it.
 pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
@@ -29,9 +30,22 @@ pub fn last(facts: &Facts, target: &RolloutTarget) -> Option<Snapshot> {
 
 /// Whether a pin is of a run that did not succeed. A cluster that was away since may have been left with one.
 pub fn has_failed(facts: &Facts, pin: &Pin) -> bool {
-    let (is_ordinary, succeeded) = (pin.rolls_back.is_none() && !pin.joins, Phase::Succeeded.to_string());
-    let run = facts.status.history.iter().find(|entry| entry.revision == pin.revision);
-    is_ordinary && Some(pin.revision) != facts.status.stable_revision && run.is_some_and(|run| run.phase != succeeded)
+    let is_ordinary = pin.rolls_back.is_none() && !pin.joins;
+    is_ordinary && Some(pin.revision) != facts.status.stable_revision && !facts.status.proven.contains(&pin.revision)
+}
+
+/// The kept revisions that have been stable, ending with the one that is.
+pub fn proven(facts: &Facts, stable: Option<u64>) -> Vec<u64> {
+    let mut proven = facts.status.proven.clone();
+    if proven.is_empty() {
+        // A status from a release that did not keep them.
+        let succeeded = facts.status.history.iter().rev().filter(|entry| entry.phase == Phase::Succeeded.to_string());
+        proven.extend(succeeded.map(|entry| entry.revision));
+    }
+    let undone = facts.is_rolled_back().then(|| facts.last_number());
+    proven.retain(|number| facts.stored.contains(number) && Some(*number) != stable && Some(*number) != undone);
+    proven.extend(stable);
+    proven.split_off(proven.len().saturating_sub(MOST_PROVEN))
 }
 
 /// The pins that a new turn must know of to repair what it has not replaced yet.

@@ -16,6 +16,7 @@ use super::{
     roster::{Cause, Place, Roster, Row},
     rules::Rules,
     sentence::Progress,
+    stable,
     standing::{Standing, Wait},
 };
 
@@ -91,6 +92,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         failures,
         ..RolloutStatus::default()
     };
+    status.proven = stable::proven(facts, status.stable_revision);
     status.conditions.push(in_sync::condition(facts, roster));
     status.history = history::of(facts, &status, standing.is_about_inputs());
     list_clusters(facts, roster, &mut status);
@@ -107,11 +109,7 @@ fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
     let run = facts.run();
     match phase {
         // A cluster that joins later has the whole `timeout` again.
-        Phase::Succeeded => {
-            let stable_before =
-                facts.status.stable_revision.filter(|stable| *stable < facts.last_number()).or(run.stable_before);
-            Run { finished_batches: batch, retries: run.retries, stable_before, ..Run::default() }
-        }
+        Phase::Succeeded => Run { finished_batches: batch, retries: run.retries, ..Run::default() },
         Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(microseconds(facts.now))), ..run },
         _ => {
             let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);

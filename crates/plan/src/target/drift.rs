@@ -49,7 +49,7 @@ pub fn survey<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[Strin
                 continue;
             }
             (Sight::Present(live), Treatment::Absent)
-                if ownership::conflict(facts.owner, facts.others, object, live).is_none() =>
+                if !live.terminating && ownership::conflict(facts.owner, facts.others, object, live).is_none() =>
             {
                 (DriftChange::Created, vec![Departure { manager: live.manager.clone(), ..Departure::default() }])
             }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{DriftOutcome, ObjectId, Trouble, marks, seconds};
 
-use super::Sight;
+use super::{Repair, Sight};
 
 /// How many repairs in a row are made at once. A controller undoes each within seconds, and a person does not.
 const ALLOWANCE: u32 = 5;
@@ -19,6 +19,8 @@ const LONGEST_RETRY: SignedDuration = SignedDuration::from_secs(30);
 #[derive(Debug, Default)]
 pub struct Memory {
     seen: HashMap<ObjectId, Seen>,
+    /// The UIDs of objects that a repair has deleted, and that the watch may still show.
+    deleted: HashMap<ObjectId, String>,
     failures: HashMap<ObjectId, Failure>,
     streaks: HashMap<(ObjectId, Option<String>), (u32, Timestamp)>,
 }
@@ -57,6 +59,9 @@ impl Memory {
         }
         for (id, sight) in sights {
             let Sight::Present(live) = sight else { continue };
+            if self.deleted.get(id) == Some(&live.uid) {
+                Arc::make_mut(live).terminating = true;
+            }
             match (live.owner.as_deref(), &live.digest, self.seen.get(id)) {
                 (None, _, Some(seen)) if seen.uid == live.uid && seen.created => Arc::make_mut(live).created = true,
                 (Some(other), ..) if other != owner => drop(self.seen.remove(id)),
@@ -82,13 +87,14 @@ impl Memory {
         self.seen.get(id).map(|seen| &seen.digest)
     }
 
-    /// Takes note of a repair of what `manager` did.
-    pub fn repaired(&mut self, id: &ObjectId, manager: Option<String>, now: Timestamp) {
+    /// Takes note of a repair that has been made.
+    pub fn repaired(&mut self, Repair { id, digest, seen, manager }: &Repair, now: Timestamp) {
+        self.deleted.extend(seen.as_ref().filter(|_| digest.is_none()).map(|seen| (id.clone(), seen.uid.clone())));
         self.failures.remove(id);
         // It may have been the Namespace that the others lacked.
         self.failures.values_mut().for_each(|failure| failure.times = 0);
         self.streaks.retain(|_, (_, last)| now.duration_since(*last) < CALM);
-        let streak = self.streaks.entry((id.clone(), manager)).or_insert((0, now));
+        let streak = self.streaks.entry((id.clone(), manager.clone())).or_insert((0, now));
         *streak = (streak.0.saturating_add(1), now);
     }
 

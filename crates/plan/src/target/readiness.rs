@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use tranche_api::{ObjectId, Readiness, Treatment, TroubledObject, one_line};
+use tranche_api::{ObjectId, Readiness, Reason, Treatment, Trouble, TroubledObject, one_line};
 
 use super::{Facts, Sight};
 use crate::MESSAGE_BYTES;
@@ -63,6 +63,12 @@ impl Troubled {
     pub fn pods(&self) -> Vec<(ObjectId, String)> {
         let workloads = self.objects.iter().filter_map(|(id, _, pods)| Some((id.clone(), pods.clone()?)));
         workloads.take(MOST_POD_WATCHES).collect()
+    }
+
+    /// The worst object that does not serve in full.
+    pub fn worst(&self) -> Option<Trouble> {
+        let (id, object, _) = self.objects.first().filter(|(_, object, _)| object.readiness != Readiness::Ready)?;
+        Some(Trouble::passing(Reason::NotReady, &object.message).about(id).in_policy(&object.policy))
     }
 
     pub fn into_objects(self) -> Vec<TroubledObject> {

@@ -23,6 +23,8 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
     let state = state(facts, &finding);
     let Finding { blocker, passed, touched, troubled } = finding;
     let compliant = state == State::Compliant;
+    // An object that nothing is done about, such as one deleted under `Report`, is still why the cluster is not ready.
+    let blocker = blocker.or_else(|| troubled.worst());
     let readiness = troubled.readiness.unwrap_or(if compliant { Readiness::Ready } else { Readiness::Unknown });
     let message = blocker.as_ref().map(|blocker| one_line(&blocker.message, MESSAGE_BYTES));
 

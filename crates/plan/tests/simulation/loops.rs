@@ -326,13 +326,9 @@ impl Fleet {
         Ok(())
     }
 
-    fn repair(
-        &mut self,
-        name: &str,
-        Repair { id, digest, seen, manager }: Repair,
-        status: &mut TargetStatus,
-    ) -> Result<bool, Killed> {
+    fn repair(&mut self, name: &str, repair: Repair, status: &mut TargetStatus) -> Result<bool, Killed> {
         self.survive()?;
+        let Repair { id, digest, seen, .. } = repair.clone();
         let (digest, member) = (digest.unwrap(), self.members.get_mut(name).unwrap());
         assert!(!self.clusters[name].spec.suspend, "a repair on {name}, which is suspended");
         assert!(
@@ -353,7 +349,7 @@ impl Fleet {
             revision,
             ready_at: self.now,
         });
-        self.operator.memories.get_mut(name).unwrap().repaired(&id, manager, self.now);
+        self.operator.memories.get_mut(name).unwrap().repaired(&repair, self.now);
         target::repaired(status, &id, self.now);
         Ok(false)
     }
