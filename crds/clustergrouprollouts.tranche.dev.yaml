@@ -961,6 +961,13 @@ spec:
                   - summary
                   type: object
                 type: array
+              proven:
+                description: "Internal: the kept revisions that have been stable, in that order. `history` forgets some that a cluster still has."
+                items:
+                  format: int64
+                  minimum: 0
+                  type: integer
+                type: array
               readiness:
                 description: The same clusters, counted by readiness. It stays live after the run ends.
                 properties:
@@ -1092,11 +1099,6 @@ spec:
                   spentMillis:
                     description: Time spent Progressing before `progressingSince`.
                     format: int64
-                    type: integer
-                  stableBefore:
-                    description: The stable revision before it succeeded.
-                    format: int64
-                    minimum: 0
                     type: integer
                 required:
                 - finishedBatches

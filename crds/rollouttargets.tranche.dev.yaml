@@ -94,9 +94,9 @@ spec:
                     type: string
                   earlier:
                     description: >-
-                      The pins since that one whose objects the cluster may still hold, newest first,
-                      each with the policies that it passed. Drift is repaired from them until this
-                      turn has replaced their objects.
+                      The pins before it whose objects the cluster may still hold, newest first, each
+                      with the policies that it passed. Drift is repaired from them until this turn
+                      has replaced their objects.
                     items:
                       description: A revision, and the cluster as it was rendered for it.
                       properties:
