@@ -16,6 +16,7 @@ mod kubeconfig;
 mod live;
 mod managers;
 mod refusal;
+mod repair;
 mod requests;
 mod session;
 mod watch;

@@ -45,7 +45,7 @@ pub struct Writer<'a> {
 }
 
 /// The sole right, among this member's rollouts, to write one object.
-struct Claim<'a>(&'a Session, &'a ObjectId);
+pub(crate) struct Claim<'a>(&'a Session, &'a ObjectId);
 
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
@@ -79,36 +79,7 @@ impl Session {
         self.apply_claimed(resource, id, desired, seen).await
     }
 
-    /// Applies an object that has drifted. The fields that were added to it with kubectl are made ours first, so that the
-    /// apply removes them.
-    pub async fn repair(
-        &self,
-        resource: &Arc<Resource>,
-        id: &ObjectId,
-        desired: &Desired<'_>,
-        seen: Option<&LiveObject>,
-    ) -> Result<(), CallError> {
-        let _claim = self.claim(resource, id, seen)?;
-        let added = seen.filter(|seen| seen.created).into_iter().flat_map(|seen| &seen.drift).flat_map(|it| &it.added);
-        let added: Vec<_> = added.map(|(_, keys)| &keys[..]).collect();
-        let Some(seen) = seen.filter(|_| !added.is_empty()) else {
-            return self.apply_claimed(resource, id, desired, seen).await;
-        };
-        // Once the fields are ours they no longer show as drift, so they go back to their manager if they cannot go.
-        let before = parking_lot::Mutex::new(Value::Null);
-        self.rewrite_metadata(resource, id, seen, |object| {
-            before.lock().clone_from(&object["metadata"]["managedFields"]);
-            Some(json!({"managedFields": managers::reclaimed(object, &added)}))
-        })
-        .await?;
-        let outcome = self.apply_claimed(resource, id, desired, Some(seen)).await;
-        if outcome.is_err() {
-            let _ = self.rewrite_metadata(resource, id, seen, |_| Some(json!({"managedFields": *before.lock()}))).await;
-        }
-        outcome
-    }
-
-    async fn apply_claimed(
+    pub(crate) async fn apply_claimed(
         &self,
         resource: &Arc<Resource>,
         id: &ObjectId,
@@ -218,7 +189,7 @@ impl Session {
     }
 
     /// Merges into an object's metadata what `change` makes of it, unless it has been replaced or changed hands.
-    async fn rewrite_metadata(
+    pub(crate) async fn rewrite_metadata(
         &self,
         resource: &Arc<Resource>,
         id: &ObjectId,
@@ -242,7 +213,7 @@ impl Session {
     }
 
     /// Claims an object, unless another rollout is writing it or has taken it since it was `seen`.
-    fn claim<'a>(
+    pub(crate) fn claim<'a>(
         &'a self,
         resource: &Arc<Resource>,
         id: &'a ObjectId,

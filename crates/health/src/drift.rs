@@ -26,7 +26,9 @@ const BOOKKEEPING: [&str; 5] = [
 pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
     let managers = managers(live);
     let holds: Vec<_> = managers.iter().map(|manager| Hold::At(manager.fields)).collect();
-    let mut walk = Walk { managers: &managers, found: Vec::new() };
+    let guards =
+        text(&wanted["apiVersion"]).starts_with("rbac.authorization.k8s.io/") || wanted["kind"] == "NetworkPolicy";
+    let mut walk = Walk { managers: &managers, guards, found: Vec::new() };
     walk.changed(wanted, live, "", &holds);
     for (index, manager) in managers.iter().enumerate().filter(|(_, manager)| whole && manager.is_kubectl()) {
         walk.added(index, manager.fields, (wanted, live), ("", &[]), &holds);
@@ -37,6 +39,8 @@ pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
 
 struct Walk<'a> {
     managers: &'a [Manager<'a>],
+    /// Whether the object grants access, so that nothing added to one of its fields is harmless.
+    guards: bool,
     found: Vec<Departure>,
 }
 
@@ -48,6 +52,19 @@ fn is_blank(value: &Value) -> bool {
     *value == "" || value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|it| it.is_empty())
 }
 
+/// Whether `live` has a key or an item that `wanted` has not.
+fn has_more(wanted: &Value, live: &Value) -> bool {
+    match live {
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(key, field)| !field.is_null() && (wanted[key].is_null() || has_more(&wanted[key], field))),
+        Value::Array(found) => {
+            found.len() > items(wanted).len() || items(wanted).iter().zip(found).any(|(own, item)| has_more(own, item))
+        }
+        _ => false,
+    }
+}
+
 impl Walk<'_> {
     fn blame(&mut self, manager: Option<&Manager>) -> &mut Departure {
         let name = manager.map(|manager| one_line(manager.name, 128));
@@ -56,6 +73,10 @@ impl Walk<'_> {
             self.found.len() - 1
         });
         &mut self.found[index]
+    }
+
+    fn paths(&self) -> usize {
+        self.found.iter().map(|departure| departure.changed.len()).sum()
     }
 
     fn is_ours(&self, holds: &[Hold], how: impl Fn(&Hold) -> bool) -> bool {
@@ -72,8 +93,13 @@ impl Walk<'_> {
                 // An aggregated ClusterRole's rules are its controller's, whatever the manifest says.
                 let is_aggregated =
                     |key: &str| path.is_empty() && key == "rules" && !wanted["aggregationRule"].is_null();
+                let before = self.paths();
                 for (key, field) in fields.iter().filter(|(key, _)| !is_ignored(path, key) && !is_aggregated(key)) {
                     self.changed(field, &live[key], &pointer(path, key), &below(holds, &format!("f:{key}")));
+                }
+                // A map that is held as one, such as a selector, has changed if it has grown.
+                if self.paths() == before && !holds.iter().any(|hold| hold.is_divided() || *hold == Hold::Above) {
+                    self.compare(wanted, live, path, holds);
                 }
             }
             Value::Array(wanted) if !item_keys.is_empty() => {
@@ -92,16 +118,20 @@ impl Walk<'_> {
     }
 
     fn compare(&mut self, wanted: &Value, live: &Value, path: &str, holds: &[Hold]) {
-        if is_same(wanted, live, path) || self.is_ours(holds, |hold| matches!(hold, Hold::At(_))) {
+        if self.is_ours(holds, |hold| matches!(hold, Hold::At(_))) {
             return;
         }
         let managers = self.managers;
         let others =
             managers.iter().zip(holds).filter(|(it, hold)| it.name != marks::FIELD_MANAGER && **hold != Hold::None);
         let other = others.map(|(manager, _)| manager).max_by_key(|manager| manager.at);
+        // What a controller adds within a field is no drift. What a person adds is.
+        let is_strict = other.is_some_and(|other| other.is_kubectl() || self.guards);
+        if is_same(wanted, live, path) && !(is_strict && has_more(wanted, live)) {
+            return;
+        }
         let is_in_ours = self.is_ours(holds, |hold| *hold == Hold::Above) && other.is_none() && !live.is_null();
-        let is_filled_in =
-            other.is_some_and(|other| !other.is_kubectl()) && (is_blank(wanted) || path.ends_with("/caBundle"));
+        let is_filled_in = other.is_some() && !is_strict && (is_blank(wanted) || path.ends_with("/caBundle"));
         if !is_in_ours && !is_filled_in {
             self.blame(other.filter(|_| !live.is_null())).changed.push(path.to_owned());
         }
@@ -123,6 +153,10 @@ impl Walk<'_> {
                     continue;
                 }
                 Some("status") if path.is_empty() => continue,
+                // Someone's guard against a deletion is not for a repair to take away.
+                Some("finalizers") if path == "/metadata" => continue,
+                // A manifest leaves it out for an autoscaler's sake, and removing it would leave one pod.
+                Some("replicas") if path == "/spec" => continue,
                 Some(name) => (&wanted[name], &live[name], pointer(path, name)),
                 None => {
                     let Some(place) = items(live).iter().position(|item| has_key(item, key)) else { continue };
@@ -131,6 +165,9 @@ impl Walk<'_> {
                 }
             };
             let (keys, holds) = ([keys, &[key]].concat(), below(holds, key));
+            // Server-side apply makes kubectl a holder of every field that it sends, changed or not.
+            let is_shared =
+                self.managers.iter().zip(&holds).any(|(it, hold)| !it.is_kubectl() && matches!(hold, Hold::At(_)));
             let is_divided = holds.iter().any(Hold::is_divided);
             let is_whole = match key.starts_with("f:") {
                 // What is left of a map whose entries others have taken is no field of its own.
@@ -143,14 +180,9 @@ impl Walk<'_> {
             };
             match (wanted, live) {
                 (_, Value::Null) => {}
+                (Value::Null, _) if is_whole && is_shared => {}
                 (Value::Null, _) if is_whole => {
                     self.blame(Some(manager)).added.push((path, keys.into_iter().map(str::to_owned).collect()))
-                }
-                // A map that is held as one, such as a nodeSelector. Applying it again is all that it takes.
-                (Value::Object(own), Value::Object(found)) if is_whole && !is_divided => {
-                    let extra =
-                        found.iter().filter(|(name, value)| !own.contains_key(*name) && !text(value).is_empty());
-                    extra.for_each(|(name, _)| self.blame(Some(manager)).changed.push(pointer(&path, name)));
                 }
                 _ => self.added(index, node, (wanted, live), (&path, &keys), &holds),
             }
@@ -207,6 +239,37 @@ mod tests {
             json!({"f:ports": {"k:{\"port\":81,\"protocol\":\"TCP\"}": {".": {}, "f:port": {}, "f:protocol": {}}}});
         let (wanted, live) = (json!({"ports": [{"port": 80}]}), json!({"ports": [{"port": 81, "protocol": "TCP"}]}));
         assert_eq!(found(wanted, live, &[("kubectl-edit", theirs)]), ["kubectl-edit: +/ports/0", "nobody: /ports/0"]);
+    }
+
+    #[test]
+    fn a_field_that_is_held_as_one_has_changed_if_a_person_has_added_to_it() {
+        for (wanted, live) in [
+            (json!([{"name": "ann"}]), json!([{"name": "ann"}, {"name": "bob"}])),
+            (json!([]), json!([{}])),
+            (json!([{"podSelector": {}}]), json!([{"namespaceSelector": {}}])),
+            (json!({}), json!({"matchLabels": {"a": "b"}})),
+            (json!([{"verbs": ["get"]}]), json!([{"verbs": ["get"], "resourceNames": ["a"]}])),
+        ] {
+            let by = |manager, kind| {
+                found(
+                    json!({"kind": kind, "a": wanted}),
+                    json!({"kind": kind, "a": live}),
+                    &[(manager, json!({"f:a": {}}))],
+                )
+            };
+            assert_eq!(by("kubectl-patch", "Widget"), ["kubectl-patch: /a"], "{live}");
+            assert_eq!(by("script", "NetworkPolicy"), ["script: /a"], "{live}");
+            assert_eq!(by("controller", "Widget"), [""; 0], "{live}");
+        }
+    }
+
+    #[test]
+    fn replicas_and_fields_that_kubectl_merely_shares_are_never_taken_for_added() {
+        let sets = [
+            ("kubectl", json!({"f:spec": {"f:replicas": {}, "f:a": {}}})),
+            ("controller", json!({"f:spec": {"f:a": {}}})),
+        ];
+        assert_eq!(found(json!({"spec": {}}), json!({"spec": {"replicas": 8, "a": 1}}), &sets), [""; 0]);
     }
 
     #[test]

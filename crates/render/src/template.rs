@@ -197,6 +197,10 @@ impl Template {
 
     fn finish(&self, manifest: Value) -> Result<Object, ManifestError> {
         let object = Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)?;
-        Ok(Object { retain: self.drift.retained(&object.id), ..object })
+        let as_applied = |path: String| match path.strip_prefix("/stringData").filter(|_| object.id.is("", "Secret")) {
+            Some(key) => format!("/data{key}"),
+            None => path,
+        };
+        Ok(Object { retain: self.drift.retained(&object.id).into_iter().map(as_applied).collect(), ..object })
     }
 }

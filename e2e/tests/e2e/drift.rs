@@ -276,3 +276,29 @@ fn what_webhooks_controllers_and_the_server_do_is_no_drift() {
     );
     assert!(fleet.spoke(1).get("deployments/traps").to_string().contains("mirror.example.com/traps:1"));
 }
+
+#[test]
+fn a_grant_is_taken_back_a_rotated_secret_is_retained_and_a_port_that_stays_is_not_called_repaired() {
+    let fleet = Scenario::begin("drift-odd");
+    let person = |name| json!({"kind": "User", "name": name});
+    let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "view"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "view"}, "subjects": [person("reader")]});
+    let objects = [
+        namespace("drift-odd"),
+        binding,
+        secret("login", json!({"password": "1"})),
+        with_spec(service(), json!({"type": "NodePort"})),
+    ];
+    let retain = json!({"drift": {"retain": [{"kind": "Secret", "paths": ["/stringData/password"]}]}});
+    fleet.hub.apply(&[with_spec(fleet.policy("web", &objects), retain), rollout_to("web", &["spoke1"])]);
+    fleet.wait_for("web", 1, "Succeeded");
+    let member = fleet.spoke(1);
+    member.patch("secret/login", json!({"stringData": {"password": "2"}}));
+    member.patch("rolebinding/view", json!({"subjects": [person("reader"), person("intruder")]}));
+    entry(&fleet, 1, |it| it["paths"] == json!(["/subjects"]) && it["outcome"] == "Repaired");
+    assert!(!member.kubectl("get rolebinding view -o json").contains("intruder"));
+    let port = if member.get("services/web")["spec"]["ports"][0]["nodePort"] == 30001 { 30002 } else { 30001 };
+    member.kubectl(&format!(r#"patch service web -p {{"spec":{{"ports":[{{"port":80,"nodePort":{port}}}]}}}}"#));
+    says(&entry(&fleet, 1, |it| it["outcome"] == "Reported")["message"], "the member has kept the value");
+    assert_eq!((member.get("secrets/login")["data"]["password"].as_str(), trail(&fleet).len()), (Some("Mg=="), 2));
+}

@@ -150,8 +150,12 @@ fn variables_are_pinned_and_secret_ones_stay_secret() {
 
     fleet.hub.patch("cgr/web", json!({"spec": {"suspend": false}}));
     holds(&fleet, "https://hunter3@eu");
+    fleet.wait_for("web", 2, "Succeeded");
+    fleet.hub.apply(&[secret("site", json!({"token": "hunter5"}))]);
+    holds(&fleet, "https://hunter5@eu");
+    // The value before is kept for a rollback, and the one before that is gone.
     fleet.hub.wait_for("secrets?fieldSelector=type=tranche.dev/variables", |list| {
-        list["items"].as_array().unwrap().len() == 1
+        list["items"].as_array().unwrap().len() == 2 && !list.to_string().contains(&BASE64_STANDARD.encode("hunter2"))
     });
     let seen = planned + &fleet.hub.kubectl("get tranche,events -o yaml") + &fleet.operator.log();
     assert!(!seen.contains("hunter") && !seen.contains(&BASE64_STANDARD.encode("https://hunter")[..16]), "{seen}");

@@ -4,9 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use console::style;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::json;
-use tranche_api::{DriftChange, DriftEntry, count, some_names};
+use tranche_api::{DriftChange, DriftEntry, DriftOutcome, count, some_names};
 
 use super::status::fetch;
 use crate::{
@@ -94,14 +95,11 @@ pub async fn run(
 }
 
 fn row(Case { cluster, entry, .. }: &Case) -> Vec<String> {
+    let why = entry.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
     let outcome = match &entry.resolved_at {
-        None => format!(
-            "{}{}",
-            style(entry.outcome).red(),
-            entry.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
-        ),
-        Some(_) if entry.outcome == tranche_api::DriftOutcome::Repaired => entry.outcome.to_string(),
-        Some(time) => format!("{}, until {}", entry.outcome, time.0),
+        None => format!("{}{why}", style(entry.outcome).red()),
+        Some(_) if entry.outcome == DriftOutcome::Repaired => format!("{}{why}", entry.outcome),
+        Some(time) => format!("{} (ended {}){why}", entry.outcome, time.0),
     };
     vec![
         entry.time.0.to_string(),
@@ -113,25 +111,33 @@ fn row(Case { cluster, entry, .. }: &Case) -> Vec<String> {
     ]
 }
 
-/// A jq filter for the writes to the object that were not tranche's, up to a minute after the drift was seen: clocks differ.
+/// A jq filter for the writes to the object that took effect and were not tranche's. Where the time of the change is not
+/// recorded it looks back a day, since the operator may have been down. A minute either way allows for the clocks.
 fn audit_filter(entry: &DriftEntry) -> String {
     let verbs = match entry.change {
         DriftChange::Modified => r#""patch","update""#,
         DriftChange::Deleted => r#""delete","deletecollection""#,
         DriftChange::Created => r#""create","patch""#,
     };
-    let until = entry.time.0.checked_add(jiff::SignedDuration::from_mins(1)).unwrap_or(entry.time.0);
-    let namespace = if entry.namespace.is_empty() {
-        String::new()
-    } else {
-        format!(" and .objectRef.namespace=={}", json!(entry.namespace))
+    let shifted = |time: Timestamp, minutes| time.checked_add(SignedDuration::from_mins(minutes)).unwrap_or(time);
+    let from = entry.changed_at.as_ref().map_or(shifted(entry.time.0, -24 * 60), |time| shifted(time.0, -1));
+    let kind = entry.kind.to_lowercase();
+    let plural = match kind.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        Some(stem) => format!("{stem}(ie|y)s"),
+        None => format!("{kind}(e?s)?"),
     };
+    let object = [
+        format!("(.name=={} or .name==null)", json!(entry.name)),
+        format!("(.resource|test({}))", json!(format!("^{plural}$"))),
+        format!("(.apiGroup//\"\")=={}", json!(entry.group)),
+        ".subresource!=\"status\"".into(),
+    ];
+    let namespace = (!entry.namespace.is_empty()).then(|| format!(".namespace=={}", json!(entry.namespace)));
     format!(
-        "select((.objectRef.name=={} or .verb==\"deletecollection\"){namespace} and (.objectRef.apiGroup//\"\")=={} and \
-         .objectRef.subresource!=\"status\" and (.verb|IN({verbs})) and (.userAgent//\"\"|startswith(\"tranche/\")|not) and \
-         .requestReceivedTimestamp<\"{until}\") | {{time: .requestReceivedTimestamp, user: .user.username, verb, resource: \
-         .objectRef.resource, userAgent}}",
-        json!(entry.name),
-        json!(entry.group),
+        "select(.stage==\"ResponseComplete\" and .responseStatus.code<300 and (.verb|IN({verbs})) and .objectRef and \
+         (.objectRef|{}) and .stageTimestamp>\"{from}\" and .stageTimestamp<\"{}\" and \
+         (.userAgent//\"\"|startswith(\"tranche/\")|not)) | {{time: .stageTimestamp, user: .user.username, verb, userAgent}}",
+        object.into_iter().chain(namespace).collect::<Vec<_>>().join(" and "),
+        shifted(entry.time.0, 1),
     )
 }

@@ -92,16 +92,18 @@ impl Worker<'_> {
             (Some(view), Some(resource), Some(version), seen) => {
                 view.session.repair(resource, &id, &blame::desired(version.object, writer), seen).await
             }
-            (Some(view), Some(resource), None, Some(seen)) => view.session.delete(resource, &id, seen).await,
+            (Some(view), Some(resource), None, Some(seen)) => {
+                view.session.delete(resource, &id, seen).await.map(|()| Vec::new())
+            }
             _ => Err(CallError::Changed),
         };
         let now = Timestamp::now();
         match result {
-            Ok(()) => {
+            Ok(kept) => {
                 tracing::info!(object = %id, "repaired");
                 self.hub.metrics.repair_tried(&orders.rollout, true);
                 self.memory.repaired(&repair, now);
-                target::repaired(&mut self.reporter.status.lock(), &id, now);
+                target::repaired(&mut self.reporter.status.lock(), &id, &kept, now);
             }
             Err(CallError::Changed) => self.memory.failed(&id, None, now),
             Err(CallError::Trouble(refusal)) => {

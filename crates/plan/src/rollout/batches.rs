@@ -138,6 +138,10 @@ impl Schedule {
     /// Starts as many clusters as there are places for, once those that must come before them have passed.
     pub fn start(&self, facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
         let Some(first) = self.upcoming.first().filter(|_| self.wait(facts, rules).is_none()) else { return };
+        // That an offline cluster is no failure must be on the hub before anything rests on it.
+        if roster.rows.iter().any(|row| row.yielding && row.target.is_some_and(|target| !target.spec.pin.skipped)) {
+            return;
+        }
         let (queue, mut places) = (first.queue, Places::of(facts));
         let slides = rules.sliding && queue.regular && queue.fresh;
         for row in roster.with(Place::Started).filter(|row| row.is_active()) {

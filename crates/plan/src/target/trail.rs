@@ -1,7 +1,7 @@
 //! The record of drift in a target's status.
 
 use jiff::Timestamp;
-use tranche_api::{DriftEntry, DriftMode, DriftOutcome, ObjectId, TargetStatus, one_line, seconds};
+use tranche_api::{DriftEntry, DriftMode, DriftOutcome, ObjectId, TargetStatus, one_line, seconds, some_names};
 
 use super::{Facts, drift::Survey};
 use crate::MESSAGE_BYTES;
@@ -71,9 +71,14 @@ pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
     (trail, news)
 }
 
-/// Notes in a status that an object has been repaired.
-pub fn repaired(status: &mut TargetStatus, id: &ObjectId, now: Timestamp) {
+/// Notes in a status that an object has been repaired, but for the fields that the member has `kept`.
+pub fn repaired(status: &mut TargetStatus, id: &ObjectId, kept: &[String], now: Timestamp) {
     for entry in status.drift.iter_mut().filter(|entry| entry.is_open() && entry.id() == *id) {
-        (entry.outcome, entry.message, entry.resolved_at) = (DriftOutcome::Repaired, None, Some(seconds(now)));
+        let left: Vec<_> = entry.paths.iter().filter(|path| kept.contains(path)).collect();
+        let is_futile = !left.is_empty() && left.len() == entry.paths.len();
+        let message = format!("the manifest does not set {}, and the member has kept the value", some_names(&left));
+        entry.message = (!left.is_empty()).then(|| one_line(&message, MESSAGE_BYTES));
+        entry.outcome = if is_futile { DriftOutcome::Reported } else { DriftOutcome::Repaired };
+        entry.resolved_at = Some(seconds(now));
     }
 }

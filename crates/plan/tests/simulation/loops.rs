@@ -156,7 +156,6 @@ impl Fleet {
         }
         let mut plan = self.plan();
         self.operator.settling = std::mem::take(&mut plan.settling);
-        plan.trials.due.iter().chain(&plan.trials.refused).for_each(|name| self.try_on(name));
         for (name, status) in plan.approvals {
             self.hub_write(None)?;
             let approval = self.approvals.iter_mut().find(|it| it.metadata.name.as_ref() == Some(&name)).unwrap();
@@ -190,6 +189,7 @@ impl Fleet {
             self.rollout.status = plan.status;
             self.judge_status();
         }
+        plan.trials.due.iter().chain(&plan.trials.refused).for_each(|name| self.try_on(name));
         plan.asks.into_iter().for_each(|ask| self.ask_gate(ask));
         for name in plan.dropped_targets {
             self.hub_write(Some(&name))?;
@@ -350,7 +350,7 @@ impl Fleet {
             ready_at: self.now,
         });
         self.operator.memories.get_mut(name).unwrap().repaired(&repair, self.now);
-        target::repaired(status, &id, self.now);
+        target::repaired(status, &id, &[], self.now);
         Ok(false)
     }
 

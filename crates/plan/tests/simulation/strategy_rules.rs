@@ -76,10 +76,10 @@ impl Fleet {
             );
         }
         let earlier = self.clusters.keys().filter(|other| self.stage_of(other).0 < index && self.needs_turn(other));
-        let earlier = earlier.filter(|other| !self.is_losing(other)).count();
+        let earlier: Vec<_> = earlier.filter(|other| !self.is_losing(other)).collect();
         assert!(
-            earlier == 0 || is_retry || (pin.canary && stage.is_none()),
-            "stages: {name} goes before an earlier stage"
+            earlier.is_empty() || is_retry || (pin.canary && stage.is_none()),
+            "stages: {name} goes before {earlier:?}"
         );
     }
 
