@@ -1,12 +1,14 @@
 //! Holding a resource from a file to its CRD, so that a misspelt field is not silently passed over.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 /// The resource as `kubectl apply` would leave it on the hub, or what the hub would refuse in its shape.
 pub fn as_the_hub_takes_it(mut resource: Value) -> Result<Value, String> {
-    let crds = tranche_api::crds();
+    static CRDS: LazyLock<Vec<Value>> = LazyLock::new(tranche_api::crds);
     let crd =
-        crds.iter().find(|crd| crd["spec"]["names"]["kind"] == resource["kind"]).ok_or("tranche has no such kind")?;
+        CRDS.iter().find(|crd| crd["spec"]["names"]["kind"] == resource["kind"]).ok_or("tranche has no such kind")?;
     let version = &crd["spec"]["versions"][0];
     if resource["apiVersion"].as_str().and_then(|given| given.strip_prefix("tranche.dev/")) != version["name"].as_str()
     {

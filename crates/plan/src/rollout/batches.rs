@@ -23,6 +23,8 @@ pub struct Schedule {
     latest_started_at: Option<Timestamp>,
     latest_stage: Option<String>,
     upcoming: Vec<Batch>,
+    /// How many batches the run had when it was rolled back.
+    abandoned: Option<u32>,
     /// How long each cluster of the next batch has.
     turn_length: SignedDuration,
     /// When a window next opens for a cluster whose turn it is.
@@ -100,13 +102,14 @@ impl Schedule {
             latest_started_at,
             latest_stage: last.map_or(reported.and_then(|batch| batch.stage.clone()), |pin| pin.stage.clone()),
             changes_at: upcoming.iter().filter_map(opens).min(),
+            abandoned: reported.filter(|_| facts.is_rolled_back()).map(|batch| batch.total),
             upcoming,
             turn_length,
         }
     }
 
     pub fn total(&self) -> u32 {
-        self.upcoming.last().map_or(self.latest, |batch| batch.number)
+        self.upcoming.last().map(|batch| batch.number).or(self.abandoned).unwrap_or(self.latest)
     }
 
     pub fn is_done(&self) -> bool {
