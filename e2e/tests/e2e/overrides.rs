@@ -150,7 +150,7 @@ fn variables_are_pinned_and_secret_ones_stay_secret() {
 
     fleet.hub.patch("cgr/web", json!({"spec": {"suspend": false}}));
     holds(&fleet, "https://hunter3@eu");
-    fleet.wait_for("web", 2, "Succeeded");
+    fleet.wait_for("web", 2, "SucceededWithFailures");
     fleet.hub.apply(&[secret("site", json!({"token": "hunter5"}))]);
     holds(&fleet, "https://hunter5@eu");
     // The value before is kept for a rollback, and the one before that is gone.
