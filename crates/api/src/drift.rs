@@ -154,6 +154,12 @@ impl DriftEntry {
     pub fn is_open(&self) -> bool {
         self.resolved_at.is_none()
     }
+
+    /// Sorts the cases that still stand first, the worst of them leading, and then the newest. A list that has to be cut
+    /// keeps its head.
+    pub fn precedence(&self) -> impl Ord + use<> {
+        (!self.is_open(), self.is_open().then_some(self.outcome), std::cmp::Reverse(self.time.0))
+    }
 }
 
 /// The object, what was done to it, and by whom.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ObjectId;
+use crate::{ObjectId, group_of};
 
 /// CEL expressions over `self`, the live object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,7 +35,7 @@ pub struct HealthCheck {
 impl HealthCheck {
     /// Whether it is the rule for this object.
     pub fn selects(&self, id: &ObjectId) -> bool {
-        id.is(self.api_version.split_once('/').map_or("", |(group, _)| group), &self.kind)
+        id.is(group_of(&self.api_version), &self.kind)
             && self.name.as_ref().is_none_or(|name| *name == id.name)
             && self.namespace.as_ref().is_none_or(|namespace| *namespace == id.namespace)
     }

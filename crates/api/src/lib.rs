@@ -26,6 +26,7 @@ mod message;
 pub mod names;
 mod object;
 mod overrides;
+pub mod pointer;
 mod policy;
 mod request;
 mod revision;
@@ -50,7 +51,7 @@ pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, Overr
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, some_names};
-pub use object::{ObjectId, Tier, Treatment};
+pub use object::{ObjectId, Tier, Treatment, group_of};
 pub use overrides::{
     AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
     MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,

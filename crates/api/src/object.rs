@@ -39,6 +39,11 @@ pub enum Treatment {
     Absent,
 }
 
+/// The API group in an `apiVersion`; empty for the core group.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
 impl ObjectId {
     /// Whether it is the object that a manifest with this identity stands for. A manifest is given a namespace before
     /// anyone knows whether its kind has one.

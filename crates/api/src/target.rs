@@ -207,6 +207,12 @@ impl Pin {
         Snapshot { revision, digest, labels, variables, secret_variables, policies }
     }
 
+    /// The earlier pins whose objects the cluster may still hold. A turn that is compliant has replaced them all, unless
+    /// it leaves policies alone.
+    pub fn left_over(&self, is_compliant: bool) -> &[Snapshot] {
+        if is_compliant && self.frozen.is_empty() { &[] } else { &self.earlier }
+    }
+
     /// The digests of the secret variables that it needs to be kept, to be applied or rolled back.
     pub fn kept_variables(&self) -> impl Iterator<Item = &String> {
         self.secret_variables

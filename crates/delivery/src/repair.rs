@@ -24,13 +24,12 @@ impl Session {
             return self.apply_again(resource, id, desired, seen).await.map(|()| Vec::new());
         };
         // An apply removes only what is ours.
-        let before = parking_lot::Mutex::new(Value::Null);
+        let mut before = Value::Null;
         let reclaim = |object: &Value| {
-            before.lock().clone_from(object);
+            before.clone_from(object);
             Some(json!({"managedFields": managers::reclaimed(object, &keys)}))
         };
         self.rewrite_metadata(resource, id, seen, reclaim).await?;
-        let before = before.into_inner();
         if let Err(error) = self.apply_again(resource, id, desired, Some(seen)).await {
             // While the fields are ours they do not show as drift.
             let give_back = |_: &Value| Some(json!({"managedFields": before["metadata"]["managedFields"]}));

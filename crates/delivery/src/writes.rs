@@ -194,7 +194,7 @@ impl Session {
         resource: &Arc<Resource>,
         id: &ObjectId,
         seen: &LiveObject,
-        change: impl Fn(&Value) -> Option<Value>,
+        change: impl FnOnce(&Value) -> Option<Value>,
     ) -> Result<(), CallError> {
         let object = self.get_whole(resource, id).await?.ok_or(CallError::Changed)?;
         let now = self.reduce(resource, &object);

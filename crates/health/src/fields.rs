@@ -61,5 +61,5 @@ pub fn with_cause(sentence: String, source: &Value) -> String {
 
 /// The JSON Pointer of a field of what is at `path`.
 pub fn pointer(path: &str, key: &str) -> String {
-    format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{path}/{}", tranche_api::pointer::escape(key))
 }

@@ -1,6 +1,7 @@
 //! Leaving fields to the member.
 
 use serde_json::Value;
+use tranche_api::pointer;
 
 use crate::difference::list_key;
 
@@ -9,7 +10,7 @@ use crate::difference::list_key;
 pub fn retain(manifest: &Value, live: &Value, paths: &[String], all: bool) -> Value {
     let mut merged = manifest.clone();
     for path in paths {
-        let steps: Vec<_> = path.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+        let steps: Vec<_> = path.split('/').skip(1).map(pointer::unescape).collect();
         copy(&mut merged, live, &steps, all);
     }
     merged

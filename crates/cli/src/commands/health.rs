@@ -6,7 +6,7 @@ use anyhow::Result;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::Value;
-use tranche_api::{ObjectId, Readiness, Verdict, one_line};
+use tranche_api::{ObjectId, Readiness, Verdict, group_of, one_line};
 use tranche_health::Checks;
 
 use super::status::view;
@@ -86,7 +86,7 @@ fn judge(Found { place, value }: &Found, checks: &[Checks]) -> Result<Judged, Ba
     if api_version.is_empty() || kind.is_empty() {
         return Err(BadInput(format!("{place}: it is not a Kubernetes object with an apiVersion and a kind")));
     }
-    let group = api_version.split_once('/').map_or("", |(group, _)| group).to_owned();
+    let group = group_of(&api_version).to_owned();
     let id = ObjectId {
         group,
         kind,

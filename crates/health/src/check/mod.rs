@@ -11,7 +11,7 @@ mod evaluate;
 use std::thread;
 
 use serde_json::Value;
-use tranche_api::Verdict;
+use tranche_api::{Verdict, group_of};
 
 use self::{
     compile::Expression,
@@ -60,7 +60,7 @@ impl Check {
 
     /// The verdict on an object, in place of its kind's rule. The message quotes no value of the object.
     pub fn judge(&self, object: &Value) -> Verdict {
-        let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
+        let group = group_of(text(&object["apiVersion"]));
         if let Some(verdict) = by_metadata(group, text(&object["kind"]), object) {
             return verdict;
         }

@@ -75,7 +75,7 @@ impl Renders {
             None => Arc::new(Pinned::render(hub, rollout, cluster, &pin.snapshot()).await?),
         };
         let mut earlier = Vec::new();
-        for snapshot in pin.earlier.iter().filter(|_| !has_passed || !pin.frozen.is_empty()) {
+        for snapshot in pin.left_over(has_passed) {
             let rendered = match known(snapshot.revision, &snapshot.digest) {
                 Some(rendered) => rendered,
                 None => Arc::new(Pinned::render(hub, rollout, cluster, snapshot).await?),

@@ -71,8 +71,7 @@ pub fn next(facts: &Facts) -> Plan {
     if let Some((status, event)) = request::answer(facts) {
         return record(facts, &status, Some(event));
     }
-    let (plan, decided) = step(facts);
-    decided.map_or(plan, |status| record(facts, &status, None))
+    step(facts)
 }
 
 /// Puts a decision that only the status holds on the hub, before anything is done about it.
@@ -93,8 +92,7 @@ fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan 
     }
 }
 
-/// The plan; or, if the run is to be rolled back, the status that says so.
-fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
+fn step(facts: &Facts) -> Plan {
     let selection = Selection::of(facts);
     let rules = Rules::of(facts, &selection);
     let (mut change, settling) = revisions::change(facts, &selection, &rules);
@@ -106,7 +104,7 @@ fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
         change = Change::None;
     }
     if let Change::Revision(head) = change {
-        return (Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() }, None);
+        return Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() };
     }
 
     let mut plan = Plan { settling: Settling { inputs: settling, leaving: None }, ..Plan::default() };
@@ -114,7 +112,7 @@ fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
     let Survey { mut roster, health, schedule, returns, standing } =
         Survey::of(facts, &selection, &rules, change, &mut plan, &mut pins);
     if let Some(decided) = rollback::on_failure(facts, &roster, &health, &standing) {
-        return (plan, Some(decided));
+        return record(facts, &decided, None);
     }
     if !roster.awaits_first_look(facts) && !facts.rollout.spec.suspend {
         match &standing {
@@ -142,7 +140,7 @@ fn step(facts: &Facts) -> (Plan, Option<RolloutStatus>) {
         plan.events.extend(events::of_change(facts.status, &status));
         plan.status = Some(status);
     }
-    (plan, None)
+    plan
 }
 
 /// A restart loses the verdicts of preflight and of gates. The status stays as it is until they are back.

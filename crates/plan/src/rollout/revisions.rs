@@ -167,7 +167,7 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
     let mut pinned = BTreeSet::new();
     for (target, pin) in facts.targets.iter().map(|target| (target, &target.spec.pin)) {
         let way_back = pin.stable.iter().filter(|_| !stable::has_passed(stable, target));
-        let left = pin.earlier.iter().filter(|_| target.state() != State::Compliant || !pin.frozen.is_empty());
+        let left = pin.left_over(target.state() == State::Compliant).iter();
         pinned.extend(way_back.chain(left).map(|earlier| earlier.revision).chain([pin.revision]));
     }
     plan.dropped_revisions =

@@ -59,7 +59,7 @@ pub fn earlier(target: &RolloutTarget) -> Vec<Snapshot> {
         Snapshot { policies: pin.policies.iter().filter(|name| passed(name)).cloned().collect(), ..pin.snapshot() };
     // A turn that is under way may have written more than it has reported.
     let has_written = target.touched() || matches!(target.state(), State::Compliant | State::InProgress);
-    let older = pin.earlier.iter().filter(|_| !is_compliant || !pin.frozen.is_empty()).cloned();
+    let older = pin.left_over(is_compliant).iter().cloned();
     has_written
         .then_some(own)
         .into_iter()

@@ -1,6 +1,6 @@
 //! The clusters and objects that get series of their own in the metrics. Their number does not grow with the fleet.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, PausedObject, Reason};
@@ -47,7 +47,7 @@ pub fn troubles(facts: &Facts) -> Troubles {
     let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
     let mut drift: Vec<_> =
         statuses().flat_map(|(name, status)| status.drift.iter().map(move |it| (name, it))).collect();
-    drift.sort_by_key(|(_, entry)| (!entry.is_open(), entry.is_open().then_some(entry.outcome), Reverse(entry.time.0)));
+    drift.sort_by_key(|(_, entry)| entry.precedence());
     drift.truncate(MOST_OBJECTS);
     let unreachable = || statuses().filter_map(|(name, status)| Some((name, status.unreachable_since.as_ref()?.0)));
     let paused = || statuses().flat_map(|(name, status)| status.paused.iter().map(move |it| (name, it)));

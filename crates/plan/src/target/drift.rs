@@ -4,7 +4,9 @@
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Treatment, marks};
+use tranche_api::{
+    Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Treatment, marks, pointer,
+};
 
 use super::{Facts, Repair, Sight, Step, Wanted, WantedPolicy, ownership};
 
@@ -146,7 +148,7 @@ fn departures(object: &Wanted, live: &LiveObject) -> Vec<Departure> {
             .iter_mut()
             .rev()
             .take(1)
-            .for_each(|last| last.changed.push(format!("/metadata/{map}/{}", key.replace('/', "~1"))));
+            .for_each(|last| last.changed.push(format!("/metadata/{map}/{}", pointer::escape(key))));
     }
     departures
 }

@@ -64,9 +64,7 @@ pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
         entry.resolved_at = Some(seconds(facts.now));
     }
     trail.extend(before);
-    trail.sort_by_key(|entry| {
-        (!entry.is_open(), entry.is_open().then_some(entry.outcome), std::cmp::Reverse(entry.time.0))
-    });
+    trail.sort_by_key(DriftEntry::precedence);
     trail.truncate(MOST_DRIFT_ENTRIES.max(trail.iter().filter(|entry| entry.is_open()).count()));
     (trail, news)
 }

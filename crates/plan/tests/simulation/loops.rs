@@ -271,7 +271,7 @@ impl Fleet {
         if !member.offline {
             self.operator.memories.entry(name.into()).or_default().observe(OWNER, &mut sights);
         }
-        let earlier = pin.earlier.iter().filter(|_| target.state() != State::Compliant || !pin.frozen.is_empty());
+        let earlier = pin.left_over(target.state() == State::Compliant).iter();
         let earlier = earlier.filter_map(|it| Some((it, self.revisions.get(&it.revision)?.1.wanted(&it.labels))));
         let earlier: Vec<_> = earlier
             .flat_map(|(it, policies)| {

@@ -3,16 +3,13 @@
 
 use serde_json::Value;
 use tranche_api::Operation;
+use tranche_api::pointer::{escape, unescape};
 
 /// One step of a path that has been followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Key(String),
     Index(usize),
-}
-
-fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
 }
 
 /// Follows a path. With `adding`, its last step may be a new key, or a place between or after a list's items.
@@ -23,9 +20,9 @@ fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<Step>, Stri
     for (depth, token) in tokens.iter().enumerate() {
         let room = usize::from(adding && depth + 1 == tokens.len());
         let step = match here {
-            Value::Object(fields) => Some(token.replace("~1", "/").replace("~0", "~"))
-                .filter(|key| room == 1 || fields.contains_key(key))
-                .map(Step::Key),
+            Value::Object(fields) => {
+                Some(unescape(token)).filter(|key| room == 1 || fields.contains_key(key)).map(Step::Key)
+            }
             Value::Array(items) => {
                 let places = items.len() + room;
                 let index = match (*token, token.parse::<isize>()) {
