@@ -1,4 +1,4 @@
-# A tag such as v0.3.0 publishes the image and the chart to this repository's GitHub packages, and the binaries to a
+# A tag such as v0.4.0 publishes the image and the chart to this repository's GitHub packages, and the binaries to a
 # GitHub release.
 name: Release
 on:

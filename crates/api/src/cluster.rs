@@ -30,10 +30,18 @@ use crate::{Condition, Labels, Site};
     )
 )]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.kubeconfigSecretRef) != has(self.openClusterManagement)",
+    "message": "give either kubeconfigSecretRef or openClusterManagement",
+}]))]
 pub struct FleetClusterSpec {
     /// The Secret, in this namespace, that holds the member's kubeconfig. The kubeconfig must carry its credentials
     /// inline: file paths are refused, and so is `exec` unless the operator's `--allow-exec` names the program.
+    #[serde(default, skip_serializing_if = "KubeconfigRef::is_absent")]
     pub kubeconfig_secret_ref: KubeconfigRef,
+    /// In place of a kubeconfig: the member is given its objects as ManifestWork, by its Open Cluster Management agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_cluster_management: Option<OpenClusterManagement>,
     /// Values for `$(cluster.variables.KEY)` in manifests and overrides.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub variables: Labels,
@@ -67,8 +75,17 @@ pub struct SecretName {
     pub name: String,
 }
 
-/// A key of a Secret that holds a kubeconfig.
+/// A member that Open Cluster Management manages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenClusterManagement {
+    /// The ManagedCluster's name, which is also the hub namespace of its ManifestWorks.
+    #[schemars(length(min = 1, max = 63))]
+    pub cluster_name: String,
+}
+
+/// A key of a Secret that holds a kubeconfig.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KubeconfigRef {
     /// The Secret's name.
     #[schemars(length(min = 1, max = 253))]
@@ -77,6 +94,13 @@ pub struct KubeconfigRef {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub key: Option<String>,
+}
+
+impl KubeconfigRef {
+    /// Whether it names no Secret, as for a member that is reached in another way.
+    pub fn is_absent(&self) -> bool {
+        self.name.is_empty()
+    }
 }
 
 /// What the operator knows of the member.

@@ -11,6 +11,7 @@
 
 mod amount;
 mod approval;
+mod backup;
 mod cluster;
 mod condition;
 mod crds;
@@ -28,6 +29,7 @@ mod object;
 mod overrides;
 pub mod pointer;
 mod policy;
+mod precache;
 mod request;
 mod revision;
 mod rollout;
@@ -38,10 +40,15 @@ mod stored_pin;
 mod strategy;
 mod target;
 mod trouble;
+mod upgrade;
 
 pub use amount::Amount;
 pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
-pub use cluster::{FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, SecretName, VariableSource};
+pub use backup::BackupPolicy;
+pub use cluster::{
+    FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, SecretName,
+    VariableSource,
+};
 pub use condition::{Condition, ConditionStatus, ConditionType, microseconds, seconds};
 pub use crds::crds;
 pub use digest::{digest, fingerprint};
@@ -61,6 +68,7 @@ pub use overrides::{
 pub use policy::{
     AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
 };
+pub use precache::PreCache;
 pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{HeldObject, Holding, Listing, Part, PartKind, Past, PolicyDigest, RevisionHead, Site};
 pub use rollout::{
@@ -71,9 +79,10 @@ pub use rollout_status::{
     RolloutStatus, Run, Summary,
 };
 pub use selector::{Labels, Operator, Requirement, Selector};
-pub use state::{Phase, PolicyStatus, Readiness, Reason, State};
+pub use state::{Phase, PolicyStatus, Readiness, Reason, State, StepStatus};
 pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
 pub use target::{
     Action, PausedObject, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone,
 };
 pub use trouble::Trouble;
+pub use upgrade::Upgrade;

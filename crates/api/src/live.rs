@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Departure, ObjectId, Readiness};
+use crate::{Departure, ObjectId, Readiness, Upgrade};
 
 /// How an object is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Verdict {
     pub silent: bool,
     /// Another object that has to pass as well.
     pub companion: Option<Box<ObjectId>>,
+    /// The platform upgrade that it reports.
+    pub upgrade: Option<Box<Upgrade>>,
 }
 
 impl Verdict {
@@ -33,6 +35,7 @@ impl Verdict {
         pods: None,
         silent: false,
         companion: None,
+        upgrade: None,
     };
 
     /// Whether it is ready and settled.

@@ -29,6 +29,8 @@ pub const OWNERSHIP: &str = "tranche.dev/ownership";
 pub const READINESS: &str = "tranche.dev/readiness";
 /// Annotation that a user sets on a member's object: `"true"`, or a time to end at, holds off every write to it.
 pub const PAUSE_REPAIR: &str = "tranche.dev/pause-repair";
+/// Annotation that a user sets on an OLM Subscription: the version whose InstallPlan is approved in the cluster's turn.
+pub const APPROVE_CSV: &str = "tranche.dev/approve-csv";
 /// Annotation that a user sets on a policy or an override: where it came from, such as a commit.
 pub const SOURCE: &str = "tranche.dev/source";
 /// Annotation that a user sets on a rollout: a retry or a rollback, as JSON.

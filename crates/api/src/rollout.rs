@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Labels, RolloutStatus, Selector, Strategy, strategy::unique_names};
+use crate::{BackupPolicy, Duration, Labels, PreCache, RolloutStatus, Selector, Strategy, strategy::unique_names};
 
 /// The clusters, the policies and the pace.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +82,14 @@ pub struct RolloutSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(min = 1, max = 63)))]
     pub depends_on: Vec<String>,
+    /// Pulls images on the clusters' nodes before the first batch, and outside any window. `{}` pulls those that the
+    /// revision adds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pre_cache: Option<PreCache>,
+    /// With `{}`, the live objects that a turn is about to change or delete are first saved in Secrets on the hub, for
+    /// `tranche restore`. This saves Kubernetes objects, not disks or etcd.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupPolicy>,
     /// Labels to put on each FleetCluster as its turn starts and ends. They must not change what the rollout selects
     /// or renders.
     #[serde(default, skip_serializing_if = "Option::is_none")]

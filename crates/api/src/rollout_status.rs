@@ -4,7 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, RequestResult, State};
+use crate::{
+    Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, RequestResult, State, StepStatus, Upgrade,
+};
 
 /// How far the current revision has got, and how the fleet is. It stays under 64 KiB at any fleet size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -251,6 +253,15 @@ pub struct ClusterStatus {
     /// How far each of its policies got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyStatus>,
+    /// How far its images have been pulled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pre_cache: Option<StepStatus>,
+    /// The backup of its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<StepStatus>,
+    /// Its platform's upgrade, if a policy has a ClusterVersion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<Upgrade>,
 }
 
 /// One revision, and how its run went.

@@ -75,6 +75,10 @@ pub enum Reason {
     NonCompliant,
     /// A gate's query does not pass for it.
     GateFailed,
+    /// It could not pull an image before the run.
+    PreCacheFailed,
+    /// The objects that were about to change could not be saved.
+    BackupFailed,
     /// The cluster is suspended.
     Suspended,
     /// An object that is to be changed is annotated `tranche.dev/pause-repair`.
@@ -117,6 +121,16 @@ pub struct PolicyStatus {
     /// How far it got.
     pub state: State,
     /// What it waits for, or what is wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// How far pre-caching, or a backup, got on one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StepStatus {
+    /// How far it got.
+    pub state: State,
+    /// How much is done, or what is wrong.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, Site, State};
+use crate::{DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, Site, State, StepStatus, Upgrade};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -286,6 +286,12 @@ pub struct TargetStatus {
     /// How far each of its policies got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyStatus>,
+    /// The backup of its turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<StepStatus>,
+    /// Its platform's upgrade, if a policy has a ClusterVersion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<Upgrade>,
     /// The objects that are in trouble, worst first; at most 20.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<TroubledObject>,

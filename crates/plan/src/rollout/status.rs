@@ -239,8 +239,11 @@ pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
         drifted: row.drift().next().is_some(),
         started_at: row.started_at.map(seconds),
         completed_at: row.answer().filter(|_| row.place == Place::Started).and_then(|it| it.completed_at.clone()),
+        policies: row.holding.policies.iter().map(policy).collect(),
+        pre_cache: None,
         reason,
         message,
-        policies: row.holding.policies.iter().map(policy).collect(),
+        backup: row.answer().filter(|_| row.place == Place::Started).and_then(|status| status.backup.clone()),
+        upgrade: row.status().and_then(|status| status.upgrade.clone()),
     }
 }
