@@ -54,6 +54,20 @@ spec:
           spec:
             description: The clusters, the policies and the pace.
             properties:
+              backup:
+                description: >-
+                  With `{}`, the live objects that a turn is about to change or delete are first
+                  saved in Secrets on the hub, for `tranche restore`. This saves Kubernetes
+                  objects, not disks or etcd.
+                properties:
+                  keep:
+                    default: 3
+                    description: How many of each cluster's newest backups are kept.
+                    format: int64
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
               clusterLabels:
                 description: >-
                   Labels to put on each FleetCluster as its turn starts and ends. They must not
@@ -215,6 +229,17 @@ spec:
                 x-kubernetes-validations:
                 - message: a policy is listed twice
                   rule: self.all(policy, self.exists_one(other, other == policy))
+              preCache:
+                description: >-
+                  Pulls images on the clusters' nodes before the first batch, and outside any
+                  window. `{}` pulls those that the revision adds.
+                properties:
+                  images:
+                    description: The images. If absent, those that the revision adds to each cluster.
+                    items:
+                      type: string
+                    type: array
+                type: object
               preflight:
                 default: false
                 description: >-
@@ -599,6 +624,25 @@ spec:
                 items:
                   description: One cluster in a rollout.
                   properties:
+                    backup:
+                      description: The backup of its turn.
+                      properties:
+                        message:
+                          description: How much is done, or what is wrong.
+                          type: string
+                        state:
+                          description: How far it got.
+                          enum:
+                          - notApplied
+                          - inProgress
+                          - compliant
+                          - timedOut
+                          - failed
+                          - skipped
+                          type: string
+                      required:
+                      - state
+                      type: object
                     batch:
                       description: >-
                         The batch that it was in, or is expected to be in. Absent if it takes no place
@@ -651,6 +695,25 @@ spec:
                         - state
                         type: object
                       type: array
+                    preCache:
+                      description: How far its images have been pulled.
+                      properties:
+                        message:
+                          description: How much is done, or what is wrong.
+                          type: string
+                        state:
+                          description: How far it got.
+                          enum:
+                          - notApplied
+                          - inProgress
+                          - compliant
+                          - timedOut
+                          - failed
+                          - skipped
+                          type: string
+                      required:
+                      - state
+                      type: object
                     readiness:
                       description: "How well it serves now: as well as its worst object."
                       enum:
@@ -671,6 +734,8 @@ spec:
                       - NotReady
                       - NonCompliant
                       - GateFailed
+                      - PreCacheFailed
+                      - BackupFailed
                       - Suspended
                       - RepairPaused
                       type: string
@@ -693,6 +758,28 @@ spec:
                       - failed
                       - skipped
                       type: string
+                    upgrade:
+                      description: Its platform's upgrade, if a policy has a ClusterVersion.
+                      properties:
+                        from:
+                          description: The last release that the cluster completed before this one.
+                          type: string
+                        message:
+                          description: What the cluster says of it.
+                          type: string
+                        percent:
+                          description: "How far it has got: 100 once it is Completed."
+                          format: int64
+                          maximum: 100
+                          minimum: 0
+                          type: integer
+                        to:
+                          description: The release that is wanted.
+                          type: string
+                      required:
+                      - percent
+                      - to
+                      type: object
                   required:
                   - canary
                   - name
@@ -812,6 +899,8 @@ spec:
                       - NotReady
                       - NonCompliant
                       - GateFailed
+                      - PreCacheFailed
+                      - BackupFailed
                       - Suspended
                       - RepairPaused
                       type: string
@@ -1105,6 +1194,8 @@ spec:
                               - NotReady
                               - NonCompliant
                               - GateFailed
+                              - PreCacheFailed
+                              - BackupFailed
                               - Suspended
                               - RepairPaused
                               type: string

@@ -63,6 +63,17 @@ spec:
                 required:
                 - name
                 type: object
+              openClusterManagement:
+                description: "In place of a kubeconfig: the member is given its objects as ManifestWork, by its Open Cluster Management agent."
+                properties:
+                  clusterName:
+                    description: The ManagedCluster's name, which is also the hub namespace of its ManifestWorks.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - clusterName
+                type: object
               suspend:
                 default: false
                 description: If true, nothing is written to the member, and rollouts count it as skipped.
@@ -103,9 +114,10 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
-            required:
-            - kubeconfigSecretRef
             type: object
+            x-kubernetes-validations:
+            - message: give either kubeconfigSecretRef or openClusterManagement
+              rule: has(self.kubeconfigSecretRef) != has(self.openClusterManagement)
           status:
             default:
               observedGeneration: -1

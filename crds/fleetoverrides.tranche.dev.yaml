@@ -829,6 +829,8 @@ spec:
                       - NotReady
                       - NonCompliant
                       - GateFailed
+                      - PreCacheFailed
+                      - BackupFailed
                       - Suspended
                       - RepairPaused
                       type: string

@@ -389,6 +389,8 @@ spec:
                       - NotReady
                       - NonCompliant
                       - GateFailed
+                      - PreCacheFailed
+                      - BackupFailed
                       - Suspended
                       - RepairPaused
                       type: string

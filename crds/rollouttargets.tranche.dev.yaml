@@ -278,6 +278,25 @@ spec:
               observedGeneration: -1
             description: How far the pinned revision got on the cluster, and how the cluster is.
             properties:
+              backup:
+                description: The backup of its turn.
+                properties:
+                  message:
+                    description: How much is done, or what is wrong.
+                    type: string
+                  state:
+                    description: How far it got.
+                    enum:
+                    - notApplied
+                    - inProgress
+                    - compliant
+                    - timedOut
+                    - failed
+                    - skipped
+                    type: string
+                required:
+                - state
+                type: object
               batch:
                 description: The batch that its turn was in.
                 format: int64
@@ -504,9 +523,14 @@ spec:
                 - NotReady
                 - NonCompliant
                 - GateFailed
+                - PreCacheFailed
+                - BackupFailed
                 - Suspended
                 - RepairPaused
                 type: string
+              rebooting:
+                description: "Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure."
+                type: boolean
               revision:
                 description: The newest revision whose objects the cluster has been given.
                 format: int64
@@ -538,6 +562,28 @@ spec:
                 description: Since when the member has not been seen.
                 format: date-time
                 type: string
+              upgrade:
+                description: Its platform's upgrade, if a policy has a ClusterVersion.
+                properties:
+                  from:
+                    description: The last release that the cluster completed before this one.
+                    type: string
+                  message:
+                    description: What the cluster says of it.
+                    type: string
+                  percent:
+                    description: "How far it has got: 100 once it is Completed."
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  to:
+                    description: The release that is wanted.
+                    type: string
+                required:
+                - percent
+                - to
+                type: object
             required:
             - observedGeneration
             type: object

@@ -44,7 +44,7 @@ mod upgrade;
 
 pub use amount::Amount;
 pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
-pub use backup::BackupPolicy;
+pub use backup::{BackupHead, BackupPolicy};
 pub use cluster::{
     FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, SecretName,
     VariableSource,
@@ -85,4 +85,4 @@ pub use target::{
     Action, PausedObject, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone,
 };
 pub use trouble::Trouble;
-pub use upgrade::Upgrade;
+pub use upgrade::{Update, Upgrade};

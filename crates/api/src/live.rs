@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::{Departure, ObjectId, Readiness, Upgrade};
+use crate::{Departure, ObjectId, Readiness, Update};
 
 /// How an object is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,8 +21,8 @@ pub struct Verdict {
     pub silent: bool,
     /// Another object that has to pass as well.
     pub companion: Option<Box<ObjectId>>,
-    /// The platform upgrade that it reports.
-    pub upgrade: Option<Box<Upgrade>>,
+    /// The change of version that it reports.
+    pub update: Option<Box<Update>>,
 }
 
 impl Verdict {
@@ -35,7 +35,7 @@ impl Verdict {
         pods: None,
         silent: false,
         companion: None,
-        upgrade: None,
+        update: None,
     };
 
     /// Whether it is ready and settled.

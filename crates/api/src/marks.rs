@@ -40,6 +40,10 @@ pub const REQUEST: &str = "tranche.dev/request";
 pub const ROLLOUT: &str = "tranche.dev/rollout";
 /// Label on a target and on what `tranche join` makes, and annotation on a member's object: the FleetCluster's name.
 pub const CLUSTER: &str = "tranche.dev/cluster";
+/// Label on a backup's Secrets: when its turn began, in microseconds since 1970.
+pub const BACKUP: &str = "tranche.dev/backup";
+/// Label on a backup's Secrets: how many objects it holds.
+pub const OBJECTS: &str = "tranche.dev/objects";
 /// Label on what `tranche pack` makes: the policy's name.
 pub const POLICY: &str = "tranche.dev/policy";
 /// Annotation on a FleetCluster that is kept in step with an inventory: `KIND:NAMESPACE/NAME` of what it is made from.

@@ -24,10 +24,20 @@ pub fn revision_prefix(rollout: &str) -> String {
 
 /// The name of one of a revision's Secrets: `tranche.ROLLOUT.r4`, then `tranche.ROLLOUT.r4-1` and so on.
 pub fn revision_part(rollout: &str, revision: u64, part: usize) -> String {
+    self::part(&format!("{}{revision}", revision_prefix(rollout)), part)
+}
+
+/// The name of one of the Secrets that something large is cut into, given that of the first.
+pub fn part(first: &str, part: usize) -> String {
     match part {
-        0 => format!("{}{revision}", revision_prefix(rollout)),
-        _ => format!("{}{revision}-{part}", revision_prefix(rollout)),
+        0 => first.to_owned(),
+        _ => format!("{first}-{part}"),
     }
+}
+
+/// What the names of a rollout's backups begin with, and no other's. `CLUSTER.TIME` follows.
+pub fn backup_prefix(rollout: &str) -> String {
+    format!("tranche.{}b.", target_prefix(rollout))
 }
 
 /// What the names of the Secrets that keep a rollout's pinned secret variables begin with. Their digest follows.

@@ -86,6 +86,21 @@ impl ObjectId {
         self.is("batch", "Job")
     }
 
+    /// Whether it is OpenShift's ClusterVersion, which is never created, deleted or rolled back.
+    pub fn is_cluster_version(&self) -> bool {
+        self.is("config.openshift.io", "ClusterVersion")
+    }
+
+    /// Whether it is an OLM Subscription.
+    pub fn is_subscription(&self) -> bool {
+        self.is("operators.coreos.com", "Subscription")
+    }
+
+    /// Whether changing it makes OpenShift restart nodes, and on a single node the API server.
+    pub fn reboots(&self) -> bool {
+        self.is_cluster_version() || self.group == "machineconfiguration.openshift.io"
+    }
+
     /// Whether deleting it would take other objects or data along.
     pub fn holds_data(&self) -> bool {
         self.tier() == Tier::Definitions || self.is("", "PersistentVolume") || self.is("", "PersistentVolumeClaim")

@@ -310,6 +310,9 @@ pub struct TargetStatus {
     /// Internal: whether the member has answered in this turn. It is left out once the turn is compliant.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reached: bool,
+    /// Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rebooting: bool,
     /// While it soaks, since when it has been compliant and Ready without a break.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_since: Option<MicroTime>,

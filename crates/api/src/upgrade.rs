@@ -1,4 +1,4 @@
-//! How far a platform upgrade has got.
+//! How far the upgrade of a platform, or of an operator, has got.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,4 +17,23 @@ pub struct Upgrade {
     /// What the cluster says of it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+}
+
+/// A change of version that a live object reports.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// A ClusterVersion's.
+    Platform {
+        /// The newest release that the cluster has begun to install.
+        begun: String,
+        /// How it is going.
+        upgrade: Upgrade,
+    },
+    /// A Subscription's, while it waits for approval.
+    Offered {
+        /// The InstallPlan's name, in the Subscription's namespace.
+        plan: String,
+        /// The ClusterServiceVersion that it would give this Subscription.
+        csv: String,
+    },
 }

@@ -28,6 +28,14 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("pause", &["tranche pause web"]),
     ("plan", &["tranche plan -f fleet/", "tranche plan --delete override/eu-mirror"]),
     ("render", &["tranche render -f fleet/ --cluster edge-1"]),
+    (
+        "restore",
+        &[
+            "tranche restore web --list",
+            "tranche restore web --cluster edge-2",
+            "tranche restore web --cluster edge-2 --resume",
+        ],
+    ),
     ("resume", &["tranche resume web"]),
     ("retry", &["tranche retry web"]),
     ("rollback", &["tranche rollback web", "tranche rollback web --to 3"]),

@@ -2,12 +2,14 @@
 
 mod commands;
 mod connection;
+mod diff;
 mod files;
 mod fleet;
 mod forecast;
 mod help;
 mod local_fleet;
 mod logging;
+mod member;
 mod names;
 mod output;
 mod schema;
@@ -20,7 +22,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::{
     commands::{
         approve, completions, crds, demo, describe, drift, health, history, import, join, operator, pack, pause, plan,
-        render, request, sandbox, status, ui, unjoin,
+        render, request, restore, sandbox, status, ui, unjoin,
     },
     connection::Connection,
     files::BadInput,
@@ -84,6 +86,8 @@ enum Command {
     Retry(request::Retry),
     /// Return the clusters to their last stable revision, or to the one named
     Rollback(request::Rollback),
+    /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
+    Restore(restore::Arguments),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Arguments),
 }
@@ -111,6 +115,7 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Approve(arguments) => approve::run(arguments, &connection, output).await,
         Command::Retry(arguments) => request::retry(arguments, &connection).await,
         Command::Rollback(arguments) => request::rollback(arguments, &connection).await,
+        Command::Restore(arguments) => restore::run(arguments, &connection, output).await,
         Command::Status(arguments) => status::run(arguments, &connection, output).await,
     }
 }

@@ -11,9 +11,11 @@
 mod backoff;
 mod client;
 mod connection;
+mod copies;
 mod discovery;
 pub mod fence;
 mod inspectors;
+mod install_plans;
 mod kubeconfig;
 mod listing;
 mod live;

@@ -9,7 +9,7 @@ use tranche_api::{Existing, LiveObject, ObjectId, Treatment, Trouble, marks};
 use crate::{CallError, Listed, Resource, Session, discovery::not_served, managers, refusal, session::Answer};
 
 const APPLY: &str = "application/apply-patch+yaml";
-const MERGE: &str = "application/merge-patch+json";
+pub(crate) const MERGE: &str = "application/merge-patch+json";
 
 /// An object as a rollout wants it.
 #[derive(Clone, Copy)]
@@ -231,7 +231,12 @@ impl Session {
         }
     }
 
-    fn outcome(&self, resource: &Resource, answer: Answer, sensitive: bool) -> Result<(StatusCode, Value), CallError> {
+    pub(crate) fn outcome(
+        &self,
+        resource: &Resource,
+        answer: Answer,
+        sensitive: bool,
+    ) -> Result<(StatusCode, Value), CallError> {
         let status = match answer {
             Answer::Done(code, object) => return Ok((code, object)),
             Answer::Refused(status) => status,

@@ -1,9 +1,9 @@
 //! Which kinds have a rule of their own.
 
 use serde_json::Value;
-use tranche_api::Verdict;
+use tranche_api::{Update, Verdict};
 
-use crate::{cluster_version, olm, pod, scaling, simple, workload};
+use crate::{cluster_version, machine_pool, olm, pod, scaling, simple, workload};
 
 /// The groups that the API server itself serves. A suffix would not do: `gateway.networking.k8s.io` is made of CRDs.
 const BUILT_IN: [&str; 20] = [
@@ -49,9 +49,19 @@ pub fn rule(group: &str, kind: &str) -> Option<fn(&Value) -> Verdict> {
         ("autoscaling", "HorizontalPodAutoscaler") => scaling::autoscaler,
         ("policy", "PodDisruptionBudget") => scaling::disruption_budget,
         ("config.openshift.io", "ClusterVersion") => cluster_version::judge,
+        ("machineconfiguration.openshift.io", "MachineConfigPool") => machine_pool::judge,
         (olm::GROUP, "Subscription") => olm::subscription,
         (olm::GROUP, olm::CSV) => olm::csv,
         _ if BUILT_IN.contains(&group) => |_| Verdict::READY,
         _ => return None,
     })
+}
+
+/// The change of version that an object reports.
+pub fn update(group: &str, kind: &str, object: &Value) -> Option<Update> {
+    match (group, kind) {
+        ("config.openshift.io", "ClusterVersion") => cluster_version::update(object),
+        (olm::GROUP, "Subscription") => olm::update(object),
+        _ => None,
+    }
 }

@@ -16,6 +16,7 @@ mod difference;
 mod drift;
 mod fields;
 mod kinds;
+mod machine_pool;
 mod managed;
 mod olm;
 mod pod;
@@ -36,10 +37,11 @@ use tranche_api::{Verdict, marks};
 
 /// The verdict on an object of this API group and kind.
 pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
-    by_metadata(group, kind, object).unwrap_or_else(|| match kinds::rule(group, kind) {
+    let verdict = by_metadata(group, kind, object).unwrap_or_else(|| match kinds::rule(group, kind) {
         Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
         None => Verdict { silent: fields::is_blank(&object["status"]), ..conventions::judge(object) },
-    })
+    });
+    Verdict { update: kinds::update(group, kind, object).map(Box::new), ..verdict }
 }
 
 /// The verdicts that come before any rule or check.

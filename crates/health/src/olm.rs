@@ -1,7 +1,7 @@
 //! The Operator Lifecycle Manager's Subscription, and the ClusterServiceVersion that it installs.
 
 use serde_json::Value;
-use tranche_api::{ObjectId, Verdict};
+use tranche_api::{ObjectId, Update, Verdict, marks};
 
 use crate::{
     fields::{condition, explain, text, with_cause},
@@ -10,7 +10,6 @@ use crate::{
 
 pub const GROUP: &str = "operators.coreos.com";
 pub const CSV: &str = "ClusterServiceVersion";
-const APPROVE_CSV: &str = "tranche.dev/approve-csv";
 
 /// The object that has to pass as well as this one: a Subscription's ClusterServiceVersion, once it names one.
 pub fn companion(group: &str, kind: &str, object: &Value) -> Option<ObjectId> {
@@ -24,6 +23,18 @@ pub fn companion(group: &str, kind: &str, object: &Value) -> Option<ObjectId> {
     Some(ObjectId { group: GROUP.into(), kind: CSV.into(), namespace: namespace.into(), name: name.into() })
 }
 
+fn is_held(subscription: &Value) -> bool {
+    condition(subscription, "InstallPlanPending", "True").is_some_and(|it| it["reason"] == "RequiresApproval")
+}
+
+/// The version that waits for approval. One InstallPlan serves a whole namespace, and need not change this Subscription.
+pub fn update(subscription: &Value) -> Option<Update> {
+    let status = &subscription["status"];
+    let (plan, csv) = (status["installPlanRef"]["name"].as_str()?, status["currentCSV"].as_str()?);
+    (is_held(subscription) && status["installedCSV"] != csv)
+        .then(|| Update::Offered { plan: plan.into(), csv: csv.into() })
+}
+
 pub fn subscription(object: &Value) -> Verdict {
     let status = &object["status"];
     let any_of = |types: &[&str]| types.iter().find_map(|type_| condition(object, type_, "True"));
@@ -33,15 +44,19 @@ pub fn subscription(object: &Value) -> Verdict {
     if let Some(fault) = fault.or_else(|| (status["state"] == "UpgradeFailed").then(|| "its upgrade failed".into())) {
         return if installed.is_empty() { waiting(fault) } else { degraded(fault) };
     }
-    let is_held = any_of(&["InstallPlanPending"]).is_some_and(|it| it["reason"] == "RequiresApproval");
-    let wanted = match text(&object["metadata"]["annotations"][APPROVE_CSV]) {
-        "" if is_held && !installed.is_empty() => installed,
+    let wanted = match text(&object["metadata"]["annotations"][marks::APPROVE_CSV]) {
+        "" if is_held(object) && !installed.is_empty() => installed,
         "" => text(&status["currentCSV"]),
         approved => approved,
     };
     let cause = any_of(&["InstallPlanPending", "BundleUnpacking", "CatalogSourcesUnhealthy"]).unwrap_or(&Value::Null);
     let name = if wanted.is_empty() { "its operator" } else { wanted };
-    let message = with_cause(format!("{name} is not installed yet"), cause);
+    let message = match update(object) {
+        Some(Update::Offered { csv, .. }) if csv != wanted => {
+            format!("{name} is not installed yet: OLM offers {csv} instead, which is not approved")
+        }
+        _ => with_cause(format!("{name} is not installed yet"), cause),
+    };
     match installed {
         "" => waiting(message),
         _ if installed != wanted => moving(message),

@@ -62,12 +62,18 @@ fn rollout(source: &Source, policies: &[Converted], named: &[(&Source, String)])
     if labels.on_start.is_some() {
         actions.get("beforeEnable")?.note(Effect::Changed, "each cluster is labelled as its own turn starts");
     }
-    for (key, text) in [("preCaching", "no image is pulled ahead"), ("backup", "no backup is taken")] {
+    for (key, text) in [("preCaching", "no image is pulled ahead")] {
         if spec.get(key)?.flag()? == Some(true) {
             spec.get(key)?.note(Effect::Lost, text);
         }
     }
     let depends_on = blockers(&spec.get("blockingCRs")?, source, named)?;
+    let backup = (spec.get("backup")?.flag()? == Some(true)).then(|| json!({}));
+    if backup.is_some() {
+        let text = "it saves the Kubernetes objects that are about to change, and not etcd or the node's disk as TALM's \
+                    does. It cannot undo a platform upgrade";
+        spec.get("backup")?.note(Effect::Changed, text);
+    }
     if spec.get("enable")?.flag()? == Some(false) {
         spec.get("enable")?.note(Effect::Suspended, "it is not enabled. `tranche resume` starts it");
     }
@@ -87,6 +93,7 @@ fn rollout(source: &Source, policies: &[Converted], named: &[(&Source, String)])
         "suspend": source.suspends(),
         "strategy": strategy,
         "dependsOn": depends_on,
+        "backup": backup,
         "clusterLabels": (labels != ClusterLabels::default()).then_some(labels),
     })))
 }

@@ -10,6 +10,7 @@
 //!
 //! There is one task for each resource. All state is on the hub, so any task may be ended at any instruction.
 
+mod backups;
 mod blame;
 mod cluster_loop;
 mod events;
@@ -20,6 +21,7 @@ mod inputs;
 mod lease;
 mod links;
 mod metrics;
+mod parts;
 mod preflight;
 mod prometheus;
 mod reports;
@@ -44,6 +46,7 @@ use std::{
     time::Duration,
 };
 
+pub use backups::{Backup, BackupError, read_backup};
 pub use cluster_loop::kubeconfig_in;
 use futures::future::join_all;
 pub use lease::LeaseName;

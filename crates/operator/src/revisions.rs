@@ -1,35 +1,27 @@
 //! Storing revisions in Secrets, since their manifests may hold Secrets.
 //!
-//! Format 1: the gzipped JSON `{"head": ..., "content": ...}`, cut into parts under the key `revision`. The first
-//! part's Secret says how many there are, and is written last, so a revision exists only when it is whole.
+//! Each is the document `{"head": ..., "content": ...}`, in [parts](crate::parts).
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    io::Read,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Weak},
 };
 
-use flate2::{Compression, read::GzDecoder, read::GzEncoder};
-use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{
-    ResourceExt,
-    api::{ObjectMeta, PartialObjectMetaExt},
-};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{ResourceExt, api::PartialObjectMetaExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tranche_api::{RevisionHead, marks, names};
-use tranche_render::{Content, MOST_BYTES};
+use tranche_render::Content;
 
 use crate::{
     hub::{Hub, HubError},
+    parts::{self, Unreadable},
     store::Key,
     wake::Waker,
 };
 
-const SECRET_TYPE: &str = "tranche.dev/revision";
-const FORMAT: &str = "1";
-/// A Secret holds 1 MiB.
-const PART_BYTES: usize = 900 << 10;
+const KIND: &str = "revision";
 
 /// A stored revision.
 #[derive(Debug)]
@@ -66,53 +58,26 @@ pub async fn read_revision<E, F: Future<Output = Result<Option<Secret>, E>>>(
     number: u64,
     fetch: impl Fn(String) -> F,
 ) -> Result<Revision, RevisionError<E>> {
-    let lost = || RevisionError::Lost(number);
-    let (mut packed, mut parts, mut part) = (Vec::new(), 1, 0);
-    while part < parts {
-        let secret = fetch(names::revision_part(rollout, number, part)).await.map_err(RevisionError::Fetch)?;
-        let mut data = secret.and_then(|secret| secret.data).ok_or_else(lost)?;
-        if part == 0 {
-            if data.get("format").ok_or_else(lost)?.0 != FORMAT.as_bytes() {
-                return Err(RevisionError::UnknownFormat(number));
-            }
-            parts = data.get("parts").and_then(|count| str::from_utf8(&count.0).ok()?.parse().ok()).ok_or_else(lost)?;
-        }
-        packed.extend(data.remove("revision").ok_or_else(lost)?.0);
-        part += 1;
-    }
+    let packed =
+        parts::join(KIND, &names::revision_part(rollout, number, 0), fetch).await.map_err(|error| match error {
+            Unreadable::Lost => RevisionError::Lost(number),
+            Unreadable::UnknownFormat => RevisionError::UnknownFormat(number),
+            Unreadable::Fetch(error) => RevisionError::Fetch(error),
+        })?;
     let unpacked = tokio::task::spawn_blocking(move || unpack(&packed)).await;
-    unpacked.ok().flatten().filter(|revision| revision.head.number == number).ok_or_else(lost)
+    unpacked.ok().flatten().filter(|revision| revision.head.number == number).ok_or(RevisionError::Lost(number))
 }
 
 fn unpack(packed: &[u8]) -> Option<Revision> {
-    let mut json = Vec::new();
-    GzDecoder::new(packed).take(2 * MOST_BYTES as u64).read_to_end(&mut json).ok()?;
-    let Stored::<RevisionHead, tranche_render::Stored> { head, content } = serde_json::from_slice(&json).ok()?;
+    let Stored::<RevisionHead, tranche_render::Stored> { head, content } = parts::unpack(packed)?;
     Some(Revision { head, content: Arc::new(Content::open(content).ok()?) })
 }
 
 /// The Secrets of a revision, the first part first.
-fn secrets(rollout: &Key, revision: &Revision) -> std::io::Result<Vec<Secret>> {
-    let json = serde_json::to_vec(&Stored { head: &revision.head, content: revision.content.stored() })?;
-    let mut packed = Vec::new();
-    GzEncoder::new(&*json, Compression::default()).read_to_end(&mut packed)?;
-    let (number, parts) = (revision.head.number, packed.len().div_ceil(PART_BYTES));
-    let secret = |(part, bytes): (usize, &[u8])| {
-        let mut data = BTreeMap::from([("revision".to_owned(), ByteString(bytes.to_vec()))]);
-        if part == 0 {
-            data.insert("format".into(), ByteString(FORMAT.into()));
-            data.insert("parts".into(), ByteString(parts.to_string().into()));
-        }
-        let labels = [(marks::ROLLOUT.into(), rollout.name.clone()), (marks::REVISION.into(), number.to_string())];
-        let metadata = ObjectMeta {
-            namespace: Some(rollout.namespace.clone()),
-            name: Some(names::revision_part(&rollout.name, number, part)),
-            labels: Some(labels.into()),
-            ..ObjectMeta::default()
-        };
-        Secret { metadata, type_: Some(SECRET_TYPE.into()), immutable: Some(true), data: Some(data), string_data: None }
-    };
-    Ok(packed.chunks(PART_BYTES).enumerate().map(secret).collect())
+fn secrets(rollout: &Key, Revision { head, content }: &Revision) -> std::io::Result<Vec<Secret>> {
+    let labels = [(marks::ROLLOUT.into(), rollout.name.clone()), (marks::REVISION.into(), head.number.to_string())];
+    let first = rollout.sibling(names::revision_part(&rollout.name, head.number, 0));
+    parts::split(KIND, &first, &labels.into(), &Stored { head, content: content.stored() })
 }
 
 /// The revisions that some loop holds, by the UID of their first Secret. Ten thousand targets share one reading.
@@ -164,15 +129,7 @@ impl Hub {
     pub async fn save_revision(&self, rollout: &Key, revision: &Arc<Revision>) -> Result<(), HubError> {
         let secrets = tokio::task::block_in_place(|| secrets(rollout, revision))
             .map_err(|error| HubError::local("compress the revision", &error))?;
-        let Some((first, others)) = secrets.split_first() else { return Ok(()) };
-        // An earlier try may have got through unheard. Its parts must not be replaced, and the create below will fail.
-        if !others.is_empty() && self.fetch::<Secret>(&Key::of(first)).await?.is_none() {
-            for part in others {
-                self.delete::<Secret>(&Key::of(part)).await?;
-                self.secrets.answered(self.create(part).await?.metadata.into_response_partial());
-            }
-        }
-        let created = self.create(first).await?;
+        let created = self.create_parts(&secrets).await?;
         *self.revisions.slot(created.uid().unwrap_or_default()).lock().await = Arc::downgrade(revision);
         self.secrets.answered(created.metadata.into_response_partial());
         Ok(())
@@ -198,6 +155,7 @@ impl Hub {
 mod tests {
     use std::convert::Infallible;
 
+    use k8s_openapi::ByteString;
     use serde_json::json;
     use tranche_api::{FleetOverride, FleetPolicy};
     use tranche_render::Sources;

@@ -95,6 +95,13 @@ impl<K: Resource> Store<K> {
             .prefix_readers
             .retain(|(key, reader)| reader.strong_count() > 0 && !(reader.ptr_eq(&waker) && key == prefix));
         inner.prefix_readers.push((prefix.clone(), waker));
+        drop(inner);
+        self.peek_prefix(prefix)
+    }
+
+    /// The same, for a reader that need not be woken.
+    pub fn peek_prefix(&self, prefix: &Key) -> Vec<Arc<K>> {
+        let inner = self.inner.lock();
         let found = inner.objects.range(prefix..).take_while(|(key, _)| key.begins_with(prefix));
         found.map(|(_, object)| object.clone()).collect()
     }

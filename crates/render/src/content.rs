@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
     DriftMode, DriftPolicy, Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind,
-    PolicyDigest, Remediation, Reversal, Treatment, Trouble, digest, fingerprint, marks,
+    PolicyDigest, Remediation, Treatment, Trouble, digest, fingerprint, marks,
 };
 use tranche_health::Checks;
 
@@ -166,7 +166,7 @@ impl Content {
                 source,
                 since: 0,
                 irreversible: *kind == PartKind::FleetPolicy
-                    && self.stored.policies.iter().any(|it| it.name == *name && it.rollback == Reversal::Never),
+                    && self.stored.policies.iter().any(|it| it.name == *name && it.is_irreversible()),
             }
         };
         self.digests.iter().map(part).collect()

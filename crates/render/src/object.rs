@@ -114,6 +114,16 @@ impl Cleaned {
 }
 
 impl Object {
+    /// The version that it asks for: a ClusterVersion's, or the one that is approved for a Subscription.
+    pub fn release(&self) -> Option<&str> {
+        let release = match &self.id {
+            id if id.is_cluster_version() => &self.manifest["spec"]["desiredUpdate"]["version"],
+            id if id.is_subscription() => &self.manifest["metadata"]["annotations"][marks::APPROVE_CSV],
+            _ => return None,
+        };
+        release.as_str()
+    }
+
     /// The object that a manifest stands for, once its placeholders are filled and its overrides applied. `existing`
     /// is `None` for one that must be absent.
     pub(crate) fn new(
@@ -124,7 +134,7 @@ impl Object {
     ) -> Result<Self, ManifestError> {
         let (id, version) = identify(&manifest, namespace, true)?;
         let Handling { order, replace, patch } = Handling::of(&manifest, true)?;
-        let is_secret = id.is("", "Secret");
+        let (patch, is_secret) = (patch || id.is_cluster_version(), id.is("", "Secret"));
         if let Some(fields) = manifest.as_object_mut().filter(|_| is_secret) {
             fold_string_data(fields)?;
         }

@@ -14,7 +14,9 @@ use tranche_api::{
     Selector, SourceRef,
 };
 
-use crate::{Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, read_documents};
+use crate::{
+    Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, object::identify, read_documents,
+};
 
 /// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
 pub const PART_SUFFIX: &str = ".part";
@@ -125,6 +127,13 @@ pub enum PolicyError {
 }
 
 impl Policy {
+    /// Whether a rollback leaves it where it is. What goes with a platform's release must stay with it.
+    pub(crate) fn is_irreversible(&self) -> bool {
+        let is_platform = |kept: &Kept| identify(&kept.manifest, "", false).is_ok_and(|it| it.0.is_cluster_version());
+        self.rollback == Reversal::Never
+            || (self.remediation == Remediation::Enforce && self.objects.iter().any(is_platform))
+    }
+
     /// Gathers and checks the policy's manifests.
     pub fn resolve(name: &str, spec: &FleetPolicySpec, sources: &Sources) -> Result<Self, PolicyError> {
         let namespace = spec.target_namespace.as_deref().unwrap_or("default");

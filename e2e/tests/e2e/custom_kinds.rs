@@ -5,7 +5,7 @@ use tranche_e2e::{Scenario, manifests::*, tranche};
 
 use crate::{message, says};
 
-fn crd(group: &str, kind: &str) -> Value {
+pub fn crd(group: &str, kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let version =

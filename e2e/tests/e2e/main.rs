@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failure here is a failed test")]
 
 mod alerts;
+mod backup;
 mod bad_input;
 mod batches;
 mod chart;
@@ -37,6 +38,7 @@ mod storms;
 mod strategy;
 mod terminal;
 mod ui;
+mod upgrades;
 
 use serde_json::Value;
 

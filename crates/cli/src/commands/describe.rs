@@ -169,11 +169,14 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
         vec![format!("{}  {}", style(format!("Rollout {}", rollout.name_any())).bold(), view::headline(&status))];
     let own = target.and_then(|target| target.status.clone()).unwrap_or_default();
     // A large rollout's status may have no room for this cluster. Its target then speaks of its last turn.
-    let (state, readiness, message, policies) =
-        match status.clusters.iter().find(|listed| listed.name == cluster).cloned() {
-            Some(listed) => (listed.state, listed.readiness, listed.message, listed.policies),
-            None => (own.state.unwrap_or_default(), own.readiness.unwrap_or_default(), own.message, own.policies),
-        };
+    let listed = status.clusters.iter().find(|listed| listed.name == cluster).cloned();
+    let (state, readiness, message, policies, steps) = match listed {
+        Some(it) => (it.state, it.readiness, it.message, it.policies, [it.pre_cache, it.backup]),
+        None => {
+            let (state, readiness) = (own.state.unwrap_or_default(), own.readiness.unwrap_or_default());
+            (state, readiness, own.message, own.policies, [None, own.backup])
+        }
+    };
     let holds = own.revision.map_or("nothing yet".into(), |number| format!("revision {number}"));
     lines.push(format!("  Here: {state}, {readiness}. It has been given {holds}."));
     lines.extend(
@@ -181,6 +184,11 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
             .or_else(|| Some(status.ready()?.message.clone()).filter(|_| state == Default::default()))
             .map(|it| format!("  {it}")),
     );
+    for (title, step) in ["Pre-cache", "Backup"].into_iter().zip(steps) {
+        let detail = |message: Option<String>| message.map(|message| format!(", {message}")).unwrap_or_default();
+        lines.extend(step.map(|step| format!("  {title}: {}{}", step.state, detail(step.message))));
+    }
+    lines.extend(own.upgrade.map(|it| format!("  Upgrade: {}, {}", view::upgrade(&it), it.message)));
     lines.extend(
         (!policies.is_empty()).then(|| {
             format!("  Policies: {}", some_names(policies.iter().map(|it| format!("{} {}", it.name, it.state))))

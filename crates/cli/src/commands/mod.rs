@@ -16,6 +16,7 @@ pub mod pause;
 pub mod plan;
 pub mod render;
 pub mod request;
+pub mod restore;
 pub mod sandbox;
 pub mod status;
 pub mod ui;

@@ -5,6 +5,7 @@ use crate::{judge, olm::companion};
 
 mod checks;
 mod conventions;
+mod openshift;
 mod outside;
 
 /// The verdict in a line: readiness, then `moving` or `failed` where they apply, then the message.

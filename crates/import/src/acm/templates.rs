@@ -55,7 +55,7 @@ impl Wanted {
             "absent": self.absent,
             "healthChecks": self.health_checks,
             "targetNamespace": self.has_unknown_scope.then_some(NOWHERE),
-            "rollback": self.ids.iter().any(is_cluster_version).then_some("Never"),
+            "rollback": self.ids.iter().any(ObjectId::is_cluster_version).then_some("Never"),
             "drift": (self.enforces && !repairs).then(|| json!({"mode": "Report"})),
         })
     }
@@ -120,7 +120,7 @@ impl Wanted {
         for namespace in self.namespaces(&manifest, &definition, &settings.namespace_selector)? {
             manifest["metadata"]["namespace"] = json!(namespace);
             let Some(mut object) = clean(manifest.clone(), "", &definition)? else { continue };
-            if word != "mustnothave" && is_cluster_version(&object.id) && object.id.name != "version" {
+            if word != "mustnothave" && object.id.is_cluster_version() && object.id.name != "version" {
                 definition.note(
                     Effect::Changed,
                     format!(
@@ -219,22 +219,30 @@ impl Wanted {
 /// Keeps tranche from creating or deleting what the Policy would not.
 fn restrain(object: &mut Cleaned, given: &Value, definition: &Field, prunes: bool) {
     let only_waits = given["status"].is_object() && is_bare(given, "status") && !object.id.is("", "Namespace");
-    if is_cluster_version(&object.id) || only_waits {
+    if object.id.is_cluster_version() || only_waits {
         annotate(object, marks::OWNERSHIP, "patch");
         definition.note(Effect::Changed, format!("{} is waited for, and never created", object.id));
     } else if !prunes {
         annotate(object, marks::PRUNE, "false");
     }
-    if is_cluster_version(&object.id) && given["spec"]["clusterID"].is_string() {
+    if object.id.is_cluster_version() && given["spec"]["clusterID"].is_string() {
         definition.note(Effect::Suspended, "it would give every cluster the same clusterID. Remove that field");
     }
-    if object.id.is("operators.coreos.com", "Subscription") && given["spec"]["installPlanApproval"] == "Manual" {
-        definition.note(Effect::Lost, format!("nothing approves the InstallPlans of {}, as TALM does", object.id));
+    if object.id.is_subscription() && given["spec"]["installPlanApproval"] == "Manual" {
+        let (id, key) = (object.id.clone(), marks::APPROVE_CSV);
+        let named = [&given["status"]["installedCSV"], &given["status"]["currentCSV"], &given["spec"]["startingCSV"]];
+        match named.into_iter().find_map(Value::as_str) {
+            Some(csv) => {
+                annotate(object, key, csv);
+                definition
+                    .note(Effect::Changed, format!("of the InstallPlans of {id}, only that of {csv} is approved"));
+            }
+            None => {
+                let text = format!("TALM approves any InstallPlan of {id}. Name the version in its annotation {key}");
+                definition.note(Effect::Lost, text);
+            }
+        }
     }
-}
-
-fn is_cluster_version(id: &ObjectId) -> bool {
-    id.is("config.openshift.io", "ClusterVersion")
 }
 
 /// Whether a manifest has nothing but its identity, and perhaps the field `besides`.

@@ -93,7 +93,7 @@ fn unknown_fields_and_unused_objects_are_listed() {
     made.says("no equivalent: spec.future, spec.remediationStrategy.pace\n");
     [
         "no equivalent: spec.preCaching",
-        "no equivalent: spec.backup",
+        "not etcd or the node's disk",
         "object-templates-raw[0].later",
         "ConfigMap shop/settings\n  unused",
     ]
@@ -158,6 +158,20 @@ fn a_cluster_version_is_renamed_patched_and_never_rolled_back() {
     assert_eq!((&base.objects[0].manifest["metadata"], &base.spec["rollback"]), (&metadata, &json!("Never")));
     assert_eq!(base.spec["healthChecks"][0]["name"], "version");
     made.says("ClusterVersion next is renamed to version");
+}
+
+#[test]
+fn a_manual_subscription_is_approved_only_for_a_version_that_it_names() {
+    let with = |more: &str| {
+        let object = format!(
+            "{{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, metadata: {{name: a, namespace: b}},
+            spec: {{installPlanApproval: Manual, {more}}}}}"
+        );
+        import(&[&go(), &policy("", &[&wants("musthave", &object)])])
+    };
+    let annotations = &with("startingCSV: a.v2").policy("base").objects[0].manifest["metadata"]["annotations"].clone();
+    assert_eq!(annotations["tranche.dev/approve-csv"], "a.v2");
+    with("channel: c").says("Name the version in its annotation tranche.dev/approve-csv");
 }
 
 #[test]

@@ -180,6 +180,11 @@ impl RolloutLoop {
             self.status = status;
             due = wake::earliest([self.write_status(rollout).await?, self.report(rollout, reading, is_news)]);
         }
+        if plan.finalize || !plan.dropped_targets.is_empty() {
+            // A deselected cluster keeps its backups: the last holds what was removed from it.
+            let is_gone = |cluster: &str| self.hub.clusters.peek(&self.key.sibling(cluster)).is_none();
+            self.hub.drop_backups((&self.key, None), |backup| plan.finalize || is_gone(&backup.cluster)).await?;
+        }
         self.drop_targets(plan.dropped_targets).await?;
         let dropped = |number| plan.finalize || plan.dropped_revisions.contains(&number);
         self.hub.drop_revisions(&self.key, &self.waker, dropped).await?;

@@ -40,11 +40,13 @@ impl Version<'_> {
             } else if mode != DriftMode::Ignore {
                 live.drift = tranche_health::drift(wanted, whole, live.created || live.owner.is_none());
             }
+            let update = live.verdict.update.take();
             if inform && manifest["metadata"]["annotations"][marks::READINESS] == "ignore" {
                 live.verdict = Verdict::READY;
             } else if let Some(check) = &check {
                 live.verdict = check.judge(whole);
             }
+            live.verdict.update = update;
         };
         Inspector { key: self.key(id), inspect: Arc::new(inspect) }
     }

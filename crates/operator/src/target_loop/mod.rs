@@ -6,6 +6,7 @@ mod orders;
 mod pacing;
 mod pinned;
 mod report;
+mod saving;
 mod verdicts;
 mod view;
 mod work;

@@ -18,6 +18,8 @@ pub struct Orders {
     pub rollout: Key,
     pub cluster: Arc<FleetCluster>,
     pub account: Option<ServiceAccountRef>,
+    /// `None` if no backup is taken. Those of a rollout that is being deleted would go with it.
+    pub backups_kept: Option<u32>,
 }
 
 impl Orders {
@@ -26,10 +28,11 @@ impl Orders {
         let target = hub.targets.get(key, waker)?;
         let rollout = key.sibling(&target.spec.rollout);
         // A rollout's edits reach a target through its pin, or its loop wakes it, so it is followed only while missing.
-        let account =
-            hub.rollouts.peek(&rollout).or_else(|| hub.rollouts.get(&rollout, waker))?.spec.service_account.clone();
+        let found = hub.rollouts.peek(&rollout).or_else(|| hub.rollouts.get(&rollout, waker))?;
+        let backup = found.spec.backup.as_ref().filter(|_| found.metadata.deletion_timestamp.is_none());
+        let (account, backups_kept) = (found.spec.service_account.clone(), backup.map(|backup| backup.keep));
         let cluster = hub.clusters.get(&key.sibling(&target.spec.cluster), waker)?;
-        Some(Self { target, rollout, cluster, account })
+        Some(Self { target, rollout, cluster, account, backups_kept })
     }
 
     pub fn allow_writing(&self, hub: &Hub, key: &Key, waker: &Waker) -> bool {

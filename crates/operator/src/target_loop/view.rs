@@ -15,7 +15,7 @@ use tranche_render::{Object, RenderedPolicy};
 use super::{inspection::Version, pinned::Renders, verdicts};
 
 /// Reads at once on one member: enough to hide a thin link's delay, and far from its limit on streams.
-const READS_AT_ONCE: usize = 16;
+pub const READS_AT_ONCE: usize = 16;
 
 pub struct View {
     pub session: Arc<Session>,
@@ -62,6 +62,7 @@ impl<'a> Observed<'a> {
                     replace: object.replace,
                     expires: !object.manifest["spec"]["ttlSecondsAfterFinished"].is_null(),
                     resolved: resource.is_some(),
+                    release: object.release().map(str::to_owned),
                 });
                 resolved.into_iter().for_each(|resolved| observed.place(&id, resolved));
                 observed.by_name.extend((*inform || object.treatment == Treatment::Absent).then(|| id.clone()));

@@ -1,12 +1,12 @@
 //! One pass over a target: ask the planner, take its step, and ask again until it says to rest.
 
-use std::{collections::HashMap, future::pending, sync::Arc};
+use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
 use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, State, Trouble};
 use tranche_delivery::Backoff;
-use tranche_plan::target::{self, Facts, Memory, Sight, Step};
+use tranche_plan::target::{self, Backups, Facts, Memory, Sight, Step};
 use tranche_render::RenderedPolicy;
 
 use super::{
@@ -26,6 +26,9 @@ use crate::{
     wake::{self, Waker},
 };
 
+/// A backup is costly, so one that has failed is not tried again sooner.
+const SAVING_INTERVAL: Duration = Duration::from_secs(1);
+
 pub struct Worker<'a> {
     pub(super) hub: &'a Arc<Hub>,
     pub(super) key: &'a Key,
@@ -44,11 +47,20 @@ pub struct Turn {
     pub pacing: Pacing,
     pub grace: Grace,
     retries: Backoff,
+    /// Why its backup last failed, and when that may be tried again.
+    unsaved: Option<(Trouble, Instant)>,
 }
 
 impl Turn {
     fn new(number: u64) -> Self {
-        Self { number, refusal: None, pacing: Pacing::new(), retries: Backoff::from_millis(50), grace: Grace::new() }
+        Self {
+            number,
+            refusal: None,
+            pacing: Pacing::new(),
+            retries: Backoff::from_millis(50),
+            grace: Grace::new(),
+            unsaved: None,
+        }
     }
 }
 
@@ -112,6 +124,8 @@ impl<'a> Worker<'a> {
             let others = orders.others(self.hub, self.waker, &observed, &inventory).await?;
             let status = self.reporter.status.lock().clone();
             let grace_ends = if has_passed { None } else { self.turn.grace.hold(&mut observed, pin.revision) };
+            let backups = orders.backups_kept.map(|_| self.hub.backups(&orders.rollout, &target.spec.cluster));
+            let failure = self.turn.unsaved.as_ref().map(|(trouble, _)| trouble);
             let plan = target::next(&Facts {
                 now: Timestamp::now(),
                 owner: &owner,
@@ -125,6 +139,7 @@ impl<'a> Worker<'a> {
                 member: down.as_ref().map_or(Ok(&observed.sights), Err),
                 refusal: self.turn.refusal.as_ref(),
                 others: &others,
+                backups: backups.as_ref().map(|all| Backups { newest: all.last(), failure }),
                 pod_causes: &self.view.as_ref().map(View::pod_causes).unwrap_or_default(),
             });
             *self.reporter.status.lock() = plan.status;
@@ -147,6 +162,15 @@ impl<'a> Worker<'a> {
                     self.hub.set(&self.hub.targets, target, Guard::Uid, "/spec/inventory", stored).await?;
                     continue;
                 }
+                (Step::Backup(ids), _) => match &self.turn.unsaved {
+                    Some((_, again)) if Instant::now() < *again => Some(*again),
+                    _ => {
+                        let failure = Box::pin(self.save(&orders, &observed, ids)).await.err();
+                        let again = Instant::now() + self.turn.retries.wait().max(SAVING_INTERVAL);
+                        self.turn.unsaved = failure.map(|trouble| (trouble, again));
+                        continue;
+                    }
+                },
                 (Step::Write(_), _) if plan.report_first && !target.answer().is_some_and(|status| status.reached) => {
                     self.reporter.write(target).await?;
                     continue;

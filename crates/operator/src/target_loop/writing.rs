@@ -30,7 +30,7 @@ impl Worker<'_> {
             };
             self.turn.pacing.tried(id);
             looked.remove(id);
-            if !matches!(write, Write::Apply(..)) {
+            if matches!(write, Write::Delete(..) | Write::Release(..)) {
                 self.memory.forget(id);
             }
             let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
@@ -40,6 +40,7 @@ impl Worker<'_> {
                     view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
                 ),
                 (Write::Apply(..), None) => return,
+                (Write::Approve { plan, csv, .. }, _) => ("approved", view.session.approve(id, plan, csv).await),
                 (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
                 (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
             };

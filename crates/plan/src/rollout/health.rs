@@ -61,8 +61,8 @@ pub fn is_unhealthy(row: &Row, now: Timestamp) -> bool {
     let is_lost = || lost_at(row).is_some_and(|time| time <= now);
     match row.state() {
         State::Compliant => row.readiness() == Readiness::NotReady || row.gate.is_some() || is_lost(),
-        // The change may be what cut it off.
-        State::InProgress => row.answer().is_some_and(|status| status.touched) && is_lost(),
+        // The change may be what cut it off. One that is meant to restart it has until its timeout.
+        State::InProgress => row.answer().is_some_and(|status| status.touched && !status.rebooting) && is_lost(),
         state => state.is_failure(),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tranche_api::{DriftMode, DriftOutcome, Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, ownership};
+use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, ownership, updates};
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
 pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
@@ -59,6 +59,8 @@ pub fn next(
         let waiting = if policy.inform {
             inform(facts, &due)
         } else if let Some(found) = survey(facts, &objects).or_else(|| apply(facts, wanted, &due)) {
+            return Some(in_policy(found));
+        } else if let Some(found) = updates::approval(facts, wanted, &due) {
             return Some(in_policy(found));
         } else {
             worst(facts, &due).map(|trouble| (Step::Rest, trouble))

@@ -100,6 +100,13 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
         standing.entry(&policy.name).or_insert(policy);
     }
 
+    // An earlier pin's object that is gone may have been removed by a turn that did not get to report.
+    let may_be_removed = |policy: &WantedPolicy, id: &ObjectId| {
+        let mut objects = pinned.iter().flat_map(|policy| &policy.objects);
+        (facts.pin.earlier.len() > 1 || facts.wanted.is_err())
+            && !is_frozen(policy)
+            && !objects.any(|object| object.id == *id)
+    };
     let (mut taken, mut versions) = (HashSet::new(), Vec::new());
     let all = pinned.iter().map(|policy| (true, policy)).chain(facts.earlier.iter().map(|it| (false, &it.policy)));
     for (is_pinned, policy) in all.filter(|(_, policy)| !policy.inform) {
@@ -116,7 +123,7 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
                 _ if !recorded.contains(id) || (!is_pinned && facts.others.want(id)) => false,
                 Some(digest) => *digest == object.digest || (stands && is_pinned),
                 // One that is there without an owner may have been handed over.
-                None => stands && (is_pinned || live.is_none()),
+                None => stands && (is_pinned || (live.is_none() && !may_be_removed(policy, id))),
             };
             versions.extend((is_it && taken.insert(id)).then_some((policy, object)));
         }

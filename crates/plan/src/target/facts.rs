@@ -7,7 +7,7 @@ use tranche_api::{
     Action, DriftMode, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment, Trouble, marks,
 };
 
-use super::{Memory, Others};
+use super::{Backups, Memory, Others};
 
 /// All that is known of one rollout on one cluster at one moment.
 pub struct Facts<'a> {
@@ -36,6 +36,8 @@ pub struct Facts<'a> {
     pub refusal: Option<&'a (ObjectId, Trouble)>,
     /// What the other rollouts want. It may be left empty while no object is to be removed or is another's.
     pub others: &'a Others,
+    /// The cluster's backups; `None` if the rollout takes none.
+    pub backups: Option<Backups<'a>>,
     /// What the pods of workloads say, by workload.
     pub pod_causes: &'a HashMap<ObjectId, String>,
 }
@@ -83,6 +85,8 @@ pub struct Wanted {
     pub expires: bool,
     /// Whether the member has said that it serves the kind at this version, and whether it is namespaced.
     pub resolved: bool,
+    /// The version that it asks for: a ClusterVersion's, or the one that is approved for a Subscription.
+    pub release: Option<String>,
 }
 
 /// What is known of one object on the member.

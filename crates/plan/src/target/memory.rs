@@ -30,6 +30,8 @@ struct Seen {
     uid: String,
     digest: String,
     created: bool,
+    /// Whether the rollout has asked to delete or release it. If the reply is lost, the watch goes on showing it a while.
+    leaving: bool,
 }
 
 #[derive(Debug)]
@@ -63,14 +65,16 @@ impl Memory {
                 Arc::make_mut(live).terminating = true;
             }
             match (live.owner.as_deref(), &live.digest, self.seen.get(id)) {
-                (None, _, Some(seen)) if seen.uid == live.uid && seen.created => Arc::make_mut(live).created = true,
+                (None, _, Some(seen)) if seen.uid == live.uid && seen.created && !seen.leaving => {
+                    Arc::make_mut(live).created = true
+                }
                 (Some(other), ..) if other != owner => drop(self.seen.remove(id)),
                 (_, Some(digest), Some(seen))
                     if (&seen.uid, &seen.digest, seen.created) == (&live.uid, digest, live.created) => {}
                 (Some(_), Some(digest), _) if !live.terminating => {
                     self.seen.insert(
                         id.clone(),
-                        Seen { uid: live.uid.clone(), digest: digest.clone(), created: live.created },
+                        Seen { uid: live.uid.clone(), digest: digest.clone(), created: live.created, leaving: false },
                     );
                 }
                 _ => {}
@@ -80,11 +84,11 @@ impl Memory {
 
     /// Takes note that the rollout itself is deleting an object, or letting go of it.
     pub fn forget(&mut self, id: &ObjectId) {
-        self.seen.remove(id);
+        self.seen.get_mut(id).into_iter().for_each(|seen| seen.leaving = true);
     }
 
     pub(super) fn digest(&self, id: &ObjectId) -> Option<&String> {
-        self.seen.get(id).map(|seen| &seen.digest)
+        self.seen.get(id).filter(|seen| !seen.leaving).map(|seen| &seen.digest)
     }
 
     /// Takes note of a repair that has been made.

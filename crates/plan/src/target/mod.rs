@@ -4,6 +4,7 @@
 //! turn is then looked at, recorded in the inventory, applied and waited for; then what is no longer wanted is removed.
 
 mod applying;
+mod backup;
 mod drift;
 mod facts;
 mod held;
@@ -16,7 +17,9 @@ mod removal;
 mod status;
 mod trail;
 pub mod trial;
+mod updates;
 
+pub use backup::Backups;
 pub use facts::{Earlier, Facts, Sight, Wanted, WantedPolicy};
 pub use held::Held;
 pub use memory::Memory;
@@ -56,6 +59,10 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     let Survey { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
     let (step, blocker) = match work(facts, pinned, &cases, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
+        (write @ Step::Write(_), blocker) => match backup::before_writing(facts, pinned, touched) {
+            Some((step, trouble)) => (step, Some(trouble)),
+            None => (write, blocker),
+        },
         (Step::Rest, blocker) if unwatched => (Step::Retry, blocker),
         work => work,
     };
@@ -101,7 +108,8 @@ fn work(
 fn held_back(facts: &Facts) -> Trouble {
     // What stopped it before it was held says more than the hold does.
     if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(State::is_failure))
-        && let Some(reason @ (Reason::Rejected | Reason::Forbidden | Reason::OverrideFailed)) = status.reason
+        && let Some(reason @ (Reason::Rejected | Reason::Forbidden | Reason::OverrideFailed | Reason::BackupFailed)) =
+            status.reason
     {
         let trouble = Trouble::passing(reason, status.message.clone().unwrap_or_default());
         return Trouble { policy: status.policy.clone(), override_: status.override_.clone(), ..trouble };

@@ -33,6 +33,8 @@ pub enum Step {
     Look(Vec<ObjectId>),
     /// Store this inventory.
     Record(Inventory),
+    /// Save those of these objects that exist.
+    Backup(Vec<ObjectId>),
     /// Make these writes in order, as far as the first that is refused.
     Write(Vec<Write>),
     /// Put back an object that has drifted. It is no write of the turn's.
@@ -65,13 +67,22 @@ pub enum Write {
     Delete(ObjectId, Arc<LiveObject>),
     /// Clear the object's owner, and leave it in place.
     Release(ObjectId, Arc<LiveObject>),
+    /// Approve a Subscription's InstallPlan, if it installs this version.
+    Approve {
+        /// The Subscription.
+        id: ObjectId,
+        /// The InstallPlan's name.
+        plan: String,
+        /// The ClusterServiceVersion's name.
+        csv: String,
+    },
 }
 
 impl Write {
     /// The object that it writes.
     pub fn id(&self) -> &ObjectId {
         match self {
-            Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) => id,
+            Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) | Self::Approve { id, .. } => id,
         }
     }
 }

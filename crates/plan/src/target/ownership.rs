@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tranche_api::{Existing, LiveObject, ObjectId, Reason, Treatment, Trouble};
 
-use super::Wanted;
+use super::{Wanted, updates};
 
 /// Who else may have a claim to a cluster's objects.
 #[derive(Clone, Debug, Default)]
@@ -53,12 +53,12 @@ pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject
             let manager = live.manager.as_deref().unwrap_or("someone else");
             lasting(format!("it is already there, managed by {manager}, and the policy has existing: Refuse"))
         }
-        _ => None,
+        _ => updates::refusal(object, live),
     }
 }
 
 pub fn may_delete(id: &ObjectId, live: &LiveObject) -> bool {
-    live.created && live.prune.unwrap_or(!id.holds_data())
+    live.created && live.prune.unwrap_or(!id.holds_data()) && !id.is_cluster_version()
 }
 
 /// Whether the object may be deleted to be made anew.

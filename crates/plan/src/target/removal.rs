@@ -7,7 +7,7 @@ use tranche_api::{Action, Inventory, InventoryEntry, ObjectId, Reason, Treatment
 use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, ownership};
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
-fn stays<'a>(
+pub fn stays<'a>(
     facts: &'a Facts,
     wanted: &'a [WantedPolicy],
     pinned: &'a [WantedPolicy],

@@ -8,7 +8,7 @@ use tranche_api::{
     seconds,
 };
 
-use super::{Facts, MOST_DRIFT_ENTRIES, readiness::Troubled};
+use super::{Facts, MOST_DRIFT_ENTRIES, backup, readiness::Troubled, updates};
 use crate::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
@@ -19,7 +19,11 @@ pub struct Finding {
     pub troubled: Troubled,
 }
 
-pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
+pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
+    let rebooting = finding.touched && updates::reboots(facts, &finding.passed);
+    if rebooting && facts.now < facts.pin.deadline.0 {
+        finding.blocker = finding.blocker.map(|blocker| updates::waited_out(facts, blocker));
+    }
     let state = state(facts, &finding);
     let Finding { blocker, passed, touched, troubled } = finding;
     let compliant = state == State::Compliant;
@@ -49,6 +53,9 @@ pub fn of(facts: &Facts, finding: Finding) -> TargetStatus {
             .filter(|_| troubled.readiness == Some(Readiness::Unknown)),
         completed_at: since(facts.answer().and_then(|status| status.completed_at.as_ref())).filter(|_| compliant),
         reason: blocker.as_ref().map(|blocker| blocker.reason),
+        backup: backup::status(facts, state, blocker.as_ref(), touched),
+        upgrade: updates::upgrade(facts),
+        rebooting,
         override_: blocker.and_then(|blocker| blocker.override_),
         policies: policies.collect(),
         message,
@@ -104,6 +111,7 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
             drifted: before.drifted,
             drift: before.drift.clone(),
             paused: before.paused.clone(),
+            upgrade: before.upgrade.clone(),
             ..TargetStatus::default()
         },
     };

@@ -22,7 +22,7 @@ use crate::{
     release::Release,
 };
 
-const OWNER: &str = "fleet/web";
+pub const OWNER: &str = "fleet/web";
 
 /// What the operator holds in memory, and so loses when it is killed.
 #[derive(Default)]
@@ -293,6 +293,7 @@ impl Fleet {
             member: if member.offline { Err(&offline) } else { Ok(&sights) },
             refusal: self.operator.refusals.get(&turn),
             others: &target::Others::default(),
+            backups: None,
             pod_causes: &HashMap::new(),
         });
         let mut status = plan.status;
@@ -309,6 +310,7 @@ impl Fleet {
             Step::Write(writes) => self.write(turn, &writes[0], &wanted, &mut status)?,
             Step::Repair(repair) => self.repair(name, repair, &mut status)?,
             Step::Look(_) => unreachable!("the model's watch lists everything"),
+            Step::Backup(_) => unreachable!("the model takes no backups"),
             Step::Rest | Step::Retry => true,
         };
         self.operator.statuses.insert(name.into(), status.clone());
@@ -388,6 +390,7 @@ impl Fleet {
                 member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });
             }
             Write::Delete(..) => drop(member.objects.remove(id)),
+            Write::Approve { .. } => unreachable!("the model has no Subscription"),
             Write::Release(..) => member.objects.get_mut(id).unwrap().owner = None,
         }
         if !matches!(write, Write::Apply(..)) {

@@ -32,8 +32,13 @@ impl Policy {
             replace: false,
             expires: false,
             resolved: true,
+            release: None,
         };
-        vec![object("", "ConfigMap", self.digest()), object("apps", "Deployment", self.name.into())]
+        let mut objects = vec![object("", "ConfigMap", self.digest()), object("apps", "Deployment", self.name.into())];
+        objects.extend(
+            (self.name == "platform").then(|| object("config.openshift.io", "ClusterVersion", "version".into())),
+        );
+        objects
     }
 }
 

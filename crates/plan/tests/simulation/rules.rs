@@ -151,7 +151,7 @@ impl Fleet {
             State::Compliant => {
                 lost || status.readiness == Some(Readiness::NotReady) || gate.is_some_and(|gate| gate.strikes >= 3)
             }
-            State::InProgress => lost && status.touched,
+            State::InProgress => lost && status.touched && !status.rebooting,
             state => state.is_failure() && (status.reached || !self.is_offline(target)),
         }
     }

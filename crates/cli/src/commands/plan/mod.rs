@@ -1,7 +1,6 @@
 //! `tranche plan`. It reads the hub, and for adoptions the members, and writes to neither.
 
 mod adoptions;
-mod diff;
 mod report;
 mod rollout;
 mod survey;

@@ -17,11 +17,10 @@ use tranche_render::{Content, Object, RenderedPolicy};
 
 use super::{
     adoptions,
-    diff::diff,
     report::{Diff, Finding, Planned},
     rollout::Stored,
 };
-use crate::fleet::Variables;
+use crate::{diff::diff, fleet::Variables};
 
 /// Clusters, by what holds for them.
 type Groups<K> = BTreeMap<K, Vec<String>>;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
     ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, Readiness,
-    RolloutStatus, State, count,
+    RolloutStatus, State, StepStatus, Upgrade, count,
 };
 
 use crate::output::titled_table;
@@ -93,22 +93,44 @@ fn failure(group: &FailureGroup) -> [String; 2] {
 fn clusters(status: &RolloutStatus) -> Vec<String> {
     let mut clusters: Vec<_> = status.clusters.iter().collect();
     clusters.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
-    let header = ["BATCH", "CLUSTER", "STATE", "READINESS", "REVISION", "POLICIES", "TIME", "MESSAGE"];
-    let mut rows = Vec::new();
-    for cluster in clusters {
+    let has_any = |(_, cell): &&(&str, Cell)| clusters.iter().any(|cluster| cell(cluster).is_some());
+    let (titles, cells): (Vec<_>, Vec<_>) = STEPS.iter().filter(has_any).copied().unzip();
+    let header = [&["BATCH", "CLUSTER", "STATE", "READINESS", "REVISION", "POLICIES"], &*titles, &["TIME", "MESSAGE"]];
+    let row = |cluster: &&ClusterStatus| {
         let passed = cluster.policies.iter().filter(|policy| policy.state == State::Compliant).count();
-        rows.push(vec![
+        let mut row = vec![
             batch(cluster),
             cluster.name.clone(),
             state(cluster.state).to_string(),
             readiness(cluster.readiness).to_string(),
             cluster.revision.map_or("-".into(), |number| number.to_string()),
             format!("{passed}/{}", cluster.policies.len()),
-            time(cluster),
-            cluster.message.clone().or(cluster.drifted.then(|| "it has drifted".into())).unwrap_or_default(),
-        ]);
-    }
-    titled_table(&header, rows.into_iter())
+        ];
+        row.extend(cells.iter().map(|cell| cell(cluster).unwrap_or("-".into())));
+        let message = cluster.message.clone().or(cluster.drifted.then(|| "it has drifted".into()));
+        row.extend([time(cluster), message.unwrap_or_default()]);
+        row
+    };
+    titled_table(&header.concat(), clusters.iter().map(row))
+}
+
+type Cell = fn(&ClusterStatus) -> Option<String>;
+
+/// The columns that are shown only if some cluster has something for them.
+const STEPS: [(&str, Cell); 3] = [
+    ("PRE-CACHE", |cluster| cluster.pre_cache.as_ref().map(step)),
+    ("BACKUP", |cluster| cluster.backup.as_ref().map(step)),
+    ("UPGRADE", |cluster| cluster.upgrade.as_ref().map(upgrade)),
+];
+
+/// How much is done, or else its state: the cause of a failure is in the cluster's message.
+fn step(step: &StepStatus) -> String {
+    let is_brief = |message: &&String| !step.state.is_failure() && message.len() <= 24;
+    step.message.as_ref().filter(is_brief).cloned().unwrap_or_else(|| state(step.state).to_string())
+}
+
+pub fn upgrade(Upgrade { from, to, percent, .. }: &Upgrade) -> String {
+    format!("{}{to} {percent}%", from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default())
 }
 
 pub fn batch(cluster: &ClusterStatus) -> String {

@@ -2,7 +2,7 @@
 
 /** @import { Child } from './dom.js' */
 /** @import { Route } from './route.js' */
-/** @import { Cluster, ObjectId, View } from './types.js' */
+/** @import { Cluster, ObjectId, Step, View } from './types.js' */
 import { h } from './dom.js';
 import { driftList } from './drift.js';
 import { badge, lookOf } from './looks.js';
@@ -40,7 +40,8 @@ export function clusterPanel({ hub, cluster }, route) {
 
 /** @param {Cluster} cluster @param {Route} route */
 function facts({ status, labels, connection, kubernetesVersion, otherRollouts }, { namespace, cluster }) {
-  const { startedAt, completedAt } = status;
+  const { startedAt, completedAt, upgrade } = status;
+  const step = (/** @type {Step | undefined} */ it) => it && [badge(it.state), ' ', it.message];
   const took = startedAt && completedAt && `, and took ${duration(Date.parse(completedAt) - Date.parse(startedAt))}`;
   const chips = (/** @type {Element[]} */ items) => items.length > 0 && h('div.names', {}, items);
   /** @type {[string, Child][]} */
@@ -49,6 +50,13 @@ function facts({ status, labels, connection, kubernetesVersion, otherRollouts },
     ['Has been given', status.revision ? `Revision ${status.revision}` : 'Nothing yet'],
     ['Batch', status.batch && `${status.batch}${status.canary ? ', as a canary' : ''}`],
     ['Started', startedAt && [clock(startedAt), took]],
+    ['Pre-cache', step(status.preCache)],
+    ['Backup', step(status.backup)],
+    ['Upgrade', upgrade && [
+      `${upgrade.from ? `${upgrade.from} → ` : ''}${upgrade.to}: ${upgrade.percent}% `,
+      h('progress', { max: 100, value: upgrade.percent, 'aria-label': 'Upgrade' }),
+      h('p.message', {}, upgrade.message),
+    ]],
     ['Connection', connection && (connection.status === 'True' ? connection.reason : `${spaced(connection.reason)}: ${connection.message}`)],
     ['Kubernetes', kubernetesVersion],
     ['Labels', chips(Object.entries(labels).map((label) => h('a.name', { href: link({ q: label.join('='), cluster: '' }) }, label.join('='))))],

@@ -77,6 +77,12 @@ function title({ first, last }) {
   return first.batch === last.batch ? `Batch ${first.batch}` : `Batches ${first.batch}–${last.batch}`;
 }
 
+/** How far a long step has got. @param {Row} row */
+function underWay({ state, preCache, upgrade }) {
+  if (state === 'inProgress' && upgrade && upgrade.percent < 100) return `Upgrading · ${upgrade.percent}%`;
+  return state === 'notApplied' && preCache?.state === 'inProgress' ? preCache.message : undefined;
+}
+
 /** Tab stops at a band's first tile, and the arrow keys reach the rest. @param {Row} row @param {boolean} isFirst @param {Route} route */
 function tile(row, isFirst, route) {
   const look = lookOf(row);
@@ -89,6 +95,6 @@ function tile(row, isFirst, route) {
     'data-stop': true,
   };
   return h(`a.tile.${look}`, attributes, icon(look), h('strong', {}, row.name),
-    h('small', {}, LOOKS[look].name, row.revision && ` · rev ${row.revision}`),
+    h('small', {}, underWay(row) ?? [LOOKS[look].name, row.revision && ` · rev ${row.revision}`]),
     row.drifted && h('span.mark', { role: 'img', 'aria-label': 'Drifted', title: 'Drifted' }, icon('drifted')));
 }

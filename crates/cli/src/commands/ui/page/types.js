@@ -1,6 +1,7 @@
 // The shapes that views.rs and feed.rs send.
 
 /** @typedef {'notApplied' | 'inProgress' | 'compliant' | 'timedOut' | 'failed' | 'skipped'} State */
+/** @typedef {{state: State, message?: string}} Step */
 /** @typedef {Record<State | 'total' | 'drifted', number>} Summary */
 /** @typedef {{status: string, reason: string, message: string, lastTransitionTime: string}} Condition */
 /** @typedef {{kind: 'lost' | 'unauthorized' | 'forbidden' | 'notInstalled', message: string}} Fault */
@@ -44,6 +45,9 @@
  * @property {string} [message]
  * @property {?Record<string, string>} [labels]
  * @property {{name: string, state: State, message?: string}[]} [policies]
+ * @property {Step} [preCache]
+ * @property {Step} [backup]
+ * @property {{from?: string, to: string, percent: number, message?: string}} [upgrade]
  */
 
 /**

@@ -1,0 +1,28 @@
+//! Approving the Operator Lifecycle Manager's InstallPlans.
+
+use http::Method;
+use serde_json::json;
+use tranche_api::{ObjectId, Reason, Trouble, marks};
+
+use crate::{CallError, Session, discovery::not_served, writes::MERGE};
+
+impl Session {
+    /// Approves the InstallPlan `name` of a Subscription, if it installs `csv`.
+    pub async fn approve(&self, subscription: &ObjectId, name: &str, csv: &str) -> Result<(), CallError> {
+        let id = ObjectId { kind: "InstallPlan".into(), name: name.into(), ..subscription.clone() };
+        let resource = self.resolve_any(&id.group, "v1alpha1", &id.kind).await?.ok_or_else(not_served)?;
+        let plan = self.get_whole(&resource, &id).await?.ok_or(CallError::Changed)?;
+        if plan["spec"]["approved"] == true {
+            return Err(CallError::Changed);
+        }
+        if !plan["spec"]["clusterServiceVersionNames"].as_array().is_some_and(|names| names.iter().any(|it| it == csv))
+        {
+            return Err(Trouble::passing(Reason::NotReady, format!("InstallPlan {name} does not install {csv}")).into());
+        }
+        let patch =
+            json!({"metadata": {"resourceVersion": plan["metadata"]["resourceVersion"]}, "spec": {"approved": true}});
+        let path = format!("{}?fieldManager={}", resource.path(&id), marks::FIELD_MANAGER);
+        let answer = self.call(Method::PATCH, &path, Some((MERGE, &patch))).await?;
+        self.outcome(&resource, answer, false).map(drop)
+    }
+}
