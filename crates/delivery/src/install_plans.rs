@@ -1,23 +1,28 @@
 //! Approving the Operator Lifecycle Manager's InstallPlans.
 
 use http::Method;
-use serde_json::json;
-use tranche_api::{ObjectId, Reason, Trouble, marks};
+use serde_json::{Value, json};
+use tranche_api::{ObjectId, Trouble, marks};
 
 use crate::{CallError, Session, discovery::not_served, writes::MERGE};
 
 impl Session {
-    /// Approves the InstallPlan `name` of a Subscription, if it installs `csv`.
-    pub async fn approve(&self, subscription: &ObjectId, name: &str, csv: &str) -> Result<(), CallError> {
+    /// Approves the InstallPlan `name` of a Subscription, unless there is an `objection` to what it installs.
+    pub async fn approve(
+        &self,
+        subscription: &ObjectId,
+        name: &str,
+        objection: impl Fn(&[&str]) -> Option<Trouble>,
+    ) -> Result<(), CallError> {
         let id = ObjectId { kind: "InstallPlan".into(), name: name.into(), ..subscription.clone() };
         let resource = self.resolve_any(&id.group, "v1alpha1", &id.kind).await?.ok_or_else(not_served)?;
         let plan = self.get_whole(&resource, &id).await?.ok_or(CallError::Changed)?;
         if plan["spec"]["approved"] == true {
             return Err(CallError::Changed);
         }
-        if !plan["spec"]["clusterServiceVersionNames"].as_array().is_some_and(|names| names.iter().any(|it| it == csv))
-        {
-            return Err(Trouble::passing(Reason::NotReady, format!("InstallPlan {name} does not install {csv}")).into());
+        let installs = plan["spec"]["clusterServiceVersionNames"].as_array().into_iter().flatten();
+        if let Some(trouble) = objection(&installs.filter_map(Value::as_str).collect::<Vec<_>>()) {
+            return Err(trouble.into());
         }
         let patch =
             json!({"metadata": {"resourceVersion": plan["metadata"]["resourceVersion"]}, "spec": {"approved": true}});

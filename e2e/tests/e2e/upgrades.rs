@@ -95,7 +95,7 @@ fn a_platform_is_not_taken_back_by_a_rollback_a_revert_or_a_repair_and_is_never_
     release(cluster_version("4.19.2"), "2");
     fleet.wait_for_status("web", |it| it["phase"] == "Succeeded" && it["clusters"][0]["upgrade"]["to"] == "4.19.2");
     member.patch("clusterversion/version", json!({"spec": {"desiredUpdate": {"version": "4.20.0"}}}));
-    let kept = |it: &Value| it["status"]["drift"][0]["outcome"] == "RepairFailed";
+    let kept = |it: &Value| it["status"]["drift"][0]["outcome"] == "Reported";
     says(&fleet.hub.wait_for("rollouttargets/web.spoke1", kept)["status"]["drift"][0]["message"], "never taken back");
 
     assert_eq!(asked(member), "4.20.0");

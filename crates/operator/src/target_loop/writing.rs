@@ -40,7 +40,9 @@ impl Worker<'_> {
                     view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
                 ),
                 (Write::Apply(..), None) => return,
-                (Write::Approve { plan, csv, .. }, _) => ("approved", view.session.approve(id, plan, csv).await),
+                (Write::Approve(_, it), _) => {
+                    ("approved", view.session.approve(id, &it.plan, |csvs| it.objection(csvs)).await)
+                }
                 (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
                 (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
             };

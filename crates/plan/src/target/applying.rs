@@ -81,6 +81,7 @@ pub fn as_wanted(facts: &Facts, inform: bool, object: &Wanted) -> Option<bool> {
     match (facts.sight(&object.id), object.treatment) {
         (sight, Treatment::Absent) => matches!(sight, Sight::Absent | Sight::Unserved).then_some(true),
         (Sight::Present(live), _) if inform => live.differs.is_none().then(|| live.verdict.passes()),
+        (Sight::Present(live), _) if updates::is_withdrawn(object, live) => None,
         (Sight::Present(live), treatment) => {
             let adopted = live.created || treatment != Treatment::Own(Existing::Adopt);
             // Without its label it is on no watch, and nobody would learn how it fares.

@@ -177,6 +177,8 @@ fn response(
     let conflict = live.and_then(|live| ownership::conflict(facts.owner, facts.others, object, live));
     match (live, conflict) {
         _ if facts.suspended => unrepaired(DriftOutcome::Paused, "the FleetCluster is suspended"),
+        // Whoever changed it may have begun another upgrade, which its status does not show yet.
+        _ if object.id.is_cluster_version() => unrepaired(DriftOutcome::Reported, "a platform is never taken back"),
         (Some(live), _) if live.terminating => unrepaired(DriftOutcome::Repairing, &live.verdict.message),
         (_, Some(conflict)) => unrepaired(DriftOutcome::RepairFailed, &conflict.message),
         (None, _) if object.treatment == Treatment::Patch => {

@@ -28,6 +28,7 @@ pub use ownership::Others;
 pub use status::overdue;
 pub use trail::{MOST_DRIFT_ENTRIES, News, repaired};
 use tranche_api::{DriftEntry, Reason, State, Trouble};
+pub use updates::Approval;
 
 use self::{drift::Survey, status::Finding};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tranche_api::{Inventory, LiveObject, ObjectId, TargetStatus};
 
-use super::{Held, News};
+use super::{Approval, Held, News};
 
 /// One step, and how things stand before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,22 +67,15 @@ pub enum Write {
     Delete(ObjectId, Arc<LiveObject>),
     /// Clear the object's owner, and leave it in place.
     Release(ObjectId, Arc<LiveObject>),
-    /// Approve a Subscription's InstallPlan, if it installs this version.
-    Approve {
-        /// The Subscription.
-        id: ObjectId,
-        /// The InstallPlan's name.
-        plan: String,
-        /// The ClusterServiceVersion's name.
-        csv: String,
-    },
+    /// Approve this Subscription's InstallPlan, unless what that installs is objected to.
+    Approve(ObjectId, Approval),
 }
 
 impl Write {
     /// The object that it writes.
     pub fn id(&self) -> &ObjectId {
         match self {
-            Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) | Self::Approve { id, .. } => id,
+            Self::Apply(id, _) | Self::Delete(id, _) | Self::Release(id, _) | Self::Approve(id, _) => id,
         }
     }
 }

@@ -1,24 +1,38 @@
 //! Changes of version: a platform's upgrade, and the approval of an operator's.
 
+use std::cmp::Ordering;
+
 use semver::Version;
 use tranche_api::{LiveObject, Reason, Treatment, Trouble, Update, Upgrade, marks};
 
 use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write};
 
-/// Why a ClusterVersion may not be written: it would be deleted, or go back. A revert in Git, a repair and a cluster that
-/// joins with a newer release would all ask for that.
+/// How the release that a ClusterVersion asks for compares with the newest that the cluster has begun.
+fn compare<'a>(object: &'a Wanted, live: &'a LiveObject) -> Option<(Ordering, &'a str, &'a str)> {
+    let (Update::Platform { begun, .. }, release) = (live.verdict.update.as_deref()?, object.release.as_ref()?) else {
+        return None;
+    };
+    Some((Version::parse(release).ok()?.cmp_precedence(&Version::parse(begun).ok()?), release, begun))
+}
+
+/// Why a ClusterVersion may not be written: it would be deleted, or go back, as after a revert in Git or on a cluster
+/// that joins with a newer release.
 pub fn refusal(object: &Wanted, live: &LiveObject) -> Option<Trouble> {
-    let message = match (live.verdict.update.as_deref(), &object.release) {
-        _ if !object.id.is_cluster_version() => return None,
-        _ if object.treatment == Treatment::Absent => "it is never deleted".to_owned(),
-        (Some(Update::Platform { begun, .. }), Some(release))
-            if Version::parse(release).ok()?.cmp_precedence(&Version::parse(begun).ok()?).is_lt() =>
-        {
+    let message = match compare(object, live) {
+        _ if object.id.is_cluster_version() && object.treatment == Treatment::Absent => {
+            "it is never deleted".to_owned()
+        }
+        Some((Ordering::Less, release, begun)) if live.digest.as_ref() != Some(&object.digest) => {
             format!("the cluster has gone on to {begun}, and is never taken back to {release}")
         }
         _ => return None,
     };
     Some(Trouble::lasting(Reason::Rejected, message).about(&object.id))
+}
+
+/// Whether someone has withdrawn the upgrade, so that the cluster is at rest below the wanted release.
+pub fn is_withdrawn(object: &Wanted, live: &LiveObject) -> bool {
+    compare(object, live).is_some_and(|(order, ..)| order.is_gt()) && live.verdict.passes()
 }
 
 /// The upgrade as the member reports it, or else as it last did.
@@ -51,34 +65,48 @@ pub fn waited_out(facts: &Facts, trouble: Trouble) -> Trouble {
     }
 }
 
+/// The approval of one InstallPlan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Approval {
+    /// The InstallPlan's name.
+    pub plan: String,
+    csv: String,
+    /// The versions that are approved for the Subscriptions of its namespace.
+    approved: Vec<String>,
+}
+
+impl Approval {
+    /// Why it must not be given to an InstallPlan of these ClusterServiceVersions. OLM tells Subscriptions of a plan one
+    /// by one, so their statuses cannot say.
+    pub fn objection(&self, installs: &[&str]) -> Option<Trouble> {
+        let Self { plan, csv, approved } = self;
+        // They are named `OPERATOR.vVERSION`.
+        let is_other_version = |name: &str| {
+            approved.iter().all(|it| it != name)
+                && approved.iter().any(|it| it.split('.').next() == name.split('.').next())
+        };
+        let why = match installs.iter().find(|name| is_other_version(name)) {
+            Some(other) => format!("it would also install {other}, which no {} names", marks::APPROVE_CSV),
+            None if installs.contains(&&**csv) => return None,
+            None => format!("it does not install {csv}"),
+        };
+        Some(Trouble::passing(Reason::NotReady, format!("InstallPlan {plan} is not approved: {why}")))
+    }
+}
+
 /// The step that approves the InstallPlan of one of these objects, which have all been applied.
 pub fn approval(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
-    let offer = |object: &Wanted| {
+    let (id, live, plan, csv) = objects.iter().filter(|_| !facts.has_passed()).find_map(|object| {
         let Sight::Present(live) = facts.sight(&object.id) else { return None };
         let Update::Offered { plan, csv } = live.verdict.update.as_deref()? else { return None };
-        Some((live, plan, csv))
-    };
-    let (object, (live, plan, csv)) = objects
-        .iter()
-        .filter(|_| !facts.has_passed())
-        .find_map(|object| Some((object, offer(object).filter(|(_, _, csv)| object.release.as_ref() == Some(csv))?)))?;
-    let passing = |message: String| Trouble::passing(Reason::NotReady, message).about(&object.id);
-    let neighbours =
-        wanted.iter().flat_map(|policy| &policy.objects).filter(|it| it.id.namespace == object.id.namespace);
-    let mut unapproved = neighbours.filter_map(|other| {
-        let (_, its_plan, its_csv) = offer(other)?;
-        (its_plan == plan && other.release.as_ref()? != its_csv).then_some((&other.id, its_csv))
-    });
-    Some(match (facts.pause(live), unapproved.next()) {
-        (Some(pause), _) => (Step::Rest, pause.about(&object.id)),
-        (_, Some((other, theirs))) => {
-            let annotation = marks::APPROVE_CSV;
-            let why = format!("it would also install {theirs}, which the {annotation} of {other} does not name");
-            (Step::Rest, passing(format!("InstallPlan {plan} is not approved: {why}")))
-        }
-        (None, None) => (
-            Step::Write(vec![Write::Approve { id: object.id.clone(), plan: plan.clone(), csv: csv.clone() }]),
-            facts.refusal_of(&object.id).unwrap_or_else(|| passing(format!("InstallPlan {plan} is being approved"))),
-        ),
-    })
+        (object.release.as_ref() == Some(csv)).then_some((&object.id, live, plan, csv))
+    })?;
+    if let Some(pause) = facts.pause(live) {
+        return Some((Step::Rest, pause.about(id)));
+    }
+    let neighbours = wanted.iter().flat_map(|policy| &policy.objects).filter(|it| it.id.namespace == id.namespace);
+    let approved = neighbours.filter_map(|it| it.release.clone()).collect();
+    let approval = Approval { plan: plan.clone(), csv: csv.clone(), approved };
+    let approving = || Trouble::passing(Reason::NotReady, format!("InstallPlan {plan} is being approved")).about(id);
+    Some((Step::Write(vec![Write::Approve(id.clone(), approval)]), facts.refusal_of(id).unwrap_or_else(approving)))
 }

@@ -390,7 +390,7 @@ impl Fleet {
                 member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });
             }
             Write::Delete(..) => drop(member.objects.remove(id)),
-            Write::Approve { .. } => unreachable!("the model has no Subscription"),
+            Write::Approve(..) => unreachable!("the model has no Subscription"),
             Write::Release(..) => member.objects.get_mut(id).unwrap().owner = None,
         }
         if !matches!(write, Write::Apply(..)) {

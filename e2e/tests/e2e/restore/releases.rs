@@ -118,3 +118,8 @@ fn what_0_1_0_stored_is_taken_over() {
 fn what_0_2_0_stored_is_taken_over() {
     is_taken_over("0.2.0");
 }
+
+#[test]
+fn what_0_3_0_stored_is_taken_over() {
+    is_taken_over("0.3.0");
+}

@@ -2,6 +2,7 @@
 //! They write the fields and messages that those write, in the same order.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
@@ -45,7 +46,12 @@ impl OpenShift {
         crds[3]["spec"]["versions"][0]["name"] = json!("v1alpha1");
         member.apply(&crds);
         member.kubectl("wait --for=condition=Established crd --all");
-        member.kubectl("delete clusterversions,machineconfigpools,subscriptions,installplans,operatorgroups --all -A");
+        member.kubectl("delete clusterversions,machineconfigpools --all");
+        let kinds = "subscriptions,installplans,operatorgroups,catalogsources";
+        let used = member.kubectl(&format!("get {kinds} -A -o jsonpath={{..metadata.namespace}}"));
+        for namespace in used.split_whitespace().collect::<BTreeSet<_>>() {
+            member.kubectl(&format!("-n {namespace} delete {kinds} --all"));
+        }
         let object = |group: &str, kind, name, spec| json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": name}, "spec": spec});
         member.apply(&[
             object("config.openshift.io", "ClusterVersion", "version", json!({"clusterID": "own"})),
