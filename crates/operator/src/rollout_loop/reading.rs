@@ -118,6 +118,7 @@ impl RolloutLoop {
             watching_since: self.began,
             stable: stable.as_ref().map(|(stable, render)| rollout::Revision { head: &stable.head, render }),
             targets: &reading.targets,
+            newest_pinned: rollout::newest_pinned(&reading.targets),
             unverified: &reading.unverified,
             inputs: match &inputs {
                 Ok((inputs, render)) => {

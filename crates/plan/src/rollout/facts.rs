@@ -43,6 +43,8 @@ pub struct Facts<'a> {
     pub watching_since: Timestamp,
     /// Its targets, with every write that has been made to them.
     pub targets: &'a [Arc<RolloutTarget>],
+    /// What [`newest_pinned`] says of them. It is needed for each cluster, and must not take a look at them all each time.
+    pub newest_pinned: Option<u64>,
     /// The clusters whose target's status is from before the operator started.
     pub unverified: &'a BTreeSet<String>,
     /// Its policies as they are now.
@@ -55,6 +57,11 @@ pub struct Facts<'a> {
     pub stored: &'a BTreeSet<u64>,
     /// What the last plan said was settling.
     pub settling: &'a Settling,
+}
+
+/// The highest revision that any of these targets is pinned to.
+pub fn newest_pinned(targets: &[Arc<RolloutTarget>]) -> Option<u64> {
+    targets.iter().map(|target| target.spec.pin.revision).max()
 }
 
 /// A rollout's policies as they are now.
@@ -120,6 +127,7 @@ impl Unknowns {
             peers: &[],
             watching_since: Timestamp::MIN,
             targets,
+            newest_pinned: newest_pinned(targets),
             unverified,
             inputs: Err(Problem::invalid("the policies have not been read")),
             newest: None,
@@ -146,8 +154,7 @@ impl Facts<'_> {
 
     /// The highest revision number ever used, as far as anything shows. A deleted Secret must not free its number.
     pub(super) fn last_number(&self) -> u64 {
-        let pinned = self.targets.iter().map(|target| target.spec.pin.revision);
-        pinned.chain(self.stored.last().copied()).chain(self.status.revision).max().unwrap_or(0)
+        self.newest_pinned.max(self.stored.last().copied()).max(self.status.revision).unwrap_or(0)
     }
 
     /// The revision that is being rolled out.
@@ -163,7 +170,6 @@ impl Facts<'_> {
     /// The last status, if it is about the current revision.
     pub(super) fn same_run(&self) -> Option<&RolloutStatus> {
         let newest = self.stored.last().copied();
-        // The pins matter only when the newest revision's Secret is lost, and looking through them takes time.
         let is_current = |number| Some(number) == newest && self.newest.is_some() || number == self.last_number();
         Some(self.status).filter(|status| status.revision.is_some_and(is_current))
     }

@@ -38,7 +38,7 @@ mod windows;
 
 pub use approvals::approval_status;
 pub use dependencies::Peer;
-pub use facts::{Facts, Inputs, Render, Revision, Settling, Unknowns};
+pub use facts::{Facts, Inputs, Render, Revision, Settling, Unknowns, newest_pinned};
 pub use gates::{Answer, Ask, GateLog};
 pub use listing::{amend, listing};
 pub use outcome::{Event, Plan};

@@ -128,12 +128,14 @@ impl Fleet {
             self.rollout.status.as_ref().and_then(|status| self.revisions.get(&status.stable_revision?)).map(stored);
         let digest = digest(&digests);
         let inputs = inputs.as_ref().map(|render| rollout::Inputs { digest: &digest, parts: &digests, render });
+        let targets: Vec<_> = self.targets.values().cloned().collect();
         rollout::next(&rollout::Facts {
             now: self.now,
             rollout: &self.rollout,
             status: &self.rollout.status.clone().unwrap_or_default(),
             clusters: &self.clusters.values().cloned().collect::<Vec<_>>(),
-            targets: &self.targets.values().cloned().collect::<Vec<_>>(),
+            targets: &targets,
+            newest_pinned: rollout::newest_pinned(&targets),
             secret_variables: &HashMap::new(),
             approvals: &self.approvals,
             preflight: &self.operator.verdicts,
