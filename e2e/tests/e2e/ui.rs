@@ -12,7 +12,10 @@ use self::{
     relay::Relay,
     server::{Server, account},
 };
-use crate::says;
+use crate::{
+    says,
+    upgrades::{cluster_version, openshift::OpenShift},
+};
 
 const MARKUP: &str = "<img src=x onerror=document.title=1>";
 
@@ -115,6 +118,27 @@ fn browser_follows_a_rollout_through_a_failure_and_drift() {
     browser.reads("#cluster .policy", "Deployment ui-live/web");
     let page = browser.run("return [document.images.length, document.title, window.isFirstLoad]");
     assert_eq!(page, json!([1, "web · Halted · tranche", true]), "the only image is the logo");
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn browser_shows_a_clusters_images_backup_and_upgrade() {
+    let fleet = Scenario::begin("ui-upgrade");
+    let site = OpenShift::install(fleet.spoke(1), "4.18.3");
+    site.hold_at(64);
+    let steps = json!({"backup": {}, "preCache": {"images": ["registry.example.com/release:4.19.1"]}});
+    fleet
+        .hub
+        .apply(&[fleet.policy("web", &[cluster_version("4.19.1")]), with_spec(rollout_to("web", &["spoke1"]), steps)]);
+    let (server, browser) = (Server::start(fleet.hub.plane.kubeconfig(), &["-n", fleet.name]), Browser::start());
+    browser.open(&server.url("#/"));
+    browser.click("a.rollout");
+    browser.sees(".tile small", &["Upgrading · 64%"]);
+    browser.click(".tile");
+    for words in ["1 of 1 image", "1 object saved", "4.18.3 → 4.19.1: 64%", "512 of 800 done"] {
+        browser.reads("#cluster dl", words);
+    }
     assert_eq!(browser.errors(), [""; 0]);
 }
 
