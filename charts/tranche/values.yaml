@@ -11,8 +11,11 @@ imagePullSecrets: []
 # The fleets to look after. If there are any, the operator gets rights in those namespaces only, which must exist.
 watchNamespaces: []
 # Where to make FleetClusters from: [{kind: argocd or cluster-api, namespace: SOURCE, fleet: NAMESPACE}].
-# `fleet` is the source's own namespace, if absent.
+# `fleet` is the source's own namespace, if absent. From a ManagedClusterSet, of which `global` has every cluster:
+# [{kind: open-cluster-management, clusterSet: SET, fleet: NAMESPACE}].
 clustersFrom: []
+# Further ManagedClusterSets that a fleet may deliver to, with FleetClusters made by hand: [{clusterSet: SET, fleet: NAMESPACE}].
+allowClusterSets: []
 # The programs that members' kubeconfigs may run. The image has none: add them to it, or mount them.
 allowExec: []
 # The endpoints that gates can ask, as NAME: URL. A URL may use $(VARIABLE) from extraEnv, for a password.

@@ -133,6 +133,7 @@ impl Cluster {
             "namespaces" => return format!("/api/v1/{what}"),
             "deployments" | "statefulsets" | "daemonsets" => "apis/apps/v1",
             "jobs" => "apis/batch/v1",
+            "manifestworks" => "apis/work.open-cluster-management.io/v1",
             "workloads" => "apis/example.com/v1",
             ours if ours.contains("rollout") || ours.starts_with("fleet") => "apis/tranche.dev/v1alpha1",
             _ => "api/v1",
@@ -142,13 +143,18 @@ impl Cluster {
 
     /// One request, without kubectl. `verb` is a method, `APPLY`, `MERGE`, or `PATCH` for a JSON patch.
     pub async fn send(&self, verb: &str, what: &str, body: &Value) -> kube::Result<Value> {
+        self.request(verb, &self.path(what), body).await
+    }
+
+    /// The same, to a whole path.
+    pub(crate) async fn request(&self, verb: &str, path: &str, body: &Value) -> kube::Result<Value> {
         let (method, content_type) = match verb {
             "APPLY" => ("PATCH", "application/apply-patch+yaml"),
             "MERGE" => ("PATCH", "application/merge-patch+json"),
             "PATCH" => (verb, "application/json-patch+json"),
             _ => (verb, "application/json"),
         };
-        let request = http::Request::builder().method(method).uri(self.path(what)).header("Content-Type", content_type);
+        let request = http::Request::builder().method(method).uri(path).header("Content-Type", content_type);
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         self.client.request(request.body(body).unwrap()).await
     }

@@ -8,6 +8,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failure here is a failed test")]
 
 mod cluster;
+mod managed_cluster;
 pub mod manifests;
 pub mod members;
 mod monitoring;
@@ -15,12 +16,14 @@ mod operator;
 mod program;
 mod release;
 mod scenario;
+mod stand_in_agent;
 mod wait;
 pub mod webhook;
 mod wire;
 mod witness;
 
 pub use cluster::Cluster;
+pub use managed_cluster::ManagedCluster;
 pub use monitoring::Monitoring;
 pub use operator::Operator;
 pub use program::{Ran, binary, repository, tranche};

@@ -87,6 +87,15 @@ pub fn job(name: &str, tag: &str) -> Value {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"backoffLimit": 0, "template": template}})
 }
 
+/// A CRD with a status subresource that takes any object, for a kind whose plural ends in a plain `s`.
+pub fn schemaless_crd(api_version: &str, kind: &str, scope: &str) -> Value {
+    let ((group, version), plural) = (api_version.split_once('/').unwrap(), kind.to_lowercase() + "s");
+    let version = json!({"name": version, "served": true, "storage": true, "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]}})
+}
+
 /// `base` with a merge patch applied.
 pub fn with(mut base: Value, patch: Value) -> Value {
     let Value::Object(fields) = patch else { return patch };

@@ -59,6 +59,16 @@
 {{- end }}
 {{- end }}
 
+{{/* What delivery through Open Cluster Management does. Each ManagedCluster has a namespace of its own. */}}
+{{- define "tranche.workRules" -}}
+- apiGroups: [cluster.open-cluster-management.io]
+  resources: [managedclusters]
+  verbs: [list, watch]
+- apiGroups: [work.open-cluster-management.io]
+  resources: [manifestworks]
+  verbs: [list, watch, create, patch, delete]
+{{- end }}
+
 {{/* What clustersFrom does in the fleet that it fills. */}}
 {{- define "tranche.filledFleetRules" -}}
 - apiGroups: [tranche.dev]

@@ -32,7 +32,10 @@ spec:
             {{- if and $.Values.watchNamespaces (not (has $fleet $.Values.watchNamespaces)) }}
             {{- fail (printf "clustersFrom fills the fleet %s, so add that to watchNamespaces" $fleet) }}
             {{- end }}
-            - --clusters-from={{ .kind }}:{{ .namespace }}={{ $fleet }}
+            - --clusters-from={{ .kind }}:{{ .clusterSet | default .namespace }}={{ $fleet }}
+            {{- end }}
+            {{- range .Values.allowClusterSets }}
+            - --allow-cluster-set={{ .clusterSet }}={{ .fleet }}
             {{- end }}
             {{- range .Values.allowExec }}
             - {{ printf "--allow-exec=%s" . | quote }}

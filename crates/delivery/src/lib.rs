@@ -25,6 +25,7 @@ mod repair;
 mod requests;
 mod session;
 mod watch;
+pub mod work;
 mod writes;
 
 pub use backoff::Backoff;

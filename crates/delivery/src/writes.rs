@@ -262,7 +262,7 @@ impl Session {
 }
 
 /// The manifest with tranche's marks. With a `uid`, the apply fails rather than create the object anew.
-fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, created: bool) -> Value {
+pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, created: bool) -> Value {
     let mut body = desired.manifest.clone();
     let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) else { return body };
     match id.namespace.as_str() {

@@ -12,6 +12,7 @@ use tranche_delivery::{Backoff, Session, trusted_config};
 use crate::{
     hub::{Guard, Hub, HubError},
     links::{Link, Reach},
+    ocm::Agent,
     store::Key,
     wake::{self, Waker},
 };
@@ -40,6 +41,9 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
     let this = ClusterLoop { link: hub.links.of(&key), hub, key, waker: Waker::default() };
     let (mut backoff, mut deadline) = (Backoff::from_millis(250), FIRST_DEADLINE);
     loop {
+        if this.managed_cluster().is_some() {
+            Box::pin(this.follow_managed_cluster()).await;
+        }
         let Some(source) = this.source() else {
             wake::sleep(&this.waker, None).await;
             continue;
@@ -71,6 +75,38 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
 }
 
 impl ClusterLoop {
+    fn managed_cluster(&self) -> Option<String> {
+        Some(self.hub.clusters.get(&self.key, &self.waker)?.spec.open_cluster_management.as_ref()?.cluster_name.clone())
+    }
+
+    /// Offers the member's agent while its ManagedCluster is available. Returns when the FleetCluster names none.
+    async fn follow_managed_cluster(&self) {
+        let (ocm, fleet) = (&self.hub.ocm, &self.key.namespace);
+        let (mut listed, mut backoff, mut last) = (ocm.listed.subscribe(), Backoff::from_millis(250), None);
+        if ocm.serves(fleet) {
+            let _ = tokio::time::timeout(LATER_DEADLINE, listed.wait_for(|listed| *listed)).await;
+        }
+        while let Some(name) = self.managed_cluster() {
+            let outcome = ocm.reach(fleet, &name, &self.waker);
+            let now = (name, outcome.as_ref().err().cloned());
+            if last.as_ref() != Some(&now) {
+                self.link.reach.send_replace(
+                    now.1.clone().map_or_else(|| Reach::Relayed(Agent(now.0.as_str().into())), Reach::Down),
+                );
+                if last.replace(now.clone()).is_some_and(|(before, _)| before != now.0) {
+                    ocm.review.notify_one();
+                }
+            }
+            let failed = self.report(outcome.map_err(fault).as_deref()).await.inspect_err(HubError::log).is_err();
+            tokio::select! {
+                () = wake::sleep(&self.waker, failed.then(|| Instant::now() + backoff.wait())) => {}
+                _ = listed.changed() => {}
+            }
+        }
+        self.link.reach.send_replace(Reach::Connecting);
+        ocm.review.notify_one();
+    }
+
     fn source(&self) -> Option<Source> {
         let reference = self.hub.clusters.get(&self.key, &self.waker)?.spec.kubeconfig_secret_ref.clone();
         let secret = self.hub.secrets.get(&self.key.sibling(&reference.name), &self.waker);
@@ -133,6 +169,9 @@ impl ClusterLoop {
         let Some(cluster) = self.hub.clusters.peek(&self.key) else { return Ok(()) };
         let (before, generation) = (cluster.status.as_ref(), cluster.metadata.generation.unwrap_or_default());
         let (status, reason, message) = match outcome {
+            Ok(_) if cluster.spec.open_cluster_management.is_some() => {
+                (ConditionStatus::True, "Connected", "its ManagedCluster is Available")
+            }
             Ok(_) => (ConditionStatus::True, "Connected", "the member answers"),
             Err((reason, trouble)) => (ConditionStatus::False, *reason, &*trouble.message),
         };
@@ -153,6 +192,7 @@ impl ClusterLoop {
 impl Drop for ClusterLoop {
     fn drop(&mut self) {
         self.hub.links.close(&self.key);
+        self.hub.ocm.review.notify_one();
     }
 }
 

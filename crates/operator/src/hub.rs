@@ -26,6 +26,7 @@ use crate::{
     inputs::InputCache,
     links::Links,
     metrics::Metrics,
+    ocm::Ocm,
     prometheus::Endpoints,
     reports::Reports,
     revisions::RevisionCache,
@@ -74,6 +75,7 @@ pub struct Hub {
     pub secrets: Store<PartialObjectMeta<Secret>>,
     pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
 
+    pub ocm: Arc<Ocm>,
     pub links: Links,
     pub revisions: RevisionCache,
     pub input_cache: InputCache,
@@ -115,6 +117,7 @@ impl Hub {
         prometheus: Arc<Endpoints>,
         metrics: Arc<Metrics>,
         events: TaskTracker,
+        ocm: Arc<Ocm>,
     ) -> Self {
         Self {
             client,
@@ -147,6 +150,7 @@ impl Hub {
             targets: Store::new(|_, _| true),
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),
+            ocm,
             links: Links::default(),
             revisions: RevisionCache::default(),
             input_cache: InputCache::default(),
@@ -238,7 +242,7 @@ impl Hub {
         Api::namespaced(self.client.clone(), &key.namespace)
     }
 
-    async fn call<K: Kind, T>(
+    pub async fn call<K: Kind, T>(
         &self,
         verb: &str,
         key: &Key,
@@ -251,7 +255,9 @@ impl Hub {
             Ok(Ok(answer)) => return Ok(answer),
             // An admission webhook may quote the Secret that it refuses.
             Ok(Err(kube::Error::Api(status)))
-                if K::kind(&()) == "Secret" && matches!(verb, "create" | "apply") && status.code != 403 =>
+                if (K::kind(&()) == "Secret" && matches!(verb, "create" | "apply") && status.code != 403)
+                    // A ManifestWork is created without a manifest, and may be given a Secret later.
+                    || (K::kind(&()) == "ManifestWork" && verb == "apply") =>
             {
                 (format!("the hub refused it with status {} {}", status.code, status.reason), Some(status.code))
             }

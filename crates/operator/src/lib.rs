@@ -4,7 +4,7 @@
 //! hub watches ─► stores ─┬─► rollout loop ─► revisions, RolloutTarget.spec, the rollout's status
 //!                        ├─► target loop  ─► the member's objects, RolloutTarget.status
 //!                        ├─► input loop   ─► the status of a policy or an override
-//!                        ├─► source loop  ─► FleetClusters, from Argo CD's or Cluster API's inventory
+//!                        ├─► source loop  ─► FleetClusters, from another tool's inventory
 //!                        └─► cluster loop ─► the session with the member, FleetCluster.status
 //! ```
 //!
@@ -21,6 +21,7 @@ mod inputs;
 mod lease;
 mod links;
 mod metrics;
+mod ocm;
 mod parts;
 mod preflight;
 mod prometheus;
@@ -50,6 +51,7 @@ pub use backups::{Backup, BackupError, read_backup};
 pub use cluster_loop::kubeconfig_in;
 use futures::future::join_all;
 pub use lease::LeaseName;
+pub use ocm::ClusterSet;
 pub use revisions::{Revision, RevisionError, read_revision};
 pub use source_loop::Source;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -58,6 +60,7 @@ use crate::{
     hub::Hub,
     lease::Candidate,
     metrics::Metrics,
+    ocm::Ocm,
     prometheus::{Endpoint, Endpoints},
 };
 
@@ -82,6 +85,8 @@ pub struct Installation {
     pub lease: Option<LeaseName>,
     /// The inventories that it makes FleetClusters from.
     pub sources: Vec<Source>,
+    /// The ManagedClusters that each fleet may deliver to, besides those of its inventories.
+    pub cluster_sets: Vec<ClusterSet>,
 }
 
 /// Why the operator could not start, or go on.
@@ -114,7 +119,7 @@ pub async fn run(config: kube::Config, options: Options, shutdown: impl Future<O
 
 /// The same, as a part of an installation.
 pub async fn run_in(
-    Installation { lease, mut sources }: Installation,
+    Installation { lease, mut sources, mut cluster_sets }: Installation,
     config: kube::Config,
     options: Options,
     shutdown: impl Future<Output = ()>,
@@ -144,6 +149,8 @@ pub async fn run_in(
             return Err(StartError::Prometheus(name.clone(), "the name is given twice".into()));
         }
     }
+    cluster_sets.extend(sources.iter().filter_map(Source::cluster_set));
+    let ocm = Arc::new(Ocm::new(cluster_sets));
     let (mut hubs, endpoints) = (Vec::new(), Arc::new(endpoints));
     for scope in scopes {
         hubs.push(Arc::new(Hub::new(
@@ -153,6 +160,7 @@ pub async fn run_in(
             endpoints.clone(),
             metrics.clone(),
             events.clone(),
+            ocm.clone(),
         )));
     }
     let address = options.metrics_addr;
@@ -183,6 +191,7 @@ pub async fn run_in(
         tokio::select! {
             biased;
             why = lost => Err(StartError::LeaseLost(why)),
+            () = ocm::run(&hubs) => Ok(()),
             _ = join_all(hubs.iter().map(supervise)) => Ok(()),
         }
     };

@@ -7,7 +7,7 @@ use tokio::sync::{Notify, watch};
 use tranche_api::{ServiceAccountRef, Trouble};
 use tranche_delivery::Session;
 
-use crate::store::Key;
+use crate::{ocm::Agent, store::Key};
 
 #[derive(Clone, Default)]
 pub enum Reach {
@@ -15,6 +15,8 @@ pub enum Reach {
     #[default]
     Connecting,
     Up(Arc<Session>),
+    /// The hub has no session with it, and writes ManifestWorks for its agent.
+    Relayed(Agent),
     Down(Trouble),
 }
 

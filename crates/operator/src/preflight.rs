@@ -109,8 +109,13 @@ async fn check(
         tokio::time::timeout(CONNECT_DEADLINE, reach.wait_for(|reach| !matches!(reach, Reach::Connecting))).await;
     let known = known.ok().and_then(|reach| Some(reach.ok()?.clone())).unwrap_or_default();
     let account = hub.rollouts.peek(&rollout).map(|rollout| rollout.spec.service_account.clone());
+    let has_account = account.as_ref().is_some_and(Option::is_some);
     let known = if let Some(account) = account { known.acting_as(account.as_ref()).await } else { Reach::Connecting };
     let refusal = match known {
+        // An agent makes no dry runs. What it cannot do is known even while it is away.
+        _ if cluster.spec.open_cluster_management.is_some() => {
+            tranche_render::beyond_agent(&rendered.policies, has_account)
+        }
         Reach::Up(session) => {
             let others = hub.others(&rollout, &cluster, &Waker::default()).await.unwrap_or_default();
             tokio::time::timeout(CLUSTER_DEADLINE, first_refusal(session, origin, &rendered, &others))
@@ -119,7 +124,7 @@ async fn check(
                 .flatten()
         }
         Reach::Down(trouble) => Some(trouble).filter(|trouble| trouble.lasting),
-        Reach::Connecting => None,
+        Reach::Connecting | Reach::Relayed(_) => None,
     };
     (cluster.name().to_owned(), Verdict { digest: rendered.holding.digest.clone(), refusal })
 }

@@ -1,4 +1,4 @@
-//! Keeps a fleet's FleetClusters in step with one inventory: Argo CD's or Cluster API's.
+//! Keeps a fleet's FleetClusters in step with one inventory: Argo CD's, Cluster API's or Open Cluster Management's.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,12 +22,13 @@ use tranche_api::{FleetCluster, marks, names};
 use tranche_delivery::{Backoff, root_cause};
 use tranche_plan::{
     rollout::Event,
-    sources::{self, Change, Entry, argocd, cluster_api},
+    sources::{self, Change, Entry, argocd, cluster_api, open_cluster_management},
 };
 
 use crate::{
     events,
     hub::{CALLS_AT_ONCE, Hub, HubError},
+    ocm::ClusterSet,
     store::{Key, Store},
     wake::{self, Waker},
     watching::{self, Notice},
@@ -37,6 +38,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
     kind: Kind,
+    /// Or the ManagedClusterSet.
     namespace: String,
     pub(crate) fleet: String,
 }
@@ -45,16 +47,26 @@ pub struct Source {
 enum Kind {
     ArgoCd,
     ClusterApi,
+    Ocm,
+}
+
+impl Source {
+    /// Whoever has a set's clusters brought into a fleet means the fleet to use them.
+    pub(crate) fn cluster_set(&self) -> Option<ClusterSet> {
+        (self.kind == Kind::Ocm).then(|| ClusterSet { name: self.namespace.clone(), fleet: self.fleet.clone() })
+    }
 }
 
 impl FromStr for Source {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let usage = "give argocd:NAMESPACE or cluster-api:NAMESPACE, and then =FLEET if the fleet is another namespace";
+        let usage = "give argocd:NAMESPACE or cluster-api:NAMESPACE, and then =FLEET if the fleet is another namespace; \
+                     or open-cluster-management:SET=FLEET";
         let (kind, rest) = match text.split_once(':') {
             Some(("argocd", rest)) => (Kind::ArgoCd, rest),
             Some(("cluster-api", rest)) => (Kind::ClusterApi, rest),
+            Some(("open-cluster-management", rest)) if rest.contains('=') => (Kind::Ocm, rest),
             _ => return Err(usage),
         };
         let (namespace, fleet) = rest.split_once('=').unwrap_or((rest, rest));
@@ -65,7 +77,12 @@ impl FromStr for Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", if self.kind == Kind::ArgoCd { "argocd" } else { "cluster-api" }, self.namespace)
+        let kind = match self.kind {
+            Kind::ArgoCd => "argocd",
+            Kind::ClusterApi => "cluster-api",
+            Kind::Ocm => "open-cluster-management",
+        };
+        write!(f, "{kind}:{}", self.namespace)
     }
 }
 
@@ -89,6 +106,10 @@ pub async fn run(hub: Arc<Hub>, source: Source) {
         facts(old) != facts(new)
     });
     let this = SourceLoop { hub, source, secrets: Store::new(|_, _| true), clusters, waker: Waker::default() };
+    if this.source.kind == Kind::Ocm {
+        let _ = this.hub.ocm.listed.subscribe().wait_for(|listed| *listed).await;
+        return this.keep_in_step().await;
+    }
     let [secrets, clusters] = std::array::from_fn(|_| mpsc::unbounded_channel());
     let keep_in_step = async {
         // An inventory that has not been read must not look empty.
@@ -135,6 +156,14 @@ impl SourceLoop {
     }
 
     fn entries(&self) -> Vec<Entry> {
+        if self.source.kind == Kind::Ocm {
+            let all =
+                self.hub.ocm.clusters.with_prefix(&Key { namespace: String::new(), name: String::new() }, &self.waker);
+            let entry = |it: &Arc<DynamicObject>| {
+                open_cluster_management::entry(&it.metadata, &it.data["status"], &self.source.namespace)
+            };
+            return all.iter().filter_map(entry).collect();
+        }
         let all = Key { namespace: self.source.namespace.clone(), name: String::new() };
         let secrets = self.secrets.with_prefix(&all, &self.waker);
         if self.source.kind == Kind::ArgoCd {
@@ -205,7 +234,11 @@ impl SourceLoop {
         if let Some(annotations) = annotations {
             tracing::info!(cluster = name, "brought in step with its inventory");
             let metadata = json!({"labels": labels, "annotations": annotations});
-            let fields = json!({"metadata": metadata, "spec": {"kubeconfigSecretRef": {"name": secret}}});
+            let spec = match self.source.kind {
+                Kind::Ocm => json!({"openClusterManagement": {"clusterName": name}}),
+                _ => json!({"kubeconfigSecretRef": {"name": secret}}),
+            };
+            let fields = json!({"metadata": metadata, "spec": spec});
             self.hub.clusters.answered(self.hub.apply(&self.key(name), fields).await?);
         }
         Ok(())

@@ -61,6 +61,7 @@ pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
             hub.reports.inherit(rollout, &target.spec.cluster);
         }
         hub.ready.store(true, Ordering::Relaxed);
+        hub.ocm.review.notify_one();
         tracing::info!(namespace = hub.namespace, "ready");
         let sources = sources.into_iter().map(|source| {
             let span = tracing::info_span!("loop", kind = "inventory", resource = %source);

@@ -7,6 +7,7 @@
 //!
 //! No error from this crate quotes a value from a Secret, or from an object that came out of one.
 
+mod agent;
 mod content;
 mod documents;
 mod handling;
@@ -21,6 +22,7 @@ mod template;
 mod variables;
 mod yaml;
 
+pub use agent::beyond_agent;
 pub use content::{Content, ContentError, Rendered, RenderedPolicy, Stored};
 pub use documents::{Document, MOST_BYTES, ReadError, as_kubectl_applies, read_documents};
 pub use handling::is_left_out;

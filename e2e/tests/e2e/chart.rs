@@ -90,6 +90,14 @@ fn the_usual_values_reach_the_pod() {
 }
 
 #[test]
+fn only_a_cluster_set_brings_rights_to_manifest_works() {
+    let mentions = |values, words: &str| render(values).iter().filter(|it| it.to_string().contains(words)).count();
+    let allowed = json!({"allowClusterSets": [{"clusterSet": "edge", "fleet": "production"}]});
+    assert_eq!([mentions(json!({}), "manifestworks"), mentions(allowed.clone(), "manifestworks")], [0, 1]);
+    assert_eq!(mentions(allowed, "--allow-cluster-set=edge=production"), 1);
+}
+
+#[test]
 fn values_that_cannot_be_right_are_refused() {
     helm("template tranche charts/tranche", &json!({})).fails(1, "set image.repository");
     let source = json!([{"kind": "argocd", "namespace": "argocd"}]);
@@ -98,6 +106,7 @@ fn values_that_cannot_be_right_are_refused() {
         (json!({"serviceMonitor": {"enable": true}}), "enable"),
         (json!({"log": {"level": "loud"}}), "level"),
         (json!({"clustersFrom": [{"kind": "argo", "namespace": "argocd"}]}), "kind"),
+        (json!({"clustersFrom": [{"kind": "open-cluster-management", "fleet": "fleet"}]}), "clusterSet"),
         (json!({"prometheus": {"default": "prometheus:9090"}}), "pattern"),
         (json!({"clustersFrom": source, "watchNamespaces": ["fleet"]}), "the fleet argocd, so add that"),
     ] {

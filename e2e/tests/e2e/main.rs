@@ -23,6 +23,7 @@ mod karmada;
 mod leader;
 mod manual;
 mod objects;
+mod open_cluster_management;
 mod operating;
 mod outside;
 mod overrides;

@@ -146,6 +146,12 @@ async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
         cluster.status.as_ref().map_or((-1, &[][..]), |it| (it.observed_generation, &it.conditions));
     let mut lines = heading(cluster, observed, conditions);
     let pairs = |map: &Labels| map.iter().map(|(key, value)| format!("{key}={value:?}")).collect::<Vec<_>>().join(", ");
+    lines.extend(cluster.spec.open_cluster_management.as_ref().map(|managed| {
+        format!(
+            "It is the ManagedCluster {0}. To see what it has been sent: kubectl -n {0} get manifestworks",
+            managed.cluster_name
+        )
+    }));
     lines.extend(cluster.spec.suspend.then(|| "It is suspended: nothing is written to it.".to_owned()));
     lines.extend((!cluster.labels().is_empty()).then(|| format!("Labels: {}", pairs(cluster.labels()))));
     lines

@@ -1,18 +1,18 @@
 //! `tranche drift`.
 
-use std::process::ExitCode;
+use std::{collections::HashSet, process::ExitCode};
 
 use anyhow::Result;
 use console::style;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::json;
-use tranche_api::{DriftChange, DriftEntry, DriftOutcome, count, some_names};
+use tranche_api::{DriftChange, DriftEntry, DriftOutcome, FleetCluster, count, some_names};
 
 use super::status::fetch;
 use crate::{
     connection::Connection,
-    forecast, names,
+    fleet, forecast, names,
     output::{Format, print, say, titled_table},
 };
 
@@ -64,6 +64,13 @@ pub async fn run(
     }];
     let unseen = some_names(statuses().filter(|(_, status)| status.unreachable_since.is_some()).map(|(name, _)| name));
     lines.extend((!unseen.is_empty()).then(|| format!("Cannot be seen: {unseen}.")));
+    let clusters = fleet::list::<FleetCluster>(&hub, "").await?;
+    let relayed: HashSet<_> =
+        clusters.iter().filter(|it| it.spec.open_cluster_management.is_some()).map(FleetCluster::name).collect();
+    let relayed = some_names(statuses().map(|(name, _)| name).filter(|name| relayed.contains(name)));
+    lines.extend(
+        (!relayed.is_empty()).then(|| format!("Only deletions are seen through Open Cluster Management: {relayed}.")),
+    );
     let paused = statuses().flat_map(|(cluster, status)| status.paused.iter().map(move |it| (cluster, it)));
     lines.extend(paused.take(MOST_SHOWN).map(|(cluster, it)| {
         let until = it.until.as_ref().map_or("its annotation is removed".into(), |time| time.0.to_string());

@@ -3,7 +3,7 @@
 use std::{net::ToSocketAddrs, process::ExitCode};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tranche_operator::{Installation, LeaseName, Source};
+use tranche_operator::{ClusterSet, Installation, LeaseName, Source};
 
 use crate::{
     connection::Connection,
@@ -27,9 +27,14 @@ pub struct Arguments {
     #[arg(long, value_name = "NAMESPACE/NAME")]
     lease: Option<LeaseName>,
     /// Make FleetClusters from Argo CD's cluster Secrets (argocd:NAMESPACE) or Cluster API's Clusters
-    /// (cluster-api:NAMESPACE), in that namespace or in FLEET. May be repeated
+    /// (cluster-api:NAMESPACE), in that namespace or in FLEET; or from the ManagedClusters of a ManagedClusterSet
+    /// (open-cluster-management:SET=FLEET). May be repeated
     #[arg(long, value_name = "KIND:NAMESPACE[=FLEET]")]
     clusters_from: Vec<Source>,
+    /// Let this fleet deliver to the ManagedClusters of this Open Cluster Management set; `global` has them all. May be
+    /// repeated
+    #[arg(long, value_name = "SET=FLEET")]
+    allow_cluster_set: Vec<ClusterSet>,
     /// A Prometheus that gates can ask, such as default=http://prometheus.monitoring:9090. May be repeated
     #[arg(long, value_name = "NAME=URL", value_parser = endpoint)]
     prometheus: Vec<(String, String)>,
@@ -70,6 +75,7 @@ pub async fn run(arguments: Arguments, connection: &Connection) -> anyhow::Resul
     let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus };
     let mut installation = Installation::default();
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
+    installation.cluster_sets = arguments.allow_cluster_set;
     tranche_operator::run_in(installation, connection.config().await?, options, stop).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{events, hub::Hub};
 
-pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: &View, observed: &Observed, news: Vec<News>) {
+pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: &Observed, news: Vec<News>) {
     let (cluster, mut on_hub, mut on_member) = (orders.cluster.name(), Vec::new(), Vec::new());
     for news in &news {
         let (reason, entry) = match news {
@@ -46,7 +46,7 @@ pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: &View, observed: &Observe
         on_member.extend((!orders.cluster.spec.suspend).then(|| events::event(object, event(message))));
     }
     hub.rollouts.peek(&orders.rollout).inspect(|rollout| events::send(hub, &**rollout, on_hub));
-    let session = view.session.clone();
+    let Some(session) = view.map(|view| view.session.clone()) else { return };
     let send = async move {
         for event in on_member {
             let namespace = event.metadata.namespace.clone().unwrap_or_default();

@@ -5,6 +5,7 @@ mod inspection;
 mod orders;
 mod pacing;
 mod pinned;
+mod relayed;
 mod report;
 mod saving;
 mod verdicts;
@@ -99,6 +100,7 @@ impl Drop for Leave<'_> {
     fn drop(&mut self) {
         self.0.reports.verified(self.1, self.2);
         self.0.reports.hold(self.1, self.2, None);
+        self.0.ocm.review.notify_one();
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tranche_api::{FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, names};
+use tranche_api::{FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, Trouble, names};
 use tranche_plan::target::{Others, Sight};
+use tranche_render::RenderedPolicy;
 
 use super::view::Observed;
 use crate::{
@@ -39,6 +40,12 @@ impl Orders {
         Self::read(hub, key, waker).is_some_and(|now| {
             now.target.spec.pin == self.target.spec.pin && !now.cluster.spec.suspend && now.account == self.account
         })
+    }
+
+    /// What these policies ask for that the cluster's agent, if it has one, cannot do.
+    pub fn beyond_agent(&self, policies: &[RenderedPolicy]) -> Option<Trouble> {
+        self.cluster.spec.open_cluster_management.as_ref()?;
+        tranche_render::beyond_agent(policies, self.account.is_some())
     }
 
     /// Who else has a claim. That takes a render for each rollout, so it is worked out only when it can matter.

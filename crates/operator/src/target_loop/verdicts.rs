@@ -11,6 +11,7 @@ use super::view::Observed;
 
 /// How long a controller has to say something of an object before its silence counts as ready.
 const GRACE: Duration = Duration::from_secs(5);
+pub const COMPANION_VERSION: &str = "v1alpha1";
 
 /// Holds each object back by its companion. Returns the watches that this takes.
 pub async fn accompany(session: &Session, sights: &mut HashMap<ObjectId, Sight>) -> Vec<Arc<Watch>> {
@@ -25,25 +26,30 @@ pub async fn accompany(session: &Session, sights: &mut HashMap<ObjectId, Sight>)
     watches
 }
 
-fn unsettled(readiness: Readiness, message: impl Into<String>) -> Verdict {
+pub fn unsettled(readiness: Readiness, message: impl Into<String>) -> Verdict {
     Verdict { readiness, settled: false, message: message.into(), ..Verdict::READY }
 }
 
 async fn accompanied(session: &Session, live: &LiveObject, id: &ObjectId) -> (Option<Arc<Watch>>, Verdict) {
-    let watch = match session.resolve_any(&id.group, "v1alpha1", &id.kind).await {
+    let watch = match session.resolve_any(&id.group, COMPANION_VERSION, &id.kind).await {
         Ok(Some(resource)) => session.watch_one(&resource, id, ("", Arc::new(|_, _| {}))).await.map(Some),
         other => other.map(|_| None),
     };
     let theirs = match watch.clone().and_then(|watch| watch.map_or(Ok(None), |watch| watch.get(id))) {
-        Ok(Some(Listed::Present(companion))) => companion.verdict.clone(),
-        Ok(_) => unsettled(Readiness::NotReady, "it does not exist yet"),
-        Err(trouble) => unsettled(Readiness::Unknown, trouble.message),
+        Ok(Some(Listed::Present(companion))) => Some(companion.verdict.clone()),
+        Ok(_) => None,
+        Err(trouble) => Some(unsettled(Readiness::Unknown, trouble.message)),
     };
-    let verdict = match live.verdict.passes() && !theirs.passes() {
+    (watch.ok().flatten(), held_back(&live.verdict, id, theirs))
+}
+
+/// An object's verdict, given that on its companion `id` if that exists.
+pub fn held_back(own: &Verdict, id: &ObjectId, theirs: Option<Verdict>) -> Verdict {
+    let theirs = theirs.unwrap_or_else(|| unsettled(Readiness::NotReady, "it does not exist yet"));
+    match own.passes() && !theirs.passes() {
         true => Verdict { message: format!("{id}: {}", theirs.message), ..theirs },
-        false => live.verdict.clone(),
-    };
-    (watch.ok().flatten(), verdict)
+        false => own.clone(),
+    }
 }
 
 /// When each object was applied in one turn. What an earlier operator applied counts from this one's start.

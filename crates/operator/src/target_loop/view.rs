@@ -38,6 +38,8 @@ pub struct Observed<'a> {
     pub earlier: Vec<Earlier>,
     /// The manifests of the pin and of those before it, by object and digest.
     pub versions: HashMap<(ObjectId, String), Version<'a>>,
+    /// The objects that an agent has been sent, and has not yet been seen to apply.
+    pub sent: Vec<ObjectId>,
 }
 
 type Resolved = Result<Option<Arc<Resource>>, Trouble>;
@@ -81,7 +83,7 @@ impl<'a> Observed<'a> {
     }
 
     /// Takes in an earlier pin, of which the cluster `passed` these policies.
-    fn add_earlier(&mut self, earlier: Self, passed: &[String]) {
+    pub(super) fn add_earlier(&mut self, earlier: Self, passed: &[String]) {
         for mut policy in earlier.wanted.into_iter().filter(|policy| !policy.inform) {
             // A manifest can be compared only with the same version of its API.
             policy.objects.retain(|object| {
@@ -95,7 +97,12 @@ impl<'a> Observed<'a> {
         }
     }
 
-    fn place(&mut self, id: &ObjectId, resolved: Resolved) {
+    /// Whether a write to this object must wait for an agent's answer: about itself, or about what it may need.
+    pub fn awaits(&self, id: &ObjectId) -> bool {
+        self.sent.iter().any(|sent| sent == id || sent.tier() < id.tier())
+    }
+
+    pub(super) fn place(&mut self, id: &ObjectId, resolved: Resolved) {
         match resolved {
             Ok(Some(resource)) => drop(self.resources.insert(id.clone(), resource)),
             Ok(None) => drop(self.sights.insert(id.clone(), Sight::Unserved)),

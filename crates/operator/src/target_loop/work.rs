@@ -14,6 +14,7 @@ use super::{
     orders::Orders,
     pacing::Pacing,
     pinned::{Pinned, Renders},
+    relayed,
     report::Reporter,
     verdicts::Grace,
     view::{Observed, View},
@@ -22,6 +23,7 @@ use crate::{
     cluster_loop::FIRST_DEADLINE,
     hub::{Guard, Hub, HubError},
     links::{Link, Reach},
+    ocm::Agent,
     store::Key,
     wake::{self, Waker},
 };
@@ -34,7 +36,9 @@ pub struct Worker<'a> {
     pub(super) key: &'a Key,
     pub(super) waker: &'a Waker,
     pub(super) reporter: &'a Reporter<'a>,
+    /// At most one of these two: the member is reached directly, or through its agent.
     pub(super) view: Option<View>,
+    agent: Option<Agent>,
     pub(super) turn: Turn,
     pub(super) memory: Memory,
     renders: Option<Renders>,
@@ -66,7 +70,17 @@ impl Turn {
 
 impl<'a> Worker<'a> {
     pub fn new(hub: &'a Arc<Hub>, key: &'a Key, waker: &'a Waker, reporter: &'a Reporter<'a>) -> Self {
-        Self { hub, key, waker, reporter, renders: None, memory: Memory::default(), view: None, turn: Turn::new(0) }
+        Self {
+            hub,
+            key,
+            waker,
+            reporter,
+            renders: None,
+            memory: Memory::default(),
+            view: None,
+            agent: None,
+            turn: Turn::new(0),
+        }
     }
 
     pub fn member_changes(&mut self) -> Option<&mut watch::Receiver<()>> {
@@ -113,11 +127,21 @@ impl<'a> Worker<'a> {
             let renders = Renders::of(self.hub, &orders.rollout, target, has_passed, self.renders.as_ref()).await?;
             self.renders = Some(renders.clone());
             let (inventory, policies) = readable(target, &renders.pinned);
+            let policies = policies.and_then(|all| orders.beyond_agent(all).map_or(Ok(all), Err));
             let objects = policies.as_ref().copied().unwrap_or_default();
-            let mut observed = match &mut self.view {
-                Some(view) => view.observe(&owner, objects, &renders, &inventory).await,
-                None => Observed::of(objects, |_| None),
+            let agent = self
+                .agent
+                .as_ref()
+                .map(|it| it.dealings((self.hub, self.waker), &orders.rollout, &orders.cluster, pin.turn));
+            let mut observed = match (&mut self.view, &agent) {
+                (Some(view), _) => view.observe(&owner, objects, &renders, &inventory).await,
+                (None, Some(agent)) => Box::pin(relayed::observe(agent, objects, &renders, &inventory)).await,
+                (None, None) => Observed::of(objects, |_| None),
             };
+            if let Some(agent) = agent.as_ref().filter(|_| policies.is_ok()) {
+                Box::pin(agent.sweep()).await;
+                observed.sent.iter().for_each(|id| self.turn.grace.applied(id));
+            }
             overlay(&mut observed.sights, &looked);
             self.memory.observe(&owner, &mut observed.sights);
 
@@ -143,8 +167,8 @@ impl<'a> Worker<'a> {
                 pod_causes: &self.view.as_ref().map(View::pod_causes).unwrap_or_default(),
             });
             *self.reporter.status.lock() = plan.status;
-            if let Some(view) = self.view.as_ref().filter(|_| !plan.news.is_empty()) {
-                announce(self.hub, &orders, view, &observed, plan.news);
+            if !plan.news.is_empty() {
+                announce(self.hub, &orders, self.view.as_ref(), &observed, plan.news);
             }
 
             let retry_at = match (plan.step, &self.view) {
@@ -152,9 +176,14 @@ impl<'a> Worker<'a> {
                     looked.extend(view.look(&observed, ids).await);
                     continue;
                 }
+                (Step::Look(ids), None) if let Some(agent) = &agent => {
+                    looked.extend(Box::pin(relayed::look(agent, &observed, ids)).await);
+                    continue;
+                }
+                (Step::Write(writes), _) if writes.first().is_some_and(|first| observed.awaits(first.id())) => None,
                 (Step::Repair(repair), _) => {
                     looked.remove(&repair.id);
-                    self.repair(&orders, &observed, repair).await;
+                    self.repair(&orders, agent.as_ref(), &observed, repair).await;
                     continue;
                 }
                 (Step::Record(inventory), _) => {
@@ -178,7 +207,7 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
                     Some(Err(later)) => Some(later),
                     _ => {
-                        self.write(&orders, &renders.pinned, &observed, writes, &mut looked).await;
+                        self.write(&orders, agent.as_ref(), &renders.pinned, &observed, writes, &mut looked).await;
                         self.turn.retries.reset();
                         continue;
                     }
@@ -222,7 +251,12 @@ impl<'a> Worker<'a> {
     /// Takes up the member's session, or returns why there is none. While that is not known, it waits to be cancelled.
     async fn reach(&mut self, reach: Reach) -> Option<Trouble> {
         let view = self.view.take();
+        self.agent = None;
         match reach {
+            Reach::Relayed(agent) => {
+                self.agent = Some(agent);
+                None
+            }
             Reach::Up(session) => {
                 self.view =
                     view.filter(|view| Arc::ptr_eq(&view.session, &session)).or_else(|| Some(View::new(session)));

@@ -1,20 +1,69 @@
 //! The target loop's writes to the member.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use tranche_api::{ObjectId, Trouble};
-use tranche_delivery::{CallError, Writer};
+use tranche_api::{LiveObject, ObjectId, Trouble};
+use tranche_delivery::{CallError, Desired, Resource, Session, Writer};
 use tranche_plan::target::{self, Repair, Sight, Write};
 use tranche_render::Target;
 
-use super::{orders::Orders, pinned::Pinned, view::Observed, work::Worker};
-use crate::blame::{self, Origin};
+use super::{
+    orders::Orders,
+    pinned::Pinned,
+    view::{Observed, View},
+    work::Worker,
+};
+use crate::{
+    blame::{self, Origin},
+    ocm::Dealings,
+};
+
+/// What carries the writes to a member.
+#[derive(Clone, Copy)]
+enum Carrier<'a> {
+    Direct(&'a Session),
+    Agent(&'a Dealings<'a>),
+}
+
+impl<'a> Carrier<'a> {
+    fn of(view: Option<&'a View>, agent: Option<&'a Dealings<'a>>) -> Option<Self> {
+        view.map(|view| Self::Direct(&view.session)).or(agent.map(Self::Agent))
+    }
+
+    async fn apply(
+        self,
+        resource: &Arc<Resource>,
+        id: &ObjectId,
+        desired: &Desired<'_>,
+        seen: Option<&LiveObject>,
+    ) -> Result<(), CallError> {
+        match self {
+            Self::Direct(session) => session.apply(resource, id, desired, seen).await,
+            Self::Agent(agent) => Box::pin(agent.apply(resource, id, desired, seen)).await,
+        }
+    }
+
+    async fn delete(self, resource: &Arc<Resource>, id: &ObjectId, seen: &LiveObject) -> Result<(), CallError> {
+        match self {
+            Self::Direct(session) => session.delete(resource, id, seen).await,
+            Self::Agent(agent) => Box::pin(agent.delete(id, seen)).await,
+        }
+    }
+
+    async fn release(self, resource: &Arc<Resource>, id: &ObjectId, seen: &LiveObject) -> Result<(), CallError> {
+        match self {
+            Self::Direct(session) => session.release(resource, id, seen).await,
+            Self::Agent(agent) => Box::pin(agent.release(id)).await,
+        }
+    }
+}
 
 impl Worker<'_> {
     pub(super) async fn write(
         &mut self,
         orders: &Orders,
+        agent: Option<&Dealings<'_>>,
         pinned: &Pinned,
         observed: &Observed<'_>,
         writes: Vec<Write>,
@@ -22,10 +71,16 @@ impl Worker<'_> {
     ) {
         let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
         let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision };
+        let tier = writes.first().map(|first| first.id().tier());
         for write in writes {
             let id = write.id();
+            // An agent applies its works in any order, so the next tier waits for its answers.
+            if agent.is_some() && (Some(id.tier()) != tier || observed.awaits(id)) {
+                return;
+            }
+            let carrier = Carrier::of(self.view.as_ref(), agent);
             let still_ordered = orders.allow_writing(self.hub, self.key, self.waker);
-            let (Some(view), Some(resource), true) = (&self.view, observed.resources.get(id), still_ordered) else {
+            let (Some(carrier), Some(resource), true) = (carrier, observed.resources.get(id), still_ordered) else {
                 return;
             };
             self.turn.pacing.tried(id);
@@ -35,16 +90,17 @@ impl Worker<'_> {
             }
             let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
             let (verb, result) = match (&write, applied) {
-                (Write::Apply(_, seen), Some(object)) => (
-                    "applied",
-                    view.session.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await,
-                ),
+                (Write::Apply(_, seen), Some(object)) => {
+                    ("applied", carrier.apply(resource, id, &blame::desired(object, writer), seen.as_deref()).await)
+                }
                 (Write::Apply(..), None) => return,
                 (Write::Approve(_, it), _) => {
-                    ("approved", view.session.approve(id, &it.plan, |csvs| it.objection(csvs)).await)
+                    // For an agent, the annotation that asks for it has been refused.
+                    let Carrier::Direct(session) = carrier else { return };
+                    ("approved", session.approve(id, &it.plan, |csvs| it.objection(csvs)).await)
                 }
-                (Write::Delete(_, seen), _) => ("deleted", view.session.delete(resource, id, seen).await),
-                (Write::Release(_, seen), _) => ("released", view.session.release(resource, id, seen).await),
+                (Write::Delete(_, seen), _) => ("deleted", carrier.delete(resource, id, seen).await),
+                (Write::Release(_, seen), _) => ("released", carrier.release(resource, id, seen).await),
             };
             let refusal = match result {
                 Ok(()) => {
@@ -63,9 +119,9 @@ impl Worker<'_> {
             let blamed = |(refused, known): &(ObjectId, Trouble)| {
                 refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
             };
-            let trouble = match applied.zip(pinned.revision.as_ref()) {
+            let trouble = match applied.zip(pinned.revision.as_ref()).zip(self.view.as_ref()) {
                 _ if self.turn.refusal.as_ref().is_some_and(blamed) => return,
-                Some((object, revision)) => {
+                Some(((object, revision), view)) => {
                     let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
                     blame::explain(
                         &view.session,
@@ -82,7 +138,13 @@ impl Worker<'_> {
         }
     }
 
-    pub(super) async fn repair(&mut self, orders: &Orders, observed: &Observed<'_>, repair: Repair) {
+    pub(super) async fn repair(
+        &mut self,
+        orders: &Orders,
+        agent: Option<&Dealings<'_>>,
+        observed: &Observed<'_>,
+        repair: Repair,
+    ) {
         let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
         let Repair { id, digest, seen, .. } = repair.clone();
         // The mark says which turn has written the object, and this is no write of the present one.
@@ -94,6 +156,11 @@ impl Worker<'_> {
             _ if !orders.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),
             (Some(view), Some(resource), Some(version), seen) => {
                 view.session.repair(resource, &id, &blame::desired(version.object, writer), seen).await
+            }
+            (None, Some(resource), Some(version), seen) if let Some(agent) = agent => {
+                Box::pin(agent.apply(resource, &id, &blame::desired(version.object, writer), seen))
+                    .await
+                    .map(|()| Vec::new())
             }
             (Some(view), Some(resource), None, Some(seen)) => {
                 view.session.delete(resource, &id, seen).await.map(|()| Vec::new())

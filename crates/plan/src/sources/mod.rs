@@ -2,6 +2,7 @@
 
 pub mod argocd;
 pub mod cluster_api;
+pub mod open_cluster_management;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -42,6 +43,8 @@ pub struct Entry {
 pub enum Access {
     /// With this kubeconfig.
     Kubeconfig(Vec<u8>),
+    /// Through its Open Cluster Management agent.
+    Agent,
     /// It is still being made.
     NotYet,
     /// It cannot be, for this reason, which quotes no credential.
@@ -106,8 +109,8 @@ pub fn next<'a>(facts: &Facts<'a>) -> Plan<'a> {
             _ if !is_free => format!("there is another FleetCluster named {name}. Delete that, or rename this cluster"),
             Access::Unusable(why) => why.clone(),
             Access::NotYet => continue,
-            Access::Kubeconfig(kubeconfig) => {
-                plan.changes.extend(change(facts, name, (entry, origin(entry)), kubeconfig, known));
+            Access::Kubeconfig(_) | Access::Agent => {
+                plan.changes.extend(change(facts, name, (entry, origin(entry)), known));
                 continue;
             }
         };
@@ -132,21 +135,25 @@ pub fn next<'a>(facts: &Facts<'a>) -> Plan<'a> {
 fn change<'a>(
     facts: &Facts,
     name: String,
-    (entry, origin): (&Entry, String),
-    kubeconfig: &'a [u8],
+    (entry, origin): (&'a Entry, String),
     known: Option<&FleetCluster>,
 ) -> Option<Change<'a>> {
     let mut labels = entry.labels.clone();
     labels.retain(|key, _| !TRACKING.iter().any(|tracking| key.starts_with(tracking)));
     let (secret, wanted) = (names::kubeconfig(&name), digest(&(&labels, &origin)));
+    let kubeconfig = if let Access::Kubeconfig(kubeconfig) = &entry.access { Some(&kubeconfig[..]) } else { None };
     let is_right = known.is_some_and(|cluster| {
         mark(cluster, marks::DIGEST) == Some(&wanted)
-            && cluster.spec.kubeconfig_secret_ref.name == secret
+            && match &cluster.spec.open_cluster_management {
+                Some(managed) => kubeconfig.is_none() && managed.cluster_name == name,
+                None => kubeconfig.is_some() && cluster.spec.kubeconfig_secret_ref.name == secret,
+            }
             && labels.iter().all(|(key, value)| cluster.labels().get(key) == Some(value))
     });
     let marked = |digest| Labels::from([(marks::ORIGIN.into(), origin.clone()), (marks::DIGEST.into(), digest)]);
     let annotations = (!is_right).then(|| marked(wanted));
-    let kubeconfig = Some((kubeconfig, marked(digest(&String::from_utf8_lossy(kubeconfig)))))
+    let kubeconfig = kubeconfig
+        .map(|kubeconfig| (kubeconfig, marked(digest(&String::from_utf8_lossy(kubeconfig)))))
         .filter(|(_, annotations)| facts.copies.get(&name) != Some(annotations));
     (annotations.is_some() || kubeconfig.is_some()).then_some(Change { name, labels, annotations, kubeconfig })
 }

@@ -72,7 +72,11 @@ pub async fn plan(hub: Option<&Client>, fleet: &mut Fleet, mut rollout: ClusterG
         let is_named = rollout::is_canary(&rollout.spec, cluster);
         let stage = stages.iter().find(|stage| selected && !is_named && stage.selects(cluster.labels()));
         if place(status, stage, &mut planned) {
-            survey.cluster(cluster, selected, targets.get(cluster.name()).copied());
+            survey.cluster(
+                cluster,
+                (selected, rollout.spec.service_account.is_some()),
+                targets.get(cluster.name()).copied(),
+            );
         }
     }
     survey.finish(hub, rollout.spec.service_account.as_ref(), &mut planned).await;

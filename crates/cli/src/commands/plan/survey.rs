@@ -13,7 +13,7 @@ use tranche_api::{
     Treatment, marks,
 };
 use tranche_plan::rollout::{selects, sort_by_name};
-use tranche_render::{Content, Object, RenderedPolicy};
+use tranche_render::{Content, Object, RenderedPolicy, beyond_agent};
 
 use super::{
     adoptions,
@@ -53,7 +53,12 @@ fn written(content: &Content, policies: &[RenderedPolicy]) -> BTreeMap<ObjectId,
 }
 
 impl<'a> Survey<'a> {
-    pub fn cluster(&mut self, cluster: &'a FleetCluster, selected: bool, target: Option<&RolloutTarget>) {
+    pub fn cluster(
+        &mut self,
+        cluster: &'a FleetCluster,
+        (selected, has_account): (bool, bool),
+        target: Option<&RolloutTarget>,
+    ) {
         let name = cluster.name();
         let note = |groups: &mut Groups<_>, object: Option<&ObjectId>, message: String| {
             groups.entry((object.map(ToString::to_string), message)).or_default().push(name.to_owned());
@@ -63,6 +68,11 @@ impl<'a> Survey<'a> {
             return note(&mut self.found.failures, None, trouble.message);
         }
         let policies = if selected { &rendered.policies[..] } else { &[] };
+        if let Some(trouble) =
+            cluster.spec.open_cluster_management.as_ref().and_then(|_| beyond_agent(policies, has_account))
+        {
+            return note(&mut self.found.failures, None, trouble.message);
+        }
         let notes = selected.then(|| self.content.notes(self.variables.of(cluster)));
         notes.into_iter().flatten().for_each(|message| note(&mut self.found.warnings, None, message));
 

@@ -1,0 +1,91 @@
+//! Reading what the agent says in a work's status.
+
+use kube::core::Status;
+use serde_json::{Value, json};
+use tranche_api::Trouble;
+
+use super::{BORN, Found, RECORD, Record, Stage, Work, feedback};
+use crate::{Judge, live, refusal};
+
+impl Work {
+    /// `None` if it is not one of tranche's, or is of a newer release.
+    pub fn read(work: &Value, judge: Judge) -> Option<Self> {
+        let metadata = &work["metadata"];
+        let record: Record = serde_json::from_str(metadata["annotations"][RECORD].as_str()?).ok()?;
+        let entry = &work["status"]["resourceStatus"]["manifests"][0];
+        let answered = condition(&work["status"], "Applied")["observedGeneration"] == metadata["generation"];
+        let (applied, available) = (condition(entry, "Applied"), condition(entry, "Available"));
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        // The values outlast the object.
+        let found = match (available["status"].as_str(), entry["statusFeedback"]["values"].as_array()) {
+            (Some("True"), Some(values)) => {
+                let (object, is_fresh) = feedback::object(values, record.serial);
+                let mut live = live::reduce(&record.resource(&record.plural, true), &object, judge);
+                live.created |= record.stage == Stage::Creating && object["metadata"]["labels"][BORN] == "true";
+                live.labelled = record.stage != Stage::Looking;
+                Found::Object(Box::new(live), is_fresh)
+            }
+            (Some("False"), _) => Found::Nothing,
+            _ if available["reason"] == "FetchingResourceFailed" => Found::Unreadable(trouble(available, false)),
+            _ => Found::NotYet,
+        };
+        Some(Self {
+            terminating: !metadata["deletionTimestamp"].is_null(),
+            answered,
+            refusal: (answered && applied["status"] == "False").then(|| trouble(applied, record.sensitive)),
+            served: (text(&entry["resourceMeta"]["resource"]), !text(&entry["resourceMeta"]["namespace"]).is_empty()),
+            found,
+            record,
+        })
+    }
+}
+
+fn condition<'a>(of: &'a Value, type_: &str) -> &'a Value {
+    of["conditions"].as_array().into_iter().flatten().find(|it| it["type"] == type_).unwrap_or(&Value::Null)
+}
+
+/// The agent passes on only the member's words, so the rest of the refusal is worked out from them.
+fn trouble(condition: &Value, sensitive: bool) -> Trouble {
+    let said = condition["message"].as_str().unwrap_or_default();
+    let said = said.strip_prefix("Failed to ").and_then(|rest| rest.split_once(": ")).map_or(said, |(_, words)| words);
+    let invalid = said.split_once(" is invalid: ").and_then(|(_, cause)| cause.split_once(": "));
+    let (code, details) = match invalid {
+        Some((field, message)) => {
+            (422, json!({"causes": [{"field": field.trim_start_matches('['), "message": message}]}))
+        }
+        None if said.contains(" is forbidden: ") => (403, Value::Null),
+        None if said.starts_with("namespaces \"") => (404, json!({"kind": "namespaces"})),
+        None if said.contains("denied the request") || said.contains("denied request") => (400, Value::Null),
+        None => (500, Value::Null),
+    };
+    let status: Status =
+        serde_json::from_value(json!({"code": code, "message": said, "details": details})).unwrap_or_default();
+    refusal::trouble(&status, sensitive)
+}
+
+#[cfg(test)]
+mod tests {
+    use tranche_api::Reason;
+
+    use super::*;
+
+    fn refused(words: &str, sensitive: bool) -> Trouble {
+        trouble(&json!({"message": format!("Failed to apply manifest: {words}")}), sensitive)
+    }
+
+    #[test]
+    fn the_members_words_say_whether_waiting_helps_and_keep_a_secret() {
+        let immutable =
+            refused(r#"Deployment.apps "a" is invalid: spec.selector: Invalid value: {}: field is immutable"#, false);
+        assert!(immutable.immutable && immutable.lasting && immutable.message.starts_with("spec.selector: "));
+        assert_eq!(refused(r#"pods "a" is forbidden: User "b" cannot patch"#, false).reason, Reason::Forbidden);
+        assert!(!refused("dial tcp: connection refused", false).lasting);
+        for words in [
+            r#"Secret "a" is invalid: data[k]: Invalid value: "hunter2""#,
+            "webhook denied the request: hunter2",
+            "hunter2",
+        ] {
+            assert!(!refused(words, true).message.contains("hunter2"), "{words}");
+        }
+    }
+}

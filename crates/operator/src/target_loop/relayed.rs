@@ -1,0 +1,102 @@
+//! What one target sees of a member through its Open Cluster Management agent.
+
+use std::{collections::HashMap, sync::Arc};
+
+use tranche_api::{Inventory, ObjectId, Readiness, Reason, Verdict};
+use tranche_delivery::work::Shown;
+use tranche_plan::target::Sight;
+use tranche_render::RenderedPolicy;
+
+use super::{
+    pinned::Renders,
+    verdicts::{COMPANION_VERSION, held_back, unsettled},
+    view::Observed,
+};
+use crate::ocm::{self, Dealings};
+
+/// Reads the wanted and the recorded objects off their works.
+pub async fn observe<'a>(
+    agent: &Dealings<'_>,
+    policies: &'a [RenderedPolicy],
+    renders: &'a Renders,
+    inventory: &Inventory,
+) -> Observed<'a> {
+    let wanted = policies.iter().flat_map(|policy| &policy.objects).map(|(_, it)| (&it.id, &it.version));
+    let all: Vec<_> = wanted.chain(inventory.0.iter().map(|entry| (&entry.id, &entry.version))).collect();
+    let kind_of = |id: &ObjectId, version: &String| (id.group.clone(), version.clone(), id.kind.clone());
+    let mut kinds = HashMap::new();
+    for (id, version) in all {
+        if let std::collections::hash_map::Entry::Vacant(place) = kinds.entry(kind_of(id, version)) {
+            place.insert(agent.resolve(&id.group, version, &id.kind).await);
+        }
+    }
+    let of = |policies| Observed::of(policies, |object| kinds.get(&kind_of(&object.id, &object.version)).cloned());
+    let mut observed = of(policies);
+    for entry in &inventory.0 {
+        if let Some(resolved) =
+            kinds.get(&kind_of(&entry.id, &entry.version)).filter(|_| !observed.objects.contains_key(&entry.id))
+        {
+            observed.place(&entry.id, resolved.clone());
+        }
+    }
+    for (earlier, passed) in &renders.earlier {
+        observed.add_earlier(of(earlier.policies.as_deref().unwrap_or_default()), passed);
+    }
+
+    // A work stays while its object is wanted or recorded, even at a version that the member is yet to be asked about.
+    observed.sights.keys().chain(inventory.0.iter().map(|entry| &entry.id)).for_each(|id| drop(agent.shown(id)));
+    let shown: Vec<_> = observed.resources.keys().map(|id| (id.clone(), agent.shown(id))).collect();
+    // Half a policy is worse than none, so no answer is acted on before all are in.
+    let is_asking = shown.iter().any(|(_, shown)| matches!(shown, Some((Shown::NotYet, _))))
+        || kinds.values().any(|resolved| resolved.as_ref().is_err_and(|trouble| trouble.reason == Reason::NotReady));
+    let waiting = || Sight::Blind(ocm::waiting());
+    for (id, shown) in shown {
+        let sight = match shown {
+            None => Sight::Unlisted,
+            Some((Shown::NotYet, _)) => waiting(),
+            Some((_, true)) if is_asking => waiting(),
+            Some((Shown::Sent(live), _)) => {
+                observed.sent.push(id.clone());
+                Sight::Present(Arc::new(live))
+            }
+            Some((Shown::Present(mut live), only_looks)) => {
+                if let Some(companion) = live.verdict.companion.clone().filter(|_| !only_looks) {
+                    live.verdict = held_back(&live.verdict, &companion, verdict_on(agent, &companion).await);
+                }
+                Sight::Present(Arc::new(live))
+            }
+            Some((Shown::Absent, _)) => Sight::Absent,
+            Some((Shown::Unserved, _)) => Sight::Unserved,
+            Some((Shown::Blind(trouble), _)) => Sight::Blind(trouble),
+        };
+        observed.sights.insert(id, sight);
+    }
+    observed
+}
+
+/// Asks the agent about objects that have no work. Its answers come by the watch.
+pub async fn look(agent: &Dealings<'_>, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Vec<(ObjectId, Sight)> {
+    let mut sights = Vec::new();
+    for id in ids {
+        let sight = match observed.resources.get(&id) {
+            Some(resource) => Sight::Blind(agent.look(resource, &id).await),
+            None => Sight::Unserved,
+        };
+        sights.push((id, sight));
+    }
+    sights
+}
+
+async fn verdict_on(agent: &Dealings<'_>, id: &ObjectId) -> Option<Verdict> {
+    let trouble = match (agent.resolve(&id.group, COMPANION_VERSION, &id.kind).await, agent.shown(id)) {
+        (_, Some((Shown::Present(live) | Shown::Sent(live), _))) => return Some(live.verdict),
+        (Ok(None), _) | (_, Some((Shown::Absent | Shown::Unserved, _))) => return None,
+        (Err(trouble), _) | (_, Some((Shown::Blind(trouble), _))) => trouble,
+        (Ok(Some(resource)), _) => agent.look(&resource, id).await,
+    };
+    // Asking takes a moment, in which what was installed goes on serving.
+    Some(unsettled(
+        if trouble.reason == Reason::NotReady { Readiness::Ready } else { Readiness::Unknown },
+        trouble.message,
+    ))
+}
