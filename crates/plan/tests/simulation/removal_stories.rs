@@ -12,17 +12,15 @@ use crate::{
     release::{Policy, Release},
 };
 
+/// What the memory goes through while the ConfigMap is still there, given a way to show it that.
+type Before = fn(&mut Memory, &dyn Fn(&mut Memory));
+
 fn web(version: u32) -> WantedPolicy {
     Release(vec![Policy { name: "web", version, eu_only: false, irreversible: false }]).wanted(&Labels::new()).remove(0)
 }
 
-/// Whether revision 1's own ConfigMap is put back by a turn of revision 3 that may not write. `before` is told of the
-/// ConfigMap while it is still there.
-fn is_put_back(
-    earlier: &[u64],
-    wanted: Result<&[WantedPolicy], &Trouble>,
-    before: fn(&mut Memory, &dyn Fn(&mut Memory)),
-) -> bool {
+/// Whether revision 1's own ConfigMap is put back by a turn of revision 3 that may not write.
+fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, before: Before) -> bool {
     let (now, first, mut memory) = (Timestamp::UNIX_EPOCH, web(1), Memory::default());
     let (object, mut member) = (&first.objects[0], Member::default());
     let live = Object { digest: object.digest.clone(), owner: Some(OWNER.into()), revision: 1, ready_at: now };
@@ -60,7 +58,7 @@ fn what_an_unreported_turn_may_have_removed_is_no_drift() {
     let (third, lost) = ([web(3)], Trouble::lasting(Reason::RenderFailed, "its revision is lost"));
     assert!(!is_put_back(&[2, 1], Ok(&third), |_, _| {}));
     assert!(!is_put_back(&[1], Err(&lost), |_, _| {}));
-    let with_the_reply_lost: fn(&mut Memory, &dyn Fn(&mut Memory)) = |memory, look| {
+    let with_the_reply_lost: Before = |memory, look| {
         look(memory);
         memory.forget(&web(1).objects[0].id);
         look(memory);
