@@ -10,7 +10,7 @@ use crate::{Labels, marks, names};
 /// How backups are kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BackupPolicy {
-    /// How many of each cluster's newest backups are kept.
+    /// For how many of its newest revisions a cluster's backups are kept.
     #[serde(default = "three")]
     #[schemars(range(min = 1, max = 100))]
     pub keep: u32,

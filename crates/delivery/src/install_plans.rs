@@ -4,15 +4,16 @@ use http::Method;
 use serde_json::{Value, json};
 use tranche_api::{ObjectId, Trouble, marks};
 
-use crate::{CallError, Session, discovery::not_served, writes::MERGE};
+use crate::{CallError, Resource, Session, discovery::not_served, writes::MERGE};
 
 impl Session {
     /// Approves the InstallPlan `name` of a Subscription, unless there is an `objection` to what it installs.
+    /// That is also told the versions that the Subscriptions beside it are annotated with.
     pub async fn approve(
         &self,
         subscription: &ObjectId,
         name: &str,
-        objection: impl Fn(&[&str]) -> Option<Trouble>,
+        objection: impl Fn(&[&str], &[&str]) -> Option<Trouble>,
     ) -> Result<(), CallError> {
         let id = ObjectId { kind: "InstallPlan".into(), name: name.into(), ..subscription.clone() };
         let resource = self.resolve_any(&id.group, "v1alpha1", &id.kind).await?.ok_or_else(not_served)?;
@@ -20,8 +21,14 @@ impl Session {
         if plan["spec"]["approved"] == true {
             return Err(CallError::Changed);
         }
+        let subscriptions = Resource { plural: "subscriptions".into(), ..(*resource).clone() };
+        let answer = self.call(Method::GET, &subscriptions.collection(subscription), None).await?;
+        let (_, beside) = self.outcome(&subscriptions, answer, false)?;
+        let beside = beside["items"].as_array().into_iter().flatten();
+        let named: Vec<_> =
+            beside.filter_map(|it| it["metadata"]["annotations"][marks::APPROVE_CSV].as_str()).collect();
         let installs = plan["spec"]["clusterServiceVersionNames"].as_array().into_iter().flatten();
-        if let Some(trouble) = objection(&installs.filter_map(Value::as_str).collect::<Vec<_>>()) {
+        if let Some(trouble) = objection(&installs.filter_map(Value::as_str).collect::<Vec<_>>(), &named) {
             return Err(trouble.into());
         }
         let patch =

@@ -264,6 +264,12 @@ impl Session {
 /// The manifest with tranche's marks. With a `uid`, the apply fails rather than create the object anew.
 pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, created: bool) -> Value {
     let mut body = desired.manifest.clone();
+    // A release is asked for as a whole. The last one's `image` would win over a new version, and its `force` skip checks.
+    if let Some(Value::Object(update)) = body.pointer_mut("/spec/desiredUpdate").filter(|_| id.is_cluster_version()) {
+        for (field, unset) in [("version", json!("")), ("image", json!("")), ("force", json!(false))] {
+            update.entry(field).or_insert(unset);
+        }
+    }
     let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) else { return body };
     match id.namespace.as_str() {
         "" => metadata.remove("namespace"),

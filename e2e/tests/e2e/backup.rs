@@ -68,7 +68,7 @@ fn what_a_revision_changed_or_deleted_is_put_back_and_stays_until_it_is_resumed(
     let writes = member.operator_writes().split_off(before[0]);
     assert_eq!(writes.iter().filter(|write| write.resource != "events").count(), 1, "{writes:?}");
 
-    assert!(fleet.tranche("restore web --cluster spoke1 --resume").ok().contains("has 6 objects on spoke1 back"));
+    assert!(fleet.tranche("restore web --cluster spoke1 --resume").ok().contains("pause off 6 objects"));
     let resumed = json!(["2", "ours", "1", null, "2"]);
     eventually(|| if values() == resumed { Ok(()) } else { Err(values().to_string()) });
     assert_eq!(member.get("configmaps/settings")["data"], json!({"value": "2"}));
@@ -79,6 +79,13 @@ fn what_a_revision_changed_or_deleted_is_put_back_and_stays_until_it_is_resumed(
     fleet.tranche("rollback web").ok();
     fleet.wait_for_status("web", |status| status["phase"] == "RolledBack");
     assert_eq!(revisions(&fleet), [2, 3]);
+
+    member.patch("configmap/settings", json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    member.kubectl("delete configmap settings --wait=false");
+    fleet
+        .tranche("restore web --cluster spoke1 --dry-run")
+        .fails(1, "settings cannot be restored: it is being deleted");
+    member.patch("configmap/settings", json!({"metadata": {"finalizers": null}}));
     fleet.hub.kubectl("delete cgr web --timeout=60s");
     assert_eq!(fleet.hub.get("secrets?labelSelector=tranche.dev/backup")["items"], json!([]));
 }
@@ -130,4 +137,19 @@ fn a_backup_that_the_hub_refuses_leaves_the_cluster_unchanged() {
     assert!(
         fleet.spoke(1).kubectl_with(&["replace", "--dry-run=server", "-f", "-"], list).ok().contains("web replaced")
     );
+
+    fleet.hub.patch("cgr/web", json!({"spec": {"clusters": ["spoke2"]}}));
+    fleet.hub.wait_for("rollouttargets/web.spoke1", |it| {
+        it.is_null()
+            || it["spec"]["pin"]["action"] == "Remove"
+                && it["status"]["turn"] == it["spec"]["pin"]["turn"]
+                && it["status"]["state"] == "compliant"
+    });
+    assert!(
+        fleet.tranche("restore web --cluster spoke1 --yes").ok().contains("Restored 2 of 2") && fleet.tags()[0] == "2"
+    );
+    fleet.hub.kubectl("delete fcl spoke1");
+    fleet.hub.wait_for("secrets?labelSelector=tranche.dev/backup,tranche.dev/cluster=spoke1", |list| {
+        list["items"] == json!([])
+    });
 }

@@ -54,13 +54,15 @@ fn the_example_upgrades_a_platform_an_operator_and_a_configuration_through_a_reb
     let status = fleet.wait_for("upgrade", 1, "Succeeded");
     for (cluster, member) in status["clusters"].as_array().unwrap().iter().zip(&fleet.members) {
         assert_eq!([&cluster["upgrade"]["percent"], &cluster["upgrade"]["from"]], [&json!(100), &json!("4.18.3")]);
-        assert_eq!(read(member, "clusterversion/version")["spec"]["clusterID"], "own");
+        let update = json!({"version": "4.19.1", "image": "", "force": false});
+        let spec = json!({"clusterID": "own", "channel": "stable-4.19", "desiredUpdate": update});
+        assert_eq!(read(member, "clusterversion/version")["spec"], spec);
         assert_eq!(read(member, "machineconfigpool/worker")["status"]["updatedMachineCount"], 3);
         assert_eq!(read(member, "-n openshift-ptp subscription/ptp")["status"]["installedCSV"], "ptp-operator.v4.19");
         assert_eq!(read(member, "-n openshift-ptp configmap/clock")["data"]["site"], cluster["name"]);
     }
     let restored = fleet.tranche("restore upgrade --cluster spoke1 --yes").ok();
-    assert!(restored.contains("ClusterVersion version is left as it is"), "{restored}");
+    assert!(restored.matches("is left as it is").count() == 2 && restored.contains("Nothing to restore"), "{restored}");
     assert_eq!(asked(fleet.spoke(1)), "4.19.1");
 }
 
@@ -134,6 +136,11 @@ fn only_the_named_version_of_an_operator_is_approved() {
         ([installed("a"), installed("b")], is_approved("install-b.v3")),
         ([json!("a.v2"), json!("b.v3")], false)
     );
+
+    // One that is not this rollout's.
+    member.apply(&[subscription("c", "2", "1")]);
+    release(&[subscription("a", "3", "3"), subscription("b", "3", "3")]);
+    fleet.wait_for_message("olm", "it would also install c.v2");
 }
 
 /// Converts some of TALM's samples, and lets the rollouts go.
@@ -192,7 +199,7 @@ fn talms_blocking_samples_run_one_after_another() {
     convert(&fleet, &samples, &["cgu-a", "cgu-b", "cgu-c"]);
     fleet.wait_for_status("cgu-c", |status| status["clusters"][0]["upgrade"]["percent"] == 50);
     ["cgu-a", "cgu-b"].iter().for_each(|name| drop(fleet.wait_for(name, 1, "WaitingForDependency")));
-    assert!(fleet.members[..5].iter().all(|member| asked(member).is_null()));
+    assert!(fleet.members[..5].iter().all(|member| asked(member) == "4.9.0"));
     sites[5].hold_at(100);
     let [a, b] = ["cgu-a", "cgu-b"].map(|name| fleet.wait_for(name, 1, "Succeeded"));
     assert!(each(&b, "startedAt").iter().min() >= each(&a, "completedAt").iter().max());

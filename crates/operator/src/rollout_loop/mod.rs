@@ -47,6 +47,8 @@ struct RolloutLoop {
     /// The clusters whose pin we may or may not have written. Nothing is decided until the hub has said which.
     doubts: BTreeSet<String>,
     last_failure: Option<String>,
+    /// How many clusters there were when the backups of those that have gone were last deleted.
+    fleet_size: usize,
     /// The `serviceAccount` that the targets have been told of.
     account: Option<ServiceAccountRef>,
 }
@@ -70,6 +72,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         report_due: Instant::now(),
         doubts: BTreeSet::new(),
         last_failure: None,
+        fleet_size: 0,
         account: None,
     };
     let (mut backoff, metrics) = (Backoff::from_millis(50), this.hub.metrics.clone());
@@ -173,17 +176,18 @@ impl RolloutLoop {
 
         self.protect_targets(&reading, &plan.dropped_targets).await?;
 
-        let mut due = None;
+        let (mut due, fleet_size) = (None, reading.clusters.len());
         if let Some(status) = plan.status {
             self.hub.metrics.record(&self.key, &self.status, &status);
             let is_news = headline(&status) != headline(&self.status);
             self.status = status;
             due = wake::earliest([self.write_status(rollout).await?, self.report(rollout, reading, is_news)]);
         }
-        if plan.finalize || !plan.dropped_targets.is_empty() {
+        if plan.finalize || !plan.dropped_targets.is_empty() || self.fleet_size != fleet_size {
             // A deselected cluster keeps its backups: the last holds what was removed from it.
             let is_gone = |cluster: &str| self.hub.clusters.peek(&self.key.sibling(cluster)).is_none();
             self.hub.drop_backups((&self.key, None), |backup| plan.finalize || is_gone(&backup.cluster)).await?;
+            self.fleet_size = fleet_size;
         }
         self.drop_targets(plan.dropped_targets).await?;
         let dropped = |number| plan.finalize || plan.dropped_revisions.contains(&number);

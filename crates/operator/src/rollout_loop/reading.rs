@@ -18,7 +18,7 @@ pub struct Reading {
     pub approvals: Vec<Arc<RolloutApproval>>,
     pub targets: Vec<Arc<RolloutTarget>>,
     pub unverified: BTreeSet<String>,
-    clusters: Vec<Arc<FleetCluster>>,
+    pub clusters: Vec<Arc<FleetCluster>>,
     stored: BTreeSet<u64>,
     peers: Vec<Peer>,
 }

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tranche_api::{BackupHead, ObjectId, Reason, Trouble};
-use tranche_plan::target::Sight;
+use tranche_plan::target::{Sight, backups_kept};
 
 use super::{
     orders::Orders,
@@ -39,9 +39,9 @@ impl Worker<'_> {
             failed(Trouble { lasting, ..Trouble::passing(Reason::BackupFailed, message) })
         })?;
 
-        let mut kept = self.hub.backups(rollout, cluster);
-        let kept = kept.split_off(kept.len().saturating_sub(orders.backups_kept.unwrap_or(u32::MAX) as usize));
-        let is_old = |other: &BackupHead| other.name() != head.name() && !kept.contains(other);
+        let (all, keep) = (self.hub.backups(rollout, cluster), orders.backups_kept.unwrap_or(u32::MAX));
+        let kept = backups_kept(&all, keep as usize, pin.stable.as_ref().map(|stable| stable.revision));
+        let is_old = |other: &BackupHead| other.name() != head.name() && !kept.contains(&other);
         self.hub.drop_backups((rollout, Some(cluster)), is_old).await.unwrap_or_else(|error| error.log());
         Ok(())
     }

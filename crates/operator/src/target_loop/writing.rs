@@ -97,7 +97,7 @@ impl Worker<'_> {
                 (Write::Approve(_, it), _) => {
                     // For an agent, the annotation that asks for it has been refused.
                     let Carrier::Direct(session) = carrier else { return };
-                    ("approved", session.approve(id, &it.plan, |csvs| it.objection(csvs)).await)
+                    ("approved", session.approve(id, &it.plan, |csvs, named| it.objection(csvs, named)).await)
                 }
                 (Write::Delete(_, seen), _) => ("deleted", carrier.delete(resource, id, seen).await),
                 (Write::Release(_, seen), _) => ("released", carrier.release(resource, id, seen).await),

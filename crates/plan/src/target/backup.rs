@@ -50,3 +50,32 @@ pub fn status(facts: &Facts, state: State, blocker: Option<&Trouble>, touched: b
     };
     Some(StepStatus { state, message: Some(message) })
 }
+
+/// Those of a cluster's backups, given oldest first, that stay: the first and the last of each of the newest `keep`
+/// revisions. Failed revisions never push out the one that was taken while the cluster was last well.
+pub fn backups_kept(all: &[BackupHead], keep: usize, stable: Option<u64>) -> Vec<&BackupHead> {
+    let revisions = all.chunk_by(|one, next| one.revision == next.revision).rev().take(keep);
+    let last_well = stable.and_then(|stable| all.iter().find(|head| head.revision > stable));
+    revisions.flat_map(|tries| [tries.first(), tries.last()]).chain([last_well]).flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retries_and_failed_revisions_do_not_push_out_the_backups_that_matter() {
+        let kept = |revisions: &[u64], keep, stable| {
+            let head = |(objects, &revision)| {
+                let (rollout, cluster, time) = Default::default();
+                BackupHead { rollout, cluster, time, revision, objects }
+            };
+            let all: Vec<_> = revisions.iter().enumerate().map(head).collect();
+            let kept = backups_kept(&all, keep, stable);
+            all.iter().filter(|it| kept.contains(it)).map(|it| it.objects).collect::<Vec<_>>()
+        };
+        assert_eq!(kept(&[1, 2, 3, 4], 2, Some(3)), [2, 3]);
+        assert_eq!(kept(&[1, 2, 3, 3, 3], 3, Some(2)), [0, 1, 2, 4]);
+        assert_eq!(kept(&[1, 2, 3, 4], 1, Some(1)), [1, 3]);
+    }
+}

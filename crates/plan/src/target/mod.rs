@@ -19,7 +19,7 @@ mod trail;
 pub mod trial;
 mod updates;
 
-pub use backup::Backups;
+pub use backup::{Backups, backups_kept};
 pub use facts::{Earlier, Facts, Sight, Wanted, WantedPolicy};
 pub use held::Held;
 pub use memory::Memory;

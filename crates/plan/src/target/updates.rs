@@ -76,14 +76,14 @@ pub struct Approval {
 }
 
 impl Approval {
-    /// Why it must not be given to an InstallPlan of these ClusterServiceVersions. OLM tells Subscriptions of a plan one
-    /// by one, so their statuses cannot say.
-    pub fn objection(&self, installs: &[&str]) -> Option<Trouble> {
+    /// Why it must not be given to an InstallPlan of these ClusterServiceVersions, given the versions that are
+    /// `named` on the member, as by other rollouts. OLM tells Subscriptions of a plan one by one, so their statuses cannot say.
+    pub fn objection(&self, installs: &[&str], named: &[&str]) -> Option<Trouble> {
         let Self { plan, csv, approved } = self;
+        let approved: Vec<_> = approved.iter().map(String::as_str).chain(named.iter().copied()).collect();
         // They are named `OPERATOR.vVERSION`.
         let is_other_version = |name: &str| {
-            approved.iter().all(|it| it != name)
-                && approved.iter().any(|it| it.split('.').next() == name.split('.').next())
+            !approved.contains(&name) && approved.iter().any(|it| it.split('.').next() == name.split('.').next())
         };
         let why = match installs.iter().find(|name| is_other_version(name)) {
             Some(other) => format!("it would also install {other}, which no {} names", marks::APPROVE_CSV),

@@ -53,8 +53,15 @@ impl OpenShift {
             member.kubectl(&format!("-n {namespace} delete {kinds} --all"));
         }
         let object = |group: &str, kind, name, spec| json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": name}, "spec": spec});
+        // As `oc adm upgrade --force` leaves it.
+        let last = with(entry(release, &Value::Null, ""), json!({"state": null, "force": true}));
         member.apply(&[
-            object("config.openshift.io", "ClusterVersion", "version", json!({"clusterID": "own"})),
+            object(
+                "config.openshift.io",
+                "ClusterVersion",
+                "version",
+                json!({"clusterID": "own", "desiredUpdate": last}),
+            ),
             object("machineconfiguration.openshift.io", "MachineConfigPool", "worker", json!({})),
         ]);
         let (limit, member) = (Arc::new(AtomicU32::new(100)), member.clone());
@@ -103,7 +110,10 @@ fn condition(type_: &str, holds: bool, message: &str) -> Value {
 }
 
 fn entry(version: &str, image: &Value, state: &str) -> Value {
-    let image = image.as_str().map_or_else(|| format!("registry.example.com/release:{version}"), str::to_owned);
+    let image = image
+        .as_str()
+        .filter(|it| !it.is_empty())
+        .map_or_else(|| format!("registry.example.com/release:{version}"), str::to_owned);
     json!({"version": version, "image": image, "state": state})
 }
 

@@ -79,12 +79,22 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
                 resumed += usize::from(saved.resume(&session).await.with_context(|| saved.id.to_string())?);
             }
         }
-        say(format_args!("The rollout {name} has {} on {cluster} back.", count(resumed, "object")))?;
+        let objects = count(resumed, "object");
+        say(format_args!(
+            "Took the pause off {objects} on {cluster}. Those that {name} holds now go back to its pin."
+        ))?;
         return Ok(ExitCode::SUCCESS);
     }
     let backup = read(&hub, head).await?;
     let (revision, time) = (head.revision, seconds(head.time).0);
     say(format_args!("The backup of {cluster} from before revision {revision}, taken at {time}:"))?;
+    let stable = rollout.status.as_ref().and_then(|status| status.stable_revision);
+    let last_well = stable.and_then(|stable| heads.iter().find(|it| it.revision > stable));
+    if let Some(earlier) = last_well.map(|it| it.revision).filter(|earlier| *earlier < revision) {
+        say(format_args!(
+            "Revision {earlier} had not succeeded either. To undo that too, go on with --revision {earlier}."
+        ))?;
+    }
     let resume = format!("tranche restore {name} -n {} --cluster {cluster} --resume", hub.default_namespace());
     restore(&*connect().await?, &backup, &arguments, &resume).await
 }

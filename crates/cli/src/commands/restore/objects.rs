@@ -40,6 +40,9 @@ impl<'a> Saved<'a> {
     pub fn left_alone(&self) -> Option<&str> {
         match &self.id {
             id if id.is_cluster_version() => Some("a platform is never taken back"),
+            id if id.is("machineconfiguration.openshift.io", "MachineConfigPool") => {
+                Some("its machines would reboot into the old release's configuration")
+            }
             id if id.is_job() => Some("a Job would run again"),
             _ => None,
         }
@@ -54,7 +57,12 @@ impl<'a> Saved<'a> {
     pub async fn diff(&self, session: &Session) -> Result<Option<String>> {
         // Its CRD may be in the backup too.
         let live = match self.resource(session).await? {
-            Some(resource) => session.copy(&resource, &self.id).await.map_err(said)?.unwrap_or_default(),
+            Some(resource) => {
+                if session.get(&resource, &self.id).await.map_err(said)?.is_some_and(|live| live.terminating) {
+                    bail!("it is being deleted. Try again when it has gone");
+                }
+                session.copy(&resource, &self.id).await.map_err(said)?.unwrap_or_default()
+            }
             None => Value::Null,
         };
         let is_paused = live["metadata"]["annotations"][marks::PAUSE_REPAIR] == "true";
@@ -81,7 +89,7 @@ impl<'a> Saved<'a> {
 
     /// Ends its pause, and returns whether it had one.
     pub async fn resume(&self, session: &Session) -> Result<bool> {
-        let Some(resource) = self.resource(session).await?.filter(|_| self.left_alone().is_none()) else {
+        let Some(resource) = self.resource(session).await? else {
             return Ok(false);
         };
         if session.get(&resource, &self.id).await.map_err(said)?.is_none_or(|live| live.paused_until.is_none()) {
