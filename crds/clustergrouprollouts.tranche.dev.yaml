@@ -62,7 +62,7 @@ spec:
                 properties:
                   keep:
                     default: 3
-                    description: How many of each cluster's newest backups are kept.
+                    description: For how many of its newest revisions a cluster's backups are kept.
                     format: int64
                     maximum: 100
                     minimum: 1
@@ -234,11 +234,71 @@ spec:
                   Pulls images on the clusters' nodes before the first batch, and outside any
                   window. `{}` pulls those that the revision adds.
                 properties:
+                  additionalImages:
+                    description: "Images to pull as well as those: an operator's operands, for example, which no manifest names."
+                    items:
+                      maxLength: 1024
+                      pattern: ^[!-~]+$
+                      type: string
+                    maxItems: 2000
+                    type: array
                   images:
                     description: The images. If absent, those that the revision adds to each cluster.
                     items:
+                      maxLength: 1024
+                      pattern: ^[!-~]+$
                       type: string
+                    maxItems: 2000
                     type: array
+                  maxConcurrency:
+                    default: 10
+                    description: "The most clusters that pull at once: a count, or a share of the clusters such as `\"25%\"`."
+                    maxLength: 16
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a count of at least 1, or a share from "1%" to "100%"
+                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                  namespace:
+                    description: >-
+                      Where the pods run that pull an image which no workload uses, or whose
+                      workload's namespace is not there yet. If absent, the namespace of the rollout's
+                      `serviceAccount`, or else `default`.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  pullSecrets:
+                    description: Secrets in that namespace, by name, for the same images.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                  retryFor:
+                    default: 1m
+                    description: >-
+                      How long an image whose pull keeps failing is tried, three times at least,
+                      before the cluster fails. An image that does not exist, or that the registry denies,
+                      fails it at once.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 1h30m (units ms, s, m and h; at most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) >= duration('0s') && duration(self) <= duration('87600h')
+                  timeout:
+                    default: 4h
+                    description: How long each cluster has for all its images, from when it begins to pull.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                        most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) > duration('0s') && duration(self) <= duration('87600h')
                 type: object
               preflight:
                 default: false
@@ -1070,6 +1130,34 @@ spec:
                   - summary
                   type: object
                 type: array
+              preCached:
+                description: "Internal: which clusters have pulled their images, so that a restart does not pull them again."
+                properties:
+                  clusters:
+                    description: How many clusters the bits stand for.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  ended:
+                    description: Those whose pulls have ended.
+                    type: string
+                  lacking:
+                    description: "Those that lack images: failed if they have ended, and otherwise offline."
+                    type: string
+                  names:
+                    description: A digest of their names.
+                    type: string
+                  of:
+                    description: A digest of the revision's number and of what was asked for.
+                    type: string
+                  unswept:
+                    description: Those that may have its pods or Secrets on them.
+                    type: string
+                required:
+                - clusters
+                - names
+                - of
+                type: object
               proven:
                 description: "Internal: the kept revisions that have been stable, in that order. `history` forgets some that a cluster still has."
                 items:

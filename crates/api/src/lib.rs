@@ -68,7 +68,7 @@ pub use overrides::{
 pub use policy::{
     AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
 };
-pub use precache::PreCache;
+pub use precache::{PreCache, PreCacheRecord};
 pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{HeldObject, Holding, Listing, Part, PartKind, Past, PolicyDigest, RevisionHead, Site};
 pub use rollout::{

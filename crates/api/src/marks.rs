@@ -44,6 +44,8 @@ pub const CLUSTER: &str = "tranche.dev/cluster";
 pub const BACKUP: &str = "tranche.dev/backup";
 /// Label on a backup's Secrets: how many objects it holds.
 pub const OBJECTS: &str = "tranche.dev/objects";
+/// Label on the pods and Secrets that pull images on a member: a digest of the rollout and the FleetCluster.
+pub const PRE_CACHE: &str = "tranche.dev/pre-cache";
 /// Label on what `tranche pack` makes: the policy's name.
 pub const POLICY: &str = "tranche.dev/policy";
 /// Annotation on a FleetCluster that is kept in step with an inventory: `KIND:NAMESPACE/NAME` of what it is made from.

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, ConditionType, Phase, PolicyStatus, Readiness, Reason, RequestResult, State, StepStatus, Upgrade,
+    Condition, ConditionType, Phase, PolicyStatus, PreCacheRecord, Readiness, Reason, RequestResult, State, StepStatus,
+    Upgrade,
 };
 
 /// How far the current revision has got, and how the fleet is. It stays under 64 KiB at any fleet size.
@@ -83,6 +84,9 @@ pub struct RolloutStatus {
     /// reading the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unaffected: Option<String>,
+    /// Internal: which clusters have pulled their images, so that a restart does not pull them again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pre_cached: Option<PreCacheRecord>,
     /// Internal: what the operator needs to carry the run on after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,

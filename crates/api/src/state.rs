@@ -88,7 +88,7 @@ pub enum Reason {
 /// Where a rollout is in its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
-    /// Waiting for its inputs to be quiet, for a dependency, or for its preflight.
+    /// Waiting for its inputs to be quiet, for a dependency, for its preflight, or for images to be pulled.
     Pending,
     /// Clusters are taking their turns, or soaking.
     Progressing,

@@ -15,6 +15,7 @@ mod manifest;
 mod note;
 mod output;
 mod placeholders;
+mod precache;
 mod reader;
 mod selector;
 mod talm;

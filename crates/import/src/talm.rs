@@ -36,14 +36,19 @@ pub fn convert(sources: &[Source], policies: &[Converted], output: &mut Output) 
         named.push((source, output.name(ROLLOUT, source.root().identity()?, &source.root())));
     }
     for (source, name) in &named {
-        if let Some(spec) = rollout(source, policies, &named)? {
+        if let Some(spec) = rollout(source, sources, policies, &named)? {
             output.add_rollout(name, spec);
         }
     }
     Ok(())
 }
 
-fn rollout(source: &Source, policies: &[Converted], named: &[(&Source, String)]) -> Result<Option<Value>> {
+fn rollout(
+    source: &Source,
+    sources: &[Source],
+    policies: &[Converted],
+    named: &[(&Source, String)],
+) -> Result<Option<Value>> {
     let root = source.root();
     let spec = root.get("spec")?;
     let (clusters, selector) = (spec.get("clusters")?.names()?, cluster_selector(&spec)?);
@@ -61,11 +66,6 @@ fn rollout(source: &Source, policies: &[Converted], named: &[(&Source, String)])
     };
     if labels.on_start.is_some() {
         actions.get("beforeEnable")?.note(Effect::Changed, "each cluster is labelled as its own turn starts");
-    }
-    for (key, text) in [("preCaching", "no image is pulled ahead")] {
-        if spec.get(key)?.flag()? == Some(true) {
-            spec.get(key)?.note(Effect::Lost, text);
-        }
     }
     let depends_on = blockers(&spec.get("blockingCRs")?, source, named)?;
     let backup = (spec.get("backup")?.flag()? == Some(true)).then(|| json!({}));
@@ -90,6 +90,7 @@ fn rollout(source: &Source, policies: &[Converted], named: &[(&Source, String)])
         "clusters": clusters,
         "clusterSelector": selector,
         "policies": names,
+        "preCache": crate::precache::convert(source, &spec, sources)?,
         "suspend": source.suspends(),
         "strategy": strategy,
         "dependsOn": depends_on,

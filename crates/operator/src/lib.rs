@@ -23,6 +23,7 @@ mod links;
 mod metrics;
 mod ocm;
 mod parts;
+mod precache;
 mod preflight;
 mod prometheus;
 mod reports;
@@ -34,6 +35,7 @@ mod store;
 mod supervisor;
 mod target_loop;
 mod vault;
+mod visiting;
 mod wake;
 mod watching;
 

@@ -104,13 +104,8 @@ async fn check(
     let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number };
     let origin = Origin { content: &revision.content, target, writer };
 
-    let mut reach = hub.links.of(&rollout.sibling(cluster.name())).reach.subscribe();
-    let known =
-        tokio::time::timeout(CONNECT_DEADLINE, reach.wait_for(|reach| !matches!(reach, Reach::Connecting))).await;
-    let known = known.ok().and_then(|reach| Some(reach.ok()?.clone())).unwrap_or_default();
-    let account = hub.rollouts.peek(&rollout).map(|rollout| rollout.spec.service_account.clone());
-    let has_account = account.as_ref().is_some_and(Option::is_some);
-    let known = if let Some(account) = account { known.acting_as(account.as_ref()).await } else { Reach::Connecting };
+    let known = tokio::time::timeout(CONNECT_DEADLINE, hub.visit(&rollout, cluster.name())).await.unwrap_or_default();
+    let has_account = hub.rollouts.peek(&rollout).is_some_and(|rollout| rollout.spec.service_account.is_some());
     let refusal = match known {
         // An agent makes no dry runs. What it cannot do is known even while it is away.
         _ if cluster.spec.open_cluster_management.is_some() => {

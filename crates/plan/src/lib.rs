@@ -3,6 +3,7 @@
 //! ```text
 //! rollout::next: (rollout, clusters, targets, now) ─► revisions, turns, status, next wake-up
 //! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
+//! pull::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
 //! input::status: (each rollout's progress)         ─► a policy's or an override's status
 //! sources::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete
 //! ```
@@ -10,6 +11,7 @@
 //! None remembers anything that matters: all that they need after a restart is in the resources that they are given.
 
 pub mod input;
+pub mod pull;
 pub mod rollout;
 pub mod sources;
 pub mod target;

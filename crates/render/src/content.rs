@@ -272,6 +272,14 @@ impl Content {
         Rendered { holding, policies }
     }
 
+    /// What a cluster calls an image that is in no object: its name after each `imageMirror` that targets the cluster.
+    pub fn mirror(&self, target: Target) -> impl Fn(&str) -> String + use<> {
+        let rules = self.overrides.iter().flat_map(|compiled| &compiled.rules);
+        let rules = rules.filter(|rule| rule.is_about_images() && rule.targets(target.site));
+        let filled: Vec<_> = rules.map(|rule| rule.fill(target)).collect();
+        move |image| filled.iter().fold(image.to_owned(), |image, rule| rule.mirror(image))
+    }
+
     /// The objects that a cluster would be given. One that cannot be rendered is named as the policy lists it.
     pub fn identities(&self, target: Target) -> Vec<ObjectId> {
         let overrides = Overrides::new(&self.overrides, target);

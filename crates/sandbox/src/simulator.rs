@@ -1,5 +1,6 @@
 //! The stand-in for a member's scheduler and kubelet. This file talks to the API server, and [`step`] decides.
 
+mod registry;
 mod status;
 mod step;
 
@@ -17,6 +18,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
+use registry::Registry;
 use step::{NodeState, Step};
 
 const NODE: &str = "node";
@@ -54,7 +56,7 @@ pub(crate) async fn run(client: Client) {
     let controller = Controller::new(Api::<Pod>::all(client.clone()), watcher::Config::default());
     let pods = controller.store();
     let waiting_pods = move |_: Node| -> Vec<_> {
-        pods.state().iter().filter(|pod| !step::is_bound(pod)).map(|pod| ObjectRef::from_obj(&**pod)).collect()
+        pods.state().iter().filter(|pod| step::is_pending(pod)).map(|pod| ObjectRef::from_obj(&**pod)).collect()
     };
     controller
         .watches(Api::all(client.clone()), watcher::Config::default(), waiting_pods)
@@ -68,7 +70,7 @@ pub(crate) async fn run(client: Client) {
 async fn reconcile(pod: Arc<Pod>, client: Arc<Client>) -> kube::Result<Action> {
     let client = Client::clone(&client);
     let step = if step::is_bound(&pod) {
-        step::as_kubelet(&pod, Timestamp::now())
+        step::as_kubelet(&pod, &Registry::of(&pod, &client).await?, Timestamp::now())
     } else {
         // Read afresh: a watch could deliver a cordon later than the pod that was created after it.
         let node = Api::<Node>::all(client.clone()).get_opt(NODE).await?;

@@ -92,7 +92,7 @@ fn an_upgrade_that_is_not_enabled_writes_nothing_until_it_is_resumed() {
 fn the_hub_accepts_talms_samples() {
     let fleet = Scenario::begin("import-talm");
     let ran = tranche(&["import", "-f", &outside("cases/import/talm")], "");
-    assert!(ran.stderr.contains("is renamed to version") && ran.stderr.contains("no equivalent: spec.preCaching"));
+    assert!(ran.stderr.contains("is renamed to version") && ran.stderr.contains("changed: spec.preCaching"));
     assert_eq!(fleet.hub.try_apply(ran.ok()).stderr, "");
     assert_eq!(fleet.hub.get("fleetpolicies")["items"].as_array().unwrap().len(), 9);
     let chained = fleet.hub.get("clustergrouprollouts/cgu-a")["spec"].take();

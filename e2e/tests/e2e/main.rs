@@ -29,6 +29,7 @@ mod outside;
 mod overrides;
 mod planning;
 mod policies;
+mod precache;
 mod readiness;
 mod removal;
 mod restore;

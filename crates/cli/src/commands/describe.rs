@@ -13,7 +13,10 @@ use tranche_api::{
 };
 use tranche_plan::rollout::selects;
 
-use super::{history, status::view};
+use super::{
+    history,
+    status::{fetch, view},
+};
 use crate::{
     connection::{Connection, call},
     fleet,
@@ -158,11 +161,14 @@ async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
         .extend((!cluster.spec.variables.is_empty()).then(|| format!("Variables: {}", pairs(&cluster.spec.variables))));
 
     let own = format!("{}={}", marks::CLUSTER, cluster.name());
-    let (rollouts, targets) =
+    let (mut rollouts, targets) =
         tokio::try_join!(fleet::list::<ClusterGroupRollout>(hub, ""), fleet::list::<RolloutTarget>(hub, &own))?;
-    for rollout in &rollouts {
+    for rollout in &mut rollouts {
         let target = targets.iter().find(|target| target.spec.rollout == rollout.name_any());
         if target.is_some() || selects(&rollout.spec, cluster) {
+            // No target knows of pre-caching.
+            let is_listed = rollout.status.iter().flat_map(|it| &it.clusters).any(|it| it.name == cluster.name());
+            fetch::complete(hub, rollout, rollout.spec.pre_cache.is_some() && !is_listed).await?;
             section(&mut lines, in_rollout(rollout, cluster.name(), target));
         }
     }

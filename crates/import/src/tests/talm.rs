@@ -92,13 +92,28 @@ fn unknown_fields_and_unused_objects_are_listed() {
     assert_eq!(made.objects("base"), ["ConfigMap shop/settings"]);
     made.says("no equivalent: spec.future, spec.remediationStrategy.pace\n");
     [
-        "no equivalent: spec.preCaching",
+        "changed: spec.preCaching",
         "not etcd or the node's disk",
         "object-templates-raw[0].later",
         "ConfigMap shop/settings\n  unused",
     ]
     .into_iter()
     .for_each(|words| made.says(words));
+}
+
+#[test]
+fn pre_caching_carries_over_with_its_additional_images() {
+    let config = "{apiVersion: ran.openshift.io/v1alpha1, kind: PreCachingConfig, metadata: {name: more}, spec: {additionalImages: ['a:1'], spaceRequired: 9Gi}}";
+    let (base, named) = (policy("", &[&wants("musthave", SETTINGS)]), "preCachingConfigRef: {name: more}");
+    let pulling = upgrade("go", &format!("clusters: [a], preCaching: true, {named}"));
+    let made = import(&[&pulling, &base, config]);
+    assert_eq!(made.rollout("go")["preCache"], json!({"additionalImages": ["a:1"]}));
+    made.says("no equivalent: spec.spaceRequired");
+    let alone = import(&[&pulling, &base]);
+    assert_eq!(alone.rollout("go")["preCache"], json!({}));
+    alone.says("that PreCachingConfig is not in the input");
+    let off = import(&[&upgrade("go", &format!("clusters: [a], {named}")), &base, config]);
+    assert!(off.rollout("go")["preCache"].is_null());
 }
 
 #[test]

@@ -18,6 +18,7 @@ use crate::{
     gates::Gates,
     hub::{Guard, Hub, HubError, has_finalizer},
     metrics::Loop,
+    precache::PreCaching,
     preflight::Preflight,
     reports::Report,
     store::Key,
@@ -39,6 +40,7 @@ struct RolloutLoop {
     holdings: Holdings,
     vault: Vault,
     preflight: Preflight,
+    pre_caching: PreCaching,
     settling: Settling,
     /// The last plan's status, which may not be written yet.
     status: RolloutStatus,
@@ -66,6 +68,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         holdings: Holdings::default(),
         vault: Vault::default(),
         preflight: Preflight::new(0),
+        pre_caching: PreCaching::default(),
         settling: Settling::default(),
         status,
         status_due: Instant::now(),
@@ -106,10 +109,15 @@ impl RolloutLoop {
         }
         if self.account != rollout.spec.service_account {
             (self.account, self.preflight) = (rollout.spec.service_account.clone(), Preflight::new(0));
+            // Whatever is under way has the old account's session.
+            self.pre_caching.run((&self.hub, &self.key, &self.waker), (&rollout, None), &self.vault, Vec::new());
             self.hub.targets.touch(&self.key.sibling(names::target_prefix(&self.key.name)));
         }
         let reading = self.read(&rollout).await?;
         let began = Instant::now();
+        let mut pulls = std::mem::take(&mut self.pre_caching.log);
+        self.with_facts(&rollout, &reading, |facts| pulls.follow(facts));
+        self.pre_caching.log = pulls;
         let plan = self.with_facts(&rollout, &reading, rollout::next);
         let planning = began.elapsed();
         let under_way = reading.targets.iter().filter(|target| target.state() == State::InProgress);
@@ -147,7 +155,7 @@ impl RolloutLoop {
 
     async fn carry_out(
         &mut self,
-        rollout: &ClusterGroupRollout,
+        rollout: &Arc<ClusterGroupRollout>,
         plan: Plan,
         reading: Reading,
     ) -> Result<Option<Instant>, HubError> {
@@ -155,7 +163,7 @@ impl RolloutLoop {
             let revision = Arc::new(Revision { head, content: inputs.content.clone() });
             self.hub.save_revision(&self.key, &revision).await?;
             self.newest = Some(revision);
-            events::publish(&self.hub, rollout, plan.events);
+            events::publish(&self.hub, &**rollout, plan.events);
             return Ok(Some(Instant::now()));
         }
         self.settling = plan.settling;
@@ -163,13 +171,17 @@ impl RolloutLoop {
             self.hub.set(&self.hub.rollouts, rollout, Guard::Uid, "/status", status).await?;
         }
         self.gates.ask((&self.hub, &self.key, &self.waker), plan.asks);
+        if let Some(errands) = plan.errands {
+            let context = (&self.hub, &self.key, &self.waker);
+            self.pre_caching.run(context, (rollout, self.newest.as_ref()), &self.vault, errands);
+        }
         self.write_approvals(&reading, plan.approvals).await?;
         self.write_labels(plan.labels).await?;
         let pins = reading.targets.iter().map(|target| &target.spec.pin).chain(plan.pins.iter().map(|(_, pin)| pin));
         let pinned = pins.flat_map(|pin| pin.kept_variables().cloned()).filter(|_| !plan.finalize).collect();
         self.vault.keep((&self.hub, &self.key, &self.waker), pinned).await?;
         self.write_pins(plan.pins).await?;
-        events::publish(&self.hub, rollout, plan.events);
+        events::publish(&self.hub, &**rollout, plan.events);
         let trials_due = (self.newest.as_ref()).and_then(|newest| {
             self.preflight.start((&self.hub, &self.key, &self.waker), newest, &self.vault, plan.trials)
         });

@@ -32,6 +32,7 @@ impl RolloutLoop {
         self.newest = self.load(stored.last().copied()).await?;
         self.stable = self.load(self.status.stable_revision).await?;
         self.gates.collect();
+        self.pre_caching.collect(self.status.run.as_ref().map_or(0, |run| run.retries));
         self.preflight.collect(self.newest.as_ref().map_or(0, |newest| newest.head.number));
 
         // Before the targets, so that a cluster counts as verified only with the status that was.
@@ -112,6 +113,7 @@ impl RolloutLoop {
             secret_variables: &self.vault.digests,
             approvals: &reading.approvals,
             preflight: &self.preflight.verdicts,
+            pulls: &self.pre_caching.log,
             gates: &self.gates.log,
             prometheus: Some(&self.hub.prometheus.keys().cloned().collect()),
             peers: &reading.peers,

@@ -108,6 +108,12 @@ impl RolloutLoop {
             return Ok(Some(self.status_due));
         }
         self.hub.set(&self.hub.rollouts, rollout, Guard::Uid, "/status", &self.status).await?;
+        // A cluster begins to pull only once the hub has it down for sweeping.
+        if stored.status.as_ref().map(|status| &status.pre_cached) != Some(&self.status.pre_cached)
+            && self.status.pre_cached.is_some()
+        {
+            self.waker.notify_one();
+        }
         // One that lists a hundred clusters costs the hub as much as twenty turns.
         let is_large = self.status.clusters.len() > 50;
         self.status_due = Instant::now() + STATUS_INTERVAL * if is_large { 4 } else { 1 };

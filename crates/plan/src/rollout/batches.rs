@@ -163,7 +163,7 @@ impl Schedule {
             let mut started = 0;
             for &index in &batch.rows {
                 let row = &mut roster.rows[index];
-                if places.take(row.cluster.name(), rules.pace(queue.stage).max_concurrency) {
+                if !row.awaits_images() && places.take(row.cluster.name(), rules.pace(queue.stage).max_concurrency) {
                     (row.place, row.started_at, started) = (Place::Starting, Some(facts.now), started + 1);
                     pins.set(row.cluster.name(), self.pin(facts, roster.revision, row, batch, rules));
                 }

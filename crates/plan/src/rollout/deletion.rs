@@ -10,6 +10,7 @@ use super::{
     batches::Schedule,
     events,
     pins::Pins,
+    precache,
     roster::{Roster, Row},
     rules::Rules,
     selection::{Selected, Selection, sort_by_name},
@@ -18,7 +19,8 @@ use super::{
     windows::Windows,
 };
 
-/// How long `Orphan` waits for a member. It changes no workload, so an offline site must not hold the deletion up.
+/// How long `Orphan`, and the removal of pre-caching's pods, wait for a member. They change no workload,
+/// so an offline site must not hold the deletion up.
 const RELEASE_TIMEOUT: SignedDuration = SignedDuration::from_secs(20);
 
 pub fn next(facts: &Facts) -> Plan {
@@ -37,8 +39,16 @@ pub fn next(facts: &Facts) -> Plan {
     let left: Vec<_> =
         roster.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name()).collect();
 
-    let mut plan = Plan::default();
+    let sweeps: Vec<_> = precache::sweeps(facts).collect();
+    let unswept: Vec<_> = sweeps.iter().map(|errand| errand.cluster.clone()).collect();
+    let mut plan = Plan { errands: Some(sweeps), ..Plan::default() };
     if left.is_empty() || (orphan && !roster.has_work()) {
+        let deleted_at = facts.rollout.metadata.deletion_timestamp.as_ref().map_or(facts.now, |time| time.0);
+        let swept_by = deleted_at.max(facts.watching_since).checked_add(RELEASE_TIMEOUT).unwrap_or(facts.now);
+        if !unswept.is_empty() && facts.now < swept_by {
+            return Plan { wake_at: Some(swept_by), ..plan };
+        }
+        plan.events.extend((!unswept.is_empty()).then(|| events::not_swept(&unswept)));
         plan.events.extend((!left.is_empty() && !facts.targets.is_empty()).then(|| events::not_released(&left)));
         plan.dropped_targets = facts.targets.iter().map(|target| target.spec.cluster.clone()).collect();
         plan.dropped_revisions = facts.stored.iter().copied().collect();

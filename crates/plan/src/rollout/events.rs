@@ -60,6 +60,14 @@ pub fn not_released(names: &[&str]) -> Event {
     Event { warning: true, ..normal("NotReleased", message) }
 }
 
+pub fn not_swept(names: &[String]) -> Event {
+    let message = format!(
+        "Could not remove what pre-caching left on {}. Delete the pods and Secrets labelled tranche.dev/pre-cache there.",
+        some_names(names)
+    );
+    Event { warning: true, ..normal("NotSwept", message) }
+}
+
 fn normal(reason: &str, message: String) -> Event {
     Event { warning: false, reason: reason.to_owned(), message }
 }

@@ -11,7 +11,7 @@ use tranche_api::{
     Site, Strategy,
 };
 
-use super::{GateLog, Peer, Problem, Verdict};
+use super::{GateLog, Peer, Problem, PullLog, Verdict};
 
 /// Says what some content gives a cluster.
 pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
@@ -21,7 +21,7 @@ pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
 pub struct Facts<'a> {
     /// The moment.
     pub now: Timestamp,
-    /// The rollout. Its own status is not read.
+    /// The rollout. Its own status is read only to tell what is on the hub.
     pub rollout: &'a ClusterGroupRollout,
     /// The status of the last plan that was carried out, or else the stored one.
     pub status: &'a RolloutStatus,
@@ -33,6 +33,8 @@ pub struct Facts<'a> {
     pub approvals: &'a [Arc<RolloutApproval>],
     /// What each cluster that has been tried said.
     pub preflight: &'a HashMap<String, Verdict>,
+    /// How far each cluster has pulled its images.
+    pub pulls: &'a PullLog,
     /// What the gates have said.
     pub gates: &'a GateLog,
     /// The names of the endpoints that gates can ask, if they are known.
@@ -98,6 +100,7 @@ pub struct Settling {
 pub struct Unknowns {
     secret_variables: HashMap<String, String>,
     preflight: HashMap<String, Verdict>,
+    pulls: PullLog,
     gates: GateLog,
     unverified: BTreeSet<String>,
     stored: BTreeSet<u64>,
@@ -113,7 +116,7 @@ impl Unknowns {
         clusters: &'a [Arc<FleetCluster>],
         targets: &'a [Arc<RolloutTarget>],
     ) -> Facts<'a> {
-        let Self { secret_variables, preflight, gates, unverified, stored, settling } = self;
+        let Self { secret_variables, preflight, pulls, gates, unverified, stored, settling } = self;
         Facts {
             now,
             rollout,
@@ -122,6 +125,7 @@ impl Unknowns {
             secret_variables,
             approvals: &[],
             preflight,
+            pulls,
             gates,
             prometheus: None,
             peers: &[],

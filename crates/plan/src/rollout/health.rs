@@ -1,7 +1,7 @@
 //! Which clusters are failures of a run, and whether they stop it.
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{Readiness, State};
+use tranche_api::{Readiness, Reason, State};
 
 use super::{
     Facts,
@@ -25,6 +25,7 @@ pub enum Stop {
     CanaryFailed(Vec<String>),
     TooManyFailures(usize),
     PreflightFailed(usize),
+    PreCacheFailed(usize),
 }
 
 impl Health {
@@ -50,6 +51,9 @@ fn stop(failures: &[&Row], rules: &Rules) -> Option<Stop> {
     let canaries: Vec<_> = failures.iter().filter(|row| row.canary).map(|row| row.cluster.name().to_owned()).collect();
     match failures.len() {
         number if canaries.is_empty() && number <= rules.max_failures => None,
+        number if failures.iter().all(|row| row.cause().reason == Some(Reason::PreCacheFailed)) => {
+            Some(Stop::PreCacheFailed(number))
+        }
         number if failures.iter().all(|row| row.place == Place::Refused) => Some(Stop::PreflightFailed(number)),
         number if canaries.is_empty() => Some(Stop::TooManyFailures(number)),
         _ => Some(Stop::CanaryFailed(canaries)),

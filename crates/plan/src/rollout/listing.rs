@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use super::{
-    Facts, Revision, every_cluster,
+    Facts, Revision, bits, every_cluster,
     roster::{Place, Roster},
     selection::Selection,
 };
@@ -23,18 +23,10 @@ use super::{
 /// Beyond this many clusters, the bits would crowd the failures out of a status.
 const MOST_BITS: usize = 40_000;
 
-/// A bit for each row, set if it is unaffected, four to a hex digit. Trailing zeros are left out.
+/// A bit for each row, set if it is unaffected.
 pub fn unaffected(roster: &Roster) -> Option<String> {
-    let digits = roster.rows.chunks(4).take(MOST_BITS / 4).filter_map(|four| {
-        let bits = four.iter().enumerate().map(|(bit, row)| u32::from(row.place == Place::Unaffected) << bit);
-        char::from_digit(bits.sum(), 16)
-    });
-    Some(digits.collect::<String>().trim_end_matches('0').to_owned()).filter(|digits| !digits.is_empty())
-}
-
-fn is_set(digits: &str, index: usize) -> bool {
-    let digit = digits.as_bytes().get(index / 4).and_then(|digit| char::from(*digit).to_digit(16));
-    digit.is_some_and(|digit| digit >> (index % 4) & 1 == 1)
+    let digits = bits::encode(roster.rows.iter().take(MOST_BITS).map(|row| row.place == Place::Unaffected));
+    Some(digits).filter(|digits| !digits.is_empty())
 }
 
 /// Every cluster as the status would list it if it had room, in batch order, worked out with no Secret. `targets` are
@@ -54,10 +46,12 @@ pub fn listing(
     }
     let (nothing, stored) = (super::Unknowns::default(), BTreeSet::from_iter(status.revision));
     let facts = Facts { stored: &stored, ..nothing.facts(now, (rollout, status), clusters, targets) };
-    let bits = status.unaffected.as_deref().unwrap_or_default();
+    let digits = status.unaffected.as_deref().unwrap_or_default();
     let selected = Selection::of(&facts).clusters.into_iter().enumerate();
-    let unaffected: HashSet<_> =
-        selected.filter(|(index, _)| is_set(bits, *index)).map(|(_, selected)| selected.cluster.name()).collect();
+    let unaffected: HashSet<_> = selected
+        .filter(|(index, _)| bits::is_set(digits, *index))
+        .map(|(_, selected)| selected.cluster.name())
+        .collect();
 
     let pins: HashMap<_, _> = targets.iter().map(|target| (&*target.spec.cluster, &target.spec.pin)).collect();
     let policy = |name: &String| PolicyDigest { name: name.clone(), digest: name.clone() };
@@ -90,11 +84,13 @@ pub fn listing(
     listed
 }
 
-/// Adds to a listing what only the operator knows: the clusters that preflight or a gate has found wanting.
+/// Adds to a listing what only the operator knows: the clusters that preflight or a gate has found wanting, and how
+/// many images each has pulled.
 pub fn amend(listed: &mut [ClusterStatus], status: &RolloutStatus) {
     let known: HashMap<_, _> = status.clusters.iter().map(|cluster| (&*cluster.name, cluster)).collect();
     for cluster in listed {
         let Some(&known) = known.get(&*cluster.name) else { continue };
+        cluster.pre_cache.clone_from(&known.pre_cache);
         if known.state == State::Failed || known.reason == Some(Reason::GateFailed) {
             cluster.clone_from(known);
         } else if known.state == cluster.state && cluster.policies.is_empty() {

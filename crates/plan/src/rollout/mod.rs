@@ -2,6 +2,7 @@
 
 mod approvals;
 mod batches;
+mod bits;
 mod deletion;
 mod dependencies;
 mod events;
@@ -16,9 +17,11 @@ mod listing;
 mod offline;
 mod outcome;
 mod pins;
+mod precache;
 mod preflight;
 mod problem;
 mod progress;
+mod pull_log;
 mod queues;
 mod removals;
 mod request;
@@ -45,6 +48,7 @@ pub use outcome::{Event, Plan};
 pub use preflight::{Trials, Verdict};
 pub use problem::Problem;
 pub use progress::progress;
+pub use pull_log::{About, Errand, News, PullLog, Task};
 pub use selection::sort_by_name;
 pub(crate) use sentence::largest_cause;
 use tranche_api::{ClusterStatus, FleetCluster, Phase, Reason, RevisionHead, RolloutStatus};
@@ -127,7 +131,7 @@ fn step(facts: &Facts) -> Plan {
     }
     if !roster.awaits_first_look(facts) && !facts.rollout.spec.suspend {
         match &standing {
-            Standing::Progressing if plan.trials.due.is_empty() => {
+            Standing::Progressing if plan.trials.due.is_empty() && !precache::holds_the_run(facts, &roster) => {
                 schedule.start(facts, &mut roster, &rules, &mut plan, &mut pins);
             }
             Standing::RollingBack(_) => returns.start(facts, &mut roster, &rules, &mut pins),
@@ -137,6 +141,7 @@ fn step(facts: &Facts) -> Plan {
             _ => {}
         }
     }
+    precache::assign(facts, &mut roster, &standing, &mut plan);
     roster.hold_back(facts, health.stopped_by_the_change || facts.is_rolled_back(), &mut pins);
     labels::apply(facts, &roster, &rules, &mut plan, &mut pins);
     let status = status::of(facts, &standing, &roster, &schedule, &rules);
@@ -192,6 +197,7 @@ impl<'a> Survey<'a> {
         let dependency = dependencies::wait(facts, &roster).filter(|_| is_live);
         // What a dependency brings, such as a CRD, is not there to be tried against before it.
         let trials = if dependency.is_none() { preflight::judge(facts, &mut roster) } else { Trials::default() };
+        precache::judge(facts, &mut roster);
         let mut removals = None;
         if is_live {
             removals = removals::guard(facts, &mut roster, rules, plan);
@@ -218,6 +224,9 @@ impl<'a> Survey<'a> {
 pub fn every_cluster(facts: &Facts) -> Vec<ClusterStatus> {
     let selection = Selection::of(facts);
     let mut roster = Roster::for_run(facts, &selection);
+    let mut pulls = PullLog::default();
+    pulls.follow(facts);
+    precache::judge(&Facts { pulls: &pulls, ..facts.clone() }, &mut roster);
     Schedule::of(facts, &mut roster, &Rules::of(facts, &selection));
     let mut rows: Vec<_> = roster.rows.iter().collect();
     rows.sort_by_key(|row| row.batch.unwrap_or(u32::MAX));

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tranche_api::{ApprovalStatus, LabelChange, Pin, RevisionHead, RolloutStatus};
 
-use super::{Ask, Settling, Trials};
+use super::{Ask, Errand, Settling, Trials};
 
 /// The writes to make, in the order of the fields. It is safe to stop after any of them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,6 +32,8 @@ pub struct Plan {
     pub settling: Settling,
     /// The clusters to dry-run the current revision on.
     pub trials: Trials,
+    /// All that pre-caching is to be doing on the members; `None` to go on as it is.
+    pub errands: Option<Vec<Errand>>,
     /// The gates to ask, unless they are being asked.
     pub asks: Vec<Ask>,
     /// When to ask again if nothing changes.

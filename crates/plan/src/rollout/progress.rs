@@ -13,7 +13,7 @@ use tranche_api::{
 use super::{
     Facts,
     health::is_unhealthy,
-    preflight,
+    precache, preflight,
     roster::{Place, Roster, Row},
     selection::Selection,
     status::{failures, policy_state},
@@ -34,6 +34,7 @@ pub fn progress(facts: &Facts, held: &HashMap<String, Arc<Held>>) -> Vec<Progres
     let (Some(phase), Some(ready)) = (facts.status.phase, facts.status.ready()) else { return Vec::new() };
     let mut roster = Roster::for_run(facts, &Selection::of(facts));
     preflight::judge(facts, &mut roster);
+    precache::judge(facts, &mut roster);
     let mut tallies = HashMap::new();
     for row in roster.rows.iter().filter(|row| row.action == Action::Apply) {
         count(facts, row, held.get(row.cluster.name()).map(|held| &**held), &mut tallies);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use tranche_api::{Action, State};
 
 use super::{
-    Facts,
+    Facts, precache,
     roster::{Place, Roster, Row, is_in_run},
     rules::Rules,
 };
@@ -27,8 +27,12 @@ pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> BTreeMap<Queue, Vec<
         queues.entry(Queue { regular: !row.canary, fresh: !row.again, stage: row.stage }).or_default().push(index);
     }
     let dealt = facts.strategy().spread_by.as_ref().map(|key| deal(rows, key));
+    // Once the run is under way, a cluster that is still pulling lets the others of its stage go first.
+    let has_begun = facts.rollout.spec.pre_cache.is_some() && precache::has_begun(facts, roster);
+    let is_late = |index: usize| has_begun && rows[index].awaits_images();
     for queue in queues.iter_mut().filter(|(queue, _)| queue.regular).map(|(_, rows)| rows) {
-        queue.sort_by_key(|&index| (!rows[index].is_broken(), dealt.as_ref().map(|dealt| dealt[index])));
+        queue
+            .sort_by_key(|&index| (is_late(index), !rows[index].is_broken(), dealt.as_ref().map(|dealt| dealt[index])));
     }
 
     // A canary that passed has done its job, even if it has been suspended or deselected since.

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use tranche_api::{
-    HistoryEntry, Phase, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, digest, marks, one_line,
-    some_names,
+    HistoryEntry, Phase, Reason, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, digest, marks,
+    one_line, some_names,
 };
 
 use super::{Event, Facts, revisions::RELABELLED, rollback};
@@ -46,7 +46,8 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
         (RequestAction::Retry, None) => {
             let is_stuck = facts.is_rolled_back()
                 || facts.status.phase == Some(Phase::TimedOut)
-                || facts.targets.iter().any(|it| it.state().is_failure());
+                || facts.targets.iter().any(|it| it.state().is_failure())
+                || facts.status.failures.iter().any(|group| group.reason == Reason::PreCacheFailed);
             let idle = "No cluster has failed its turn, so only the timeout starts again. Readiness and gates are watched all along.";
             Ok((retry(facts), if is_stuck { format!("Revision {current} is tried again.") } else { idle.into() }))
         }

@@ -21,7 +21,8 @@ const MOST_GROUPS_KEPT: usize = 3;
 /// The status that decides on a rollback, if failures call for one. The ill health of a revision that has succeeded
 /// never does.
 pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &Standing) -> Option<RolloutStatus> {
-    let stop = health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_)))?;
+    let stop =
+        health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_) | Stop::PreCacheFailed(_)))?;
     let is_due = facts.strategy().on_failure == OnFailure::Rollback
         && !facts.is_rolled_back()
         && matches!(standing, Standing::Stopped(_) | Standing::TimedOut | Standing::Invalid(_))

@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use tranche_api::{
     Action, DriftEntry, FleetCluster, Holding, Labels, Pin, Readiness, Reason, RolloutTarget, Site, Snapshot, State,
-    TargetStatus, Trouble,
+    StepStatus, TargetStatus, Trouble,
 };
 
 use super::{
@@ -33,8 +33,12 @@ pub struct Row<'a> {
     /// What the revision gives it.
     pub holding: Arc<Holding>,
     pub place: Place,
-    /// Why preflight keeps it out.
+    /// Why preflight or pre-caching keeps it out.
     pub refusal: Option<Trouble>,
+    /// How far it has pulled its images.
+    pub pre_cache: Option<StepStatus>,
+    /// Whether this plan gives it a place among those that pull.
+    pub may_pull: bool,
     /// Why it fails a gate.
     pub gate: Option<Trouble>,
     /// What it holds the run up for, though it is compliant.
@@ -57,7 +61,7 @@ pub enum Place {
     Waiting,
     /// It needs a turn that would remove objects, and may not have it yet.
     Deferred,
-    /// It needs a turn, and preflight says that it would fail.
+    /// It needs a turn, and preflight says that it would fail, or it cannot pull an image.
     Refused,
     /// This plan gives it its turn.
     Starting,
@@ -200,6 +204,8 @@ impl<'a> Row<'a> {
             holding,
             place,
             refusal: None,
+            pre_cache: None,
+            may_pull: false,
             gate: None,
             soak: None,
             again: false,
@@ -256,6 +262,16 @@ impl<'a> Row<'a> {
             Place::Unaffected => State::Compliant,
             Place::Skipped | Place::Offline => State::Skipped,
         }
+    }
+
+    /// Whether it may not start until it has pulled its images.
+    pub fn awaits_images(&self) -> bool {
+        self.pre_cache.as_ref().is_some_and(|step| matches!(step.state, State::NotApplied | State::InProgress))
+    }
+
+    /// Whether it is pulling them now.
+    pub fn is_pulling(&self) -> bool {
+        self.pre_cache.as_ref().is_some_and(|step| step.state == State::InProgress)
     }
 
     /// Whether it is in progress, or soaking.

@@ -41,6 +41,7 @@ pub fn of<'a>(
         }
         Standing::Invalid(problem) => (problem.reason, format!("Halted: {}.", problem.message.trim_end_matches('.'))),
         Standing::Preflight => ("Preflight", format!("Trying the revision on {not_started}, as a dry run.")),
+        Standing::PreCaching => ("PreCaching", pre_caching(roster)),
         Standing::Waiting(wait) => waiting(facts, roster, wait),
         Standing::Progressing => progressing(facts, roster, progress),
         Standing::Suspended => (
@@ -52,11 +53,13 @@ pub fn of<'a>(
             let faulty = match progress.failures.first() {
                 Some(group) if group.override_.is_some() => "override",
                 Some(group) if group.reason == Reason::GateFailed => "policy, the cluster or the gate",
+                Some(group) if group.reason == Reason::PreCacheFailed => "image, its pull Secret or the registry",
                 _ => "policy or the cluster",
             };
             let way_back = facts.status.stable_revision.is_some_and(|stable| stable < roster.revision);
             let advice = match stopped {
                 Stop::PreflightFailed(_) => ".".into(),
+                Stop::PreCacheFailed(_) => format!(". To try again at once: {}", command(facts, "retry", "")),
                 _ if way_back => format!(", or run: {}", command(facts, "rollback", "")),
                 _ if strategy.on_failure == OnFailure::Rollback => {
                     ": there is no earlier stable revision to roll back to.".into()
@@ -99,6 +102,9 @@ pub fn stop(facts: &Facts, stop: &Stop) -> (&'static str, String) {
         Stop::PreflightFailed(number) => {
             ("PreflightFailed", format!("preflight found that {} would fail", count(*number, "cluster")))
         }
+        Stop::PreCacheFailed(number) => {
+            ("PreCacheFailed", format!("{} could not pull an image", count(*number, "cluster")))
+        }
         Stop::TooManyFailures(number) => {
             let (failed, most) = (count(*number, "cluster"), &facts.strategy().max_failures);
             ("TooManyFailures", format!("{failed} failed, and maxFailures is {most}"))
@@ -115,6 +121,18 @@ pub fn largest_cause(failures: &[FailureGroup]) -> String {
 
 fn names<'a, 'b: 'a>(rows: impl IntoIterator<Item = &'a Row<'b>>) -> String {
     some_names(rows.into_iter().map(|row| row.cluster.name()))
+}
+
+fn pre_caching(roster: &Roster) -> String {
+    let left = count(roster.rows.iter().filter(|row| row.awaits_images()).count(), "cluster");
+    let pulling = || roster.rows.iter().filter(|row| row.is_pulling());
+    let detail = pulling().find_map(|row| Some((row.cluster.name(), row.pre_cache.as_ref()?.message.as_ref()?)));
+    match detail {
+        Some((name, message)) => {
+            format!("Pulling images on {}, with {left} to go. {name}: {message}.", names(pulling()))
+        }
+        None => format!("Pulling images, with {left} to go."),
+    }
 }
 
 fn waiting(facts: &Facts, roster: &Roster, wait: &Wait) -> (&'static str, String) {
@@ -186,6 +204,9 @@ fn progressing(facts: &Facts, roster: &Roster, progress: &Progress) -> (&'static
     let mut busy: Vec<_> = Places::of(facts).0.into_iter().collect();
     sort_by_name(&mut busy, |name| name);
     match busy.is_empty() {
+        true if roster.rows.iter().any(Row::awaits_images) => {
+            ("Progressing", format!("{batch}: the next clusters lack their images. {}", pre_caching(roster)))
+        }
         true => ("Progressing", format!("{batch}: the next clusters are about to start.")),
         false => (
             "Progressing",

@@ -7,6 +7,7 @@ use tranche_api::{Condition, ConditionStatus, Phase, REMOVAL_STAGE, Rollback, St
 use super::{
     Facts, Problem, Trials, approvals,
     health::{Health, Stop},
+    precache,
     revisions::Change,
     rollback::Returns,
     roster::{Place, Roster, Row},
@@ -22,6 +23,7 @@ pub enum Standing {
     },
     Invalid(Problem),
     Preflight,
+    PreCaching,
     Progressing,
     Suspended,
     /// Nothing is under way, and the next clusters wait for this.
@@ -99,6 +101,7 @@ impl Standing {
             _ => match wait {
                 Some(wait @ Wait::Dependency { .. }) => Self::Waiting(wait),
                 _ if under_way => Self::Progressing,
+                _ if precache::holds_the_run(facts, roster) => Self::PreCaching,
                 // An approval that is being marked as used is no reason to report a pause.
                 Some(Wait::Stage(stage)) if approvals::on_offer(facts, &stage).is_some() => Self::Progressing,
                 Some(Wait::Removal(_)) if approvals::on_offer(facts, REMOVAL_STAGE).is_some() => Self::Progressing,
@@ -128,7 +131,9 @@ impl Standing {
 
     pub fn phase(&self) -> Phase {
         match self {
-            Self::Settling { .. } | Self::Preflight | Self::Waiting(Wait::Dependency { .. }) => Phase::Pending,
+            Self::Settling { .. } | Self::Preflight | Self::PreCaching | Self::Waiting(Wait::Dependency { .. }) => {
+                Phase::Pending
+            }
             Self::Progressing | Self::Deleting(_) => Phase::Progressing,
             Self::Suspended | Self::Waiting(_) => Phase::Paused,
             Self::Invalid(_) | Self::Stopped(_) => Phase::Halted,

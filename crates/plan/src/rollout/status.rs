@@ -12,7 +12,7 @@ use super::{
     Facts,
     batches::Schedule,
     health::is_unhealthy,
-    history, in_sync, listing,
+    history, in_sync, listing, pull_log,
     roster::{Cause, Place, Roster, Row},
     rules::Rules,
     sentence::Progress,
@@ -88,6 +88,10 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         },
         last_handled_request: facts.status.last_handled_request.clone(),
         last_request_result: facts.status.last_request_result.clone(),
+        pre_cached: pull_log::record(
+            facts,
+            roster.rows.iter().filter(|row| row.may_pull).map(|row| row.cluster.name()),
+        ),
         batch,
         summary: Some(summary),
         failures,
@@ -184,6 +188,7 @@ fn list_clusters(facts: &Facts, roster: &Roster, status: &mut RolloutStatus) {
         (
             !is_unhealthy(row, facts.now),
             row.state() != State::InProgress,
+            !row.is_pulling(),
             row.drift().next().is_none(),
             row.batch.unwrap_or(u32::MAX),
         )
@@ -240,7 +245,7 @@ pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
         started_at: row.started_at.map(seconds),
         completed_at: row.answer().filter(|_| row.place == Place::Started).and_then(|it| it.completed_at.clone()),
         policies: row.holding.policies.iter().map(policy).collect(),
-        pre_cache: None,
+        pre_cache: row.pre_cache.clone(),
         reason,
         message,
         backup: row.answer().filter(|_| row.place == Place::Started).and_then(|status| status.backup.clone()),

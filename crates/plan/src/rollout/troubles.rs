@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, PausedObject, Reason};
 
-use super::{Facts, health::is_unhealthy, preflight, roster::Roster, selection::Selection};
+use super::{Facts, health::is_unhealthy, precache, preflight, roster::Roster, selection::Selection};
 
 const MOST_CLUSTERS: usize = 100;
 /// Of each list of objects.
@@ -43,6 +43,7 @@ pub struct Failing {
 pub fn troubles(facts: &Facts) -> Troubles {
     let mut roster = Roster::for_run(facts, &Selection::of(facts));
     preflight::judge(facts, &mut roster);
+    precache::judge(facts, &mut roster);
     let statuses = || roster.rows.iter().filter_map(|row| Some((row.cluster.name(), row.status()?)));
     let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
     let mut drift: Vec<_> =

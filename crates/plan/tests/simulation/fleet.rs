@@ -40,6 +40,8 @@ pub struct Fleet {
     pub peers: Vec<Peer>,
     pub events: Vec<String>,
     pub hub_writes: usize,
+    /// The most clusters that have been pulling at once.
+    pub most_pulling: usize,
     pub operator: Operator,
     pub judge: Judge,
 }
@@ -78,6 +80,7 @@ impl Fleet {
             peers: Vec::new(),
             events: Vec::new(),
             hub_writes: 0,
+            most_pulling: 0,
             operator: Operator::default(),
             judge: Judge::default(),
         };

@@ -33,6 +33,9 @@ pub struct Operator {
     settling: Settling,
     verdicts: HashMap<String, rollout::Verdict>,
     gates: GateLog,
+    pub pulls: rollout::PullLog,
+    /// By cluster, each with whether it has reported.
+    pub errands: BTreeMap<String, (rollout::Errand, bool)>,
     started_at: Timestamp,
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
@@ -80,11 +83,14 @@ impl Fleet {
                 assert!(steps < 2000 * (self.members.len() + 10), "the loops do not come to rest");
                 self.operator.awake.remove(&name);
                 self.operator.timers.remove(&name);
+                self.run_errand(&name);
                 if (if name.is_empty() { self.rollout_pass() } else { self.target_step(&name) }).is_err() {
                     self.restart();
                 }
             }
             let events = self.members.iter().filter_map(|(name, member)| Some((name, member.next_event(self.now)?)));
+            let pulls = self.members.iter().filter_map(|(name, member)| Some((name, member.pods_until?)));
+            let events = events.chain(pulls.filter(|(_, time)| *time > self.now));
             let timers: Vec<_> = self.operator.timers.iter().map(|(name, time)| (name, *time)).chain(events).collect();
             let next = timers.iter().map(|(_, time)| *time).min().unwrap_or(Timestamp::MAX).min(end).max(self.now);
             let due = timers.iter().filter(|(_, time)| *time <= next).map(|(name, _)| (*name).clone());
@@ -118,6 +124,10 @@ impl Fleet {
     }
 
     pub fn plan(&self) -> rollout::Plan {
+        self.with_facts(rollout::next)
+    }
+
+    fn with_facts<T>(&self, ask: impl FnOnce(&rollout::Facts) -> T) -> T {
         let digests = self.release.as_ref().map(|release| release.parts()).unwrap_or_default();
         let inputs = self.release.as_ref().map(|release| |site: Site| Arc::new(release.holding(site.labels)));
         fn stored((head, release): &(RevisionHead, Release)) -> (&RevisionHead, impl Fn(Site) -> Arc<Holding>) {
@@ -129,7 +139,7 @@ impl Fleet {
         let digest = digest(&digests);
         let inputs = inputs.as_ref().map(|render| rollout::Inputs { digest: &digest, parts: &digests, render });
         let targets: Vec<_> = self.targets.values().cloned().collect();
-        rollout::next(&rollout::Facts {
+        ask(&rollout::Facts {
             now: self.now,
             rollout: &self.rollout,
             status: &self.rollout.status.clone().unwrap_or_default(),
@@ -139,6 +149,7 @@ impl Fleet {
             secret_variables: &HashMap::new(),
             approvals: &self.approvals,
             preflight: &self.operator.verdicts,
+            pulls: &self.operator.pulls,
             gates: &self.operator.gates,
             prometheus: Some(&["default".into()].into()),
             peers: &self.peers,
@@ -156,6 +167,9 @@ impl Fleet {
         if self.finalized {
             return Ok(());
         }
+        let mut pulls = std::mem::take(&mut self.operator.pulls);
+        self.with_facts(|facts| pulls.follow(facts));
+        self.operator.pulls = pulls;
         let mut plan = self.plan();
         self.operator.settling = std::mem::take(&mut plan.settling);
         for (name, status) in plan.approvals {
@@ -173,6 +187,10 @@ impl Fleet {
             self.judge_decision(plan.status.as_ref().unwrap());
             self.rollout.status.clone_from(&plan.status);
         }
+        if let Some(errands) = plan.errands {
+            self.take_up(errands);
+        }
+        self.judge_pulls(&plan.pins);
         // The operator writes them all at once, so any of them may be the ones that a crash loses.
         self.random.shuffle(&mut plan.pins);
         self.judge_pins(&plan.pins);

@@ -8,6 +8,8 @@
 mod fleet;
 mod loops;
 mod member;
+mod pulling;
+mod pulling_stories;
 mod random;
 mod recovery_stories;
 mod release;

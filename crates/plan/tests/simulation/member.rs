@@ -27,6 +27,12 @@ pub struct Member {
     /// How long a Deployment takes to become ready.
     pub delay: SignedDuration,
     pub writes: usize,
+    /// How long its images take, and whether they then fail.
+    pub pull_time: SignedDuration,
+    pub cannot_pull: bool,
+    /// When the pods that it has will have pulled them.
+    pub pods_until: Option<Timestamp>,
+    pub pulls: usize,
     /// The objects that someone has edited by hand.
     pub edited: BTreeSet<ObjectId>,
     /// Every version of each object that a turn has applied.

@@ -7,7 +7,7 @@ use std::sync::{
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::{Amount, DeletionPolicy, Phase, RequestAction};
+use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, RequestAction};
 
 use crate::{fleet::Fleet, member::Member, release::Release};
 
@@ -55,6 +55,7 @@ fn run(seed: u64) {
         wanted.sort();
         let held: Vec<_> = fleet.members[name].objects.iter().map(|(id, it)| (id.clone(), it.digest.clone())).collect();
         assert_eq!(held, wanted, "{name} ends with other objects than it should");
+        assert!(fleet.members[name].pods_until.is_none(), "{name} is left with pods that pull");
         assert!(fleet.members[name].edited.is_empty(), "rule 10: {name} is left drifted");
     }
 
@@ -117,6 +118,10 @@ fn some_fleet(seed: u64) -> Fleet {
     fleet.spec().preflight = random.u8(..4) == 0;
     fleet.spec().strategy.max_removals = some_amount(&mut random);
     fleet.crashes = random.choice([0.0, 0.02, 0.1]).unwrap();
+    if seed % 5 == 2 {
+        fleet.spec().pre_cache = Some(PreCache { max_concurrency: some_amount(&mut random), ..PreCache::default() });
+        fleet.members.values_mut().for_each(|member| member.pull_time = SignedDuration::from_secs(random.i64(0..200)));
+    }
     fleet.random = random;
     fleet
 }

@@ -124,6 +124,8 @@ impl Fleet {
         let is_named = match (self.phase(), self.reason()) {
             (Phase::RollingBack, _) if self.rollout.spec.suspend => message.contains("tranche resume web"),
             (Phase::RollingBack, _) => self.targets.values().any(|target| target.state() == State::InProgress),
+            (_, "PreCaching") => !self.with_pods().is_empty(),
+            (_, "Progressing") if message.contains("Pulling images") => !self.with_pods().is_empty(),
             (_, "Progressing") => {
                 names(&|target| target.state() == State::InProgress && target.spec.pin.deadline.0 > self.now)
             }

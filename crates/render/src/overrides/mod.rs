@@ -188,6 +188,18 @@ impl Rule {
 }
 
 impl Filled {
+    /// What its `imageMirror` makes of an image that is in no object.
+    pub fn mirror(&self, name: String) -> String {
+        let mut pod = serde_json::json!({"containers": [{"image": name}]});
+        for edit in self.0.iter().flatten() {
+            if let (Edit::Mirror(mirrors), None) = edit {
+                // A mirror that makes no valid name leaves it as it is, and fails the objects that it applies to.
+                let _ = image::mirror(&mut pod, mirrors, false);
+            }
+        }
+        pod["containers"][0]["image"].as_str().map_or(name, str::to_owned)
+    }
+
     /// Makes the edits. What goes in `notes` is odd, but no failure. A message about a `sensitive` object quotes no value.
     /// `held` is a secret variable that the object holds: from then on it is sensitive, and must stay a Secret.
     pub fn apply(

@@ -12,6 +12,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
+use super::registry::{Miss, Registry, tag};
+
 const CRASH_ANNOTATION: &str = "sandbox.tranche.dev/crash";
 
 /// What becomes of one container.
@@ -19,7 +21,9 @@ const CRASH_ANNOTATION: &str = "sandbox.tranche.dev/crash";
 enum Fate {
     /// An init container before it is stuck.
     Blocked,
-    Unpulled,
+    Unpulled(Miss),
+    /// It has its image, and its command is not in it.
+    Unstartable,
     Running,
     CrashLooping,
     Completed,
@@ -35,8 +39,8 @@ pub(super) fn unschedulable(pod: &Pod, message: &str, now: Timestamp) -> PodStat
     status
 }
 
-pub(super) fn on_node(pod: &Pod, spec: &PodSpec, now: Timestamp) -> PodStatus {
-    let Fates { init, main, initialized } = Fates::of(pod, spec);
+pub(super) fn on_node(pod: &Pod, spec: &PodSpec, registry: &Registry, now: Timestamp) -> PodStatus {
+    let Fates { init, main, initialized } = Fates::of(pod, spec, registry);
     let phase = phase(&init, &main);
     let mut status = pod.status.clone().unwrap_or_default();
     status.phase = Some(phase.to_owned());
@@ -77,16 +81,23 @@ struct Fates<'a> {
 }
 
 impl<'a> Fates<'a> {
-    fn of(pod: &Pod, spec: &'a PodSpec) -> Self {
+    fn of(pod: &Pod, spec: &'a PodSpec, registry: &Registry) -> Self {
         let policy = spec.restart_policy.as_deref().unwrap_or("Always");
         let healthy = if policy == "Always" { Fate::Running } else { Fate::Completed };
         let crashed = if policy == "Never" { Fate::Failed } else { Fate::CrashLooping };
-        let fate = |container: &Container, initialized: bool, otherwise| match container.image.as_deref().and_then(tag)
-        {
-            _ if !initialized => Fate::Blocked,
-            Some("broken") => Fate::Unpulled,
-            Some("crash") => crashed,
-            _ => otherwise,
+        let fate = |container: &Container, initialized: bool, otherwise| {
+            let image = container.image.as_deref().unwrap_or_default();
+            let statuses =
+                pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
+            let has_it = statuses.flatten().any(|it| it.image == image && !it.image_id.is_empty());
+            let lacks_command = container.command.iter().flatten().take(1).any(|it| it.starts_with("/dev/null/"));
+            match registry.pull(image).filter(|_| !has_it) {
+                _ if !initialized => Fate::Blocked,
+                Some(miss) => Fate::Unpulled(miss),
+                None if lacks_command && policy == "Never" => Fate::Unstartable,
+                None if lacks_command || tag(image) == Some("crash") => crashed,
+                None => otherwise,
+            }
         };
 
         let mut fates = Self { init: Vec::new(), main: Vec::new(), initialized: true };
@@ -110,21 +121,15 @@ impl<'a> Fates<'a> {
     }
 }
 
-/// The tag in `[host[:port]/]path[:tag][@digest]`.
-fn tag(image: &str) -> Option<&str> {
-    let name = image.split('@').next()?.rsplit('/').next()?;
-    name.split_once(':').map(|(_, tag)| tag)
-}
-
 fn phase(init: &[(&Container, Fate)], main: &[(&Container, Fate)]) -> &'static str {
     let any = |fates: &[(&Container, Fate)], wanted: &[Fate]| fates.iter().any(|(_, fate)| wanted.contains(fate));
-    if any(init, &[Fate::Failed]) {
+    if any(init, &[Fate::Failed, Fate::Unstartable]) {
         "Failed"
-    } else if any(main, &[Fate::Blocked, Fate::Unpulled]) {
+    } else if main.iter().any(|(_, fate)| matches!(fate, Fate::Blocked | Fate::Unpulled(_))) {
         "Pending"
     } else if any(main, &[Fate::Running, Fate::CrashLooping]) {
         "Running"
-    } else if any(main, &[Fate::Failed]) {
+    } else if any(main, &[Fate::Failed, Fate::Unstartable]) {
         "Failed"
     } else {
         "Succeeded"
@@ -161,7 +166,11 @@ fn container_status(
     };
     let state = match fate {
         Fate::Blocked => waiting("PodInitializing", None),
-        Fate::Unpulled => waiting("ImagePullBackOff", Some(format!("Back-off pulling image \"{image}\""))),
+        Fate::Unpulled(miss) => {
+            let (reason, message) = miss.words(&image);
+            waiting(reason, message)
+        }
+        Fate::Unstartable => exited(128, "StartError"),
         Fate::CrashLooping => {
             let pod = format!("{}_{}({uid})", pod.name_any(), pod.namespace().unwrap_or_default());
             waiting("CrashLoopBackOff", Some(format!("back-off 10s restarting failed container={name} pod={pod}")))
@@ -181,7 +190,7 @@ fn container_status(
     }
 
     let crash_looping = fate == Fate::CrashLooping;
-    let created = !matches!(fate, Fate::Blocked | Fate::Unpulled);
+    let created = !matches!(fate, Fate::Blocked | Fate::Unpulled(_));
     let digest = |text: &str| hex::encode(Sha256::digest(text));
     ContainerStatus {
         name: name.clone(),

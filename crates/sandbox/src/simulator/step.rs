@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod, PodStatus};
 use kube::ResourceExt;
 
-use super::{NODE, status};
+use super::{NODE, registry::Registry, status};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
@@ -35,6 +35,11 @@ pub(super) fn is_bound(pod: &Pod) -> bool {
     pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some())
 }
 
+/// Whether a change to a Node may move it on.
+pub(super) fn is_pending(pod: &Pod) -> bool {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).is_none_or(|phase| phase == "Pending")
+}
+
 /// The step for a pod that has no node yet.
 pub(super) fn as_scheduler(pod: &Pod, node: NodeState, now: Timestamp) -> Option<Step> {
     let gated = pod.spec.as_ref()?.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
@@ -50,16 +55,17 @@ pub(super) fn as_scheduler(pod: &Pod, node: NodeState, now: Timestamp) -> Option
 }
 
 /// The step for a pod that has a node.
-pub(super) fn as_kubelet(pod: &Pod, now: Timestamp) -> Option<Step> {
-    let spec = pod.spec.as_ref().filter(|spec| spec.node_name.as_deref() == Some(NODE))?;
+pub(super) fn as_kubelet(pod: &Pod, registry: &Registry, now: Timestamp) -> Option<Step> {
+    let is_simulated = |name: &str| name.split('-').next() == Some(NODE);
+    let spec = pod.spec.as_ref().filter(|spec| spec.node_name.as_deref().is_some_and(is_simulated))?;
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let finished = matches!(phase, Some("Succeeded" | "Failed"));
     if pod.metadata.deletion_timestamp.is_none() {
-        return if finished { None } else { report(pod, status::on_node(pod, spec, now)) };
+        return if finished { None } else { report(pod, status::on_node(pod, spec, registry, now)) };
     }
     // A finalizer's owner, such as the Job controller, may wait for a final phase. Nobody else would see one.
     if !finished && !pod.finalizers().is_empty() {
-        return report(pod, status::on_node(pod, spec, now));
+        return report(pod, status::on_node(pod, spec, registry, now));
     }
     (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Step::Remove)
 }

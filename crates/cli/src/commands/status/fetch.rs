@@ -43,6 +43,7 @@ pub async fn complete(hub: &Client, rollout: &mut ClusterGroupRollout, all: bool
     };
     if let Some(status) = &mut rollout.status {
         (status.clusters, status.clusters_omitted, status.unaffected) = (listed, Some(0), None);
+        status.pre_cached = None;
     }
     Ok(())
 }

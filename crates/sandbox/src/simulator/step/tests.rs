@@ -8,6 +8,10 @@ const CRASH: &str = "sandbox.tranche.dev/crash";
 const NOW: Timestamp = Timestamp::constant(1_000, 0);
 const LATER: Timestamp = Timestamp::constant(2_000, 0);
 
+fn as_kubelet(pod: &Pod, now: Timestamp) -> Option<Step> {
+    super::as_kubelet(pod, &Registry::default(), now)
+}
+
 fn pod(spec: Value) -> Pod {
     let metadata = json!({"name": "web", "namespace": "demo", "uid": "1"});
     serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}})).unwrap()
@@ -158,4 +162,16 @@ fn a_deleted_pod_with_a_finalizer_reaches_a_final_phase_first() {
     let pod = reported(as_kubelet(&pod, LATER), pod);
     assert_eq!(outline(&pod), "Failed, Ready=False: Completed Error");
     assert_eq!(as_kubelet(&pod, LATER), Some(Step::Remove));
+}
+
+#[test]
+fn a_command_that_is_not_there_fails_only_after_the_pull() {
+    let pulling = |image| {
+        let container = json!({"name": "app", "image": image, "command": ["/dev/null/nothing"]});
+        settled(pod(json!({"nodeName": "node-2", "restartPolicy": "Never", "containers": [container]})))
+    };
+    let pods = ["web:1", "web:missing", "web:private"].map(pulling);
+    assert_eq!(outline(&pods[0]), "Failed, Ready=False: StartError");
+    assert_eq!(outline(&pods[1]), "Pending, Ready=False: ErrImagePull");
+    assert_eq!(pods.map(|pod| containers(&pod).all(|it| it.image_id.is_empty())), [false, true, true]);
 }

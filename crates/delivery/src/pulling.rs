@@ -1,0 +1,142 @@
+//! The calls that pre-caching makes on a member.
+//!
+//! Its pods and Secrets are in no inventory and have none of a managed object's marks: a label of their own finds them.
+
+use std::collections::BTreeSet;
+
+use futures::{FutureExt, future::select_all};
+use http::Method;
+use serde_json::Value;
+use tranche_api::{Trouble, marks};
+
+use crate::{
+    Session,
+    discovery::escape,
+    listing::{self, Event},
+    refusal,
+    session::{Answer, new_client},
+};
+
+/// What the watches of a pull show. With an object comes whether it is still there.
+pub enum Sighting {
+    /// A Node.
+    Node(Value, bool),
+    /// A pod with the label.
+    Pod(Value, bool),
+    /// The nodes, or the pods of one namespace, have all been shown.
+    Listed,
+}
+
+fn collection(namespace: &str, plural: &str) -> String {
+    format!("/api/v1/namespaces/{}/{plural}", escape(namespace))
+}
+
+fn marked(mark: &str) -> String {
+    format!("labelSelector={}", escape(&format!("{}={mark}", marks::PRE_CACHE)))
+}
+
+fn namespace_of(object: &Value) -> &str {
+    object["metadata"]["namespace"].as_str().unwrap_or_default()
+}
+
+impl Session {
+    /// A ServiceAccount, if it is there; null if it may not be read.
+    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Option<Value>, Trouble> {
+        let path = format!("{}/{}", collection(namespace, "serviceaccounts"), escape(name));
+        match self.call(Method::GET, &path, None).await? {
+            Answer::Done(_, account) => Ok(Some(account)),
+            Answer::Refused(status) if status.code == 404 => Ok(None),
+            Answer::Refused(status) if status.code == 403 => Ok(Some(Value::Null)),
+            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+        }
+    }
+
+    /// Creates a Secret that is named after its content, unless it is there.
+    pub async fn create_pull_secret(&self, secret: &Value) -> Result<(), Trouble> {
+        let path = collection(namespace_of(secret), "secrets");
+        match self.call(Method::POST, &path, Some(("application/json", secret))).await? {
+            Answer::Refused(status) if status.code != 409 => Err(refusal::trouble(&status, true)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Creates a pod, and returns it.
+    pub async fn create_pod(&self, pod: &Value) -> Result<Value, Trouble> {
+        match self.call(Method::POST, &collection(namespace_of(pod), "pods"), Some(("application/json", pod))).await? {
+            Answer::Done(_, pod) => Ok(pod),
+            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+        }
+    }
+
+    /// Deletes a pod at once, if it is there.
+    pub async fn delete_pod(&self, namespace: &str, name: &str) -> Result<(), Trouble> {
+        self.delete_named(namespace, "pods", name).await
+    }
+
+    async fn delete_named(&self, namespace: &str, plural: &str, name: &str) -> Result<(), Trouble> {
+        let path = format!("{}/{}?gracePeriodSeconds=0", collection(namespace, plural), escape(name));
+        match self.call(Method::DELETE, &path, None).await? {
+            Answer::Refused(status) if status.code != 404 => Err(refusal::trouble(&status, false)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Shows the nodes, and the pods with this mark in these namespaces, until a watch fails.
+    pub async fn follow_pulls(
+        &self,
+        mark: &str,
+        namespaces: &BTreeSet<String>,
+        tell: impl Fn(Sighting) + Sync,
+    ) -> Trouble {
+        // A connection of their own, which leaves the session's streams to its rollouts.
+        let client = match new_client(&self.config, false).await {
+            Ok(client) => client,
+            Err(trouble) => return trouble,
+        };
+        let (client, tell) = (&client, &tell);
+        let follow = |path: String, sighting: fn(Value, bool) -> Sighting| {
+            let show = move |event| match event {
+                Event::Listed(object) | Event::Changed(object) => tell(sighting(object, true)),
+                Event::Deleted(object) => tell(sighting(object, false)),
+                Event::Current => tell(Sighting::Listed),
+                Event::Quiet => {}
+            };
+            async move { listing::follow(client, &path, show).await }.boxed()
+        };
+        let mut watches = vec![follow("/api/v1/nodes?labelSelector=".into(), Sighting::Node)];
+        for namespace in namespaces {
+            watches.push(follow(format!("{}?{}", collection(namespace, "pods"), marked(mark)), Sighting::Pod));
+        }
+        let (Err((code, trouble)), ..) = select_all(watches).await;
+        self.signals.doubt.notify_one();
+        Trouble { lasting: code == 403, ..trouble }
+    }
+
+    /// Deletes the pods and Secrets with this mark: anywhere, or in these namespaces if it may not look everywhere.
+    pub async fn sweep_pulls(&self, mark: &str, namespaces: &BTreeSet<String>) -> Result<(), Trouble> {
+        for plural in ["pods", "secrets"] {
+            let mut found = Vec::new();
+            if !self.find(&format!("/api/v1/{plural}"), mark, &mut found).await? {
+                for namespace in namespaces {
+                    self.find(&collection(namespace, plural), mark, &mut found).await?;
+                }
+            }
+            for object in &found {
+                let name = object["metadata"]["name"].as_str().filter(|name| !name.is_empty());
+                self.delete_named(namespace_of(object), plural, name.ok_or_else(crate::session::not_kubernetes)?)
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what a collection has with this mark, and returns whether it may be listed.
+    async fn find(&self, path: &str, mark: &str, found: &mut Vec<Value>) -> Result<bool, Trouble> {
+        match self.call(Method::GET, &format!("{path}?{}", marked(mark)), None).await? {
+            Answer::Done(_, list) => found.extend(list["items"].as_array().into_iter().flatten().cloned()),
+            Answer::Refused(status) if status.code == 403 => return Ok(false),
+            Answer::Refused(status) => return Err(refusal::trouble(&status, false)),
+        }
+        Ok(true)
+    }
+}

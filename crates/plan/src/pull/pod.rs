@@ -1,0 +1,102 @@
+//! The pod that makes a kubelet pull one image, and what its status says of that.
+
+use jiff::SignedDuration;
+use serde_json::{Value, json};
+use tranche_api::marks;
+
+use super::{Access, Want, items, text};
+
+/// No image can have this, since every container's `/dev/null` is a device. So nothing runs, and no shell is needed.
+const NO_COMMAND: &str = "/dev/null/tranche-pre-cache";
+
+/// The reasons for waiting that a kubelet gives only once it has the image. The first is for one that would run as
+/// root, and CRI-O gives the second for a command that is not there.
+const PAST_THE_PULL: [&str; 6] = [
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "PreCreateHookError",
+    "PreStartHookError",
+    "RunContainerError",
+    "CrashLoopBackOff",
+];
+
+/// How containerd and CRI-O pass on a registry's verdict, as against a failure to reach it.
+const VERDICTS: [&str; 7] = [
+    ": not found",
+    "manifest unknown",
+    "name unknown",
+    "access denied",
+    "unauthorized",
+    "403 forbidden",
+    "no basic auth credentials",
+];
+
+/// It meets the `restricted` Pod Security Standard. It names no user, since OpenShift allows each namespace its own.
+pub fn pod(
+    (mark, name, node): (&str, &str, &str),
+    want: &Want,
+    access: &Access,
+    life: SignedDuration,
+    sized: bool,
+) -> Value {
+    let size = json!({"cpu": "10m", "memory": "32Mi"});
+    let container = json!({
+        "name": "pull",
+        "image": want.image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": [NO_COMMAND],
+        "resources": sized.then(|| json!({"requests": size, "limits": size})),
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": true,
+        },
+    });
+    // A mesh's sidecar would run, and would be pulled too.
+    let labels = json!({marks::PRE_CACHE: mark, "sidecar.istio.io/inject": "false"});
+    let annotations = json!({"linkerd.io/inject": "disabled"});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"namespace": access.namespace, "name": name, "labels": labels, "annotations": annotations},
+        "spec": {
+            "nodeName": node,
+            "tolerations": want.placement.tolerations,
+            "serviceAccountName": access.account,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "imagePullSecrets": access.secrets.iter().map(|name| json!({"name": name})).collect::<Vec<_>>(),
+            "restartPolicy": "Never",
+            // It stops by itself if the operator never comes back.
+            "activeDeadlineSeconds": life.as_secs().saturating_add(60).clamp(60, i32::MAX.into()),
+            "terminationGracePeriodSeconds": 0,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [container],
+        },
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Pulling,
+    Pulled,
+    Failed { cause: String, lasting: bool },
+}
+
+pub fn outcome(pod: &Value) -> Outcome {
+    let status = &pod["status"];
+    let container = items(&status["containerStatuses"]).iter().find(|it| it["name"] == "pull").unwrap_or(&Value::Null);
+    let waiting = &container["state"]["waiting"];
+    let (reason, message) = (text(&waiting["reason"]), text(&waiting["message"]));
+    let failed = |reason, message, lasting| Outcome::Failed { cause: format!("{reason}: {message}"), lasting };
+    match reason {
+        _ if !text(&container["imageID"]).is_empty() || PAST_THE_PULL.contains(&reason) => Outcome::Pulled,
+        "InvalidImageName" | "SignatureValidationFailed" | "ErrImageNeverPull" => failed(reason, message, true),
+        "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" | "ImageInspectError" => {
+            failed(reason, message, VERDICTS.iter().any(|words| message.to_lowercase().contains(words)))
+        }
+        // The kubelet has turned it away or evicted it, as when the node is full.
+        _ if status["phase"] == "Failed" => failed(text(&status["reason"]), text(&status["message"]), false),
+        _ => Outcome::Pulling,
+    }
+}

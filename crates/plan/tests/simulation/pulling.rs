@@ -1,0 +1,78 @@
+//! A model of pre-caching's errands, and the rules that they are held to.
+
+use tranche_api::{Action, Pin, State};
+use tranche_plan::rollout::{Errand, News, Task};
+
+use crate::fleet::Fleet;
+
+impl Fleet {
+    pub fn take_up(&mut self, errands: Vec<Errand>) {
+        let mut before = std::mem::take(&mut self.operator.errands);
+        for errand in errands {
+            let name = errand.cluster.clone();
+            let running = before.remove(&name);
+            if let Some(running) = running.clone().filter(|(running, _)| *running == errand) {
+                self.operator.errands.insert(name, running);
+                continue;
+            }
+            running.inspect(|(running, _)| self.operator.pulls.dropped(running));
+            assert!(!self.clusters[&name].spec.suspend, "an errand on a suspended cluster");
+            self.operator.pulls.began(&errand);
+            self.operator.wake_target(&name);
+            assert!(self.operator.errands.insert(name, (errand, false)).is_none(), "two errands on one cluster");
+        }
+        before.values().for_each(|(running, _)| self.operator.pulls.dropped(running));
+
+        let pulling = self.operator.errands.values().filter(|(errand, _)| errand.task == Task::Pull).count();
+        self.most_pulling = self.most_pulling.max(pulling);
+    }
+
+    /// Takes a cluster's errand as far as it goes now.
+    pub fn run_errand(&mut self, name: &str) {
+        let Some((errand, has_spoken)) = self.operator.errands.get_mut(name) else { return };
+        let (member, now) = (self.members.get_mut(name).unwrap(), self.now);
+        let (news, has_ended) = match errand.task {
+            Task::Sweep if member.offline => return,
+            Task::Look if member.offline && std::mem::replace(has_spoken, true) => return,
+            task if member.offline => (vec![News::Offline], task == Task::Pull),
+            Task::Look => (vec![News::Queued(3)], true),
+            Task::Sweep => (vec![News::Swept], true),
+            Task::Pull => {
+                member.pulls += usize::from(member.pods_until.is_none());
+                match *member.pods_until.get_or_insert(now + member.pull_time) > now {
+                    true => return,
+                    false if member.cannot_pull => (vec![News::Swept, News::Failed("cannot pull web:2".into())], true),
+                    false => (vec![News::Swept, News::Done("3 of 3 images".into())], true),
+                }
+            }
+        };
+        member.pods_until.take_if(|_| news.contains(&News::Swept));
+        let retries = self.rollout.status.as_ref().and_then(|status| status.run.as_ref()).map_or(0, |run| run.retries);
+        news.into_iter().for_each(|news| self.operator.pulls.hear(errand, news, now, retries));
+        if has_ended {
+            self.operator.errands.remove(name);
+        }
+        self.operator.wake_rollout();
+    }
+
+    /// No cluster is given a turn of the run while it is pulling.
+    pub fn judge_pulls(&self, pins: &[(String, Pin)]) {
+        for (name, pin) in pins.iter().filter(|(_, pin)| pin.batch > 0 && pin.action == Action::Apply) {
+            let is_new = self.targets.get(name).is_none_or(|target| target.spec.pin.turn != pin.turn);
+            let is_pulling = self.operator.errands.get(name).is_some_and(|(errand, _)| errand.task == Task::Pull);
+            assert!(!(is_new && is_pulling), "{name} starts without its images");
+        }
+    }
+
+    pub fn pre_cache(&self, name: &str) -> Option<State> {
+        Some(self.status().clusters.iter().find(|cluster| cluster.name == name)?.pre_cache.as_ref()?.state)
+    }
+
+    pub fn pulls(&self) -> Vec<usize> {
+        (1..=self.members.len()).map(|number| self.members[&format!("edge-{number}")].pulls).collect()
+    }
+
+    pub fn with_pods(&self) -> Vec<&str> {
+        self.members.iter().filter(|(_, member)| member.pods_until.is_some()).map(|(name, _)| &**name).collect()
+    }
+}
