@@ -144,3 +144,25 @@ impl Record {
         Resource { group, version, kind, plural: plural.into(), namespaced, has_status: true }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_stored_work_is_found_by_the_same_name_and_opens_whole() {
+        for stage in ["Discovering", "Looking", "Creating", "Holding", "Finished", "Deleting", "Disowning", "Releasing"]
+        {
+            let stored: Value = json!({"stage": stage, "serial": 5, "owner": "fleet/web", "cluster": "edge-1", "occasion": "2",
+                "group": "apps", "version": "v1", "kind": "Deployment", "plural": "deployments", "namespace": "shop",
+                "name": "web", "digest": "d", "revision": 4, "sensitive": true, "patch": true, "manager": "m", "uid": "u"});
+            let record: Record = serde_json::from_value(stored.clone()).unwrap();
+            assert_eq!(
+                (json!(record), &*name_of(&record.id())),
+                (stored, "tranche-deployment-web-2b36138e88e68d798801cad1")
+            );
+        }
+    }
+}

@@ -6,7 +6,7 @@ mod writing;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout};
 use tranche_api::{ClusterGroupRollout, Mode, RolloutStatus, ServiceAccountRef, State, names};
 use tranche_delivery::Backoff;
 use tranche_plan::rollout::{self, Plan, Settling};
@@ -120,23 +120,33 @@ impl RolloutLoop {
         self.pre_caching.log = pulls;
         let plan = self.with_facts(&rollout, &reading, rollout::next);
         let planning = began.elapsed();
-        let under_way = reading.targets.iter().filter(|target| target.state() == State::InProgress);
-        let pinned = plan.pins.iter().map(|(cluster, _)| self.target_key(cluster));
-        let under_way = under_way.map(|target| Key::of(&**target)).chain(pinned).collect();
+        let awaited = self.awaited(&rollout, &reading, &plan);
         let wake_at = self.carry_out(&rollout, plan, reading).await?;
         self.holdings.sweep();
-        // A pass costs as much as the fleet is large. Resting in proportion gathers many changes into the next.
-        if planning > Duration::from_millis(1) {
-            let rest = |times: u32| (planning * times).min(STATUS_INTERVAL * 2);
-            let (short, long) = (began + planning + rest(3).min(STATUS_INTERVAL), Instant::now() + rest(20));
-            match rollout.spec.strategy.mode {
-                Mode::Batch if !Vec::is_empty(&under_way) && self.status.clusters_omitted > Some(0) => {
-                    drop(timeout_at(long, self.until_ended(under_way)).await)
-                }
-                _ => sleep_until(short).await,
-            }
-        }
+        self.rest(began, planning, awaited).await;
         Ok(wake_at)
+    }
+
+    /// The turns that a large rollout's next batch waits for.
+    fn awaited(&self, rollout: &ClusterGroupRollout, reading: &Reading, plan: &Plan) -> Vec<Key> {
+        let status = plan.status.as_ref().unwrap_or(&self.status);
+        if rollout.spec.strategy.mode != Mode::Batch || status.clusters_omitted <= Some(0) {
+            return Vec::new();
+        }
+        let under_way = reading.targets.iter().filter(|target| target.state() == State::InProgress);
+        let pinned = plan.pins.iter().map(|(cluster, _)| self.target_key(cluster));
+        under_way.map(|target| Key::of(&**target)).chain(pinned).collect()
+    }
+
+    /// A pass costs as much as the fleet is large. Resting in proportion gathers many changes into the next.
+    async fn rest(&self, began: Instant, planning: Duration, awaited: Vec<Key>) {
+        if planning <= Duration::from_millis(1) {
+            return;
+        }
+        match awaited.is_empty() {
+            true => sleep_until(began + planning + (planning * 3).min(STATUS_INTERVAL)).await,
+            false => drop(timeout((planning * 20).min(STATUS_INTERVAL * 2), self.until_ended(awaited)).await),
+        }
     }
 
     /// Returns when these turns have all ended, or the one that is waited for has failed. No batch can start sooner.

@@ -58,7 +58,8 @@ fn record_a_release() {
             secret("motto", json!({"motto": "$(cluster.variables.motto)"})),
             deployment("web", &revision.to_string()),
         ];
-        fleet.hub.apply(&[fleet.policy("web", &manifests), rollout_to("web", &MEMBERS)]);
+        let rollout = with_spec(rollout_to("web", &MEMBERS), json!({"backup": {}, "preCache": {}}));
+        fleet.hub.apply(&[fleet.policy("web", &manifests), rollout]);
         fleet.wait_for("web", revision, "Succeeded");
     }
     fleet.operator.process.kill().unwrap();
@@ -102,6 +103,11 @@ fn is_taken_over(release: &str) {
     assert_eq!(starts_nothing(&mut fleet, "Succeeded")["revision"], 2);
     fleet.hub.wait_for("rollouttargets/web.spoke1", |it| it["metadata"]["finalizers"][0] == "tranche.dev/finalizer");
 
+    if fleet.hub.get("clustergrouprollouts/web")["spec"]["backup"].is_object() {
+        let diff = fleet.tranche("restore web --cluster spoke1 --dry-run").ok();
+        assert!(diff.contains("before revision 2") && diff.contains("+  name: only-1"), "{diff}");
+    }
+
     // This opens the older revision, and deletes by the inventory and the marks.
     assert_eq!(roll_back(&fleet), 1);
     assert_eq!(fleet.tags()[..2], ["1", "1"]);
@@ -122,4 +128,9 @@ fn what_0_2_0_stored_is_taken_over() {
 #[test]
 fn what_0_3_0_stored_is_taken_over() {
     is_taken_over("0.3.0");
+}
+
+#[test]
+fn what_0_4_0_stored_is_taken_over() {
+    is_taken_over("0.4.0");
 }
