@@ -30,6 +30,16 @@ pub struct Desired<'a> {
     pub writer: Writer<'a>,
 }
 
+impl Desired<'_> {
+    /// A refusal, with what to do if it is only of the change.
+    pub(crate) fn with_hint(&self, mut refusal: Trouble) -> Trouble {
+        if refusal.immutable && !self.replace {
+            refusal.message += &format!(". To have it made anew, annotate it {}: \"true\"", marks::REPLACE);
+        }
+        refusal
+    }
+}
+
 /// Some paths, and what makes a manifest (the first value) have a live object's values at them.
 pub type Retain<'a> = (&'a [String], fn(&Value, &Value, &[String]) -> Value);
 
@@ -141,10 +151,7 @@ impl Session {
             Err(CallError::Trouble(mut trouble)) if invalid => {
                 trouble.immutable =
                     trouble.immutable || (desired.replace && self.would_create(resource, id, desired).await);
-                if trouble.immutable && !desired.replace {
-                    trouble.message += &format!(". To have it made anew, annotate it {}: \"true\"", marks::REPLACE);
-                }
-                Err(trouble.into())
+                Err(desired.with_hint(trouble).into())
             }
             outcome => outcome,
         }

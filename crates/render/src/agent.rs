@@ -1,6 +1,6 @@
 //! What a cluster cannot be given through an Open Cluster Management agent.
 
-use tranche_api::{DriftMode, Existing, Reason, Treatment, Trouble, marks};
+use tranche_api::{DriftMode, Existing, Reason, Treatment, Trouble, marks, sent_bytes};
 
 use crate::{Object, RenderedPolicy};
 
@@ -41,8 +41,9 @@ fn beyond(policy: &RenderedPolicy, object: &Object) -> Option<&'static str> {
         _ if !object.retain.is_empty() => "drift.retain",
         _ if policy.checks.of(id).is_some() => "a health check",
         _ if manifest["metadata"]["annotations"][marks::APPROVE_CSV].is_string() => marks::APPROVE_CSV,
+        _ if manifest["metadata"]["generateName"].is_string() => "generateName",
         _ if life.is_some_and(|seconds| seconds < LEAST_JOB_SECONDS) => "a ttlSecondsAfterFinished under 60",
-        _ if manifest.to_string().len() > MOST_BYTES => "an object of more than 498 KiB",
+        _ if sent_bytes(&manifest.to_string()) > MOST_BYTES => "an object of more than 498 KiB",
         _ => return None,
     })
 }

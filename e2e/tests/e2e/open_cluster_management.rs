@@ -49,10 +49,13 @@ fn a_mixed_fleet_rolls_out_halts_and_is_removed() {
     let plan = rollout(
         "web",
         json!({"clusterSelector": {"matchLabels": {"du": null, "site": "far"}}, "clusters": ["spoke3"],
-        "strategy": strategy, "deletionPolicy": "Delete"}),
+        "strategy": strategy, "deletionPolicy": "Delete", "preCache": {}}),
     );
     fleet.hub.apply(&[fleet.web("1"), plan]);
-    assert_eq!(each(&fleet.wait_for("web", 1, "Succeeded"), "readiness"), ["Ready"; 3]);
+    let status = fleet.wait_for("web", 1, "Succeeded");
+    assert_eq!(each(&status, "readiness"), ["Ready"; 3]);
+    let pulled: Vec<_> = each(&status, "preCache").iter().map(|it| it.contains("skipped")).collect();
+    assert_eq!(pulled, [true, true, false]);
     assert_eq!(fleet.tags(), ["1", "1", "1", "-", "-", "-"]);
     assert_eq!(fleet.spoke(2).get("deployments/web")["status"]["availableReplicas"], 2);
     first.wait_for_works(2);
@@ -183,6 +186,40 @@ fn only_what_tranche_made_is_deleted_and_an_object_has_one_owner() {
     fleet.hub.kubectl("delete fcl ocm-owner-1");
     managed.wait_for_works(0);
     assert!(member.has("configmaps/moves") && member.has("jobs/once"));
+}
+
+#[test]
+fn an_agent_left_to_itself_takes_nobodys_object_and_lands_no_revision_that_was_rolled_back() {
+    let (fleet, _release) = begin("ocm-alone");
+    let (mut managed, member) = (join(&fleet, 1), fleet.spoke(1));
+    member.apply(&[namespace(fleet.name)]);
+    let release = |objects: &[Value]| fleet.hub.apply(&[fleet.policy("web", objects)]);
+    let typed = |type_: &str| with(secret("login", json!({})), json!({"type": type_}));
+    release(&[config_map("late", "1"), typed("Opaque")]);
+    fleet.hub.apply(&[rollout_to("web", &[&managed.name])]);
+    fleet.wait_for("web", 1, "Succeeded");
+
+    release(&[config_map("late", "1"), typed("example.com/refused")]);
+    fleet.wait_for_message("web", "To have it made anew");
+    fleet.tranche("rollback web").ok();
+    fleet.wait_for_status("web", |status| status["phase"] == "RolledBack");
+    assert!(!json!(managed.works()).to_string().contains(r#""type":"example.com/refused""#));
+
+    release(&[config_map("late", "1"), typed("Opaque"), with(config_map("never", "1"), json!({"typo": 1}))]);
+    fleet.wait_for("web", 3, "TooManyFailures");
+    assert_eq!(fleet.tranche("drift web -o json").ok().trim(), "[]");
+
+    managed.stop_agent();
+    member.kubectl("delete configmap late");
+    member.apply(&[config_map("late", "mine")]);
+    release(&[config_map("late", "2"), typed("Opaque")]);
+    managed.hub.wait_for("manifestworks", |list| list.to_string().contains(r#""value":"2""#));
+    managed.start_agent();
+    fleet.wait_for("web", 4, "Succeeded");
+    member.wait_for("configmaps/late", |it| it["metadata"]["annotations"]["tranche.dev/created"].is_null());
+    release(&[typed("Opaque")]);
+    fleet.wait_for("web", 5, "Succeeded");
+    assert_eq!(member.get("configmaps/late")["data"]["value"], "2");
 }
 
 #[test]
@@ -323,7 +360,7 @@ fn an_upgrade_and_an_operator_are_waited_for_through_feedback() {
     fleet.hub.kubectl("delete cgr up --timeout=90s");
     managed.wait_for_works(0);
     let spec = member.kubectl("get clusterversion version -o jsonpath={.spec}");
-    assert_eq!(spec, r#"{"channel":"stable","desiredUpdate":{"version":"4.19.1"}}"#);
+    assert_eq!(spec, r#"{"channel":"stable","desiredUpdate":{"force":false,"image":"","version":"4.19.1"}}"#);
     assert_eq!(
         member.kubectl("get subscriptions,clusterserviceversions -o jsonpath={.items[*].metadata.name}"),
         "ptp.v1"

@@ -7,6 +7,10 @@ use tranche_api::Trouble;
 use super::{BORN, Found, RECORD, Record, Stage, Work, feedback};
 use crate::{Judge, live, refusal};
 
+/// How an API server says that a field cannot be changed.
+const FIXED: [&str; 4] =
+    ["is immutable", "cannot change roleRef", "may not change once set", "updates to statefulset spec"];
+
 impl Work {
     /// `None` if it is not one of tranche's, or is of a newer release.
     pub fn read(work: &Value, judge: Judge) -> Option<Self> {
@@ -22,6 +26,7 @@ impl Work {
                 let (object, is_fresh) = feedback::object(values, record.serial);
                 let mut live = live::reduce(&record.resource(&record.plural, true), &object, judge);
                 live.created |= record.stage == Stage::Creating && object["metadata"]["labels"][BORN] == "true";
+                live.created &= record.born.as_ref().is_none_or(|uid| *uid == live.uid);
                 live.labelled = record.stage != Stage::Looking;
                 Found::Object(Box::new(live), is_fresh)
             }
@@ -60,7 +65,9 @@ fn trouble(condition: &Value, sensitive: bool) -> Trouble {
     };
     let status: Status =
         serde_json::from_value(json!({"code": code, "message": said, "details": details})).unwrap_or_default();
-    refusal::trouble(&status, sensitive)
+    // No dry run can tell whether it would do as a new object. Several faults come in brackets, and one may be another.
+    let is_change = |(field, words): (&str, &str)| !field.starts_with('[') && FIXED.iter().any(|it| words.contains(it));
+    Trouble { immutable: invalid.is_some_and(is_change), ..refusal::trouble(&status, sensitive) }
 }
 
 #[cfg(test)]
@@ -79,6 +86,13 @@ mod tests {
             refused(r#"Deployment.apps "a" is invalid: spec.selector: Invalid value: {}: field is immutable"#, false);
         assert!(immutable.immutable && immutable.lasting && immutable.message.starts_with("spec.selector: "));
         assert_eq!(refused(r#"pods "a" is forbidden: User "b" cannot patch"#, false).reason, Reason::Forbidden);
+        let also_invalid =
+            r#"Deployment.apps "a" is invalid: [spec.replicas: Invalid value: -1, spec.selector: field is immutable]"#;
+        assert!(!refused(also_invalid, false).immutable);
+        assert!(
+            refused(r#"RoleBinding "a" is invalid: roleRef: Invalid value: {}: cannot change roleRef"#, false)
+                .immutable
+        );
         assert!(!refused("dial tcp: connection refused", false).lasting);
         for words in [
             r#"Secret "a" is invalid: data[k]: Invalid value: "hunter2""#,

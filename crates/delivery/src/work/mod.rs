@@ -78,6 +78,9 @@ struct Record {
     manager: String,
     /// The object that is to be deleted.
     uid: String,
+    /// Once it is known: the UID of the object that tranche created, or empty if it created none. The agent puts the
+    /// manifest's marks on whatever has the name, so they cannot say.
+    born: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +126,11 @@ impl Work {
         matches!(self.record.stage, Stage::Discovering | Stage::Looking)
     }
 
+    /// The digest of the manifest that the member refuses, and that the agent goes on trying.
+    pub fn refused_digest(&self) -> Option<&str> {
+        (self.refusal.is_some() && self.record.stage == Stage::Holding).then_some(&self.record.digest)
+    }
+
     /// What it knows of a kind, unless it is about another or only asks.
     pub fn resource(&self, group: &str, version: &str, kind: &str) -> Option<Resource> {
         let record = &self.record;
@@ -157,7 +165,7 @@ mod tests {
         {
             let stored: Value = json!({"stage": stage, "serial": 5, "owner": "fleet/web", "cluster": "edge-1", "occasion": "2",
                 "group": "apps", "version": "v1", "kind": "Deployment", "plural": "deployments", "namespace": "shop",
-                "name": "web", "digest": "d", "revision": 4, "sensitive": true, "patch": true, "manager": "m", "uid": "u"});
+                "name": "web", "digest": "d", "revision": 4, "sensitive": true, "patch": true, "manager": "m", "uid": "u", "born": "b"});
             let record: Record = serde_json::from_value(stored.clone()).unwrap();
             assert_eq!(
                 (json!(record), &*name_of(&record.id())),

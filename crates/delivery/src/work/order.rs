@@ -108,7 +108,7 @@ impl Sender<'_> {
         if let Some(refusal) =
             work.refusal.as_ref().filter(|_| before.digest == desired.digest && before.occasion == self.occasion)
         {
-            return Err(refusal.clone().into());
+            return Err(desired.with_hint(refusal.clone()).into());
         }
         let patch = desired.treatment == Treatment::Patch;
         let created = !patch && seen.is_some_and(|seen| seen.created);
@@ -120,7 +120,8 @@ impl Sender<'_> {
         };
         let stage = if seen.is_some() { Stage::Holding } else { Stage::Creating };
         let (digest, revision, sensitive) = (desired.digest.into(), desired.writer.revision, desired.sensitive);
-        let record = Record { digest, revision, sensitive, patch, manager, ..self.record(stage, resource, id) };
+        let born = seen.map(|seen| if created { seen.uid.clone() } else { String::new() });
+        let record = Record { digest, revision, sensitive, patch, manager, born, ..self.record(stage, resource, id) };
         let mut manifest = marked(id, desired, None, created);
         // Someone may have made it since the agent looked, such as a new Namespace's account.
         let if_created = (stage == Stage::Creating).then(|| format!(".metadata.labels.{BORN}"));
@@ -152,16 +153,21 @@ impl Work {
         Record { stage, ..self.record.clone() }.bare(Some(self), fields)
     }
 
-    /// From `Creating` to `Holding`, once it is known whether tranche has `created` the object.
-    pub(super) fn hold(&self, created: bool) -> Edit {
-        let mark = tranche_api::pointer::escape(marks::CREATED);
+    /// From `Creating` to `Holding`, once it is known whether tranche has created the object.
+    pub(super) fn hold(&self, live: &LiveObject) -> Edit {
+        let born = Some(if live.created { live.uid.clone() } else { String::new() });
         let mut operations = vec![
-            Record { stage: Stage::Holding, ..self.record.clone() }.stored(),
+            Record { stage: Stage::Holding, born, ..self.record.clone() }.stored(),
             set(STRATEGY, server_side(&self.record.manager, None)),
-            json!({"op": "remove", "path": format!("{MANIFEST}/metadata/labels/{BORN}")}),
+            remove(&format!("{MANIFEST}/metadata/labels/{BORN}")),
         ];
-        operations.extend(created.then(|| set(&format!("{MANIFEST}/metadata/annotations/{mark}"), "true".into())));
+        operations.extend(live.created.then(|| set(&created_mark(), "true".into())));
         Edit::Patch(operations)
+    }
+
+    /// Stops marking the object as tranche's to delete: another has taken its place.
+    pub(super) fn disclaim(&self) -> Edit {
+        Edit::Patch(vec![Record { born: Some(String::new()), ..self.record.clone() }.stored(), remove(&created_mark())])
     }
 
     /// From `Holding` to `Finished`.
@@ -233,6 +239,14 @@ impl Record {
 
 fn set(path: &str, value: Value) -> Value {
     json!({"op": "add", "path": path, "value": value})
+}
+
+fn remove(path: &str) -> Value {
+    json!({"op": "remove", "path": path})
+}
+
+fn created_mark() -> String {
+    format!("{MANIFEST}/metadata/annotations/{}", tranche_api::pointer::escape(marks::CREATED))
 }
 
 fn read_only() -> Value {

@@ -73,7 +73,12 @@ impl Work {
             (Stage::Releasing, _) if is_done => Some(Edit::Delete),
             (Stage::Deleting | Stage::Disowning | Stage::Releasing, _) => None,
             _ if is_abandoned => Some(Edit::Delete),
-            (Stage::Creating, _) => self.applied().map(|live| self.hold(live.created)),
+            (Stage::Creating, _) => self.applied().map(|live| self.hold(live)),
+            (Stage::Holding, Found::Object(live, true))
+                if record.born.as_ref().is_some_and(|uid| !uid.is_empty() && *uid != live.uid) =>
+            {
+                Some(self.disclaim())
+            }
             // Or the agent would create it.
             (Stage::Holding, _) if record.patch && is_gone => Some(self.on_to(Stage::Looking, fields)),
             (Stage::Holding, _) if record.id().is_job() => {

@@ -139,6 +139,11 @@ impl Dealings<'_> {
         })
     }
 
+    /// The digest of a refused manifest that the agent goes on trying for an object.
+    pub fn refused_digest(&self, id: &ObjectId) -> Option<String> {
+        self.read(work::name_of(id)).1?.work.as_ref()?.refused_digest().map(str::to_owned)
+    }
+
     /// Asks about an object that has no work. Returns why there is no answer yet.
     pub async fn look(&self, resource: &Resource, id: &ObjectId) -> Trouble {
         let (key, stored) = self.read(work::name_of(id));

@@ -60,6 +60,10 @@ pub async fn observe<'a>(
                 Sight::Present(Arc::new(live))
             }
             Some((Shown::Present(mut live), only_looks)) => {
+                // It is as it is wanted only until the member takes that manifest, so the work has to be written again.
+                if observed.objects.get(&id).is_some_and(|wanted| live.digest.as_ref() == Some(&wanted.digest)) {
+                    live.digest = agent.refused_digest(&id).or(live.digest);
+                }
                 if let Some(companion) = live.verdict.companion.clone().filter(|_| !only_looks) {
                     live.verdict = held_back(&live.verdict, &companion, verdict_on(agent, &companion).await);
                 }

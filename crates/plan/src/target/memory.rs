@@ -71,7 +71,8 @@ impl Memory {
                 (Some(other), ..) if other != owner => drop(self.seen.remove(id)),
                 (_, Some(digest), Some(seen))
                     if (&seen.uid, &seen.digest, seen.created) == (&live.uid, digest, live.created) => {}
-                (Some(_), Some(digest), _) if !live.terminating => {
+                // One that has only been sent to an agent has no UID yet, and may never exist.
+                (Some(_), Some(digest), _) if !live.terminating && !live.uid.is_empty() => {
                     self.seen.insert(
                         id.clone(),
                         Seen { uid: live.uid.clone(), digest: digest.clone(), created: live.created, leaving: false },
