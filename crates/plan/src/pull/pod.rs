@@ -80,7 +80,12 @@ pub fn pod(
 pub enum Outcome {
     Pulling,
     Pulled,
-    Failed { cause: String, lasting: bool },
+    Failed {
+        cause: String,
+        lasting: bool,
+    },
+    /// The kubelet has refused or evicted it, as when the node is full.
+    TurnedAway(String),
 }
 
 pub fn outcome(pod: &Value) -> Outcome {
@@ -93,10 +98,13 @@ pub fn outcome(pod: &Value) -> Outcome {
         _ if !text(&container["imageID"]).is_empty() || PAST_THE_PULL.contains(&reason) => Outcome::Pulled,
         "InvalidImageName" | "SignatureValidationFailed" | "ErrImageNeverPull" => failed(reason, message, true),
         "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" | "ImageInspectError" => {
-            failed(reason, message, VERDICTS.iter().any(|words| message.to_lowercase().contains(words)))
+            // CRI-O puts its mirrors' errors first, in brackets. A mirror need not have everything.
+            let last = message.rsplit("]): ").next().unwrap_or(message).to_lowercase();
+            failed(reason, message, VERDICTS.iter().any(|words| last.contains(words)))
         }
-        // The kubelet has turned it away or evicted it, as when the node is full.
-        _ if status["phase"] == "Failed" => failed(text(&status["reason"]), text(&status["message"]), false),
+        _ if status["phase"] == "Failed" => {
+            Outcome::TurnedAway(format!("{}: {}", text(&status["reason"]), text(&status["message"])))
+        }
         _ => Outcome::Pulling,
     }
 }

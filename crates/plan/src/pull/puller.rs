@@ -57,6 +57,8 @@ pub struct Puller {
     setbacks: HashMap<String, Setback>,
     /// The namespaces whose quota takes only pods that state their size.
     sized: HashSet<String>,
+    /// The nodes that keep turning pods away, each with the namespace of those pods.
+    unwilling: HashSet<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -94,6 +96,7 @@ impl Puller {
             pulled: HashMap::new(),
             setbacks: HashMap::new(),
             sized: HashSet::new(),
+            unwilling: HashSet::new(),
         }
     }
 
@@ -146,11 +149,27 @@ impl Puller {
         self.setbacks.insert(pod.to_owned(), Setback { cause, tries, since, again_at, is_final: lasting || is_spent });
     }
 
+    fn could_run(&self, node: &Node, want: usize) -> bool {
+        let (want, access) = &self.wants[want];
+        let is_it = |(name, namespace): &(String, String)| *name == node.name && *namespace == access.namespace;
+        node.is_ready && want.placement.admits(node) && !self.unwilling.iter().any(is_it)
+    }
+
+    /// The workload would be scheduled elsewhere, so the node is left out in the end, unless there is nowhere else.
+    fn turned_away(&mut self, node: &str, pull: &Pull, cause: String, now: Timestamp) {
+        self.set_back(&pull.pod, cause, false, now);
+        let is_final = self.setbacks.get(&pull.pod).is_some_and(|setback| setback.is_final);
+        if is_final && self.nodes.values().any(|other| other.name != node && self.could_run(other, pull.want)) {
+            self.unwilling.insert((node.to_owned(), self.wants[pull.want].1.namespace.clone()));
+            self.queues = None;
+        }
+    }
+
     fn queue(&self, node: &Node) -> VecDeque<Pull> {
         let mut images = HashSet::new();
         let has = |want: &Want| self.pulled.get(&want.image).is_some_and(|nodes| nodes.contains(&node.name));
         let due = (self.wants.iter().enumerate())
-            .filter(|(_, (want, _))| !has(want) && want.placement.admits(node) && images.insert(&want.image));
+            .filter(|(index, (want, _))| !has(want) && self.could_run(node, *index) && images.insert(&want.image));
         let pull = |(index, (want, access)): (usize, &(Want, Access))| {
             let key = (&self.mark, &node.name, &want.image, &access.namespace, &access.account, &access.secrets);
             Pull { pod: format!("tranche-pre-cache-{}", digest(&key)), want: index }
@@ -177,6 +196,7 @@ impl Puller {
             match self.pods.get(&pull.pod).map(|pod| pod.outcome.clone()) {
                 None | Some(Outcome::Pulling) => continue,
                 Some(Outcome::Failed { cause, lasting }) => self.set_back(&pull.pod, cause, lasting, now),
+                Some(Outcome::TurnedAway(cause)) => self.turned_away(node, pull, cause, now),
                 Some(Outcome::Pulled) => {
                     self.pulled.entry(self.wants[pull.want].0.image.clone()).or_default().insert(node.clone());
                     self.setbacks.remove(&pull.pod);
@@ -244,11 +264,15 @@ impl Puller {
         let mut message = tally(pulled, all.len());
         match all.len() - left.len() - pulled {
             0 => {}
-            unplaced => message += &format!("; no ready node could run {unplaced}"),
+            unplaced => message += &format!("; no ready node could run {}", count(unplaced, "image")),
         }
         match self.nodes.values().filter(|node| !node.is_ready).count() {
             0 => {}
             unready => message += &format!("; left out {} not ready", count(unready, "node")),
+        }
+        match self.unwilling.iter().map(|(node, _)| node).collect::<HashSet<_>>().len() {
+            0 => {}
+            unwilling => message += &format!("; left out {} that refused its pods", count(unwilling, "node")),
         }
         if let Some((node, pull)) = self.front().find(|(_, pull)| self.setbacks.contains_key(&pull.pod)) {
             message += &format!("; trying again on {node}: {}", self.describe(pull));

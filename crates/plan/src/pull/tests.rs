@@ -155,7 +155,9 @@ fn a_container_that_cannot_start_has_its_image_and_an_evicted_one_does_not() {
     assert_eq!(of(waiting("ContainerCreating", "")), Outcome::Pulling);
     let evicted =
         json!({"phase": "Failed", "reason": "Evicted", "containerStatuses": ended("ContainerStatusUnknown", "")});
-    assert!(matches!(of(evicted), Outcome::Failed { lasting: false, .. }));
+    assert!(matches!(of(evicted), Outcome::TurnedAway(_)));
+    let mirrored = "(Mirrors also failed: [near/web:1: manifest unknown]): far/web:1: i/o timeout";
+    assert!(matches!(of(waiting("ErrImagePull", mirrored)), Outcome::Failed { lasting: false, .. }));
     assert!(matches!(of(waiting("ErrImagePull", "lookup a: no such host")), Outcome::Failed { lasting: false, .. }));
     assert!(matches!(of(waiting("ErrImagePull", "manifest unknown")), Outcome::Failed { lasting: true, .. }));
 }
@@ -203,7 +205,7 @@ fn a_node_that_goes_down_is_left_out_and_said_to_be() {
     puller.see_node(&json!({"metadata": {"name": "a"}}), true);
     assert!(matches!(puller.next(NOW), Next::Delete(..)));
     assert_eq!(puller.next(NOW), Next::Done);
-    assert_eq!(puller.progress(), "0 of 1 image; no ready node could run 1; left out 1 node not ready");
+    assert_eq!(puller.progress(), "0 of 1 image; no ready node could run 1 image; left out 1 node not ready");
 }
 
 #[test]
@@ -212,4 +214,36 @@ fn an_image_out_of_a_secret_is_never_named() {
     let Next::Create(pod) = puller.next(NOW) else { panic!("no pod is created") };
     puller.refused(&pod, Trouble::lasting(Reason::Rejected, "hunter2:1 is not signed"), NOW);
     assert_eq!(puller.next(NOW), Next::Failed("cannot pull an image of App shop/web: Rejected".into()));
+}
+
+#[test]
+fn placeholders_and_patterns_are_no_images() {
+    let object = running(&[" ", "auto", "!*:latest", "{{ request.image }}", "[::1]:5000/web:1@sha256:0a"]);
+    assert_eq!(images(&wanted(json!({}), &[object], &[])), ["[::1]:5000/web:1@sha256:0a in shop"]);
+}
+
+#[test]
+fn a_node_that_turns_pods_away_is_left_out_unless_it_is_the_last() {
+    let ending = |full: &[&str]| {
+        let (mut puller, mut now) = (puller(running(&["web:1"])), NOW);
+        puller.see_node(&node("b", json!({}), json!([])), true);
+        loop {
+            match puller.next(now) {
+                Next::Create(mut pod) => {
+                    pod["metadata"]["uid"] = json!(format!("{}{now}", pod["metadata"]["name"]));
+                    pod["status"] = match full.contains(&text(&pod["spec"]["nodeName"])) {
+                        true => json!({"phase": "Failed", "reason": "OutOfpods", "message": "it is full"}),
+                        false => waiting("CreateContainerError", ""),
+                    };
+                    puller.see_pod(&pod, true, now);
+                }
+                Next::Delete(..) => {}
+                Next::Wait(until) => now = until,
+                Next::Done => return puller.progress(),
+                Next::Failed(message) => return message,
+            }
+        }
+    };
+    assert_eq!(ending(&["a"]), "1 of 1 image; left out 1 node that refused its pods");
+    assert_eq!(ending(&["a", "b"]), "cannot pull web:1: OutOfpods: it is full");
 }

@@ -113,9 +113,14 @@ fn used_by(object: &Manifest, home: &str) -> Vec<Want> {
             concealed_as: None,
         }));
     }
-    wants.retain(|want| !want.image.is_empty());
+    wants.retain(|want| is_image(&want.image));
     wants.iter_mut().for_each(|want| want.concealed_as = object.sensitive.then(|| object.id.clone()));
     wants
+}
+
+/// Whether it is no placeholder, such as OpenShift's blank or Istio's `auto`, and no admission policy's pattern.
+fn is_image(text: &str) -> bool {
+    !matches!(text, "" | "auto") && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@+[]".contains(c))
 }
 
 /// Every pod spec, wherever in an object it is, so that a custom kind's counts too.

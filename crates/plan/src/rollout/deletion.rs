@@ -40,12 +40,13 @@ pub fn next(facts: &Facts) -> Plan {
         roster.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name()).collect();
 
     let sweeps: Vec<_> = precache::sweeps(facts).collect();
-    let unswept: Vec<_> = sweeps.iter().map(|errand| errand.cluster.clone()).collect();
+    // A suspended cluster is not swept, and so not waited for, but it is named.
+    let (is_sweeping, unswept) = (!sweeps.is_empty(), Vec::from_iter(facts.pulls.unswept.iter().cloned()));
     let mut plan = Plan { errands: Some(sweeps), ..Plan::default() };
     if left.is_empty() || (orphan && !roster.has_work()) {
         let deleted_at = facts.rollout.metadata.deletion_timestamp.as_ref().map_or(facts.now, |time| time.0);
         let swept_by = deleted_at.max(facts.watching_since).checked_add(RELEASE_TIMEOUT).unwrap_or(facts.now);
-        if !unswept.is_empty() && facts.now < swept_by {
+        if is_sweeping && facts.now < swept_by {
             return Plan { wake_at: Some(swept_by), ..plan };
         }
         plan.events.extend((!unswept.is_empty()).then(|| events::not_swept(&unswept)));

@@ -12,6 +12,9 @@ use super::{
 };
 use crate::{MESSAGE_BYTES, pull::tally};
 
+/// Between a failure and the progress of the next try.
+pub const AGAIN: &str = ". Trying again: ";
+
 fn is_on(facts: &Facts) -> bool {
     facts.rollout.spec.pre_cache.is_some() && facts.current().is_some() && !facts.is_rolled_back()
 }
@@ -34,11 +37,16 @@ pub fn judge(facts: &Facts, roster: &mut Roster) {
             (_, Some(News::Done(message))) => (State::Compliant, Some(message.clone())),
             (None, Some(News::Offline)) => (State::Skipped, Some("it did not answer".into())),
             _ if row.place != Place::Waiting => continue,
-            (Some(failure), _) => {
+            (Some(failure), news) => {
                 let message = one_line(&failure.message, MESSAGE_BYTES);
                 row.refusal = Some(Trouble::lasting(Reason::PreCacheFailed, &message));
                 row.place = Place::Refused;
-                (State::Failed, Some(message))
+                match news {
+                    Some(News::Pulling(again)) => {
+                        (State::Failed, Some(one_line(&format!("{message}{AGAIN}{again}"), 2 * MESSAGE_BYTES)))
+                    }
+                    _ => (State::Failed, Some(message)),
+                }
             }
             (_, Some(News::Pulling(message))) => (State::InProgress, Some(one_line(message, MESSAGE_BYTES))),
             (_, Some(News::Queued(images))) => (State::NotApplied, Some(tally(0, *images))),
@@ -141,7 +149,7 @@ fn admission(
         _ => false,
     };
     match failure {
-        None if is_unswept => Some(Admission::Interrupted),
+        None if is_unswept && !facts.rollout.spec.suspend => Some(Admission::Interrupted),
         _ if !is_running => None,
         None => Some(Admission::First),
         Some(failure) if failure.again_at <= facts.now || failure.retries < facts.run().retries => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{ClusterGroupRollout, FleetCluster, PreCacheRecord, Reason, State, digest};
 
-use super::{Facts, bits};
+use super::{Facts, bits, precache::AGAIN};
 
 /// Beyond this many clusters, the bits would crowd the failures out of a status.
 const MOST_BITS: usize = 12_000;
@@ -141,7 +141,8 @@ impl PullLog {
                 (true, true) => {
                     let mut groups = facts.status.failures.iter().filter(|it| it.reason == Reason::PreCacheFailed);
                     let only = groups.next().filter(|_| groups.next().is_none()).map(|group| group.message.clone());
-                    let message = said(State::Failed).or(only).unwrap_or("it cannot pull an image".into());
+                    let failure = said(State::Failed).and_then(|said| Some(said.split(AGAIN).next()?.to_owned()));
+                    let message = failure.or(only).unwrap_or("it cannot pull an image".into());
                     (None, Some(Failure { message, again_at: facts.now, wait: RETRY_WAITS.0, retries: 0 }))
                 }
             };

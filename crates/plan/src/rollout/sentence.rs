@@ -53,7 +53,7 @@ pub fn of<'a>(
             let faulty = match progress.failures.first() {
                 Some(group) if group.override_.is_some() => "override",
                 Some(group) if group.reason == Reason::GateFailed => "policy, the cluster or the gate",
-                Some(group) if group.reason == Reason::PreCacheFailed => "image, its pull Secret or the registry",
+                Some(group) if group.reason == Reason::PreCacheFailed => "image, or what keeps it from being pulled",
                 _ => "policy or the cluster",
             };
             let way_back = facts.status.stable_revision.is_some_and(|stable| stable < roster.revision);

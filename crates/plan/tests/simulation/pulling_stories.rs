@@ -111,6 +111,20 @@ fn no_pull_begins_before_a_dependency_or_while_suspended() {
 }
 
 #[test]
+fn a_suspended_rollout_pulls_no_new_revision_and_a_suspended_cluster_is_named_when_it_goes() {
+    let mut fleet = pulling(2, json!({}));
+    fleet.run_for("30m");
+    fleet.cluster("edge-2").spec.suspend = true;
+    fleet.spec().suspend = true;
+    fleet.edit("web");
+    fleet.run_for("1m");
+    assert_eq!(fleet.with_pods(), ["edge-2"]);
+    fleet.delete_rollout();
+    fleet.run_for("1m");
+    assert!(fleet.events.iter().any(|event| event.starts_with("NotSwept") && event.contains("edge-2")));
+}
+
+#[test]
 fn a_rollback_waits_for_no_pull_and_sweeps_them_away() {
     let mut fleet = pulling(4, json!({}));
     fleet.run_for("30m");
