@@ -140,5 +140,7 @@ fn the_examples_roll_out() {
     let fleet = Scenario::begin("examples");
     fleet.hub.kubectl("label fcl spoke1 spoke3 region=eu");
     fleet.hub.kubectl_with(&["apply", "-f", repository().join("examples").to_str().unwrap()], "").ok();
+    // It needs OpenShift, and has a test of its own.
+    fleet.hub.kubectl("delete cgr upgrade");
     fleet.hub.kubectl("wait --for=condition=Ready cgr --all --timeout=90s");
 }
