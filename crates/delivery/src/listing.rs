@@ -16,12 +16,10 @@ use crate::{
     client::{Incoming, Transport},
     discovery::escape,
     refusal,
-    session::{self, Answer, CALL_DEADLINE, not_kubernetes, silent, unreachable},
+    session::{self, Answer, CALL_DEADLINE, MOST_BYTES, not_kubernetes, silent, too_large, unreachable},
 };
 
 const PAGE: usize = 500;
-/// Several times the largest object that etcd holds.
-const MOST_EVENT_BYTES: usize = 16 << 20;
 
 /// What a member says of a kind.
 pub(crate) enum Event {
@@ -62,8 +60,8 @@ pub(crate) async fn follow(
                 partial.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
                     tell(event(&std::mem::take(&mut partial), &mut version)?);
-                } else if partial.len() > MOST_EVENT_BYTES {
-                    return Err((0, not_kubernetes()));
+                } else if partial.len() > MOST_BYTES {
+                    return Err((0, too_large()));
                 }
             }
         }
@@ -74,14 +72,19 @@ pub(crate) async fn follow(
 
 /// Returns the version that the list is of.
 async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(Event)) -> Result<String, Failure> {
-    let mut next = String::new();
+    let (mut next, mut limit) = (String::new(), PAGE);
     loop {
-        let path = format!("{path}&limit={PAGE}{next}");
-        let mut page =
-            match session::call(transport, Method::GET, &path, None, CALL_DEADLINE).await.map_err(|it| (0, it))? {
-                Answer::Done(_, page) => page,
-                Answer::Refused(status) => return Err(refused(&status)),
-            };
+        let path = format!("{path}&limit={limit}{next}");
+        let mut page = match session::call(transport, Method::GET, &path, None, CALL_DEADLINE).await {
+            Ok(Answer::Done(_, page)) => page,
+            Ok(Answer::Refused(status)) => return Err(refused(&status)),
+            // A page of large objects is asked for again, in parts.
+            Err(trouble) if trouble == too_large() && limit > 1 => {
+                limit = (limit / 4).max(1);
+                continue;
+            }
+            Err(trouble) => return Err((0, trouble)),
+        };
         let items = match page.get_mut("items").map(Value::take) {
             Some(Value::Array(items)) => items,
             Some(Value::Null) => Vec::new(),
@@ -132,7 +135,76 @@ fn event(line: &[u8], version: &mut String) -> Result<Event, Failure> {
 
 #[cfg(test)]
 mod tests {
+    use futures::{StreamExt, stream};
+    use http::{Request, Response};
+    use http_body_util::{Full, StreamBody};
+    use hyper::body::{Bytes, Frame};
+    use kube::client::Body;
+    use serde_json::json;
+
     use super::*;
+
+    fn whole(text: impl ToString) -> Incoming {
+        Full::from(text.to_string()).map_err(Into::into).boxed_unsync()
+    }
+
+    /// More than any limit should let through.
+    fn flood() -> Incoming {
+        let pieces = stream::repeat(Bytes::from(vec![b' '; 1 << 20])).take(64);
+        StreamBody::new(pieces.map(|piece| Ok(Frame::data(piece)))).boxed_unsync()
+    }
+
+    /// Follows a stand-in for a member, which answers by the query. Returns the objects listed, and why it ended.
+    async fn followed(answer: impl Fn(&str) -> Incoming + Clone + Send + Sync + 'static) -> (Vec<Value>, String) {
+        let member = tower::service_fn(move |request: Request<Body>| {
+            std::future::ready(Ok(Response::new(answer(request.uri().query().unwrap()))))
+        });
+        let mut listed = Vec::new();
+        let note = |event| match event {
+            Event::Listed(object) => listed.push(object),
+            Event::Current => listed.push("current".into()),
+            _ => {}
+        };
+        let Err((_, trouble)) = follow(&Transport::new(member), "/things?a=b", note).await;
+        (listed, trouble.message)
+    }
+
+    #[tokio::test]
+    async fn a_malformed_list_is_never_taken_for_a_complete_one() {
+        for page in [
+            "<html>",
+            "[]",
+            r#"{"metadata": {"resourceVersion": "1"}}"#,
+            r#"{"items": 1, "metadata": {"resourceVersion": "1"}}"#,
+            r#"{"items": []}"#,
+            r#"{"items": [], "metadata": {"resourceVersion": "1", "continue": "for ever"}}"#,
+        ] {
+            assert_eq!(followed(move |_| whole(page)).await, (vec![], not_kubernetes().message), "{page}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_list_or_an_event_that_is_too_large_is_given_up_on() {
+        let message = "the member's answer is larger than 32 MiB".to_owned();
+        assert_eq!(followed(|_| flood()).await, (vec![], message.clone()));
+        let empty = r#"{"items": null, "metadata": {"resourceVersion": "1"}}"#;
+        let found = followed(move |query| if query.contains("watch") { flood() } else { whole(empty) }).await;
+        assert_eq!(found, (vec![json!("current")], message));
+    }
+
+    #[tokio::test]
+    async fn a_page_that_is_too_large_is_asked_for_in_parts_from_where_it_began() {
+        let page =
+            |n, next| whole(json!({"items": [{"n": n}], "metadata": {"resourceVersion": "1", "continue": next}}));
+        let (listed, _) = followed(move |query| match query {
+            "a=b&limit=500" => page(1, "x"),
+            "a=b&limit=31&continue=x" => page(2, "y"),
+            "a=b&limit=31&continue=y" => page(3, ""),
+            _ => flood(),
+        })
+        .await;
+        assert_eq!(listed, [json!({"n": 1}), json!({"n": 2}), json!({"n": 3}), json!("current")]);
+    }
 
     #[test]
     fn a_line_is_an_event_or_ends_the_watch() {

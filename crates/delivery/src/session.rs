@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
 use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::{Config, client::Body, core::Status};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -35,6 +36,8 @@ const LONGEST_UNPROBED: Duration = Duration::from_secs(120);
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 /// A little over the 30 s that an admission webhook may take.
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(35);
+/// The most that is held of one answer or watch event. It is many times the largest object that etcd takes.
+pub(crate) const MOST_BYTES: usize = 32 << 20;
 
 /// A member that has answered.
 pub struct Session {
@@ -217,6 +220,10 @@ pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Trouble 
     Trouble::passing(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
 }
 
+pub(crate) fn too_large() -> Trouble {
+    Trouble::passing(Reason::Unreachable, format!("the member's answer is larger than {} MiB", MOST_BYTES >> 20))
+}
+
 pub(crate) fn silent() -> Trouble {
     Trouble::passing(Reason::Unreachable, "the member does not answer")
 }
@@ -251,8 +258,12 @@ pub(crate) async fn call(
 }
 
 pub(crate) async fn read(answer: Response<Incoming>) -> Result<Answer, Trouble> {
-    let (code, bytes) =
-        (answer.status(), answer.into_body().collect().await.map_err(|error| unreachable(&*error))?.to_bytes());
+    let code = answer.status();
+    // Unboxed, the compiler cannot tell that it is `Send`.
+    let body = Limited::new(answer.into_body(), MOST_BYTES).collect().boxed().await;
+    let bytes = body
+        .map_err(|error| if error.is::<LengthLimitError>() { too_large() } else { unreachable(&*error) })?
+        .to_bytes();
     if code.is_success() {
         return serde_json::from_slice(&bytes).map(|body| Answer::Done(code, body)).map_err(|_| not_kubernetes());
     }

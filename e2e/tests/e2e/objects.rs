@@ -212,3 +212,26 @@ fn nothing_that_the_operator_makes_carries_a_rollouts_labels_or_annotations() {
     ];
     assert!(made.iter().all(|object| object.is_object() && !object["metadata"].to_string().contains("argo-app")));
 }
+
+#[test]
+fn a_kind_whose_list_is_too_large_for_one_answer_is_still_followed() {
+    let fleet = Scenario::begin("large-list");
+    let member = fleet.spoke(1);
+    member.apply(&[namespace(fleet.name), schemaless_crd("large.example.com/v1", "Blob", "Namespaced")]);
+    member.kubectl("wait --for=condition=Established crd/blobs.large.example.com");
+    let blob = |name: &str, size| json!({"apiVersion": "large.example.com/v1", "kind": "Blob", "metadata": {"name": name}, "spec": {"data": "x".repeat(size)}});
+    let marked =
+        |name: String, size| with(blob(&name, size), json!({"metadata": {"labels": {"tranche.dev/managed": "true"}}}));
+    // The small ones fill the first page, so the size of a page changes in mid-list.
+    let small = (0..500).map(|number| marked(format!("a{number}"), 1));
+    let items: Vec<_> = small.chain((0..36).map(|number| marked(format!("b{number}"), 1_000_000))).collect();
+    member
+        .kubectl_with(&["create", "-f", "-"], json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string())
+        .ok();
+
+    fleet.hub.apply(&[fleet.policy("web", &[blob("ours", 1)]), rollout_to("web", &["spoke1"])]);
+    fleet.wait_for("web", 1, "Succeeded");
+    assert_eq!(member.kubectl("get blob/ours -o jsonpath={.spec.data}"), "x");
+    fleet.hub.kubectl("delete cgr web --timeout=60s");
+    member.kubectl("delete crd/blobs.large.example.com --wait=false");
+}
