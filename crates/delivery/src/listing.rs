@@ -19,7 +19,9 @@ use crate::{
     session::{self, Answer, CALL_DEADLINE, MOST_BYTES, not_kubernetes, silent, too_large, unreachable},
 };
 
-const PAGE: usize = 500;
+/// The objects in a page, and what is tried when that is too large. Each try that fails wastes [`MOST_BYTES`] of what may be
+/// a thin link, so the second already fits with etcd's usual limit of 1.5 MiB for an object.
+const PAGES: [usize; 3] = [500, 16, 1];
 
 /// What a member says of a kind.
 pub(crate) enum Event {
@@ -72,15 +74,15 @@ pub(crate) async fn follow(
 
 /// Returns the version that the list is of.
 async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(Event)) -> Result<String, Failure> {
-    let (mut next, mut limit) = (String::new(), PAGE);
+    let (mut next, mut limit) = (String::new(), PAGES[0]);
     loop {
         let path = format!("{path}&limit={limit}{next}");
         let mut page = match session::call(transport, Method::GET, &path, None, CALL_DEADLINE).await {
             Ok(Answer::Done(_, page)) => page,
             Ok(Answer::Refused(status)) => return Err(refused(&status)),
             // A page of large objects is asked for again, in parts.
-            Err(trouble) if trouble == too_large() && limit > 1 => {
-                limit = (limit / 4).max(1);
+            Err(trouble) if trouble == too_large() => {
+                limit = PAGES.into_iter().find(|smaller| *smaller < limit).ok_or((0, trouble))?;
                 continue;
             }
             Err(trouble) => return Err((0, trouble)),
@@ -198,8 +200,8 @@ mod tests {
             |n, next| whole(json!({"items": [{"n": n}], "metadata": {"resourceVersion": "1", "continue": next}}));
         let (listed, _) = followed(move |query| match query {
             "a=b&limit=500" => page(1, "x"),
-            "a=b&limit=31&continue=x" => page(2, "y"),
-            "a=b&limit=31&continue=y" => page(3, ""),
+            "a=b&limit=16&continue=x" => page(2, "y"),
+            "a=b&limit=16&continue=y" => page(3, ""),
             _ => flood(),
         })
         .await;
