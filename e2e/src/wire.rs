@@ -11,6 +11,7 @@ use hyper::{
     client::conn::http2,
 };
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use parking_lot::Mutex;
 use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -24,10 +25,33 @@ pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::CryptoProvider { kx_groups, ..rustls::crypto::ring::default_provider() })
 }
 
-/// The connection.
-#[derive(Clone)]
+type Sender = http2::SendRequest<Full<Bytes>>;
+
+/// Connects to a kubeconfig's `cluster`.
+async fn connect(cluster: &Value) -> Sender {
+    let (server, mut roots) = (cluster["server"].as_str().unwrap(), RootCertStore::empty());
+    let pem = BASE64_STANDARD.decode(cluster["certificate-authority-data"].as_str().unwrap()).unwrap();
+    roots.add(CertificateDer::from_pem_slice(&pem).unwrap()).unwrap();
+    let mut tls = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    tls.alpn_protocols = vec![b"h2".to_vec()];
+    let uri: Uri = server.parse().unwrap();
+    let socket = TcpStream::connect(uri.authority().unwrap().as_str()).await.unwrap();
+    socket.set_nodelay(true).unwrap();
+    let name = uri.host().unwrap().to_owned().try_into().unwrap();
+    let stream = tokio_rustls::TlsConnector::from(Arc::new(tls)).connect(name, socket).await.unwrap();
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await.unwrap();
+    tokio::spawn(connection);
+    sender
+}
+
+/// The connection. It is made again once it has closed, as it does on a real API server after 90 idle seconds.
 pub struct Wire {
-    sender: http2::SendRequest<Full<Bytes>>,
+    sender: Mutex<Sender>,
+    cluster: Value,
     server: String,
     authorization: String,
 }
@@ -35,25 +59,18 @@ pub struct Wire {
 impl Wire {
     /// Connects as a kubeconfig with one cluster and one token says.
     pub async fn open(kubeconfig: &Value) -> Self {
-        let cluster = &kubeconfig["clusters"][0]["cluster"];
-        let (server, mut roots) = (cluster["server"].as_str().unwrap(), RootCertStore::empty());
-        let pem = BASE64_STANDARD.decode(cluster["certificate-authority-data"].as_str().unwrap()).unwrap();
-        roots.add(CertificateDer::from_pem_slice(&pem).unwrap()).unwrap();
-        let mut tls = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        tls.alpn_protocols = vec![b"h2".to_vec()];
-        let uri: Uri = server.parse().unwrap();
-        let socket = TcpStream::connect(uri.authority().unwrap().as_str()).await.unwrap();
-        socket.set_nodelay(true).unwrap();
-        let name = uri.host().unwrap().to_owned().try_into().unwrap();
-        let stream = tokio_rustls::TlsConnector::from(Arc::new(tls)).connect(name, socket).await.unwrap();
-        let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await.unwrap();
-        tokio::spawn(connection);
+        let cluster = kubeconfig["clusters"][0]["cluster"].clone();
         let authorization = format!("Bearer {}", kubeconfig["users"][0]["user"]["token"].as_str().unwrap());
-        Self { sender, server: server.into(), authorization }
+        let (sender, server) = (Mutex::new(connect(&cluster).await), cluster["server"].as_str().unwrap().into());
+        Self { sender, cluster, server, authorization }
+    }
+
+    async fn sender(&self) -> Sender {
+        if self.sender.lock().is_closed() {
+            let sender = Box::pin(connect(&self.cluster)).await;
+            *self.sender.lock() = sender;
+        }
+        self.sender.lock().clone()
     }
 
     async fn send(&self, verb: &str, path: &str, body: String) -> (u16, Incoming) {
@@ -65,7 +82,7 @@ impl Wire {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.server));
         let request =
             request.header(header::AUTHORIZATION, &self.authorization).header(header::CONTENT_TYPE, content_type);
-        let answer = self.sender.clone().send_request(request.body(body.into()).unwrap()).await.unwrap();
+        let answer = self.sender().await.send_request(request.body(body.into()).unwrap()).await.unwrap();
         (answer.status().as_u16(), answer.into_body())
     }
 
