@@ -1,5 +1,7 @@
 //! The readiness of custom resources. The tests write the statuses that their controllers would.
 
+pub mod neighbours;
+
 use serde_json::{Value, json};
 use tranche_e2e::{Scenario, manifests::*, tranche};
 
@@ -21,8 +23,7 @@ fn object(group: &str, kind: &str, name: &str, size: u32) -> Value {
 }
 
 fn report(fleet: &Scenario, object: &str, status: Value) {
-    let patch = json!({"status": status}).to_string();
-    fleet.spoke(1).kubectl_with(&["patch", object, "--subresource=status", "--type=merge", "-p", &patch], "").ok();
+    neighbours::report(fleet.spoke(1), object, status);
 }
 
 fn checked(policy: Value, ready: &str) -> Value {

@@ -1,6 +1,7 @@
 //! Restoring the hub, and upgrading the operator.
 
 mod backups;
+mod every_feature;
 mod releases;
 
 use serde_json::{Value, json};

@@ -1,10 +1,6 @@
 //! What each release stored, on the hub and on members, under today's operator.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{fs, path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 use tranche_e2e::{Cluster, Operator, Scenario, manifests::*, repository};
@@ -13,7 +9,7 @@ use super::{roll_back, starts_nothing};
 
 const MEMBERS: [&str; 2] = ["spoke1", "spoke2"];
 
-fn fixture(release: &str) -> PathBuf {
+pub fn fixture(release: &str) -> PathBuf {
     repository().join(format!("e2e/tests/fixtures/{release}.json"))
 }
 
@@ -25,7 +21,7 @@ fn begin(release: &str) -> Scenario {
 }
 
 /// Objects, without what the server makes anew. The statuses of tranche's own are kept.
-fn dump(cluster: &Cluster, words: &str) -> Vec<Value> {
+pub fn dump(cluster: &Cluster, words: &str) -> Vec<Value> {
     let list: Value = serde_json::from_str(&cluster.kubectl(&format!("get {words} -o json"))).unwrap();
     let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": null});
     let metadata = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "annotations": annotations});
@@ -36,14 +32,19 @@ fn dump(cluster: &Cluster, words: &str) -> Vec<Value> {
     list["items"].as_array().unwrap().iter().map(clean).collect()
 }
 
+/// The binary that `TRANCHE_RELEASE` names, and its version.
+pub fn released() -> (PathBuf, String) {
+    let binary = std::env::var("TRANCHE_RELEASE").expect("TRANCHE_RELEASE is not set");
+    let version = String::from_utf8(Command::new(&binary).arg("--version").output().unwrap().stdout).unwrap();
+    (binary.into(), version.trim().strip_prefix("tranche ").unwrap().into())
+}
+
 #[test]
 #[ignore = "writes the fixture of the released binary that TRANCHE_RELEASE names"]
 fn record_a_release() {
-    let binary = std::env::var("TRANCHE_RELEASE").expect("TRANCHE_RELEASE is not set");
-    let version = String::from_utf8(Command::new(&binary).arg("--version").output().unwrap().stdout).unwrap();
-    let release = version.trim().strip_prefix("tranche ").unwrap();
-    let mut fleet = begin(release);
-    let program = (Path::new(&binary), &*Operator::kubeconfig(fleet.hub.sandbox));
+    let (binary, release) = released();
+    let mut fleet = begin(&release);
+    let program = (&*binary, &*Operator::kubeconfig(fleet.hub.sandbox));
     fleet.operator = Operator::start_as(fleet.hub.sandbox, program, fleet.name, &[]);
     for member in MEMBERS {
         let spec = json!({"variables": {"site": member}, "variablesFrom": [{"secretRef": {"name": "site"}}]});
@@ -77,10 +78,10 @@ fn record_a_release() {
     };
     let members: Vec<_> = fleet.members[..MEMBERS.len()].iter().map(owned).collect();
     let stored = json!({"hub": hub.map(|words| dump(&fleet.hub, words)).concat(), "members": members});
-    fs::write(fixture(release), format!("{stored:#}\n")).unwrap();
+    fs::write(fixture(&release), format!("{stored:#}\n")).unwrap();
 }
 
-fn load(cluster: &Cluster, objects: &Value) {
+pub fn load(cluster: &Cluster, objects: &Value) {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
     let apply = ["apply", "--server-side", "--force-conflicts", "--field-manager=tranche", "-f", "-"];
     cluster.kubectl_with(&apply, list).ok();
