@@ -1,14 +1,13 @@
-FROM rust:1.95-bookworm AS build
-WORKDIR /source
-COPY . .
-RUN cargo build --locked --release --package tranche
-
-# glibc and the system's root certificates, with no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /source/target/release/tranche /usr/local/bin/tranche
-COPY LICENSE /usr/share/doc/tranche/LICENSE
+# Build this with scripts/build-image, which first builds tranche and makes the two folders that are copied here.
+FROM scratch
+# The programs, their shared libraries and the root certificates. There is no shell.
+COPY rootfs/ /
+COPY --chown=65532:65532 home/ /home/
+ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
+    SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 # By number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
+WORKDIR /home/nonroot
 EXPOSE 8080
 ENTRYPOINT ["/usr/local/bin/tranche"]
 CMD ["operator", "--metrics-addr=0.0.0.0:8080"]

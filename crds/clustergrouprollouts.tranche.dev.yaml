@@ -257,7 +257,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count of at least 1, or a share from "1%" to "100%"
-                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                      rule: "type(self) in [int] ? self >= 1 : self in ['1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   namespace:
                     description: >-
                       Where the pods run that pull an image which no workload uses, or whose
@@ -422,7 +422,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count of at least 1, or a share from "1%" to "100%"
-                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                      rule: "type(self) in [int] ? self >= 1 : self in ['1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   maxFailures:
                     default: 0
                     description: "How many clusters may fail without stopping the run: a count, or a share. `\"100%\"` never stops it, but for a canary."
@@ -430,7 +430,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count of at least 0, or a share from "0%" to "100%"
-                      rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      rule: "type(self) in [int] ? self >= 0 : self in ['0%', '1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   maxRemovals:
                     default: 10%
                     description: "How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the stage `removal`: a count, or a share (never less than 1)."
@@ -438,7 +438,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count of at least 1, or a share from "1%" to "100%"
-                      rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                      rule: "type(self) in [int] ? self >= 1 : self in ['1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   maxUnreachable:
                     default: 0
                     description: "How many clusters that are offline when their turn comes are skipped, to catch up on their return: a count, or a share."
@@ -446,7 +446,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a count of at least 0, or a share from "0%" to "100%"
-                      rule: "type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')"
+                      rule: "type(self) in [int] ? self >= 0 : self in ['0%', '1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   mode:
                     default: Batch
                     description: "`Batch` starts a batch when the last has ended. With `Sliding`, after the canaries, a cluster starts whenever a place is free, and soaks in it."
@@ -554,7 +554,7 @@ spec:
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a count of at least 1, or a share from "1%" to "100%"
-                            rule: "type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')"
+                            rule: "type(self) in [int] ? self >= 1 : self in ['1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                         name:
                           description: Its name, which approvals use.
                           maxLength: 63
@@ -1311,8 +1311,8 @@ spec:
                 type: object
               stableRevision:
                 description: >-
-                  The last revision that succeeded, on at least one cluster; or the one that a
-                  request has since rolled back to.
+                  The last revision that succeeded, with at least one of the clusters that it
+                  changes, if it changes any; or the one that a request has since rolled back to.
                 format: int64
                 minimum: 0
                 type: integer

@@ -56,9 +56,10 @@ spec:
                     minLength: 1
                     type: string
                   name:
-                    description: The Secret's name.
+                    description: "The Secret's name, with no namespace: it must be in the same one as the FleetCluster."
                     maxLength: 253
                     minLength: 1
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - name
@@ -70,6 +71,7 @@ spec:
                     description: The ManagedCluster's name, which is also the hub namespace of its ManifestWorks.
                     maxLength: 63
                     minLength: 1
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                 required:
                 - clusterName
@@ -102,9 +104,10 @@ spec:
                       description: The Secret.
                       properties:
                         name:
-                          description: Its name.
+                          description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
                           maxLength: 253
                           minLength: 1
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
                       - name

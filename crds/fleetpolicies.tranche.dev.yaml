@@ -252,9 +252,10 @@ spec:
                           minLength: 1
                           type: string
                         name:
-                          description: Its name.
+                          description: "Its name, with no namespace: it must be in the same one as the policy."
                           maxLength: 253
                           minLength: 1
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
                       - name
@@ -268,9 +269,10 @@ spec:
                           minLength: 1
                           type: string
                         name:
-                          description: Its name.
+                          description: "Its name, with no namespace: it must be in the same one as the policy."
                           maxLength: 253
                           minLength: 1
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
                       - name

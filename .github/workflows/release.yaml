@@ -1,4 +1,4 @@
-# A tag such as v0.4.0 publishes the image and the chart to this repository's GitHub packages, and the binaries to a
+# A tag such as v1.2.3 publishes the image and the chart to this repository's GitHub packages, and the binaries to a
 # GitHub release.
 name: Release
 on:
@@ -71,7 +71,10 @@ jobs:
       TAG: ${{ needs.names.outputs.image }}:${{ needs.names.outputs.version }}-${{ matrix.arch }}
     steps:
       - uses: actions/checkout@v4
-      - run: docker build --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag "$TAG" .
+      - run: rustup toolchain install 1.95 --profile minimal
+      - run: scripts/build-image --builder docker "$TAG" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+        env:
+          RUSTUP_TOOLCHAIN: "1.95"
       - run: docker run --rm --read-only --cap-drop ALL "$TAG" --version
       - uses: docker/login-action@v3
         with:

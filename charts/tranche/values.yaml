@@ -20,6 +20,9 @@ allowClusterSets: []
 allowExec: []
 # The endpoints that gates can ask, as NAME: URL. A URL may use $(VARIABLE) from extraEnv, for a password.
 prometheus: {}
+# For some of those endpoints, as NAME: FILE in the pod: a bearer token, and a certificate authority.
+prometheusTokenFiles: {}
+prometheusCaFiles: {}
 log:
   format: json
   level: info

@@ -10,7 +10,7 @@ use std::{
 use kube::Client;
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use tranche_sandbox::{ControlPlane, Sandbox, Write};
+use tranche_sandbox::{ControlPlane, Helm, Programs, Sandbox, Write};
 
 use crate::{Ran, eventually, operator::is_operator, release};
 
@@ -62,9 +62,18 @@ impl Cluster {
 
     /// The same, with this standard input, which `--values -` reads.
     pub fn helm_with(&self, words: &str, input: impl ToString) -> Ran {
-        let mut helm = release::command(words);
+        self.run_helm(&release::HELM, words, &input.to_string())
+    }
+
+    /// Runs this version of helm in the namespace, from the repository's root.
+    pub fn helm_of(&self, version: Helm, words: &str) -> Ran {
+        self.run_helm(&Programs::install_helm(version).unwrap(), words, "")
+    }
+
+    fn run_helm(&self, program: &Path, words: &str, input: &str) -> Ran {
+        let mut helm = release::command(program, words);
         helm.env("KUBECONFIG", self.plane.kubeconfig()).env("KUBECACHEDIR", self.sandbox.dir().join("kubectl"));
-        Ran::from(helm.args(["-n", &self.namespace]), input.to_string().as_bytes())
+        Ran::from(helm.args(["-n", &self.namespace]), input.as_bytes())
     }
 
     /// Writes a kubeconfig whose only credential is a token of this ServiceAccount of the namespace.

@@ -8,6 +8,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failure here is a failed test")]
 
 mod cluster;
+mod container;
+mod denial;
+mod image;
 mod managed_cluster;
 pub mod manifests;
 pub mod members;
@@ -16,6 +19,7 @@ mod operator;
 mod program;
 mod release;
 mod scenario;
+mod small_fleet;
 mod stand_in_agent;
 mod wait;
 pub mod webhook;
@@ -23,12 +27,16 @@ mod wire;
 mod witness;
 
 pub use cluster::Cluster;
+pub use container::Container;
+pub use denial::Denial;
+pub use image::{Image, Registry};
 pub use managed_cluster::ManagedCluster;
 pub use monitoring::Monitoring;
 pub use operator::Operator;
 pub use program::{Ran, binary, repository, tranche};
 pub use release::{CHART, Release, helm};
 pub use scenario::{MEMBERS, Scenario};
+pub use small_fleet::SmallFleet;
 pub use wait::{eventually, within};
 pub use wire::Wire;
 pub use witness::Witness;

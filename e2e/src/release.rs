@@ -1,6 +1,10 @@
 //! Helm, and releases of the chart.
 
-use std::{path::PathBuf, process::Command, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 use serde_json::{Value, json};
 use tranche_sandbox::{Programs, Sandbox};
@@ -13,16 +17,21 @@ pub const CHART: &str = "charts/tranche --set image.repository=registry.example.
 /// The ServiceAccount of every release, and the operator's user on the members.
 pub(crate) const ACCOUNT: &str = "tranche";
 
-pub(crate) fn command(words: &str) -> Command {
-    static HELM: LazyLock<PathBuf> = LazyLock::new(|| Programs::find_or_install_helm().unwrap());
-    let mut helm = Command::new(&*HELM);
+/// The helm of the tests that need no particular version.
+pub(crate) static HELM: LazyLock<PathBuf> = LazyLock::new(|| Programs::find_or_install_helm().unwrap());
+
+pub(crate) fn command(program: &Path, words: &str) -> Command {
+    let mut helm = Command::new(program);
     helm.current_dir(repository()).args(words.split_whitespace());
     helm
 }
 
 /// Runs helm with no cluster, from the repository's root, with these values.
 pub fn helm(words: &str, values: &Value) -> Ran {
-    Ran::from(command(words).env("KUBECONFIG", "/dev/null").args(["--values", "-"]), values.to_string().as_bytes())
+    Ran::from(
+        command(&HELM, words).env("KUBECONFIG", "/dev/null").args(["--values", "-"]),
+        values.to_string().as_bytes(),
+    )
 }
 
 /// Gives the hub its CRDs and roles, with the chart's defaults. The hub has no controller that acts on the Deployment.

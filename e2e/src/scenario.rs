@@ -22,6 +22,20 @@ struct Lane {
     names: Vec<&'static str>,
 }
 
+/// The right to run a sandbox, which keeps the tests within the machine's memory.
+pub(crate) struct Turn {
+    lane: MutexGuard<'static, Lane>,
+    _machine: RwLockReadGuard<'static, ()>,
+}
+
+impl Turn {
+    pub(crate) fn wait() -> Self {
+        let _machine = MACHINE.read();
+        let lane = LANES.iter().cycle().find_map(|lane| lane.try_lock_for(Duration::from_millis(50))).unwrap();
+        Self { lane, _machine }
+    }
+}
+
 /// A fleet of six, in a namespace that has the same name on the hub and the members.
 pub struct Scenario {
     /// The namespace.
@@ -34,7 +48,7 @@ pub struct Scenario {
     pub operator: Operator,
     cordoned: Mutex<Vec<usize>>,
     stopped: Mutex<Vec<usize>>,
-    _turn: (MutexGuard<'static, Lane>, RwLockReadGuard<'static, ()>),
+    _turn: Turn,
 }
 
 impl Scenario {
@@ -55,11 +69,11 @@ impl Scenario {
 
     /// Registers the members, and starts an operator.
     pub fn begin(name: &'static str) -> Self {
-        let machine = MACHINE.read();
-        let mut lane = LANES.iter().cycle().find_map(|lane| lane.try_lock_for(Duration::from_millis(50))).unwrap();
+        let mut turn = Turn::wait();
+        let lane = &mut turn.lane;
         assert!(!lane.names.contains(&name), "two scenarios are named {name}");
         lane.names.push(name);
-        let (sandbox, _turn) = (*lane.sandbox.get_or_insert_with(|| Self::sandbox(&MEMBERS, true)), (lane, machine));
+        let sandbox = *lane.sandbox.get_or_insert_with(|| Self::sandbox(&MEMBERS, true));
         let hub = Cluster::new(sandbox, sandbox.hub(), name);
         let members: Vec<_> = sandbox.members().iter().map(|plane| Cluster::new(sandbox, plane, name)).collect();
         let mut objects = vec![manifests::namespace(name)];
@@ -73,7 +87,7 @@ impl Scenario {
         for member in MEMBERS {
             hub.wait_for(&format!("fleetclusters/{member}"), |it| it["status"]["conditions"][0]["status"] == "True");
         }
-        Self { name, hub, members, operator, cordoned: Mutex::default(), stopped: Mutex::default(), _turn }
+        Self { name, hub, members, operator, cordoned: Mutex::default(), stopped: Mutex::default(), _turn: turn }
     }
 
     /// The member `spokeN`.

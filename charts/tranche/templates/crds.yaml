@@ -9,7 +9,5 @@
   "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") }}
 ---
 {{ toYaml $crd }}
-{{- else }}
-{{- fail "files/crds is empty. It is a link to the repository's crds/: copy the chart with `helm package` or `cp -rL`" }}
 {{- end }}
 {{- end }}

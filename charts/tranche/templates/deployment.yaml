@@ -43,6 +43,12 @@ spec:
             {{- range $name, $url := .Values.prometheus }}
             - {{ printf "--prometheus=%s=%s" $name $url | quote }}
             {{- end }}
+            {{- range $name, $file := .Values.prometheusTokenFiles }}
+            - {{ printf "--prometheus-token-file=%s=%s" $name $file | quote }}
+            {{- end }}
+            {{- range $name, $file := .Values.prometheusCaFiles }}
+            - {{ printf "--prometheus-ca-file=%s=%s" $name $file | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

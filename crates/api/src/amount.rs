@@ -29,10 +29,13 @@ impl Amount {
     }
 
     /// The validation rule for an amount of at least `least`, which is 0 or 1.
+    ///
+    /// It uses only `in`. Before 1.34, Kubernetes ignores the `maxLength` of an int-or-string when it estimates a rule's
+    /// cost, and refuses the CRD for what a pattern, or even `==`, might cost on 3 MiB of text.
     pub(crate) fn rules(least: u8) -> Value {
-        let share = if least == 0 { "100|[1-9]?[0-9]" } else { "100|[1-9][0-9]?" };
+        let shares: Vec<_> = (least..=100).map(|percent| format!("'{percent}%'")).collect();
         json!([{
-            "rule": format!("type(self) == int ? self >= {least} : self.matches('^({share})%$')"),
+            "rule": format!("type(self) in [int] ? self >= {least} : self in [{}]", shares.join(", ")),
             "message": format!("must be a count of at least {least}, or a share from \"{least}%\" to \"100%\""),
         }])
     }

@@ -70,8 +70,8 @@ pub struct VariableSource {
 /// A Secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretName {
-    /// Its name.
-    #[schemars(length(min = 1, max = 253))]
+    /// Its name, with no namespace: it must be in the same one as the FleetCluster.
+    #[schemars(length(min = 1, max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
 }
 
@@ -80,15 +80,15 @@ pub struct SecretName {
 #[serde(rename_all = "camelCase")]
 pub struct OpenClusterManagement {
     /// The ManagedCluster's name, which is also the hub namespace of its ManifestWorks.
-    #[schemars(length(min = 1, max = 63))]
+    #[schemars(length(min = 1, max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub cluster_name: String,
 }
 
 /// A key of a Secret that holds a kubeconfig.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KubeconfigRef {
-    /// The Secret's name.
-    #[schemars(length(min = 1, max = 253))]
+    /// The Secret's name, with no namespace: it must be in the same one as the FleetCluster.
+    #[schemars(length(min = 1, max = 253), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
     /// The key. If absent, the first of `kubeconfig`, `value` and `value.yaml` that is there.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -34,6 +34,7 @@ mod request;
 mod revision;
 mod rollout;
 mod rollout_status;
+mod rules_version;
 mod selector;
 mod state;
 mod stored_pin;
@@ -78,6 +79,7 @@ pub use rollout_status::{
     BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup, Rollback,
     RolloutStatus, Run, Summary,
 };
+pub use rules_version::RulesVersion;
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State, StepStatus};
 pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};

@@ -17,7 +17,8 @@ pub struct Verdict {
     pub message: String,
     /// The label selector of the pods that may know the cause.
     pub pods: Option<String>,
-    /// Whether it passes only because its status says nothing yet.
+    /// Whether its status says nothing of how it serves now: it is empty, may be about an earlier spec, or only says that
+    /// its controller is at work.
     pub silent: bool,
     /// Another object that has to pass as well.
     pub companion: Option<Box<ObjectId>>,

@@ -21,7 +21,8 @@ pub struct RolloutStatus {
     /// The current revision, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
-    /// The last revision that succeeded, on at least one cluster; or the one that a request has since rolled back to.
+    /// The last revision that succeeded, with at least one of the clusters that it changes, if it changes any; or the one
+    /// that a request has since rolled back to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable_revision: Option<u64>,
     /// A digest of the current revision's policies and overrides. The same content always gives the same digest.

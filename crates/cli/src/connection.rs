@@ -6,11 +6,8 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
-use tranche_delivery::root_cause;
+use kube::{Client, Config, config::Kubeconfig};
+use tranche_delivery::{Endpoint, Peer, context_config, root_cause};
 
 use crate::files::BadInput;
 
@@ -38,11 +35,11 @@ impl Connection {
     }
 
     pub async fn config(&self) -> Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let loaded = match &self.kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(read(path)?, &options).await,
-            None => Config::from_kubeconfig(&options).await,
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Ok(read(path)?),
+            None => Kubeconfig::read(),
         };
+        let loaded = kubeconfig.and_then(|kubeconfig| context_config(kubeconfig, self.context.as_deref()));
         let in_cluster = || Config::incluster().ok().filter(|_| self.kubeconfig.is_none() && self.context.is_none());
         let mut config = loaded.or_else(|error| in_cluster().ok_or_else(|| unusable(&error)))?;
         if let Some(namespace) = &self.namespace {
@@ -53,13 +50,21 @@ impl Connection {
 
     /// A client whose default namespace is the fleet's.
     pub async fn client(&self) -> Result<Client> {
-        client(self.config().await?)
+        let config = self.config().await?;
+        let namespace = config.default_namespace.clone();
+        let endpoint = Endpoint::new(Peer::Hub, config).map_err(cannot_be_used)?;
+        // Outside any call's deadline, since a plugin may have someone sign in with a browser.
+        endpoint.sign_in().await.map_err(cannot_be_used)?;
+        Ok(endpoint.client(namespace))
     }
 }
 
 pub fn client(config: Config) -> Result<Client> {
-    tranche_delivery::client(config)
-        .map_err(|error| BadInput(format!("the kubeconfig cannot be used: {}", root_cause(&*error))).into())
+    Ok(tranche_delivery::client(config).map_err(|error| cannot_be_used(root_cause(&*error)))?)
+}
+
+fn cannot_be_used(cause: impl std::fmt::Display) -> BadInput {
+    BadInput(format!("the kubeconfig cannot be used: {cause}"))
 }
 
 pub fn read(path: &Path) -> Result<Kubeconfig, BadInput> {
@@ -85,8 +90,24 @@ pub async fn call<T>(what: &str, call: impl Future<Output = kube::Result<T>>) ->
                 "cannot {what}: the hub does not have tranche's CRDs. Install the chart, or run: tranche crds | kubectl apply -f -"
             ))
         }
-        Ok(Err(error)) => Err(anyhow!("cannot {what}: {}{}", root_cause(&error), next_step(&error))),
-        Err(_) => Err(anyhow!("cannot {what}: the server does not answer{CHECK_ADDRESS}")),
+        Ok(Err(error)) => {
+            let message = format!("cannot {what}: {}{}", root_cause(&error), next_step(&error));
+            Err(if is_transient(&error) { Transient(message).into() } else { anyhow!(message) })
+        }
+        Err(_) => Err(Transient(format!("cannot {what}: the server does not answer{CHECK_ADDRESS}")).into()),
+    }
+}
+
+/// A failed call that may succeed if it is made again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Transient(String);
+
+fn is_transient(error: &kube::Error) -> bool {
+    match error {
+        kube::Error::Api(status) => matches!(status.code, 401 | 408 | 410 | 429 | 500..),
+        kube::Error::Service(_) | kube::Error::HyperError(_) | kube::Error::Auth(_) => true,
+        _ => false,
     }
 }
 

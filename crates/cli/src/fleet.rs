@@ -16,6 +16,7 @@ use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, Site};
+use tranche_operator::can_exist;
 use tranche_render::{
     Content, ContentError, SecretVariables, SourceKind, Sources, Target, config_map_data, secret_data, sources_of,
 };
@@ -49,6 +50,9 @@ where
 }
 
 pub async fn secret(hub: &Client, name: String) -> Result<Option<Secret>> {
+    if !can_exist(&name) {
+        return Ok(None);
+    }
     call(&format!("read the Secret {name}"), Api::default_namespaced(hub.clone()).get_opt(&name)).await
 }
 
@@ -126,6 +130,15 @@ impl Fleet {
 
     /// The hub's fleet as it would be once these files were applied.
     pub async fn laid_over(self, hub: &Client) -> Result<Self> {
+        self.laid_over_with_sources_of(hub, |_| true).await
+    }
+
+    /// The same, reading the ConfigMaps and Secrets of only some policies.
+    pub async fn laid_over_with_sources_of(
+        self,
+        hub: &Client,
+        is_needed: impl Fn(&FleetPolicy) -> bool,
+    ) -> Result<Self> {
         let (mut all, policies, overrides, rollouts) = tokio::try_join!(
             Self::clusters_of(hub),
             list::<FleetPolicy>(hub, ""),
@@ -147,8 +160,8 @@ impl Fleet {
             all.rollouts.entry(name).or_insert(rollout).spec = spec;
         }
         all.sources = self.sources;
-        let wanted =
-            all.policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, it)| (kind, it.name.clone()));
+        let needed = all.policies.iter().filter(|policy| is_needed(policy));
+        let wanted = needed.flat_map(|policy| sources_of(&policy.spec)).map(|(kind, it)| (kind, it.name.clone()));
         all.fetch(hub, wanted.collect()).await?;
         Ok(all)
     }
@@ -164,7 +177,7 @@ impl Fleet {
     }
 
     async fn fetch(&mut self, hub: &Client, mut wanted: BTreeSet<(SourceKind, String)>) -> Result<()> {
-        wanted.retain(|source| !self.sources.contains_key(source));
+        wanted.retain(|source| can_exist(&source.1) && !self.sources.contains_key(source));
         let fetch = |(kind, name): (SourceKind, String)| async move {
             let config_maps = Api::<ConfigMap>::default_namespaced(hub.clone());
             let data = match kind {

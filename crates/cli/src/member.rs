@@ -5,29 +5,52 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::Client;
 use tranche_api::{FleetCluster, ServiceAccountRef, Trouble};
-use tranche_delivery::{Session, trusted_config};
+use tranche_delivery::{KubeconfigError, Session, trusted_config};
 use tranche_operator::kubeconfig_in;
 
 use crate::fleet;
 
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+pub const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
-/// Connects with the kubeconfig that the hub has, as `account` if there is one.
-pub async fn connect(
-    hub: &Client,
-    cluster: &FleetCluster,
-    account: Option<&ServiceAccountRef>,
-) -> Result<Arc<Session>> {
-    let reference = &cluster.spec.kubeconfig_secret_ref;
-    ensure!(!reference.is_absent(), "it has no kubeconfig");
-    let secret = fleet::secret(hub, reference.name.clone()).await?.context("its kubeconfig's Secret is not found")?;
-    let (_, kubeconfig) = kubeconfig_in(reference, &secret).context("its Secret has no kubeconfig")?;
-    let session = Session::connect(trusted_config(kubeconfig, &[])?, tranche_health::judge, CONNECT_DEADLINE)
-        .await
-        .map_err(said)?;
-    match account {
-        Some(account) => session.acting_as(account).await.map_err(said),
-        None => Ok(session.into()),
+/// What the hub's kubeconfigs may do on this machine. Anyone who can write a Secret in the fleet may have written them.
+#[derive(clap::Args)]
+pub struct MemberAccess {
+    /// Let members' kubeconfigs run this program here, as you and with any arguments: aws, gke-gcloud-auth-plugin or
+    /// kubelogin, say. May be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    allow_exec: Vec<String>,
+}
+
+impl MemberAccess {
+    /// The flags that give it, each after a space, for a command that is suggested.
+    pub fn flags(&self) -> String {
+        self.allow_exec.iter().map(|program| format!(" --allow-exec {program}")).collect()
+    }
+
+    /// Connects with the kubeconfig that the hub has, as `account` if there is one.
+    pub async fn connect(
+        &self,
+        hub: &Client,
+        cluster: &FleetCluster,
+        account: Option<&ServiceAccountRef>,
+    ) -> Result<Arc<Session>> {
+        let reference = &cluster.spec.kubeconfig_secret_ref;
+        ensure!(!reference.is_absent(), "it has no kubeconfig");
+        let secret =
+            fleet::secret(hub, reference.name.clone()).await?.context("its kubeconfig's Secret is not found")?;
+        let (_, kubeconfig) = kubeconfig_in(reference, &secret).context("its Secret has no kubeconfig")?;
+        let config = trusted_config(kubeconfig, &self.allow_exec).map_err(|error| match error {
+            KubeconfigError::Exec(program) => {
+                let program = program.escape_debug();
+                anyhow!("its kubeconfig runs the program {program}. To let it do so here, give: --allow-exec {program}")
+            }
+            error => error.into(),
+        })?;
+        let session = Session::connect(config, tranche_health::judge, CONNECT_DEADLINE).await.map_err(said)?;
+        match account {
+            Some(account) => session.acting_as(account).await.map_err(said),
+            None => Ok(session.into()),
+        }
     }
 }
 

@@ -1,35 +1,31 @@
-//! A Kubernetes client that carries all its calls and watches on one HTTP/2 connection.
+//! A kube client on an [`Endpoint`], for the hub and for the command line's own calls.
+//!
+//! What a server says when it refuses a secret object is replaced before kube reads it. So no `kube::Error` of such a client
+//! holds those words, whichever call it comes from and wherever it is shown.
 
-use std::time::Duration;
-
-use http::{Request, Response};
-use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
-use hyper::body::{Body as HttpBody, Bytes};
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
+use futures::FutureExt;
+use http::{Request, Response, header::CONTENT_LENGTH};
+use http_body_util::{BodyExt, Full, Limited};
 use kube::{
     Client, Config,
-    client::{Body, ClientBuilder, ConfigExt},
+    client::{AuthError, Body},
+    core::Status,
+    runtime::watcher,
 };
-use rustls::{NamedGroup, client::Resumption, crypto::CryptoProvider, pki_types::ServerName};
-use tower::{BoxError, ServiceBuilder, ServiceExt, layer::layer_fn, service_fn, util::BoxCloneSyncService};
+use tower::{BoxError, ServiceExt, service_fn};
 
 use crate::{
-    connection::{Connection, Dialer},
-    fence::Fenced,
-    requests::{Counted, Peer},
+    Endpoint, Peer,
+    auth::ExecError,
+    refusal::{Subject, Withheld},
+    session::MOST_BYTES,
+    transport::{Incoming, Liveness, Transport},
 };
 
-/// How long a connection may be silent before it is tested. It is only a backstop: sessions notice silence sooner.
-const PING: Duration = Duration::from_secs(45);
-
-/// A client that neither retries nor logs. It may block, to run the configuration's `exec`.
+/// A client that carries all its calls and watches on one HTTP/2 connection. It does not log, and repeats a request only
+/// when a 429 says when to, or once with a plugin's new credential after a 401.
 ///
-/// kube's own client opens a connection for each watch, which a large fleet cannot afford. It is used only behind a
-/// proxy.
+/// kube's own client opens a connection for each watch, which a large fleet cannot afford.
 pub fn client(config: Config) -> Result<Client, BoxError> {
     client_of(Peer::Hub, config)
 }
@@ -37,67 +33,30 @@ pub fn client(config: Config) -> Result<Client, BoxError> {
 /// The same, with its requests counted as ones to this peer.
 pub fn client_of(peer: Peer, config: Config) -> Result<Client, BoxError> {
     let namespace = config.default_namespace.clone();
-    Ok(Client::new(transport(peer, config, false)?, namespace))
+    Ok(Endpoint::new(peer, config)?.client(namespace))
 }
 
-/// What carries a client's requests. Members are called through it directly: a [`Client`] adds a task and a queue to each.
-pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
-pub(crate) type Incoming = UnsyncBoxBody<Bytes, BoxError>;
-
-fn boxed<B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static>(answer: Response<B>) -> Response<Incoming> {
-    answer.map(|body| body.map_err(Into::into).boxed_unsync())
-}
-
-/// Offers X25519 first, as Kubernetes' own clients do. P-384, the default, would be half of what a start costs.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is what kube is built with")]
-fn choose_cryptography() {
-    if CryptoProvider::get_default().is_none() {
-        let mut provider = rustls::crypto::ring::default_provider();
-        provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
-        // An error means that the process has already chosen.
-        let _ = provider.install_default();
+impl Endpoint {
+    /// What [`client`] makes, with this default namespace.
+    pub fn client(&self, namespace: String) -> Client {
+        let transport = self.transport(Liveness::Pinged, None);
+        Client::new(service_fn(move |request| send(transport.clone(), request).boxed()), namespace)
     }
 }
 
-/// A connection pings its peer, to notice that it has gone silent, unless it `is_probed` by its session.
-pub(crate) fn transport(peer: Peer, mut config: Config, is_probed: bool) -> Result<Transport, BoxError> {
-    choose_cryptography();
-    config.headers.push((http::header::USER_AGENT, concat!("tranche/", env!("CARGO_PKG_VERSION")).try_into()?));
-    if config.proxy_url.is_some() {
-        config.default_retry = false;
-        // Its sockets are out of reach, so the fence stands before each request.
-        let client = ClientBuilder::try_from(config)?.with_layer(&layer_fn(Fenced)).build();
-        let send = service_fn(move |request| {
-            let client = client.clone();
-            async move { Ok(boxed(client.send(request).await?)) }
-        });
-        return Ok(Transport::new(Counted(peer, send)));
+async fn send(transport: Transport, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
+    let subject = Subject::at(request.uri().path());
+    let answer = transport.oneshot(request).await?;
+    if subject == Subject::Plain || answer.status().is_success() {
+        return Ok(answer);
     }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
-    let mut rustls = config.rustls_client_config()?;
-    // Its cache of sessions takes 16 KiB, to save a little on the rare second connection.
-    rustls.resumption = Resumption::disabled();
-    let mut tls = HttpsConnectorBuilder::new().with_tls_config(rustls).https_or_http();
-    if let Some(name) = config.tls_server_name.clone() {
-        tls = tls.with_server_name_resolver(FixedServerNameResolver::new(ServerName::try_from(name)?));
-    }
-    let dialer = tls.enable_all_versions().wrap_connector(tcp.map_response(Fenced));
-    let http = if is_probed { Transport::new(Connection::new(dialer)) } else { pooled(dialer) };
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .service(http);
-    Ok(Transport::new(Counted(peer, service)))
-}
-
-pub(crate) fn pooled(dialer: impl Dialer) -> Transport {
-    let mut http = legacy::Client::builder(TokioExecutor::new());
-    http.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_keep_alive_interval(PING);
-    Transport::new(ServiceExt::<Request<Body>>::map_response(http.build(dialer), boxed).map_err(BoxError::from))
+    let (mut head, body) = answer.into_parts();
+    // Unboxed, the compiler cannot tell that it is `Send`.
+    let said = Limited::new(body, MOST_BYTES).collect().boxed().await?.to_bytes();
+    let said = serde_json::from_slice::<Status>(&said).unwrap_or_default().with_code(head.status.as_u16());
+    let ours = serde_json::to_vec(&Withheld::new(&said).into_status())?;
+    head.headers.remove(CONTENT_LENGTH);
+    Ok(Response::from_parts(head, Full::from(ours).map_err(Into::into).boxed_unsync()))
 }
 
 /// What went wrong with a call, without the layers around it and without a credential plugin's output.
@@ -106,13 +65,34 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     loop {
         match cause.downcast_ref::<kube::Error>() {
             Some(kube::Error::Api(status)) => return status.message.clone(),
-            Some(kube::Error::Auth(_)) => return "the kubeconfig's credentials or its exec program do not work".into(),
+            Some(kube::Error::Auth(AuthError::AuthExecStart(error)))
+                if error.get_ref().is_some_and(|error| error.is::<ExecError>()) =>
+            {
+                return error.to_string();
+            }
+            Some(kube::Error::Auth(_)) => return "the kubeconfig's auth-provider does not work".into(),
             Some(kube::Error::SerdeError(_)) => return "the server's answer cannot be understood".into(),
             _ => {}
+        }
+        // It comes inside a watch that was granted, and nothing says which kind that is of.
+        if let Some(watcher::Error::WatchError(status)) = cause.downcast_ref() {
+            return Withheld::new(status).message("the server");
         }
         match cause.source() {
             Some(source) => cause = source,
             None => return cause.to_string(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_words_that_end_a_watch_are_not_repeated() {
+        let status = Status::failure("cannot decode hunter2", "InternalError").with_code(500);
+        let message = root_cause(&watcher::Error::WatchError(status.boxed()));
+        assert!(message.contains("500") && !message.contains("hunter2"), "{message}");
     }
 }

@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Value, json};
 use tranche_api::{ObjectId, Trouble, marks};
 
-use crate::{CallError, Resource, Session, writes::MERGE};
+use crate::{CallError, Resource, Session, refusal::Subject, writes::MERGE};
 
 /// What the server makes anew.
 const SERVER_SET: [&str; 6] =
@@ -45,8 +45,9 @@ impl Session {
         let mut body = copy.as_object().cloned().unwrap_or_default();
         body.insert("metadata".into(), metadata.into());
         let path = format!("{path}?fieldManager={FIELD_MANAGER}");
-        let answer = self.call(method, &path, Some(("application/json", &body.into()))).await?;
-        self.outcome(resource, answer, sensitive)?;
+        let answer =
+            self.call(Subject::object(id, sensitive), method, &path, Some(("application/json", &body.into()))).await?;
+        self.outcome(resource, answer)?;
         // Each field goes back to its manager, or no later apply could drop it.
         match managers {
             Some(managers) => self.merge_metadata(resource, id, json!({"managedFields": managers}), sensitive).await,
@@ -67,7 +68,9 @@ impl Session {
         sensitive: bool,
     ) -> Result<(), CallError> {
         let path = format!("{}?fieldManager={FIELD_MANAGER}", resource.path(id));
-        let answer = self.call(Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata})))).await?;
-        self.outcome(resource, answer, sensitive).map(drop)
+        let answer = self
+            .call(Subject::object(id, sensitive), Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata}))))
+            .await?;
+        self.outcome(resource, answer).map(drop)
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tranche_api::{ObjectId, Reason, Trouble};
 
-use crate::{Session, refusal, session::Answer};
+use crate::{Session, refusal::Subject, session::Answer};
 
 /// How long "no such kind" is believed: long enough for the other objects of that kind, and no longer, since a CRD may
 /// be about to bring it.
@@ -134,10 +134,10 @@ impl Session {
 
     /// A discovery document; null if there is none.
     async fn fetch(&self, path: &str) -> Result<Value, Trouble> {
-        match self.call(Method::GET, path, None).await? {
+        match self.call(Subject::Plain, Method::GET, path, None).await? {
             Answer::Done(_, document) => Ok(document),
-            Answer::Refused(status) if status.code == 404 => Ok(Value::Null),
-            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) if refusal.code == 404 => Ok(Value::Null),
+            Answer::Refused(refusal) => Err(refusal.trouble),
         }
     }
 }

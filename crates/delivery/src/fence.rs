@@ -10,11 +10,9 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use futures::future::{Either, Ready, ready};
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use parking_lot::RwLock;
-use tower::{BoxError, Service};
 
 static DEADLINE: RwLock<Option<Deadline>> = RwLock::new(None);
 
@@ -56,25 +54,8 @@ fn check() -> io::Result<()> {
     if is_open() { Ok(()) } else { Err(io::Error::other("this operator no longer leads")) }
 }
 
-/// A socket, or a service, behind the fence.
+/// A socket behind the fence.
 pub(crate) struct Fenced<T>(pub T);
-
-impl<S: Service<Sent, Error = BoxError>, Sent> Service<Sent> for Fenced<S> {
-    type Response = S::Response;
-    type Error = BoxError;
-    type Future = Either<S::Future, Ready<Result<S::Response, BoxError>>>;
-
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.0.poll_ready(context)
-    }
-
-    fn call(&mut self, request: Sent) -> Self::Future {
-        match check() {
-            Ok(()) => Either::Left(self.0.call(request)),
-            Err(error) => Either::Right(ready(Err(error.into()))),
-        }
-    }
-}
 
 impl<T: Connection> Connection for Fenced<T> {
     fn connected(&self) -> Connected {

@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Value, json};
 use tranche_api::{ObjectId, Trouble, marks};
 
-use crate::{CallError, Resource, Session, discovery::not_served, writes::MERGE};
+use crate::{CallError, Resource, Session, discovery::not_served, refusal::Subject, writes::MERGE};
 
 impl Session {
     /// Approves the InstallPlan `name` of a Subscription, unless there is an `objection` to what it installs.
@@ -22,8 +22,8 @@ impl Session {
             return Err(CallError::Changed);
         }
         let subscriptions = Resource { plural: "subscriptions".into(), ..(*resource).clone() };
-        let answer = self.call(Method::GET, &subscriptions.collection(subscription), None).await?;
-        let (_, beside) = self.outcome(&subscriptions, answer, false)?;
+        let answer = self.call(Subject::Secret, Method::GET, &subscriptions.collection(subscription), None).await?;
+        let (_, beside) = self.outcome(&subscriptions, answer)?;
         let beside = beside["items"].as_array().into_iter().flatten();
         let named: Vec<_> =
             beside.filter_map(|it| it["metadata"]["annotations"][marks::APPROVE_CSV].as_str()).collect();
@@ -34,7 +34,7 @@ impl Session {
         let patch =
             json!({"metadata": {"resourceVersion": plan["metadata"]["resourceVersion"]}, "spec": {"approved": true}});
         let path = format!("{}?fieldManager={}", resource.path(&id), marks::FIELD_MANAGER);
-        let answer = self.call(Method::PATCH, &path, Some((MERGE, &patch))).await?;
-        self.outcome(&resource, answer, false).map(drop)
+        let answer = self.call(Subject::Plain, Method::PATCH, &path, Some((MERGE, &patch))).await?;
+        self.outcome(&resource, answer).map(drop)
     }
 }

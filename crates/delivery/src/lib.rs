@@ -1,18 +1,19 @@
 //! Applies, watches and removes objects on one member. It decides nothing.
 //!
 //! ```text
-//! kubeconfig ─► Session ─┬─► discovery ─► Resource ─► Watch ─► LiveObject (marks and a verdict)
-//!                        └─► get, apply, repair, delete, release
+//! kubeconfig ─► Endpoint ─► Session ─┬─► discovery ─► Resource ─► Watch ─► LiveObject (marks and a verdict)
+//!                                    └─► get, apply, repair, delete, release
 //! ```
 //!
 //! Every call has a deadline, and a session shares nothing with another, so one slow member delays no other. No error
 //! from this crate holds a credential, or a value from a sensitive object.
 
+mod auth;
 mod backoff;
 mod client;
-mod connection;
 mod copies;
 mod discovery;
+mod endpoint;
 pub mod fence;
 mod inspectors;
 mod install_plans;
@@ -25,6 +26,7 @@ mod refusal;
 mod repair;
 mod requests;
 mod session;
+mod transport;
 mod watch;
 pub mod work;
 mod writes;
@@ -32,8 +34,9 @@ mod writes;
 pub use backoff::Backoff;
 pub use client::{client, client_of, root_cause};
 pub use discovery::Resource;
+pub use endpoint::{Endpoint, EndpointError};
 pub use inspectors::Inspector;
-pub use kubeconfig::{KubeconfigError, trusted_config};
+pub use kubeconfig::{KubeconfigError, context_config, trusted_config};
 pub use live::{Judge, is_newer};
 pub use pulling::Sighting;
 pub use refusal::CallError;

@@ -7,16 +7,15 @@ use std::time::Duration;
 
 use http::Method;
 use http_body_util::BodyExt;
-use kube::core::Status;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 use tranche_api::Trouble;
 
 use crate::{
-    client::{Incoming, Transport},
     discovery::escape,
-    refusal,
+    refusal::{Refusal, Subject},
     session::{self, Answer, CALL_DEADLINE, MOST_BYTES, not_kubernetes, silent, too_large, unreachable},
+    transport::{Incoming, Transport},
 };
 
 /// The objects in a page, and what is tried when that is too large. Each try that fails wastes [`MOST_BYTES`] of what may be
@@ -38,8 +37,8 @@ pub(crate) enum Event {
 /// Why it can be followed no further: the status code, or 0 if there is none.
 pub(crate) type Failure = (u16, Trouble);
 
-fn refused(status: &Status) -> Failure {
-    (status.code, refusal::trouble(status, false))
+fn refused(refusal: Refusal) -> Failure {
+    (refusal.code, refusal.trouble)
 }
 
 /// Hands on all that happens to the list at `path`, which has a query, until something fails.
@@ -77,9 +76,9 @@ async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(Event)) -
     let (mut next, mut limit) = (String::new(), PAGES[0]);
     loop {
         let path = format!("{path}&limit={limit}{next}");
-        let mut page = match session::call(transport, Method::GET, &path, None, CALL_DEADLINE).await {
+        let mut page = match session::call(transport, Subject::Secret, Method::GET, &path, None, CALL_DEADLINE).await {
             Ok(Answer::Done(_, page)) => page,
-            Ok(Answer::Refused(status)) => return Err(refused(&status)),
+            Ok(Answer::Refused(refusal)) => return Err(refused(*refusal)),
             // A page of large objects is asked for again, in parts.
             Err(trouble) if trouble == too_large() => {
                 limit = PAGES.into_iter().find(|smaller| *smaller < limit).ok_or((0, trouble))?;
@@ -112,8 +111,8 @@ async fn open(transport: &Transport, path: String) -> Result<Incoming, Failure> 
         if answer.status().is_success() {
             return Ok(answer.into_body());
         }
-        Err(match session::read(answer).await {
-            Ok(Answer::Refused(status)) => refused(&status),
+        Err(match session::read(answer, Subject::Secret).await {
+            Ok(Answer::Refused(refusal)) => refused(*refusal),
             _ => (0, silent()),
         })
     };
@@ -125,7 +124,7 @@ fn event(line: &[u8], version: &mut String) -> Result<Event, Failure> {
     let mut event: Value = serde_json::from_slice(line).map_err(|_| (0, not_kubernetes()))?;
     let object = event.get_mut("object").filter(|it| it.is_object()).map(Value::take).ok_or((0, not_kubernetes()))?;
     if event["type"] == "ERROR" {
-        return Err(refused(&serde_json::from_value(object).unwrap_or_default()));
+        return Err(refused(Refusal::new(serde_json::from_value(object).unwrap_or_default(), Subject::Secret)));
     }
     object["metadata"]["resourceVersion"].as_str().ok_or((0, not_kubernetes()))?.clone_into(version);
     Ok(match event["type"].as_str() {

@@ -13,6 +13,9 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
     let metadata = &object["metadata"];
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let mark = |key: &str| metadata["annotations"][key].as_str();
+    let verdict = judge(&resource.group, &resource.kind, object);
+    // Silence means something only where a controller is expected to speak.
+    let has_controller = resource.has_status || !object["status"].is_null();
     LiveObject {
         uid: text(&metadata["uid"]).unwrap_or_default(),
         resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
@@ -33,7 +36,7 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
             .map(|it| it.parse().unwrap_or(Timestamp::MAX)),
         drift: Vec::new(),
         inspected: None,
-        verdict: judge(&resource.group, &resource.kind, object),
+        verdict: Verdict { silent: verdict.silent && has_controller, ..verdict },
     }
 }
 

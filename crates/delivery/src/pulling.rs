@@ -13,8 +13,8 @@ use crate::{
     Session,
     discovery::escape,
     listing::{self, Event},
-    refusal,
-    session::{Answer, new_client},
+    refusal::Subject,
+    session::Answer,
 };
 
 /// What the watches of a pull show. With an object comes whether it is still there.
@@ -43,28 +43,31 @@ impl Session {
     /// A ServiceAccount, if it is there; null if it may not be read.
     pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Option<Value>, Trouble> {
         let path = format!("{}/{}", collection(namespace, "serviceaccounts"), escape(name));
-        match self.call(Method::GET, &path, None).await? {
+        match self.call(Subject::Secret, Method::GET, &path, None).await? {
             Answer::Done(_, account) => Ok(Some(account)),
-            Answer::Refused(status) if status.code == 404 => Ok(None),
-            Answer::Refused(status) if status.code == 403 => Ok(Some(Value::Null)),
-            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) if refusal.code == 404 => Ok(None),
+            Answer::Refused(refusal) if refusal.code == 403 => Ok(Some(Value::Null)),
+            Answer::Refused(refusal) => Err(refusal.trouble),
         }
     }
 
     /// Creates a Secret that is named after its content, unless it is there.
     pub async fn create_pull_secret(&self, secret: &Value) -> Result<(), Trouble> {
         let path = collection(namespace_of(secret), "secrets");
-        match self.call(Method::POST, &path, Some(("application/json", secret))).await? {
-            Answer::Refused(status) if status.code != 409 => Err(refusal::trouble(&status, true)),
+        match self.call(Subject::Secret, Method::POST, &path, Some(("application/json", secret))).await? {
+            Answer::Refused(refusal) if refusal.code != 409 => Err(refusal.trouble),
             _ => Ok(()),
         }
     }
 
     /// Creates a pod, and returns it.
     pub async fn create_pod(&self, pod: &Value) -> Result<Value, Trouble> {
-        match self.call(Method::POST, &collection(namespace_of(pod), "pods"), Some(("application/json", pod))).await? {
+        match self
+            .call(Subject::Plain, Method::POST, &collection(namespace_of(pod), "pods"), Some(("application/json", pod)))
+            .await?
+        {
             Answer::Done(_, pod) => Ok(pod),
-            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) => Err(refusal.trouble),
         }
     }
 
@@ -75,8 +78,8 @@ impl Session {
 
     async fn delete_named(&self, namespace: &str, plural: &str, name: &str) -> Result<(), Trouble> {
         let path = format!("{}/{}?gracePeriodSeconds=0", collection(namespace, plural), escape(name));
-        match self.call(Method::DELETE, &path, None).await? {
-            Answer::Refused(status) if status.code != 404 => Err(refusal::trouble(&status, false)),
+        match self.call(Subject::Secret, Method::DELETE, &path, None).await? {
+            Answer::Refused(refusal) if refusal.code != 404 => Err(refusal.trouble),
             _ => Ok(()),
         }
     }
@@ -89,10 +92,7 @@ impl Session {
         tell: impl Fn(Sighting) + Sync,
     ) -> Trouble {
         // A connection of their own, which leaves the session's streams to its rollouts.
-        let client = match new_client(&self.config, false).await {
-            Ok(client) => client,
-            Err(trouble) => return trouble,
-        };
+        let client = self.new_connection();
         let (client, tell) = (&client, &tell);
         let follow = |path: String, sighting: fn(Value, bool) -> Sighting| {
             let show = move |event| match event {
@@ -132,10 +132,10 @@ impl Session {
 
     /// Adds what a collection has with this mark, and returns whether it may be listed.
     async fn find(&self, path: &str, mark: &str, found: &mut Vec<Value>) -> Result<bool, Trouble> {
-        match self.call(Method::GET, &format!("{path}?{}", marked(mark)), None).await? {
+        match self.call(Subject::Secret, Method::GET, &format!("{path}?{}", marked(mark)), None).await? {
             Answer::Done(_, list) => found.extend(list["items"].as_array().into_iter().flatten().cloned()),
-            Answer::Refused(status) if status.code == 403 => return Ok(false),
-            Answer::Refused(status) => return Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) if refusal.code == 403 => return Ok(false),
+            Answer::Refused(refusal) => return Err(refusal.trouble),
         }
         Ok(true)
     }

@@ -29,11 +29,11 @@ impl Session {
             before.clone_from(object);
             Some(json!({"managedFields": managers::reclaimed(object, &keys)}))
         };
-        self.rewrite_metadata(resource, id, seen, reclaim).await?;
+        self.rewrite_metadata(resource, id, desired.subject(id), seen, reclaim).await?;
         if let Err(error) = self.apply_again(resource, id, desired, Some(seen)).await {
             // While the fields are ours they do not show as drift.
             let give_back = |_: &Value| Some(json!({"managedFields": before["metadata"]["managedFields"]}));
-            let _ = self.rewrite_metadata(resource, id, seen, give_back).await;
+            let _ = self.rewrite_metadata(resource, id, desired.subject(id), seen, give_back).await;
             return Err(error);
         }
         let after = self.get_whole(resource, id).await.ok().flatten().unwrap_or_default();

@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kube::{Config, client::Body, core::Status};
 use parking_lot::Mutex;
@@ -20,11 +20,12 @@ use tower::ServiceExt;
 use tranche_api::{ObjectId, Reason, ServiceAccountRef, Trouble};
 
 use crate::{
-    Judge, Peer,
-    client::{Incoming, Transport, transport},
+    Endpoint, Judge, Peer,
     discovery::{Discovery, escape},
     inspectors::Inspectors,
-    refusal, root_cause,
+    refusal::{Refusal, Subject},
+    root_cause,
+    transport::{Incoming, Liveness, Transport},
     watch::Watches,
 };
 
@@ -41,7 +42,9 @@ pub(crate) const MOST_BYTES: usize = 32 << 20;
 
 /// A member that has answered.
 pub struct Session {
-    pub(crate) config: Config,
+    endpoint: Endpoint,
+    /// The user that its requests are made as, if not the credentials' own.
+    impersonated: Option<HeaderValue>,
     pub(crate) client: Transport,
     pub(crate) judge: Judge,
     pub(crate) signals: Arc<Signals>,
@@ -69,16 +72,27 @@ pub(crate) struct Signals {
 /// A member's answer.
 pub(crate) enum Answer {
     Done(StatusCode, Value),
-    Refused(Box<Status>),
+    Refused(Box<Refusal>),
 }
 
 impl Session {
     /// Connects, if the member answers within `deadline`.
     pub async fn connect(config: Config, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
-        let client = new_client(&config, true).await?;
-        let version = version(&client, deadline).await?;
+        let endpoint = Endpoint::new(Peer::Member, config).map_err(|error| {
+            Trouble::lasting(Reason::Unreachable, format!("the kubeconfig cannot be used: {error}"))
+        })?;
+        Self::connect_to(&endpoint, judge, deadline).await
+    }
+
+    /// The same, for a member that may be connected to again. `deadline` begins once there is a credential. Every
+    /// trouble is a passing one.
+    pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
+        endpoint.sign_in().await.map_err(|error| unreachable(&error))?;
+        let client = endpoint.transport(Liveness::Probed, None);
+        let version = version(&client, deadline).await.map_err(|(_, trouble)| trouble)?;
         Ok(Self {
-            config,
+            endpoint: endpoint.clone(),
+            impersonated: None,
             client,
             judge,
             signals: Arc::new(Signals {
@@ -102,15 +116,18 @@ impl Session {
         if let Some(session) = self.impersonations.lock().get(&user).and_then(Weak::upgrade) {
             return Ok(session);
         }
-        let mut config = self.config.clone();
         // That is how the kubeconfig's author has narrowed it, and another name would be a way out.
-        if config.auth_info.impersonate.replace(user.clone()).is_some() {
+        if self.endpoint.impersonates() || self.impersonated.is_some() {
             let message = "the kubeconfig impersonates someone already, so the rollout cannot have a serviceAccount";
             return Err(Trouble::lasting(Reason::Forbidden, message));
         }
+        let impersonated = HeaderValue::try_from(&user).map_err(|_| {
+            Trouble::lasting(Reason::Forbidden, "the rollout's serviceAccount has a line break or a control character")
+        })?;
         let session = Arc::new(Self {
-            client: new_client(&config, false).await?,
-            config,
+            client: self.endpoint.transport(Liveness::Pinged, Some(impersonated.clone())),
+            endpoint: self.endpoint.clone(),
+            impersonated: Some(impersonated),
             judge: self.judge,
             signals: self.signals.clone(),
             discovery: Discovery::default(),
@@ -138,8 +155,15 @@ impl Session {
 
     /// Whether the member answers within `deadline`. If it does not, the session is given up on.
     pub async fn answers(&self, deadline: Duration) -> bool {
-        let silence = version(&self.client, deadline).await.err();
-        silence.map(|trouble| self.given_up.send_replace(Some(trouble))).is_none()
+        match version(&self.client, deadline).await {
+            Ok(_) => true,
+            // That one account may not be impersonated must not take the member from its other rollouts.
+            Err((403, _)) if self.impersonated.is_some() => true,
+            Err((_, trouble)) => {
+                self.given_up.send_replace(Some(trouble));
+                false
+            }
+        }
     }
 
     /// Returns once [`Self::answers`] has found that it does not.
@@ -154,8 +178,11 @@ impl Session {
             let probed = Instant::now();
             let due = || (probed.max(*self.signals.heard.lock()) + PROBE_INTERVAL).min(probed + LONGEST_UNPROBED);
             while timeout_at(due(), self.signals.doubt.notified()).await.is_err() && Instant::now() < due() {}
-            if version(&self.client, PROBE_DEADLINE).await.ok().as_ref() != Some(&self.version) {
-                return;
+            match version(&self.client, PROBE_DEADLINE).await {
+                Ok(version) if version == self.version => {}
+                // A new session would list everything again, and make a busy member busier.
+                Err((429, _)) => {}
+                Ok(_) | Err(_) => return,
             }
             // One broken kind raises doubt again and again.
             sleep(Duration::from_millis(250)).await;
@@ -165,19 +192,25 @@ impl Session {
     /// Creates an Event in this namespace.
     pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), Trouble> {
         let path = format!("/api/v1/namespaces/{}/events", escape(namespace));
-        match self.call(Method::POST, &path, Some(("application/json", event))).await? {
+        match self.call(Subject::Plain, Method::POST, &path, Some(("application/json", event))).await? {
             Answer::Done(..) => Ok(()),
-            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) => Err(refusal.trouble),
         }
+    }
+
+    /// Another connection, as the same user.
+    pub(crate) fn new_connection(&self) -> Transport {
+        self.endpoint.transport(Liveness::Pinged, self.impersonated.clone())
     }
 
     pub(crate) async fn call(
         &self,
+        subject: Subject,
         method: Method,
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Answer, Trouble> {
-        let answer = call(&self.client, method, path, body, CALL_DEADLINE).await;
+        let answer = call(&self.client, subject, method, path, body, CALL_DEADLINE).await;
         if !matches!(&answer, Ok(Answer::Done(..))) && !matches!(&answer, Ok(Answer::Refused(it)) if it.code != 401) {
             self.signals.doubt.notify_one();
         }
@@ -185,31 +218,21 @@ impl Session {
     }
 }
 
-pub(crate) async fn new_client(config: &Config, is_probed: bool) -> Result<Transport, Trouble> {
-    let config = config.clone();
-    let unusable =
-        |cause: String| Trouble::lasting(Reason::Unreachable, format!("the kubeconfig cannot be used: {cause}"));
-    // Only a program can block, and a thread for each of a fleet's connections is costly.
-    if config.auth_info.exec.is_none() {
-        return transport(Peer::Member, config, is_probed).map_err(|error| unusable(root_cause(&*error)));
-    }
-    match timeout(CALL_DEADLINE, tokio::task::spawn_blocking(move || transport(Peer::Member, config, is_probed))).await
-    {
-        Ok(Ok(client)) => client.map_err(|error| unusable(root_cause(&*error))),
-        _ => Err(unusable("its exec program does not finish".into())),
-    }
-}
-
-async fn version(client: &Transport, deadline: Duration) -> Result<String, Trouble> {
-    match call(client, Method::GET, "/version", None, deadline).await? {
-        Answer::Done(_, body) => body["gitVersion"].as_str().map(str::to_owned).ok_or_else(not_kubernetes),
-        Answer::Refused(status) if matches!(status.code, 401 | 403) => {
-            Err(Trouble { reason: Reason::Forbidden, ..refusal::trouble(&status, false) })
+/// With the trouble comes the status code, or 0 if there is none. No trouble is lasting: it cannot be a change's fault.
+async fn version(client: &Transport, deadline: Duration) -> Result<String, (u16, Trouble)> {
+    let refusal = match call(client, Subject::Plain, Method::GET, "/version", None, deadline).await {
+        Ok(Answer::Done(_, body)) => {
+            return body["gitVersion"].as_str().map(str::to_owned).ok_or((0, not_kubernetes()));
         }
-        Answer::Refused(status) => {
-            Err(Trouble::passing(Reason::Unreachable, format!("the member answers with status {}", status.code)))
-        }
-    }
+        Ok(Answer::Refused(refusal)) => refusal,
+        Err(trouble) => return Err((0, trouble)),
+    };
+    let trouble = match refusal.code {
+        401 | 403 => Trouble::passing(Reason::Forbidden, refusal.trouble.message),
+        429 => Trouble::passing(Reason::Unreachable, "the member is busy (status 429)"),
+        code => Trouble::passing(Reason::Unreachable, format!("the member answers with status {code}")),
+    };
+    Err((refusal.code, trouble))
 }
 
 pub(crate) fn not_kubernetes() -> Trouble {
@@ -247,17 +270,18 @@ pub(crate) async fn send(
 
 pub(crate) async fn call(
     client: &Transport,
+    subject: Subject,
     method: Method,
     path: &str,
     body: Option<(&str, &Value)>,
     deadline: Duration,
 ) -> Result<Answer, Trouble> {
     // Boxed, so that the loops which call it are small while they wait for something else.
-    let exchange = Box::pin(async { read(send(client, method, path, body).await?).await });
+    let exchange = Box::pin(async { read(send(client, method, path, body).await?, subject).await });
     timeout(deadline, exchange).await.map_err(|_| silent())?
 }
 
-pub(crate) async fn read(answer: Response<Incoming>) -> Result<Answer, Trouble> {
+pub(crate) async fn read(answer: Response<Incoming>, subject: Subject) -> Result<Answer, Trouble> {
     let code = answer.status();
     // Unboxed, the compiler cannot tell that it is `Send`.
     let body = Limited::new(answer.into_body(), MOST_BYTES).collect().boxed().await;
@@ -269,5 +293,5 @@ pub(crate) async fn read(answer: Response<Incoming>) -> Result<Answer, Trouble> 
     }
     // What is not a Status may come from any server that a kubeconfig points at, and is not repeated.
     let status = serde_json::from_slice::<Status>(&bytes).ok().filter(Status::is_failure).unwrap_or_default();
-    Ok(Answer::Refused(status.with_code(code.as_u16()).boxed()))
+    Ok(Answer::Refused(Box::new(Refusal::new(status.with_code(code.as_u16()), subject))))
 }

@@ -13,13 +13,13 @@ use tranche_api::{LiveObject, ObjectId, Trouble, marks};
 
 use crate::{
     Backoff, Judge, Resource, Session,
-    client::Transport,
     discovery::{escape, not_served},
     inspectors::Inspectors,
     is_newer,
     listing::{self, Event},
     live,
-    session::{CALL_DEADLINE, Signals, new_client, silent},
+    session::{CALL_DEADLINE, Signals, silent},
+    transport::Transport,
 };
 
 /// An API server allows a connection 100 streams. Watches never end, so they must leave room for calls.
@@ -155,7 +155,7 @@ impl Session {
         self.watches.open.lock().retain(|_, watch| watch.upgrade().map(|watch| loads[watch.connection] += 1).is_some());
         let connection = loads.iter().position(|load| *load < WATCHES_A_CONNECTION).unwrap_or(loads.len());
         if connection == loads.len() {
-            connections.push(new_client(&self.config, false).await?);
+            connections.push(self.new_connection());
         }
         let client = connection.checked_sub(1).map_or(&self.client, |index| &connections[index]).clone();
 

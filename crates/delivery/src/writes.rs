@@ -6,7 +6,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use tranche_api::{Existing, LiveObject, ObjectId, Treatment, Trouble, marks};
 
-use crate::{CallError, Listed, Resource, Session, discovery::not_served, managers, refusal, session::Answer};
+use crate::{CallError, Listed, Resource, Session, discovery::not_served, managers, refusal::Subject, session::Answer};
 
 const APPLY: &str = "application/apply-patch+yaml";
 pub(crate) const MERGE: &str = "application/merge-patch+json";
@@ -31,6 +31,10 @@ pub struct Desired<'a> {
 }
 
 impl Desired<'_> {
+    pub(crate) fn subject(&self, id: &ObjectId) -> Subject {
+        Subject::object(id, self.sensitive)
+    }
+
     /// A refusal, with what to do if it is only of the change.
     pub(crate) fn with_hint(&self, mut refusal: Trouble) -> Trouble {
         if refusal.immutable && !self.replace {
@@ -70,10 +74,10 @@ impl Session {
     }
 
     pub(crate) async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
-        match self.call(Method::GET, &resource.path(id), None).await? {
+        match self.call(Subject::Secret, Method::GET, &resource.path(id), None).await? {
             Answer::Done(_, object) => Ok(Some(object)),
-            Answer::Refused(status) if status.code == 404 => Ok(None),
-            Answer::Refused(status) => Err(refusal::trouble(&status, false)),
+            Answer::Refused(refusal) if refusal.code == 404 => Ok(None),
+            Answer::Refused(refusal) => Err(refusal.trouble),
         }
     }
 
@@ -100,7 +104,7 @@ impl Session {
         if let Some(seen) = seen.filter(|seen| adopts && !seen.created) {
             // Fields change hands only for an apply that will be taken.
             self.dry_run(resource, id, desired).await?;
-            self.rewrite_metadata(resource, id, seen, |object| {
+            self.rewrite_metadata(resource, id, desired.subject(id), seen, |object| {
                 Some(json!({"managedFields": managers::adopted(object)?}))
             })
             .await?;
@@ -145,9 +149,10 @@ impl Session {
             metadata
                 .map(|metadata| metadata.insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone()));
         }
-        let answer = self.call(Method::PATCH, &path, Some((APPLY, retained.as_ref().unwrap_or(body)))).await?;
-        let invalid = matches!(&answer, Answer::Refused(status) if status.code == 422);
-        match self.outcome(resource, answer, desired.sensitive) {
+        let subject = desired.subject(id);
+        let answer = self.call(subject, Method::PATCH, &path, Some((APPLY, retained.as_ref().unwrap_or(body)))).await?;
+        let invalid = matches!(&answer, Answer::Refused(refusal) if refusal.code == 422);
+        match self.outcome(resource, answer) {
             Err(CallError::Trouble(mut trouble)) if invalid => {
                 trouble.immutable =
                     trouble.immutable || (desired.replace && self.would_create(resource, id, desired).await);
@@ -160,9 +165,10 @@ impl Session {
     /// Whether the object is valid as a new one. An API server validates before it finds that the name is taken.
     async fn would_create(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> bool {
         let path = format!("{}?dryRun=All", resource.collection(id));
-        let answer =
-            self.call(Method::POST, &path, Some(("application/json", &marked(id, desired, None, false)))).await;
-        matches!(answer, Ok(Answer::Refused(status)) if status.is_already_exists())
+        let answer = self
+            .call(Subject::Secret, Method::POST, &path, Some(("application/json", &marked(id, desired, None, false))))
+            .await;
+        matches!(answer, Ok(Answer::Refused(refusal)) if refusal.already_exists)
     }
 
     /// Deletes an object, if it is still exactly as `seen`.
@@ -173,9 +179,12 @@ impl Session {
             "preconditions": {"uid": seen.uid, "resourceVersion": seen.resource_version},
             "propagationPolicy": "Background",
         });
-        match self.call(Method::DELETE, &resource.path(id), Some(("application/json", &options))).await? {
-            Answer::Refused(status) if status.code == 404 => return Err(CallError::Changed),
-            answer => self.outcome(resource, answer, id.is("", "Secret"))?,
+        match self
+            .call(Subject::Secret, Method::DELETE, &resource.path(id), Some(("application/json", &options)))
+            .await?
+        {
+            Answer::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
+            answer => self.outcome(resource, answer)?,
         };
         self.watch_of(resource, id).inspect(|watch| watch.deleted(id, &seen.uid));
         Ok(())
@@ -184,7 +193,7 @@ impl Session {
     /// Clears an object's owner, if it is still as `seen`, and changes no value.
     pub async fn release(&self, resource: &Arc<Resource>, id: &ObjectId, seen: &LiveObject) -> Result<(), CallError> {
         let _claim = self.claim(resource, id, Some(seen))?;
-        self.rewrite_metadata(resource, id, seen, |object| {
+        self.rewrite_metadata(resource, id, Subject::Secret, seen, |object| {
             let mut metadata = json!({"annotations": {marks::OWNER: null}});
             // Whoever takes over an object that we made takes all of it. Someone else's keeps what we set.
             if let Some(managed) = managers::released(object).filter(|_| !seen.created) {
@@ -200,6 +209,7 @@ impl Session {
         &self,
         resource: &Arc<Resource>,
         id: &ObjectId,
+        subject: Subject,
         seen: &LiveObject,
         change: impl FnOnce(&Value) -> Option<Value>,
     ) -> Result<(), CallError> {
@@ -211,10 +221,11 @@ impl Session {
         let Some(mut metadata) = change(&object) else { return Ok(()) };
         metadata["resourceVersion"] = now.resource_version.into();
         let path = format!("{}?fieldManager={}", resource.path(id), marks::FIELD_MANAGER);
-        let (_, object) = match self.call(Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata})))).await? {
-            Answer::Refused(status) if status.code == 404 => return Err(CallError::Changed),
-            answer => self.outcome(resource, answer, id.is("", "Secret"))?,
-        };
+        let (_, object) =
+            match self.call(subject, Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata})))).await? {
+                Answer::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
+                answer => self.outcome(resource, answer)?,
+            };
         self.note_write(resource, id, self.reduce(resource, &object));
         Ok(())
     }
@@ -238,26 +249,16 @@ impl Session {
         }
     }
 
-    pub(crate) fn outcome(
-        &self,
-        resource: &Resource,
-        answer: Answer,
-        sensitive: bool,
-    ) -> Result<(StatusCode, Value), CallError> {
-        let status = match answer {
-            Answer::Done(code, object) => return Ok((code, object)),
-            Answer::Refused(status) => status,
-        };
-        let details = status.details.as_ref();
-        let other_uid = details.is_some_and(|details| details.causes.iter().any(|cause| cause.field == "metadata.uid"));
-        if status.code == 409 || other_uid {
-            return Err(CallError::Changed);
+    pub(crate) fn outcome(&self, resource: &Resource, answer: Answer) -> Result<(StatusCode, Value), CallError> {
+        match answer {
+            Answer::Done(code, object) => Ok((code, object)),
+            Answer::Refused(refusal) if refusal.code == 409 || refusal.other_uid => Err(CallError::Changed),
+            Answer::Refused(refusal) if refusal.kind_not_served => {
+                self.discovery.forget(resource);
+                Err(not_served().into())
+            }
+            Answer::Refused(refusal) => Err(refusal.trouble.into()),
         }
-        if status.code == 404 && details.is_none_or(|details| details.kind.is_empty()) {
-            self.discovery.forget(resource);
-            return Err(not_served().into());
-        }
-        Err(refusal::trouble(&status, sensitive).into())
     }
 
     fn note_write(&self, resource: &Arc<Resource>, id: &ObjectId, live: LiveObject) {

@@ -2,7 +2,7 @@
 
 use tranche_api::{marks, pointer};
 
-use crate::{kinds, olm};
+use crate::{argo_cd, kinds, olm};
 
 /// The types that the conventions most often find. Without a list of a status's conditions, each is asked for by name.
 const USUAL_CONDITIONS: &str = "Ready Available Healthy Synced Progressing Reconciling Degraded Stalled Failed Error";
@@ -58,10 +58,19 @@ pub fn judged_fields(group: &str, kind: &str) -> Vec<String> {
             "ResolutionFailed InstallPlanFailed BundleUnpackFailed InstallPlanPending BundleUnpacking CatalogSourcesUnhealthy",
         ),
         (olm::GROUP, olm::CSV) => ("", "phase reason message", ""),
+        (argo_cd::GROUP, argo_cd::APPLICATION) => (
+            "project source/repoURL source/path source/chart source/targetRevision sources/0/targetRevision \
+             sources/1/targetRevision",
+            "health/status sync/status operationState/phase operationState/message sync/comparedTo/source/repoURL \
+             sync/comparedTo/source/path sync/comparedTo/source/chart sync/comparedTo/source/targetRevision \
+             sync/comparedTo/sources/0/targetRevision sync/comparedTo/sources/1/targetRevision",
+            "ComparisonError InvalidSpecError",
+        ),
         _ if kinds::rule(group, kind).is_some() => return Vec::new(),
         _ => (
-            "replicas",
-            "observedGeneration phase state status health ready reason message replicas readyReplicas updatedReplicas",
+            "replicas version",
+            "observedGeneration phase state status health ready reason message replicas readyReplicas updatedReplicas \
+             version currentVersion",
             USUAL_CONDITIONS,
         ),
     };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tranche_api::{Update, Verdict};
 
-use crate::{cluster_version, machine_pool, olm, pod, scaling, simple, workload};
+use crate::{argo_cd, cluster_version, machine_pool, olm, pod, scaling, simple, workload};
 
 /// The groups that the API server itself serves. A suffix would not do: `gateway.networking.k8s.io` is made of CRDs.
 const BUILT_IN: [&str; 20] = [
@@ -52,9 +52,15 @@ pub fn rule(group: &str, kind: &str) -> Option<fn(&Value) -> Verdict> {
         ("machineconfiguration.openshift.io", "MachineConfigPool") => machine_pool::judge,
         (olm::GROUP, "Subscription") => olm::subscription,
         (olm::GROUP, olm::CSV) => olm::csv,
+        (argo_cd::GROUP, argo_cd::APPLICATION) => argo_cd::application,
         _ if BUILT_IN.contains(&group) => |_| Verdict::READY,
         _ => return None,
     })
+}
+
+/// Whether a controller may have something new to say after any change of its spec. An Ingress keeps its address, say.
+pub fn reports_on_each_change(group: &str, kind: &str) -> bool {
+    !BUILT_IN.contains(&group) || matches!(kind, "Pod" | "APIService" | "HorizontalPodAutoscaler")
 }
 
 /// The change of version that an object reports.

@@ -8,6 +8,7 @@
 //! A status is believed only when it answers the object's generation, so that the last version's health is never taken
 //! for the new one's.
 
+mod argo_cd;
 mod check;
 mod checks;
 mod cluster_version;
@@ -15,6 +16,7 @@ mod conventions;
 mod difference;
 mod drift;
 mod fields;
+mod freshness;
 mod judged;
 mod kinds;
 mod machine_pool;
@@ -35,15 +37,25 @@ pub use judged::judged_fields;
 pub use pod::pod_cause;
 pub use retain::retain;
 use serde_json::Value;
-use tranche_api::{Verdict, marks};
+use tranche_api::{RulesVersion, Verdict, marks};
 
 /// The verdict on an object of this API group and kind.
 pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
-    let verdict = by_metadata(group, kind, object).unwrap_or_else(|| match kinds::rule(group, kind) {
-        Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
-        None => Verdict { silent: fields::is_blank(&object["status"]), ..conventions::judge(object) },
+    let verdict = by_metadata(group, kind, object).unwrap_or_else(|| {
+        let verdict = match kinds::rule(group, kind) {
+            Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
+            None => conventions::judge(object),
+        };
+        freshness::weigh(group, kind, object, verdict)
     });
     Verdict { update: kinds::update(group, kind, object).map(Box::new), ..verdict }
+}
+
+/// The verdict that earlier `rules` gave an object which today's let pass. A run that it has stopped stays stopped.
+pub fn held_by(rules: RulesVersion, group: &str, kind: &str, object: &Value) -> Option<Verdict> {
+    let had_no_rule = rules == RulesVersion::FIRST && (group, kind) == (argo_cd::GROUP, argo_cd::APPLICATION);
+    let differs = had_no_rule && by_metadata(group, kind, object).is_none() && argo_cd::application(object).passes();
+    differs.then(|| conventions::judge(object))
 }
 
 /// The verdicts that come before any rule or check.

@@ -19,6 +19,11 @@ pub fn moving(message: impl Into<String>) -> Verdict {
     Verdict { readiness: Readiness::Ready, ..waiting(message) }
 }
 
+/// Its controller is at work on it, and does not say how it serves meanwhile. It is as ready as it last was.
+pub fn undecided(message: impl Into<String>) -> Verdict {
+    Verdict { silent: true, ..moving(message) }
+}
+
 /// Serving, below strength.
 pub fn degraded(message: impl Into<String>) -> Verdict {
     Verdict { readiness: Readiness::Degraded, settled: true, ..waiting(message) }

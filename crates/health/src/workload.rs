@@ -1,10 +1,12 @@
 //! The kinds that run pods.
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tranche_api::{Readiness, Selector, Verdict};
 
 use crate::{
-    fields::{condition, explain, is_stale, number},
+    fields::{condition, explain, is_stale, number, text},
+    freshness::last_write,
     verdict::{UNSEEN, failed, waiting},
 };
 
@@ -18,12 +20,23 @@ pub fn deployment(object: &Value) -> Verdict {
         (number(&status["replicas"]) > updated).then(|| "old pods are still running".to_owned())
     };
     let mut verdict = by_pods(object, wanted, number(&status["availableReplicas"]), update);
-    let stuck = condition(object, "Progressing", "False").is_some_and(|it| it["reason"] == "ProgressDeadlineExceeded");
-    if stuck && !is_stale(object) && !verdict.passes() {
+    if has_missed_its_deadline(object) && !is_stale(object) && !verdict.passes() {
         verdict.failed = true;
         verdict.message = format!("ProgressDeadlineExceeded: {}", verdict.message);
     }
     verdict
+}
+
+/// Going back to an earlier ReplicaSet leaves the condition as it was until a pod makes progress, though the generation is
+/// answered. So it counts only if it was set well after the template last changed: half the deadline allows for the clocks
+/// of the API server and the controller to differ.
+fn has_missed_its_deadline(object: &Value) -> bool {
+    let missed = condition(object, "Progressing", "False").filter(|it| it["reason"] == "ProgressDeadlineExceeded");
+    let Some(missed) = missed else { return false };
+    let changed_at = last_write(object, |fields| fields["f:spec"]["f:template"].is_object());
+    text(&missed["lastUpdateTime"]).parse::<Timestamp>().ok().zip(changed_at).is_none_or(|(missed_at, changed_at)| {
+        missed_at.duration_since(changed_at).as_secs() > number(&object["spec"]["progressDeadlineSeconds"]) / 2
+    })
 }
 
 pub fn stateful_set(object: &Value) -> Verdict {

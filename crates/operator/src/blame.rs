@@ -40,7 +40,8 @@ pub async fn explain(
     let is_it =
         |layers: &Vec<tranche_render::Layer>| layers.last().is_some_and(|last| last.object.as_ref() == Some(object));
     let verdict = refusal.reason == Reason::Rejected && refusal.lasting;
-    let layers = verdict.then(|| origin.content.explain(origin.target).find(is_it)).flatten().unwrap_or_default();
+    let explain = || tokio::task::block_in_place(|| origin.content.explain(origin.target).find(is_it));
+    let layers = verdict.then(explain).flatten().unwrap_or_default();
     for (without, with) in layers.iter().zip(layers.iter().skip(1)).rev().filter(|(_, with)| !with.paths.is_empty()) {
         let (Some(earlier), Some(name)) = (&without.object, &with.override_) else { continue };
         match dry_run(session, earlier, origin.writer).await {

@@ -7,10 +7,10 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tokio::time::{Instant, sleep_until};
 use tranche_api::{Condition, ConditionStatus, FleetClusterStatus, KubeconfigRef, Reason, Trouble, one_line};
-use tranche_delivery::{Backoff, Session, trusted_config};
+use tranche_delivery::{Backoff, Endpoint, Peer, Session, trusted_config};
 
 use crate::{
-    hub::{Guard, Hub, HubError},
+    hub::{Guard, Hub, HubError, can_exist},
     links::{Link, Reach},
     ocm::Agent,
     store::Key,
@@ -40,6 +40,7 @@ type Fault = (&'static str, Trouble);
 pub async fn run(hub: Arc<Hub>, key: Key) {
     let this = ClusterLoop { link: hub.links.of(&key), hub, key, waker: Waker::default() };
     let (mut backoff, mut deadline) = (Backoff::from_millis(250), FIRST_DEADLINE);
+    let mut known = None;
     loop {
         if this.managed_cluster().is_some() {
             Box::pin(this.follow_managed_cluster()).await;
@@ -49,8 +50,8 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
             continue;
         };
         let began = Instant::now();
-        match Box::pin(this.connect(&source, deadline)).await {
-            Ok(Ok(session)) => {
+        match Box::pin(this.connect(&source, &mut known, deadline)).await {
+            Ok(session) => {
                 deadline = FIRST_DEADLINE;
                 if let Some(trouble) = this.hold(Arc::new(session), &source).await {
                     deadline = LATER_DEADLINE;
@@ -62,13 +63,9 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
                 // A member that drops each session at once must not make this loop spin.
                 sleep_until(began + backoff.wait()).await;
             }
-            Ok(Err(fault)) => {
+            Err(fault) => {
                 deadline = LATER_DEADLINE;
                 this.wait_out(&fault, &source, backoff.wait()).await;
-            }
-            Err(error) => {
-                error.log();
-                tokio::time::sleep(backoff.wait()).await;
             }
         }
     }
@@ -113,13 +110,41 @@ impl ClusterLoop {
         Some((reference, secret.and_then(|secret| secret.resource_version())))
     }
 
-    async fn connect(&self, (reference, _): &Source, deadline: Duration) -> Result<Result<Session, Fault>, HubError> {
-        let secret = self.hub.fetch::<Secret>(&self.key.sibling(&reference.name)).await?;
-        let config = match config(reference, secret, &self.hub.allow_exec) {
-            Ok(config) => config,
-            Err((reason, message)) => return Ok(Err((reason, Trouble::lasting(Reason::Unreachable, message)))),
+    /// `known` keeps the endpoint for as long as its source is the same, and with it a plugin's credential and any wait
+    /// that the member has asked for.
+    async fn connect(
+        &self,
+        source: &Source,
+        known: &mut Option<(Source, Endpoint)>,
+        deadline: Duration,
+    ) -> Result<Session, Fault> {
+        let endpoint = match known.take() {
+            Some((read_from, endpoint)) if read_from == *source => endpoint,
+            _ => {
+                let (reference, _) = source;
+                endpoint(reference, self.read_secret(&reference.name).await?, &self.hub.allow_exec)
+                    .map_err(|(reason, message)| (reason, Trouble::lasting(Reason::Unreachable, message)))?
+            }
         };
-        Ok(Session::connect(config, tranche_health::judge, deadline).await.map_err(fault))
+        let (_, endpoint) = known.insert((source.clone(), endpoint));
+        Session::connect_to(endpoint, tranche_health::judge, deadline).await.map_err(fault)
+    }
+
+    /// A hub's brief fault says nothing of the member. One that lasts is reported, since the member's rollouts wait until
+    /// it is known whether it answers.
+    async fn read_secret(&self, name: &str) -> Result<Option<Secret>, Fault> {
+        let (key, mut backoff) = (self.key.sibling(name), Backoff::from_millis(250));
+        let gives_up_at = Instant::now() + FIRST_DEADLINE;
+        loop {
+            match self.hub.fetch(&key).await {
+                Ok(secret) => return Ok(secret),
+                Err(error) if Instant::now() >= gives_up_at => {
+                    return Err(fault(Trouble::passing(Reason::Unreachable, error.to_string())));
+                }
+                Err(error) => error.log(),
+            }
+            tokio::time::sleep(backoff.wait()).await;
+        }
     }
 
     /// Offers a session until it is lost, or its kubeconfig changes. Returns the trouble if a turn found it offline.
@@ -197,19 +222,21 @@ impl Drop for ClusterLoop {
 }
 
 fn fault(trouble: Trouble) -> Fault {
-    match trouble.reason {
-        Reason::Forbidden => ("Unauthorized", trouble),
-        _ if trouble.lasting => ("InvalidKubeconfig", trouble),
-        _ => ("Unreachable", trouble),
-    }
+    (if trouble.reason == Reason::Forbidden { "Unauthorized" } else { "Unreachable" }, trouble)
 }
 
-fn config(
+fn endpoint(
     reference: &KubeconfigRef,
     secret: Option<Secret>,
     allowed: &[String],
-) -> Result<kube::Config, (&'static str, String)> {
+) -> Result<Endpoint, (&'static str, String)> {
     let name = &reference.name;
+    if !can_exist(name) {
+        let message = format!(
+            "kubeconfigSecretRef.name is {name:?}, which no Secret can be named. Give only the name of a Secret in this namespace"
+        );
+        return Err(("SecretNotFound", message));
+    }
     let secret =
         secret.ok_or_else(|| ("SecretNotFound", format!("Secret {name}, for the kubeconfig, is not found")))?;
     let (key, kubeconfig) = kubeconfig_in(reference, &secret).ok_or_else(|| {
@@ -218,8 +245,9 @@ fn config(
             format!("Secret {name} has no key {}", reference.key.clone().unwrap_or(DEFAULT_KEYS.join(" or "))),
         )
     })?;
-    trusted_config(kubeconfig, allowed)
-        .map_err(|error| ("InvalidKubeconfig", format!("Secret {name}, key {key}: {error}")))
+    let invalid = |why: String| ("InvalidKubeconfig", format!("Secret {name}, key {key}: {why}"));
+    let config = trusted_config(kubeconfig, allowed).map_err(|error| invalid(error.to_string()))?;
+    Endpoint::new(Peer::Member, config).map_err(|error| invalid(format!("the kubeconfig cannot be used: {error}")))
 }
 
 /// The key that a FleetCluster's kubeconfig is under in its Secret, and the kubeconfig.

@@ -28,6 +28,7 @@ use crate::{
     metrics::Metrics,
     ocm::Ocm,
     prometheus::Endpoints,
+    rendering::Renderer,
     reports::Reports,
     revisions::RevisionCache,
     store::{Key, Store},
@@ -79,6 +80,7 @@ pub struct Hub {
     pub links: Links,
     pub revisions: RevisionCache,
     pub input_cache: InputCache,
+    pub renderer: Renderer,
     pub reports: Reports,
     calls: Semaphore,
 }
@@ -154,13 +156,17 @@ impl Hub {
             links: Links::default(),
             revisions: RevisionCache::default(),
             input_cache: InputCache::default(),
+            renderer: Renderer::default(),
             reports: Reports::default(),
             calls: Semaphore::new(CALLS_AT_ONCE),
         }
     }
 
-    /// The resource as the hub has it now.
+    /// The resource as the hub has it now. The name may be any text that a user has written.
     pub async fn fetch<K: Kind>(&self, key: &Key) -> Result<Option<K>, HubError> {
+        if !can_exist(&key.name) {
+            return Ok(None);
+        }
         self.call::<K, _>("read", key, self.api(key).get_opt(&key.name)).await
     }
 
@@ -172,6 +178,9 @@ impl Hub {
 
     /// Deletes a resource, if it is there.
     pub async fn delete<K: Kind>(&self, key: &Key) -> Result<(), HubError> {
+        if !can_exist(&key.name) {
+            return Ok(());
+        }
         match self.call::<K, _>("delete", key, self.api::<K>(key).delete(&key.name, &DeleteParams::default())).await {
             Err(error) if error.code != Some(404) => Err(error),
             _ => Ok(()),
@@ -253,14 +262,7 @@ impl Hub {
         drop(queued);
         let (cause, code) = match tokio::time::timeout(CALL_DEADLINE, call).await {
             Ok(Ok(answer)) => return Ok(answer),
-            // An admission webhook may quote the Secret that it refuses.
-            Ok(Err(kube::Error::Api(status)))
-                if (K::kind(&()) == "Secret" && matches!(verb, "create" | "apply") && status.code != 403)
-                    // A ManifestWork is created without a manifest, and may be given a Secret later.
-                    || (K::kind(&()) == "ManifestWork" && verb == "apply") =>
-            {
-                (format!("the hub refused it with status {} {}", status.code, status.reason), Some(status.code))
-            }
+            // About a secret object, these are never the hub's own words: the client has replaced them.
             Ok(Err(kube::Error::Api(status))) => (status.message, Some(status.code)),
             Ok(Err(error)) => (tranche_delivery::root_cause(&error), None),
             Err(_) => ("the hub does not answer".into(), None),
@@ -278,10 +280,37 @@ pub enum Guard {
     Version,
 }
 
+/// Whether a resource on the hub can have this name: every kind that the operator reads is named like a DNS subdomain.
+///
+/// A call for another name could fail for ever without reaching the hub. kube refuses a name that would change the path, and
+/// escapes the rest.
+pub fn can_exist(name: &str) -> bool {
+    let is_label = |label: &str| {
+        let is_allowed = label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+        is_allowed && !label.is_empty() && !label.starts_with('-') && !label.ends_with('-')
+    };
+    name.len() <= 253 && name.split('.').all(is_label)
+}
+
 fn is_edited<K: Resource>(old: &K, new: &K) -> bool {
     old.meta().generation != new.meta().generation || old.meta().deletion_timestamp != new.meta().deletion_timestamp
 }
 
 pub fn has_finalizer(resource: &impl ResourceExt) -> bool {
     resource.finalizers().iter().any(|name| name == marks::FINALIZER)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_dns_subdomain_can_exist() {
+        assert!(["edge-1", "tranche.web.r1-2", &"a".repeat(253)].into_iter().all(can_exist));
+        for name in
+            ["", ".", "..", "a/b", "a%2Fb", "a?watch=true", "a b", "a\n", "Edge", "-a", "a..b", &"a".repeat(254)]
+        {
+            assert!(!can_exist(name), "{name}");
+        }
+    }
 }

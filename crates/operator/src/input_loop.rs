@@ -11,9 +11,10 @@ use tranche_plan::{input, rollout::approval_status};
 
 use crate::{
     events,
-    hub::{Guard, Hub, HubError, Kind},
+    hub::{Guard, Hub, HubError},
     metrics::Loop,
-    store::{Key, Store},
+    store::Key,
+    unreadable::{Placeholder, is_readable},
     wake::{self, Waker},
 };
 
@@ -21,9 +22,8 @@ use crate::{
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// A kind that revisions are made from.
-pub trait Input: Kind {
+pub trait Input: Placeholder {
     const PART: PartKind;
-    fn store(hub: &Hub) -> &Store<Self>;
     fn status(&self) -> OverrideStatus;
     /// What this kind's status says of how much it matches.
     fn matched(matched: Matched) -> Option<Matched>;
@@ -35,10 +35,6 @@ pub trait Input: Kind {
 
 impl Input for FleetPolicy {
     const PART: PartKind = PartKind::FleetPolicy;
-
-    fn store(hub: &Hub) -> &Store<Self> {
-        &hub.policies
-    }
 
     fn status(&self) -> OverrideStatus {
         OverrideStatus { progress: self.status.clone().unwrap_or_default(), matched: None }
@@ -55,10 +51,6 @@ impl Input for FleetPolicy {
 
 impl Input for FleetOverride {
     const PART: PartKind = PartKind::FleetOverride;
-
-    fn store(hub: &Hub) -> &Store<Self> {
-        &hub.overrides
-    }
 
     fn status(&self) -> OverrideStatus {
         self.status.clone().unwrap_or_default()
@@ -92,11 +84,15 @@ async fn reconcile<K: Input>(
     waker: &Waker,
     due: &mut Instant,
 ) -> Result<Option<Instant>, HubError> {
-    let Some(resource) = K::store(hub).get(key, waker) else { return Ok(None) };
+    let Some(resource) = K::store(hub).get_readable(key, waker) else { return Ok(None) };
     let (part, version) = ((K::PART, key.name.clone()), (resource.uid(), resource.meta().generation));
     let mut rollouts = hub.rollouts.with_prefix(&key.sibling(""), waker);
     rollouts.retain(|it| it.metadata.deletion_timestamp.is_none());
-    rollouts.retain(|it| K::PART == PartKind::FleetOverride || it.spec.policies.contains(&key.name));
+    // One that cannot be read gives no report. That leaves its policies unanswered, and must not every override.
+    rollouts.retain(|it| match K::PART {
+        PartKind::FleetOverride => is_readable(&**it),
+        PartKind::FleetPolicy => it.spec.policies.contains(&key.name),
+    });
     let report = |rollout: &Arc<tranche_api::ClusterGroupRollout>| {
         let report = hub.reports.progress.borrow().get(&Key::of(&**rollout))?.clone();
         (report.generation == rollout.metadata.generation && report.seen.get(&part) == Some(&version)).then_some(report)
@@ -138,7 +134,7 @@ pub async fn approval(hub: Arc<Hub>, key: Key) {
     let (waker, mut backoff) = (Waker::default(), Backoff::from_millis(50));
     loop {
         let mut retry_at = None;
-        if let Some(approval) = hub.approvals.get(&key, &waker)
+        if let Some(approval) = hub.approvals.get_readable(&key, &waker)
             && hub.rollouts.get(&key.sibling(&approval.spec.rollout), &waker).is_none()
         {
             let message = format!("There is no rollout {} in this namespace.", approval.spec.rollout);

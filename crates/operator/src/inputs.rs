@@ -19,6 +19,7 @@ use crate::{
     RevisionError,
     hub::{Hub, HubError},
     store::Key,
+    unreadable::{self, is_readable},
     wake::Waker,
 };
 
@@ -33,11 +34,13 @@ pub struct Inputs {
 
 pub struct Resolved {
     pub content: Arc<Content>,
+    /// The same content, under the rules that it is to be rendered by.
+    pub rendered_as: Arc<Content>,
     pub parts: Vec<Part>,
 }
 
-/// The versions of all that went into a result.
-type Versions = (Vec<String>, Generations, BTreeMap<(SourceKind, String), Option<String>>);
+/// The versions of all that went into a result, and the overrides among them that could not be read.
+type Versions = (Vec<String>, Generations, BTreeMap<(SourceKind, String), Option<String>>, Vec<String>);
 type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, Problem>)>>;
 
 /// Each rollout's last result. Other rollouts' targets read it too, to hand objects over.
@@ -64,6 +67,10 @@ impl Hub {
         if !missing.is_empty() {
             return Ok(Inputs { resolved: Err(Problem::policies_not_found(&missing)), seen });
         }
+        if let Some(problem) = policies.iter().find_map(|policy| unreadable::problem(&**policy)) {
+            return Ok(Inputs { resolved: Err(problem), seen });
+        }
+        let placeholders: Vec<_> = overrides.iter().filter(|it| !is_readable(&***it)).collect();
         let sources = policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, source)| {
             let key = key.sibling(&source.name);
             let version = match kind {
@@ -72,7 +79,8 @@ impl Hub {
             };
             ((kind, key.name), version)
         });
-        let versions: Versions = (names.clone(), seen.clone(), sources.collect());
+        let versions: Versions =
+            (names.clone(), seen.clone(), sources.collect(), placeholders.iter().map(|it| it.name_any()).collect());
 
         let slot = self.input_cache.0.lock().entry(key.clone()).or_default().clone();
         let mut last = slot.lock().await;
@@ -85,7 +93,21 @@ impl Hub {
                 last.insert((versions, content.map(Arc::new).map_err(problem))).1.clone()
             }
         };
-        let resolved = content.map(|content| Resolved { parts: content.parts(&policies, &overrides), content });
+        let resolved = content.and_then(|content| {
+            let parts = content.parts(&policies, &overrides);
+            let stored =
+                rollout.status.iter().flat_map(|status| &status.inputs).filter(|it| it.kind == "FleetOverride");
+            let matching = parts.iter().filter(|part| part.kind == PartKind::FleetOverride).map(|part| &part.name);
+            let matching: Vec<_> = matching.chain(stored.map(|input| &input.name)).collect();
+            match placeholders
+                .iter()
+                .find(|it| matching.contains(&&it.name_any()))
+                .and_then(|it| unreadable::problem(&***it))
+            {
+                Some(problem) => Err(problem),
+                None => Ok(Resolved { rendered_as: content.clone(), content, parts }),
+            }
+        });
         Ok(Inputs { seen, resolved })
     }
 
@@ -96,9 +118,16 @@ impl Hub {
     ) -> Result<Sources, HubError> {
         let mut sources = Sources::new();
         for (kind, name) in wanted {
+            // Only what the hub lists is asked for: a name that it cannot have might be refused for ever.
+            let key = rollout.sibling(name);
             let data = match kind {
-                SourceKind::ConfigMap => self.fetch::<ConfigMap>(&rollout.sibling(name)).await?.map(config_map_data),
-                SourceKind::Secret => self.fetch::<Secret>(&rollout.sibling(name)).await?.map(secret_data),
+                SourceKind::ConfigMap if self.config_maps.peek(&key).is_some() => {
+                    self.fetch::<ConfigMap>(&key).await?.map(config_map_data)
+                }
+                SourceKind::Secret if self.secrets.peek(&key).is_some() => {
+                    self.fetch::<Secret>(&key).await?.map(secret_data)
+                }
+                SourceKind::ConfigMap | SourceKind::Secret => None,
             };
             sources.extend(data.map(|data| ((*kind, name.clone()), data)));
         }
@@ -113,14 +142,17 @@ impl Hub {
             self.rollouts.with_prefix(&rollout.sibling(""), waker).iter().filter(|it| it.name_any() != rollout.name)
         {
             let mut contents = Vec::new();
-            if other.metadata.deletion_timestamp.is_none() && selects(&other.spec, cluster) {
+            if !is_readable(&**other) {
+                contents = self.salvage(other, waker).await?;
+            } else if other.metadata.deletion_timestamp.is_none() && selects(&other.spec, cluster) {
                 contents = match self.inputs(other, waker).await?.resolved {
                     Ok(inputs) => vec![inputs.content],
                     Err(_) => self.salvage(other, waker).await?,
                 };
             }
             let target = Target { site: cluster.site(None), secrets: None };
-            let wanted = contents.iter().flat_map(|content| content.identities(target)).collect();
+            let identities = || contents.iter().flat_map(|content| content.identities(target)).collect();
+            let wanted = if contents.is_empty() { Vec::new() } else { self.renderer.run(rollout, identities).await };
             others.wanted.insert(Key::of(&**other).to_string(), wanted);
         }
         Ok(others)

@@ -19,6 +19,7 @@ mod hub;
 mod input_loop;
 mod inputs;
 mod lease;
+mod lease_thread;
 mod links;
 mod metrics;
 mod ocm;
@@ -26,6 +27,7 @@ mod parts;
 mod precache;
 mod preflight;
 mod prometheus;
+mod rendering;
 mod reports;
 mod revisions;
 mod rollout_loop;
@@ -34,6 +36,7 @@ mod source_loop;
 mod store;
 mod supervisor;
 mod target_loop;
+mod unreadable;
 mod vault;
 mod visiting;
 mod wake;
@@ -42,6 +45,7 @@ mod watching;
 use std::{
     future::pending,
     net::SocketAddr,
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -52,19 +56,14 @@ use std::{
 pub use backups::{Backup, BackupError, read_backup};
 pub use cluster_loop::kubeconfig_in;
 use futures::future::join_all;
+pub use hub::can_exist;
 pub use lease::LeaseName;
 pub use ocm::ClusterSet;
 pub use revisions::{Revision, RevisionError, read_revision};
 pub use source_loop::Source;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::TaskTracker;
 
-use crate::{
-    hub::Hub,
-    lease::Candidate,
-    metrics::Metrics,
-    ocm::Ocm,
-    prometheus::{Endpoint, Endpoints},
-};
+use crate::{hub::Hub, lease::Candidate, lease_thread::LeaseThread, metrics::Metrics, ocm::Ocm};
 
 /// How the operator is run.
 #[derive(Clone, Debug)]
@@ -89,6 +88,10 @@ pub struct Installation {
     pub sources: Vec<Source>,
     /// The ManagedClusters that each fleet may deliver to, besides those of its inventories.
     pub cluster_sets: Vec<ClusterSet>,
+    /// Files with bearer tokens, each after the name of its Prometheus. A file is read again for each query.
+    pub prometheus_token_files: Vec<(String, PathBuf)>,
+    /// Files with the certificate authorities to trust in place of the system's, each after the name of its Prometheus.
+    pub prometheus_ca_files: Vec<(String, PathBuf)>,
 }
 
 /// Why the operator could not start, or go on.
@@ -121,7 +124,7 @@ pub async fn run(config: kube::Config, options: Options, shutdown: impl Future<O
 
 /// The same, as a part of an installation.
 pub async fn run_in(
-    Installation { lease, mut sources, mut cluster_sets }: Installation,
+    Installation { lease, mut sources, mut cluster_sets, prometheus_token_files, prometheus_ca_files }: Installation,
     config: kube::Config,
     options: Options,
     shutdown: impl Future<Output = ()>,
@@ -144,13 +147,8 @@ pub async fn run_in(
         tranche_delivery::client(config.clone())
             .map_err(|error| StartError::Client(tranche_delivery::root_cause(&*error)))
     };
-    let mut endpoints = Endpoints::new();
-    for (name, url) in &options.prometheus {
-        let endpoint = Endpoint::new(url).map_err(|fault| StartError::Prometheus(name.clone(), fault))?;
-        if endpoints.insert(name.clone(), endpoint).is_some() {
-            return Err(StartError::Prometheus(name.clone(), "the name is given twice".into()));
-        }
-    }
+    let endpoints = prometheus::endpoints(&options.prometheus, &prometheus_token_files, &prometheus_ca_files)
+        .map_err(|(name, fault)| StartError::Prometheus(name, fault))?;
     cluster_sets.extend(sources.iter().filter_map(Source::cluster_set));
     let ocm = Arc::new(Ocm::new(cluster_sets));
     let (mut hubs, endpoints) = (Vec::new(), Arc::new(endpoints));
@@ -171,13 +169,19 @@ pub async fn run_in(
     tracing::info!(version = env!("CARGO_PKG_VERSION"), metrics_addr = %address, "starting");
 
     // With a connection of its own, so that a renewal never queues behind a batch.
-    let candidate = lease.map(|lease| client().map(|client| Candidate::new(client, &lease))).transpose()?;
+    let candidate = |lease| {
+        let thread = LeaseThread::start().map_err(|error| StartError::Client(error.to_string()))?;
+        Ok((Candidate::new(thread.make(client)?, &lease), thread))
+    };
+    let candidate = lease.map(candidate).transpose()?;
     let standing_by = Arc::new(AtomicBool::new(false));
     let lead = async {
         let mut lost = None;
-        if let Some(candidate) = &candidate {
-            let lease = candidate.acquire(|| standing_by.store(true, Ordering::Relaxed)).await;
-            lost = Some(AbortOnDropHandle::new(tokio::spawn(candidate.clone().keep(lease))));
+        if let Some((candidate, thread)) = &candidate {
+            let (waiting, standing_by) = (candidate.clone(), standing_by.clone());
+            let acquire = async move { waiting.acquire(|| standing_by.store(true, Ordering::Relaxed)).await };
+            let lease = thread.spawn(acquire).await.map_err(|error| StartError::LeaseLost(error.to_string()))?;
+            lost = Some(thread.spawn(candidate.clone().keep(lease)));
         }
         standing_by.store(false, Ordering::Relaxed);
         metrics.controllers.lead();
@@ -205,7 +209,7 @@ pub async fn run_in(
     // Everything else that was under way is picked up from the hub by the next start. Events are not.
     events.close();
     let _ = tokio::time::timeout(Duration::from_secs(2), events.wait()).await;
-    if let Some(candidate) = &candidate {
+    if let Some((candidate, _)) = &candidate {
         candidate.release().await;
     }
     tracing::info!("stopped");

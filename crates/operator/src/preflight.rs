@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tranche_api::{FleetCluster, Trouble};
+use tranche_api::{FleetCluster, Reason, Trouble};
 use tranche_delivery::{Backoff, CallError, Session, Writer};
 use tranche_plan::{
     rollout::{Trials, Verdict},
@@ -100,12 +100,14 @@ async fn check(
 ) -> (String, Verdict) {
     let (digest, secrets) = secrets.unzip();
     let target = Target { site: cluster.site(digest.as_deref()), secrets: secrets.as_deref() };
-    let (rendered, owner) = (revision.content.render(target), rollout.to_string());
+    let (rendered, owner) = (hub.renderer.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
     let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number };
     let origin = Origin { content: &revision.content, target, writer };
 
     let known = tokio::time::timeout(CONNECT_DEADLINE, hub.visit(&rollout, cluster.name())).await.unwrap_or_default();
     let has_account = hub.rollouts.peek(&rollout).is_some_and(|rollout| rollout.spec.service_account.is_some());
+    let may_be_skipped =
+        hub.rollouts.peek(&rollout).is_some_and(|rollout| rollout.spec.strategy.max_unreachable.of(100) > Some(0));
     let refusal = match known {
         // An agent makes no dry runs. What it cannot do is known even while it is away.
         _ if cluster.spec.open_cluster_management.is_some() => {
@@ -118,6 +120,7 @@ async fn check(
                 .ok()
                 .flatten()
         }
+        Reach::Down(trouble) if may_be_skipped && trouble.reason == Reason::Unreachable => None,
         Reach::Down(trouble) => Some(trouble).filter(|trouble| trouble.lasting),
         Reach::Connecting | Reach::Relayed(_) => None,
     };

@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    convert::Infallible,
     sync::{Arc, Weak},
 };
 
@@ -11,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{ResourceExt, api::PartialObjectMetaExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tranche_api::{RevisionHead, marks, names};
+use tranche_api::{RevisionHead, RulesVersion, marks, names};
 use tranche_render::Content;
 
 use crate::{
@@ -65,12 +66,20 @@ pub async fn read_revision<E, F: Future<Output = Result<Option<Secret>, E>>>(
             Unreadable::Fetch(error) => RevisionError::Fetch(error),
         })?;
     let unpacked = tokio::task::spawn_blocking(move || unpack(&packed)).await;
-    unpacked.ok().flatten().filter(|revision| revision.head.number == number).ok_or(RevisionError::Lost(number))
+    match unpacked {
+        Ok(Ok(revision)) if revision.head.number == number => Ok(revision),
+        Ok(Err(Unreadable::UnknownFormat)) => Err(RevisionError::UnknownFormat(number)),
+        _ => Err(RevisionError::Lost(number)),
+    }
 }
 
-fn unpack(packed: &[u8]) -> Option<Revision> {
-    let Stored::<RevisionHead, tranche_render::Stored> { head, content } = parts::unpack(packed)?;
-    Some(Revision { head, content: Arc::new(Content::open(content).ok()?) })
+fn unpack(packed: &[u8]) -> Result<Revision, Unreadable<Infallible>> {
+    let Stored::<RevisionHead, tranche_render::Stored> { head, content } =
+        parts::unpack(packed).ok_or(Unreadable::Lost)?;
+    if content.rules() > RulesVersion::CURRENT {
+        return Err(Unreadable::UnknownFormat);
+    }
+    Ok(Revision { head, content: Arc::new(Content::open(content).map_err(|_| Unreadable::Lost)?) })
 }
 
 /// The Secrets of a revision, the first part first.
@@ -153,8 +162,6 @@ impl Hub {
 
 #[cfg(test)]
 mod tests {
-    use std::convert::Infallible;
-
     use k8s_openapi::ByteString;
     use serde_json::json;
     use tranche_api::{FleetOverride, FleetPolicy};
@@ -174,6 +181,23 @@ mod tests {
     async fn read(secrets: &[Secret]) -> Result<Revision, RevisionError<Infallible>> {
         read_revision("web", 4, |name| async move { Ok(secrets.iter().find(|it| it.name_any() == name).cloned()) })
             .await
+    }
+
+    #[tokio::test]
+    async fn a_revision_keeps_its_rules_and_one_with_later_rules_is_not_opened() {
+        let Revision { head, content } = revision("a");
+        let first = Key { namespace: "fleet".into(), name: "tranche.web.r4".into() };
+        let with_rules = async |rules: Option<u32>| {
+            let mut content = json!(content.stored());
+            content.as_object_mut().unwrap().remove("rules");
+            rules.inspect(|rules| content["rules"] = json!(rules));
+            let opened =
+                read(&parts::split(KIND, &first, &Default::default(), &Stored { head: &head, content }).unwrap()).await;
+            opened.map(|revision| (revision.content.stored().rules(), revision.content.digest().to_owned()))
+        };
+        assert_eq!(content.stored().rules(), RulesVersion::CURRENT);
+        assert_eq!(with_rules(None).await.unwrap(), (RulesVersion::FIRST, head.digest.clone()));
+        assert!(matches!(with_rules(Some(1000)).await, Err(RevisionError::UnknownFormat(4))));
     }
 
     #[tokio::test]

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tranche_delivery::is_newer;
 
-use crate::wake::Waker;
+use crate::{unreadable, wake::Waker};
 
 /// A namespace and a name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -185,7 +185,9 @@ impl<K: Resource> Inner<K> {
         // The annotations hold kubectl's copy of the whole resource, a Secret's values too.
         object.meta_mut().managed_fields = None;
         object.meta_mut().annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with("tranche.dev/")));
-        if known.is_none_or(|known| known.uid() != object.uid() || matters(known, &object)) {
+        let is_other =
+            |known: &K| known.uid() != object.uid() || unreadable::cause(known) != unreadable::cause(&object);
+        if known.is_none_or(|known| is_other(known) || matters(known, &object)) {
             self.wake(&key);
         }
         self.objects.insert(key, Arc::new(object));

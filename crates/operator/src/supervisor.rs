@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    convert::identity,
     panic::AssertUnwindSafe,
     sync::{Arc, atomic::Ordering},
     time::Duration,
@@ -11,7 +12,7 @@ use futures::{
     FutureExt,
     future::{BoxFuture, join_all},
 };
-use kube::{Api, core::DeserializeGuard, runtime::watcher};
+use kube::{Api, runtime::watcher};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -24,6 +25,7 @@ use crate::{
     source_loop::{self, Source},
     store::{Key, Store},
     target_loop,
+    unreadable::{self, Guarded, Placeholder, is_readable},
     watching::{self, Notice},
 };
 
@@ -42,8 +44,8 @@ pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
             fill(&hub, &hub.overrides, overrides.0, guarded),
             fill(&hub, &hub.approvals, approvals.0, guarded),
             // Behind a guard, these would be sent whole instead of as metadata.
-            fill(&hub, &hub.secrets, secrets.0, |_, metadata| Some(metadata)),
-            fill(&hub, &hub.config_maps, config_maps.0, |_, metadata| Some(metadata)),
+            fill(&hub, &hub.secrets, secrets.0, identity),
+            fill(&hub, &hub.config_maps, config_maps.0, identity),
         )
     };
     let loops = async {
@@ -56,7 +58,7 @@ pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
         let [clusters, targets, rollouts, policies, overrides, approvals, unused @ ..] = notices;
         drop(unused);
         hub.rollouts.all().iter().for_each(|rollout| hub.metrics.open(&Key::of(&**rollout)));
-        for target in hub.targets.all() {
+        for target in hub.targets.all().into_iter().filter(|target| is_readable(&**target)) {
             let rollout = Key::of(&*target).sibling(&target.spec.rollout);
             hub.reports.inherit(rollout, &target.spec.cluster);
         }
@@ -80,20 +82,15 @@ pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
     tokio::join!(watches, loops);
 }
 
-/// A resource that this release cannot read keeps its last readable state: it must not look deleted.
-fn guarded<K: Kind>(store: &Store<K>, guard: DeserializeGuard<K>) -> Option<K> {
-    let key = Key::of(&guard);
-    guard.0.ok().or_else(|| {
-        tracing::error!(kind = %K::kind(&()), resource = %key, "cannot read it: are the CRDs from this release?");
-        store.peek(&key).map(Arc::unwrap_or_clone)
-    })
+fn guarded<K>(Guarded(resource): Guarded<K>) -> K {
+    resource
 }
 
 async fn fill<K: Kind, Sent: Kind>(
     hub: &Hub,
     store: &Store<K>,
     notices: mpsc::UnboundedSender<Notice>,
-    read: fn(&Store<K>, Sent) -> Option<K>,
+    read: fn(Sent) -> K,
 ) {
     let api: Api<Sent> = match &hub.namespace {
         Some(namespace) => Api::namespaced(hub.client.clone(), namespace),
@@ -101,20 +98,20 @@ async fn fill<K: Kind, Sent: Kind>(
     };
     let kind = K::kind(&());
     loop {
-        watching::fill((&kind, api.clone(), watcher::Config::default()), store, &notices, |sent| read(store, sent))
+        watching::fill((&kind, api.clone(), watcher::Config::default()), store, &notices, |sent| Some(read(sent)))
             .await;
         tracing::error!(%kind, "the hub does not serve this kind. Run: tranche crds | kubectl apply -f -");
     }
 }
 
-/// Runs `work` for each resource of a store, and ends it when that resource is deleted or replaced.
-async fn supervise<K: Kind>(
+/// Runs `work` for each resource of a store, and ends it when that resource is deleted, replaced or cannot be read.
+async fn supervise<K: Placeholder>(
     hub: &Arc<Hub>,
     store: &Store<K>,
     mut notices: mpsc::UnboundedReceiver<Notice>,
     work: Loop,
 ) {
-    let mut tasks: HashMap<Key, (Option<String>, AbortOnDropHandle<()>)> = HashMap::new();
+    let mut tasks: HashMap<Key, (_, AbortOnDropHandle<()>)> = HashMap::new();
     let mut notice = Some(Notice::Listed);
     while let Some(next) = notice {
         let keys = match next {
@@ -122,8 +119,8 @@ async fn supervise<K: Kind>(
             Notice::Changed(key) => vec![key],
         };
         for key in keys {
-            let uid = store.peek(&key).map(|resource| resource.meta().uid.clone());
-            if tasks.get(&key).map(|(uid, _)| uid) == uid.as_ref() {
+            let found = store.peek(&key).map(|resource| (resource.meta().uid.clone(), is_readable(&*resource)));
+            if tasks.get(&key).map(|(known, _)| known) == found.as_ref() {
                 continue;
             }
             if let Some((_, task)) = tasks.remove(&key) {
@@ -131,10 +128,11 @@ async fn supervise<K: Kind>(
                 task.abort();
                 let _ = task.await;
             }
-            if let Some(uid) = uid {
+            if let Some(found @ (_, is_readable)) = found {
+                let work = if is_readable { work } else { |hub, key| unreadable::report::<K>(hub, key).boxed() };
                 let span = tracing::info_span!("loop", kind = %K::kind(&()), resource = %key);
                 let task = tokio::spawn(keep_running(hub.clone(), key.clone(), work).instrument(span));
-                tasks.insert(key, (uid, AbortOnDropHandle::new(task)));
+                tasks.insert(key, (found, AbortOnDropHandle::new(task)));
             }
         }
         notice = notices.recv().await;

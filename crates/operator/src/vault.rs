@@ -100,18 +100,20 @@ impl Vault {
         Target { site, secrets: self.values(site.secret_variables).map(|values| &**values) }
     }
 
-    /// Makes the rollout's Secrets of variables be just those that are `pinned`.
+    /// Gives the rollout a Secret for each set of variables that is `pinned`, and deletes the others if `prunes`.
     pub async fn keep(
         &self,
         (hub, rollout, waker): (&Hub, &Key, &Waker),
         pinned: HashSet<String>,
+        prunes: bool,
     ) -> Result<(), HubError> {
         let prefix = key_of(rollout, "");
         let stored = hub.secrets.with_prefix(&prefix, waker);
         let stored = stored.iter().filter(|secret| secret.labels().get(marks::ROLLOUT) == Some(&rollout.name));
         let stored: HashSet<_> =
             stored.filter_map(|it| Some(it.name_any().strip_prefix(&prefix.name)?.to_owned())).collect();
-        let differing: Vec<_> = pinned.symmetric_difference(&stored).cloned().collect();
+        let differing: Vec<_> =
+            pinned.difference(&stored).chain(stored.difference(&pinned).filter(|_| prunes)).cloned().collect();
         let (pinned, labels) = (&pinned, &BTreeMap::from([(marks::ROLLOUT.to_owned(), rollout.name.clone())]));
         let mend = |digest: String| async move {
             let key = key_of(rollout, &digest);

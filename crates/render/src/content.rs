@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
     DriftMode, DriftPolicy, Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind,
-    PolicyDigest, Remediation, Treatment, Trouble, digest, fingerprint, marks,
+    PolicyDigest, Remediation, RulesVersion, Treatment, Trouble, digest, fingerprint, marks,
 };
 use tranche_health::Checks;
 
@@ -25,6 +25,15 @@ pub struct Stored {
     policies: Vec<Policy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     overrides: Vec<Override>,
+    #[serde(default)]
+    rules: RulesVersion,
+}
+
+impl Stored {
+    /// The rules that it was made under.
+    pub fn rules(&self) -> RulesVersion {
+        self.rules
+    }
 }
 
 /// The policies and overrides of one revision, ready to be rendered.
@@ -102,7 +111,8 @@ impl Content {
         let (templates, _) = templates(&policies, &overrides.iter().map(Compiled::new).collect::<Vec<_>>())?;
         let matching: BTreeSet<_> = templates.iter().flatten().flat_map(|template| &template.candidates).collect();
         let overrides = overrides.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
-        let stored = Stored { policies, overrides: overrides.map(|(_, kept)| kept).collect() };
+        let overrides = overrides.map(|(_, kept)| kept).collect();
+        let stored = Stored { policies, overrides, rules: RulesVersion::CURRENT };
         if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MOST_BYTES + (1 << 20) {
             return Err(ContentError::TooLarge);
         }

@@ -25,10 +25,8 @@ pub struct Holdings {
 impl Holdings {
     /// What this content gives this cluster.
     pub fn of(&self, content: &Content, target: Target) -> Arc<Holding> {
-        let key = self
-            .hashers
-            .each_ref()
-            .map(|hasher| hasher.hash_one((content.digest(), target.site, target.secrets.is_some())));
+        let asked = (content.digest(), content.stored().rules(), target.site, target.secrets.is_some());
+        let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(asked));
         let mut known = self.known.lock();
         let (holding, asked) = known.entry(key).or_insert_with(|| (Arc::new(content.render(target).holding), true));
         *asked = true;

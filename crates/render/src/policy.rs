@@ -97,11 +97,13 @@ pub(crate) struct Kept {
     pub absent: bool,
 }
 
+const NO_NAMESPACE: &str = ". Give its name with no namespace: it must be in the same one as the policy";
+
 /// Why a policy cannot be rolled out. Each message follows the policy's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PolicyError {
     /// A ConfigMap or Secret is not there.
-    #[error("{0} {1} is not found")]
+    #[error("{0} {1} is not found{hint}", hint = if .1.contains('/') { NO_NAMESPACE } else { "" })]
     NoSource(SourceKind, String),
     /// A named key is not there.
     #[error("{0} {1} has no key {2}")]

@@ -174,7 +174,8 @@ impl Launcher {
 
     /// Returns once the server is ready. Whoever else might hold the port cannot pass for it, lacking its certificate.
     fn api_server(&self, port: u16, more_flags: &[&str]) -> Result<Server, Error> {
-        let Host { programs, etcd, audit, background, .. } = &*self.host;
+        let Host { etcd, audit, background, .. } = &*self.host;
+        let programs = self.host.programs(self.role);
         let mut command = flags::api_server(&programs.api_server, &self.dir, &self.name, port, &etcd.url, *audit);
         command.args(more_flags);
         if self.role == Role::Member {
@@ -192,7 +193,8 @@ impl Launcher {
             Role::Hub => flags::HUB_CONTROLLERS,
             Role::Member => flags::MEMBER_CONTROLLERS,
         };
-        let command = flags::controllers(&self.host.programs.controllers, &self.dir, kubeconfig, controllers);
+        let command =
+            flags::controllers(&self.host.programs(self.role).controllers, &self.dir, kubeconfig, controllers);
         self.server("kube-controller-manager", command)
     }
 

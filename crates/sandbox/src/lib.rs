@@ -37,6 +37,6 @@ pub use audit::Write;
 pub use control_plane::ControlPlane;
 pub use error::Error;
 pub use process::Process;
-pub use programs::{InstallError, Programs};
+pub use programs::{Helm, InstallError, Kubernetes, Programs};
 pub use prometheus::Prometheus;
-pub use sandbox::{Options, Sandbox};
+pub use sandbox::{Options, Sandbox, Versions};

@@ -4,6 +4,7 @@ mod cache;
 mod conda;
 mod progress;
 mod releases;
+mod versions;
 
 use std::env;
 use std::os::unix::fs::PermissionsExt;
@@ -14,9 +15,7 @@ use crate::group::Group;
 use cache::Cache;
 use conda::Conda;
 use releases::Releases;
-
-/// The minor version of Kubernetes that is installed.
-const KUBERNETES: &str = "1.34";
+pub use versions::{Helm, Kubernetes};
 
 /// Where the programs that a sandbox runs are.
 #[derive(Clone, Debug)]
@@ -73,24 +72,33 @@ pub enum InstallError {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Program {
     Etcd,
-    ApiServer,
-    Controllers,
+    ApiServer(Kubernetes),
+    Controllers(Kubernetes),
     Kubectl,
     Prometheus,
-    Helm,
+    Helm(Helm),
 }
 
 impl Program {
-    const ALL: [Self; 4] = [Self::Etcd, Self::ApiServer, Self::Controllers, Self::Kubectl];
+    const ALL: [Self; 4] =
+        [Self::Etcd, Self::ApiServer(Kubernetes::NEWEST), Self::Controllers(Kubernetes::NEWEST), Self::Kubectl];
+
+    /// The version of Kubernetes that it belongs to, or is installed beside.
+    fn kubernetes(self) -> Kubernetes {
+        match self {
+            Self::ApiServer(version) | Self::Controllers(version) => version,
+            Self::Etcd | Self::Kubectl | Self::Prometheus | Self::Helm(_) => Kubernetes::NEWEST,
+        }
+    }
 
     fn name(self) -> &'static str {
         match self {
             Self::Etcd => "etcd",
-            Self::ApiServer => "kube-apiserver",
-            Self::Controllers => "kube-controller-manager",
+            Self::ApiServer(_) => "kube-apiserver",
+            Self::Controllers(_) => "kube-controller-manager",
             Self::Kubectl => "kubectl",
             Self::Prometheus => "prometheus",
-            Self::Helm => "helm",
+            Self::Helm(_) => "helm",
         }
     }
 }
@@ -109,7 +117,19 @@ impl Programs {
 
     /// The path of helm. A sandbox runs without it, so it is found or installed only when this is called.
     pub fn find_or_install_helm() -> Result<PathBuf, Error> {
-        Sources::of_user().provide([Program::Helm]).map(|[path]| path)
+        Sources::of_user().provide([Program::Helm(Helm::V4)]).map(|[path]| path)
+    }
+
+    /// The path of this version of helm in the user's cache, where it is installed if need be.
+    pub fn install_helm(version: Helm) -> Result<PathBuf, Error> {
+        Sources::of_user().cache_only().provide([Program::Helm(version)]).map(|[path]| path)
+    }
+
+    /// The same programs, but with this version's API server and controller manager, from the user's cache.
+    pub(crate) fn with_servers_of(&self, version: Kubernetes) -> Result<Self, Error> {
+        let servers = [Program::ApiServer(version), Program::Controllers(version)];
+        let [api_server, controllers] = Sources::of_user().cache_only().provide(servers)?;
+        Ok(Self { api_server, controllers, ..self.clone() })
     }
 }
 
@@ -138,6 +158,11 @@ impl Sources {
         }
     }
 
+    /// For when the version matters: a program in the user's own folders could be of any version.
+    fn cache_only(self) -> Self {
+        Self { folders: Vec::new(), ..self }
+    }
+
     fn find_or_install(&self) -> Result<Programs, Error> {
         let [etcd, api_server, controllers, kubectl] = self.provide(Program::ALL)?;
         Ok(Programs { etcd, api_server, controllers, kubectl })
@@ -154,15 +179,18 @@ impl Sources {
         if let Err(missing) = self.find(programs) {
             let scratch = cache.scratch()?;
             let folder = self.fetch(&missing, &scratch).map_err(|cause| failed(&missing, cause))?;
-            missing.iter().try_for_each(|program| cache.keep(&folder, program.name(), scratch.dir()))?;
+            missing.iter().try_for_each(|&program| cache.keep(&folder, program, scratch.dir()))?;
         }
-        self.find(programs).map_err(|missing| failed(&missing, InstallError::NotExecutable(cache.folder())))
+        self.find(programs).map_err(|missing| failed(&missing, InstallError::NotExecutable(cache.root().to_owned())))
     }
 
     /// All the programs, or which are missing.
     fn find<const N: usize>(&self, programs: [Program; N]) -> Result<[PathBuf; N], Vec<Program>> {
-        let folders: Vec<_> = self.folders.iter().cloned().chain(self.cache.as_ref().map(Cache::folder)).collect();
-        let found = programs.map(|program| executable(&folders, program.name()).ok_or(program));
+        let found = programs.map(|program| {
+            let cached = self.cache.as_ref().map(|cache| cache.folder(program));
+            let folders: Vec<_> = self.folders.iter().cloned().chain(cached).collect();
+            executable(&folders, program.name()).ok_or(program)
+        });
         let missing: Vec<_> = found.iter().filter_map(|found| found.as_ref().err().copied()).collect();
         if missing.is_empty() { Ok(found.map(Result::unwrap_or_default)) } else { Err(missing) }
     }

@@ -10,7 +10,7 @@ use crate::background::Background;
 use crate::control_plane::Role;
 use crate::etcd::Etcd;
 use crate::group::Group;
-use crate::{ControlPlane, Error, Process, Programs, Prometheus};
+use crate::{ControlPlane, Error, Kubernetes, Process, Programs, Prometheus};
 
 const HUB: &str = "hub";
 
@@ -26,6 +26,15 @@ pub struct Options {
     pub audit: bool,
 }
 
+/// Which version of Kubernetes each cluster runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Versions {
+    /// The hub's version.
+    pub hub: Kubernetes,
+    /// Every member's version.
+    pub members: Kubernetes,
+}
+
 /// A running hub and its members. Dropping it kills them and removes their files.
 pub struct Sandbox {
     hub: ControlPlane,
@@ -35,22 +44,46 @@ pub struct Sandbox {
 
 /// What the control planes share. The group comes last, because its folder must outlast the others.
 pub(crate) struct Host {
-    pub(crate) programs: Programs,
+    hub_programs: Programs,
+    member_programs: Programs,
     pub(crate) audit: bool,
     pub(crate) background: Background,
     pub(crate) etcd: Etcd,
     pub(crate) group: Group,
 }
 
+impl Host {
+    pub(crate) fn programs(&self, role: Role) -> &Programs {
+        match role {
+            Role::Hub => &self.hub_programs,
+            Role::Member => &self.member_programs,
+        }
+    }
+}
+
 impl Sandbox {
     /// Finds or installs the programs, starts everything, and returns once every member can run pods.
     pub fn start(options: Options) -> Result<Self, Error> {
+        Self::launch(options, None)
+    }
+
+    /// The same, on these versions. Their servers come from the user's cache alone, since any version could be in `PATH`.
+    pub fn start_versions(options: Options, versions: Versions) -> Result<Self, Error> {
+        Self::launch(options, Some(versions))
+    }
+
+    fn launch(options: Options, versions: Option<Versions>) -> Result<Self, Error> {
         check_names(&options.members)?;
         crate::tls::choose_provider();
         let programs = Programs::find_or_install()?;
+        let (hub_programs, member_programs) = match versions {
+            Some(versions) => (programs.with_servers_of(versions.hub)?, programs.with_servers_of(versions.members)?),
+            None => (programs.clone(), programs.clone()),
+        };
         let group = Group::new(&std::env::temp_dir(), "tranche-sandbox-")?;
         let etcd = Etcd::start(&group, &programs.etcd)?;
-        let host = Arc::new(Host { programs, audit: options.audit, background: Background::start()?, etcd, group });
+        let background = Background::start()?;
+        let host = Arc::new(Host { hub_programs, member_programs, audit: options.audit, background, etcd, group });
         let (hub, members) = thread::scope(|scope| {
             let hub = scope.spawn(|| ControlPlane::start(&host, HUB, Role::Hub));
             let members = start_members(&host, &options.members);
@@ -81,7 +114,7 @@ impl Sandbox {
 
     /// The programs in use.
     pub fn programs(&self) -> &Programs {
-        &self.host.programs
+        self.host.programs(Role::Hub)
     }
 
     /// Starts a Prometheus with this configuration, installing it first if need be.

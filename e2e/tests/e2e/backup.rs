@@ -122,7 +122,7 @@ fn a_backup_that_the_hub_refuses_leaves_the_cluster_unchanged() {
         [&cluster["state"], &cluster["reason"], &cluster["backup"]["state"]],
         ["failed", "BackupFailed", "failed"]
     );
-    says(&cluster["message"], "no room");
+    says(&cluster["message"], "the ValidatingAdmissionPolicy backup-refused denied it");
     assert_eq!(fleet.writes_since(&before), [0; 6]);
 
     fleet.hub.kubectl("delete validatingadmissionpolicybinding backup-refused");

@@ -1,5 +1,7 @@
 //! Bad input is named, deletes nothing, and disturbs no other rollout.
 
+mod stored;
+
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
@@ -38,6 +40,20 @@ fn what_the_schema_can_tell_is_refused_at_apply() {
             "metadata.name: Required value",
         ),
         (policy(json!({"manifestsFrom": [{}]})), "exactly one of configMapRef and secretRef"),
+        (policy(json!({"manifestsFrom": [{"configMapRef": {"name": "a/b"}}]})), "configMapRef.name: Invalid value"),
+        (policy(json!({"manifestsFrom": [{"secretRef": {"name": ".."}}]})), "secretRef.name: Invalid value"),
+        (cluster("bad", json!({}), json!({"name": "a/b"})), "kubeconfigSecretRef.name: Invalid value"),
+        (
+            with_spec(
+                cluster("bad", json!({}), json!({"name": "a"})),
+                json!({"variablesFrom": [{"secretRef": {"name": "a/b"}}]}),
+            ),
+            "secretRef.name: Invalid value",
+        ),
+        (
+            resource("FleetCluster", "bad", json!({"openClusterManagement": {"clusterName": "a/b"}})),
+            "clusterName: Invalid value",
+        ),
     ] {
         fleet.hub.try_apply(object).fails(1, words);
     }
@@ -109,7 +125,9 @@ fn what_a_member_refuses_fails_at_once_and_deletes_nothing() {
     ]) {
         fleet.hub.apply(&[policy(&[object])]);
         let cluster = fleet.wait_for("web", revision, "TooManyFailures")["clusters"][0].take();
-        assert_eq!([&cluster["state"], &cluster["reason"], &cluster["readiness"]], ["failed", "Rejected", "Ready"]);
+        // The first three are edits of a Deployment that goes on serving. The last two could not be made at all.
+        let readiness = if revision <= 4 { "Ready" } else { "NotReady" };
+        assert_eq!([&cluster["state"], &cluster["reason"], &cluster["readiness"]], ["failed", "Rejected", readiness]);
         says(&cluster["message"], words);
     }
     assert!(fleet.spoke(1).has("configmaps/old") && fleet.spoke(1).has("deployments/web"));

@@ -1,5 +1,9 @@
 //! The Helm chart. Every other scenario tests it too, since its operator has only the chart's roles.
 
+mod from_git;
+mod image;
+mod versions;
+
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
@@ -175,6 +179,9 @@ fn a_release_for_one_namespace_runs_with_every_flag_and_has_no_other_rights() {
     let fleet = Scenario::begin("scoped");
     fleet.operator.process.kill().unwrap();
     fleet.hub.apply(&[namespace("scoped-source")]);
+    let [token, authority] = ["scoped.token", "scoped.crt"].map(|name| fleet.hub.sandbox.dir().join(name));
+    fs::write(&token, "token\n").unwrap();
+    fs::write(&authority, rcgen::generate_simple_self_signed([]).unwrap().cert.pem()).unwrap();
     let source = |kind: &str| json!({"kind": kind, "namespace": "scoped-source", "fleet": "scoped"});
     let release = Release::install(
         &fleet.hub,
@@ -182,6 +189,8 @@ fn a_release_for_one_namespace_runs_with_every_flag_and_has_no_other_rights() {
             "clustersFrom": [source("argocd"), source("cluster-api")],
             "allowExec": ["aws", "kubelogin"],
             "prometheus": {"default": "http://127.0.0.1:1/a?b=c"},
+            "prometheusTokenFiles": {"default": token},
+            "prometheusCaFiles": {"default": authority},
             "log": {"level": "debug"},
         }),
     );

@@ -1,14 +1,55 @@
 //! Who the operator is on a member: narrow accounts, impersonation and rotation.
 
+mod certificates;
+mod gateway;
+mod joining;
+mod kubeconfigs;
+mod names;
+mod plugins;
+mod throttling;
+mod tunnel;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use tranche_e2e::{Scenario, manifests::*};
+use tranche_e2e::{Cluster, Scenario, manifests::*};
 
 use crate::says;
 
 fn stored_kubeconfig(fleet: &Scenario, name: &str) -> Value {
     let secret = fleet.hub.get(&format!("secrets/{name}"));
     serde_saphyr::from_slice(&BASE64_STANDARD.decode(secret["data"]["kubeconfig"].as_str().unwrap()).unwrap()).unwrap()
+}
+
+/// The sandbox's kubeconfig for the operator, with merge patches on its cluster and its user.
+fn kubeconfig_with(member: &Cluster, cluster: Value, user: Value) -> Value {
+    let mut kubeconfig: Value =
+        serde_json::from_slice(&std::fs::read(member.plane.operator_kubeconfig()).unwrap()).unwrap();
+    kubeconfig["clusters"][0]["cluster"] = with(kubeconfig["clusters"][0]["cluster"].take(), cluster);
+    kubeconfig["users"][0]["user"] = with(kubeconfig["users"][0]["user"].take(), user);
+    kubeconfig
+}
+
+fn token_of(member: &Cluster) -> String {
+    kubeconfig_with(member, json!({}), json!({}))["users"][0]["user"]["token"].as_str().unwrap().to_owned()
+}
+
+fn kubeconfig_secret(name: &str, kubeconfig: &Value) -> Value {
+    secret(name, json!({"kubeconfig": kubeconfig.to_string()}))
+}
+
+/// Writes a file of the scenario's own.
+fn write_file(fleet: &Scenario, name: &str, content: impl AsRef<[u8]>) -> std::path::PathBuf {
+    let path = fleet.hub.sandbox.dir().join(format!("{}.{name}", fleet.name));
+    std::fs::write(&path, content).unwrap();
+    path
+}
+
+/// Waits until a FleetCluster's `Ready` condition has these words, and returns its reason.
+#[track_caller]
+fn wait_for_cluster(fleet: &Scenario, name: &str, words: &str) -> Value {
+    let has_words =
+        |cluster: &Value| crate::message(&cluster["status"]).as_str().is_some_and(|text| text.contains(words));
+    fleet.hub.wait_for(&format!("fleetclusters/{name}"), has_words)["status"]["conditions"][0]["reason"].take()
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Gates, against a real Prometheus.
 
+mod endpoints;
+
 use serde_json::{Value, json};
 use tranche_e2e::{Monitoring, Scenario, manifests::*};
 

@@ -1,10 +1,13 @@
 //! `crds/` and `docs/api.md` are made from the types, and `gitops/argocd/argocd-cm.yaml` from the scripts beside it.
+//! The chart has copies of `crds/` and `monitoring/`, since Flux leaves links out of what it takes from Git.
 //! `UPDATE_GENERATED=1 cargo test generated` writes them anew.
 
 use std::fmt::Write;
 
 use serde_json::Value;
 use tranche_e2e::{repository, tranche};
+
+const CRD_FOLDERS: [&str; 2] = ["crds", "charts/tranche/files/crds"];
 
 fn check(path: &str, wanted: &str) {
     let file = repository().join(path);
@@ -21,9 +24,21 @@ fn check(path: &str, wanted: &str) {
 fn the_crds_are_what_the_binary_prints() {
     let (printed, crds) = (tranche(&["crds"], "").ok(), tranche_api::crds());
     for (crd, yaml) in crds.iter().zip(printed.split("---\n").skip(1)) {
-        check(&format!("crds/{}.yaml", crd["metadata"]["name"].as_str().unwrap()), &format!("---\n{yaml}"));
+        for folder in CRD_FOLDERS {
+            check(&format!("{folder}/{}.yaml", text(&crd["metadata"]["name"])), &format!("---\n{yaml}"));
+        }
     }
-    assert_eq!(std::fs::read_dir(repository().join("crds")).unwrap().count(), crds.len());
+    for folder in CRD_FOLDERS {
+        assert_eq!(std::fs::read_dir(repository().join(folder)).unwrap().count(), crds.len(), "{folder}");
+    }
+}
+
+#[test]
+fn the_chart_has_copies_of_the_alerts_and_the_dashboard() {
+    for name in ["alerts.yaml", "dashboard.json"] {
+        let original = std::fs::read_to_string(repository().join("monitoring").join(name)).unwrap();
+        check(&format!("charts/tranche/files/{name}"), &original);
+    }
 }
 
 #[test]

@@ -3,5 +3,7 @@
 mod argo;
 mod health;
 mod kstatus;
+mod kustomize;
 mod ownership;
 mod pruning;
+mod sync_status;

@@ -1,5 +1,7 @@
 //! Secret values reach the members, and nowhere else.
 
+mod refusals;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use tranche_e2e::{Scenario, manifests::*, webhook::*};

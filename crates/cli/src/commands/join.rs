@@ -1,5 +1,7 @@
 //! `tranche join`.
 
+mod trial;
+
 use std::{fmt::Debug, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +12,7 @@ use k8s_openapi::api::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{ListParams, Patch, PatchParams},
+    api::{DeleteParams, ListParams, Patch, PatchParams},
     config::Cluster,
     runtime::wait::await_condition,
 };
@@ -115,24 +117,45 @@ pub async fn join(arguments: Arguments, hub: &Client) -> Result<(FleetCluster, S
     apply(&clusters, cluster.clone(), true).await?;
 
     let account = account(hub.default_namespace(), name);
-    let role = role(&member, &account, &arguments, stored.as_ref()).await?;
-    let token = grant(&member, &account, &role).await?;
-    let kubeconfig = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": name,
-        "clusters": [{"name": name, "cluster": address}],
-        "users": [{"name": name, "user": {"token": token}}],
-        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-    });
-    let data = json!({KUBECONFIG_KEY: BASE64_STANDARD.encode(kubeconfig.to_string())});
+    let kubeconfig = |token: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": name,
+            "clusters": [{"name": name, "cluster": address}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        })
+        .to_string()
+    };
+    // An address that the operator would refuse is found before there is an account.
+    trial::endpoint(&kubeconfig(""))?;
+    let bindings = Api::<ClusterRoleBinding>::all(member.clone());
+    let bound = call("read the member's bindings", bindings.get_opt(&account)).await?.map(|it| it.role_ref.name);
+    let is_new = bound.is_none() && stored.is_none();
+    let role = role(&member, bound, &arguments, stored.as_ref()).await?;
+    let kubeconfig = kubeconfig(&grant(&member, &account, &role).await?);
+    if let Err(error) = trial::sign_in(&kubeconfig, arguments.server.is_some()).await {
+        if is_new {
+            // The member's garbage collector takes the account and its token.
+            call("delete the new account", bindings.delete(&account, &DeleteParams::background()))
+                .await
+                .with_context(|| format!("{error:#}"))?;
+        }
+        return Err(error);
+    }
+    let data = json!({KUBECONFIG_KEY: BASE64_STANDARD.encode(kubeconfig)});
     apply(&secrets, json!({"metadata": {"name": secret_name, "labels": {marks::CLUSTER: name}, "annotations": {ROLE: role}}, "data": data}), false)
         .await?;
     Ok((apply(&clusters, cluster, false).await?, role))
 }
 
-/// The ClusterRole to bind. Joining again never widens an account by default.
-async fn role(member: &Client, account: &str, arguments: &Arguments, stored: Option<&Secret>) -> Result<String> {
-    let (bindings, roles) = (Api::<ClusterRoleBinding>::all(member.clone()), Api::<ClusterRole>::all(member.clone()));
-    let bound = call("read the member's bindings", bindings.get_opt(account)).await?.map(|it| it.role_ref.name);
+/// The ClusterRole to bind, given the one that the account is `bound` to. Joining again never widens an account by default.
+async fn role(
+    member: &Client,
+    bound: Option<String>,
+    arguments: &Arguments,
+    stored: Option<&Secret>,
+) -> Result<String> {
+    let roles = Api::<ClusterRole>::all(member.clone());
     let before = stored.and_then(|secret| secret.annotations().get(ROLE).cloned());
     let role = arguments.cluster_role.clone().or(bound.clone()).or(before).unwrap_or("cluster-admin".into());
     if call("read the member's roles", roles.get_opt(&role)).await?.is_none() {

@@ -1,6 +1,6 @@
 //! `tranche operator`.
 
-use std::{net::ToSocketAddrs, process::ExitCode};
+use std::{net::ToSocketAddrs, path::PathBuf, process::ExitCode};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tranche_operator::{ClusterSet, Installation, LeaseName, Source};
@@ -38,6 +38,12 @@ pub struct Arguments {
     /// A Prometheus that gates can ask, such as default=http://prometheus.monitoring:9090. May be repeated
     #[arg(long, value_name = "NAME=URL", value_parser = endpoint)]
     prometheus: Vec<(String, String)>,
+    /// A file with the bearer token for that Prometheus. It is read again for each query. May be repeated
+    #[arg(long, value_name = "NAME=FILE", value_parser = endpoint_file)]
+    prometheus_token_file: Vec<(String, PathBuf)>,
+    /// A file with the certificate authority of that Prometheus, in PEM [default: the system's]. May be repeated
+    #[arg(long, value_name = "NAME=FILE", value_parser = endpoint_file)]
+    prometheus_ca_file: Vec<(String, PathBuf)>,
     /// How log lines are written, to standard error
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
@@ -59,6 +65,13 @@ fn endpoint(text: &str) -> Result<(String, String), String> {
     Ok((name.to_owned(), url.to_owned()))
 }
 
+fn endpoint_file(text: &str) -> Result<(String, PathBuf), String> {
+    let pair = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty());
+    let (name, file) =
+        pair.ok_or("give the name of a --prometheus and a file, such as default=/var/run/secrets/token")?;
+    Ok((name.to_owned(), file.into()))
+}
+
 /// Each member takes a socket, and a process often starts with leave to open only 1,024 files.
 fn allow_every_file() {
     let most = getrlimit(Resource::Nofile).maximum;
@@ -76,6 +89,8 @@ pub async fn run(arguments: Arguments, connection: &Connection) -> anyhow::Resul
     let mut installation = Installation::default();
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
     installation.cluster_sets = arguments.allow_cluster_set;
+    installation.prometheus_token_files = arguments.prometheus_token_file;
+    installation.prometheus_ca_files = arguments.prometheus_ca_file;
     tranche_operator::run_in(installation, connection.config().await?, options, stop).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use tranche_api::Trouble;
 
 use super::{BORN, Found, RECORD, Record, Stage, Work, feedback};
-use crate::{Judge, live, refusal};
+use crate::{
+    Judge, live,
+    refusal::{Refusal, Subject},
+};
 
 /// How an API server says that a field cannot be changed.
 const FIXED: [&str; 4] =
@@ -31,13 +34,18 @@ impl Work {
                 Found::Object(Box::new(live), is_fresh)
             }
             (Some("False"), _) => Found::Nothing,
-            _ if available["reason"] == "FetchingResourceFailed" => Found::Unreadable(trouble(available, false)),
+            _ if available["reason"] == "FetchingResourceFailed" => {
+                Found::Unreadable(trouble(available, Subject::Secret))
+            }
             _ => Found::NotYet,
         };
+        // At the other stages the work has no manifest, and may never have had one.
+        let is_plain = !record.sensitive && matches!(record.stage, Stage::Creating | Stage::Holding);
+        let subject = if is_plain { Subject::Plain } else { Subject::Secret };
         Some(Self {
             terminating: !metadata["deletionTimestamp"].is_null(),
             answered,
-            refusal: (answered && applied["status"] == "False").then(|| trouble(applied, record.sensitive)),
+            refusal: (answered && applied["status"] == "False").then(|| trouble(applied, subject)),
             served: (text(&entry["resourceMeta"]["resource"]), !text(&entry["resourceMeta"]["namespace"]).is_empty()),
             found,
             record,
@@ -50,7 +58,7 @@ fn condition<'a>(of: &'a Value, type_: &str) -> &'a Value {
 }
 
 /// The agent passes on only the member's words, so the rest of the refusal is worked out from them.
-fn trouble(condition: &Value, sensitive: bool) -> Trouble {
+fn trouble(condition: &Value, subject: Subject) -> Trouble {
     let said = condition["message"].as_str().unwrap_or_default();
     let said = said.strip_prefix("Failed to ").and_then(|rest| rest.split_once(": ")).map_or(said, |(_, words)| words);
     let invalid = said.split_once(" is invalid: ").and_then(|(_, cause)| cause.split_once(": "));
@@ -67,7 +75,7 @@ fn trouble(condition: &Value, sensitive: bool) -> Trouble {
         serde_json::from_value(json!({"code": code, "message": said, "details": details})).unwrap_or_default();
     // No dry run can tell whether it would do as a new object. Several faults come in brackets, and one may be another.
     let is_change = |(field, words): (&str, &str)| !field.starts_with('[') && FIXED.iter().any(|it| words.contains(it));
-    Trouble { immutable: invalid.is_some_and(is_change), ..refusal::trouble(&status, sensitive) }
+    Trouble { immutable: invalid.is_some_and(is_change), ..Refusal::new(status, subject).trouble }
 }
 
 #[cfg(test)]
@@ -77,7 +85,8 @@ mod tests {
     use super::*;
 
     fn refused(words: &str, sensitive: bool) -> Trouble {
-        trouble(&json!({"message": format!("Failed to apply manifest: {words}")}), sensitive)
+        let subject = if sensitive { Subject::Secret } else { Subject::Plain };
+        trouble(&json!({"message": format!("Failed to apply manifest: {words}")}), subject)
     }
 
     #[test]
@@ -97,6 +106,8 @@ mod tests {
         for words in [
             r#"Secret "a" is invalid: data[k]: Invalid value: "hunter2""#,
             "webhook denied the request: hunter2",
+            r#"admission webhook "w" denied the request: Secret "a" is invalid: hunter2: too short"#,
+            r#"secrets "a" is forbidden: ValidatingAdmissionPolicy 'p' denied: a is forbidden: User "hunter2""#,
             "hunter2",
         ] {
             assert!(!refused(words, true).message.contains("hunter2"), "{words}");

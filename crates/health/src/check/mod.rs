@@ -18,8 +18,9 @@ use self::{
     evaluate::{Outcome, Subject},
 };
 use crate::{
-    by_metadata,
+    argo_cd, by_metadata,
     fields::{is_behind, text},
+    freshness,
     verdict::{degraded, failed, outdated, waiting},
 };
 
@@ -60,13 +61,16 @@ impl Check {
 
     /// The verdict on an object, in place of its kind's rule. The message quotes no value of the object.
     pub fn judge(&self, object: &Value) -> Verdict {
-        let group = group_of(text(&object["apiVersion"]));
-        if let Some(verdict) = by_metadata(group, text(&object["kind"]), object) {
+        let (group, kind) = (group_of(text(&object["apiVersion"])), text(&object["kind"]));
+        if let Some(verdict) = by_metadata(group, kind, object) {
             return verdict;
         }
         let verdict = on_a_deep_stack(|| self.decide(&Subject::new(object)).unwrap_or_else(waiting))
             .unwrap_or_else(|cause| waiting(format!("its health check cannot be evaluated: {cause}")));
-        if is_behind(object) { outdated(verdict) } else { verdict }
+        if is_behind(object) || argo_cd::is_behind(object) {
+            return outdated(verdict);
+        }
+        freshness::weigh(group, kind, object, verdict)
     }
 
     fn decide(&self, subject: &Subject) -> Result<Verdict, String> {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     fields::{explain, number, text},
-    verdict::{degraded, moving, waiting},
+    verdict::{degraded, moving, undecided, waiting},
 };
 
 pub struct Conditions<'a> {
@@ -20,6 +20,8 @@ pub struct Conditions<'a> {
     nested: Vec<List<'a>>,
     generation: i64,
     is_scaled_to_zero: bool,
+    /// Whether `Ready` is withheld only for the time of a reconcile, so that it says nothing against the object.
+    is_reconciling: bool,
 }
 
 struct List<'a>(Vec<&'a Value>);
@@ -27,8 +29,12 @@ struct List<'a>(Vec<&'a Value>);
 impl<'a> Conditions<'a> {
     pub fn of(object: &'a Value) -> Self {
         let parts = places(&object["status"]).into_iter().filter(|place| !place.is_top);
+        let own = List::of(&object["status"]);
+        // Flux has it at -1 until a first reconcile has succeeded.
+        let has_served = object["status"]["observedGeneration"].as_i64().is_none_or(|generation| generation > 0);
         Self {
-            own: List::of(&object["status"]),
+            is_reconciling: has_served && own.withholds_ready(),
+            own,
             nested: parts.map(|Place { value, .. }| List::of(value)).filter(|list| !list.0.is_empty()).collect(),
             generation: number(&object["metadata"]["generation"]),
             is_scaled_to_zero: object["spec"]["replicas"] == 0,
@@ -36,7 +42,11 @@ impl<'a> Conditions<'a> {
     }
 
     pub fn summary(&self) -> Summary {
-        self.own.summary()
+        if self.is_reconciling { Summary::Ready } else { self.own.summary() }
+    }
+
+    pub fn name_a_generation(&self) -> bool {
+        self.nested.iter().chain([&self.own]).any(|list| list.newest().is_some())
     }
 
     pub fn stalled(&self) -> Option<String> {
@@ -53,6 +63,13 @@ impl<'a> Conditions<'a> {
     }
 
     pub fn findings(&self) -> Vec<Verdict> {
+        if self.is_reconciling {
+            let weigh = |condition: &&Value| match condition["type"] == "Ready" {
+                true => Some(undecided(explain(condition))),
+                false => finding(condition, Summary::Ready),
+            };
+            return self.own.0.iter().filter_map(weigh).collect();
+        }
         let mut findings = self.own.findings(self.is_scaled_to_zero);
         if self.summary() == Summary::None {
             let newest = self.nested.iter().filter_map(List::newest).max().map(|stamp| stamp.min(self.generation));
@@ -77,6 +94,15 @@ impl<'a> List<'a> {
 
     fn holding(&self, type_: &str) -> Option<&'a Value> {
         self.0.iter().copied().find(|it| text(&it["type"]).eq_ignore_ascii_case(type_) && truth(it) == Some(true))
+    }
+
+    /// Each routine reconcile of a Flux object makes `Ready` unknown, and false on the objects that depend on it.
+    fn withholds_ready(&self) -> bool {
+        self.0.iter().find(|condition| condition["type"] == "Ready").is_some_and(|ready| match text(&ready["status"]) {
+            "Unknown" => ready["reason"] == "Progressing" || self.holding("Reconciling").is_some(),
+            "False" => ready["reason"] == "DependencyNotReady",
+            _ => false,
+        })
     }
 
     fn summary(&self) -> Summary {

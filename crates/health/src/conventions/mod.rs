@@ -6,6 +6,7 @@
 mod conditions;
 mod counts;
 mod states;
+mod versions;
 mod words;
 
 use serde_json::Value;
@@ -13,7 +14,7 @@ use tranche_api::{Readiness, Verdict};
 
 use self::conditions::Conditions;
 use crate::{
-    fields::is_behind,
+    fields::{is_behind, is_blank},
     verdict::{failed, outdated},
 };
 
@@ -24,8 +25,15 @@ pub fn judge(object: &Value) -> Verdict {
     if conditions.summary() != Summary::Ready {
         findings.extend(counts::findings(object));
     }
-    let verdict = conditions.stalled().map_or_else(|| worst(findings), failed);
+    findings.extend(versions::finding(object));
+    let mut verdict = conditions.stalled().map_or_else(|| worst(findings), failed);
+    verdict.silent |= is_blank(&object["status"]);
     if is_behind(object) || conditions.are_behind() { outdated(verdict) } else { verdict }
+}
+
+/// Whether its status, or a condition in it, says which generation it is about.
+pub fn names_a_generation(object: &Value) -> bool {
+    !object["status"]["observedGeneration"].is_null() || Conditions::of(object).name_a_generation()
 }
 
 /// What the controller says of the object as a whole. It knows better than we do which details matter.
@@ -40,10 +48,11 @@ enum Summary {
 /// The first of the least ready findings, settled only if they all are.
 fn worst(findings: Vec<Verdict>) -> Verdict {
     let settled = findings.iter().all(|finding| finding.settled);
+    let silent = findings.iter().any(|finding| finding.silent);
     let rank = |finding: &Verdict| match finding.readiness {
         Readiness::NotReady | Readiness::Unknown => 0,
         Readiness::Degraded => 1,
         Readiness::Ready => 2,
     };
-    Verdict { settled, ..findings.into_iter().min_by_key(rank).unwrap_or(Verdict::READY) }
+    Verdict { settled, silent, ..findings.into_iter().min_by_key(rank).unwrap_or(Verdict::READY) }
 }

@@ -5,6 +5,7 @@ use crate::{judge, olm::companion};
 
 mod checks;
 mod conventions;
+mod evidence;
 mod openshift;
 mod outside;
 

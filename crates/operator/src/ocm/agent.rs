@@ -89,7 +89,7 @@ impl Dealings<'_> {
         self.hub.edit_work(key, known, edit).await.map_err(|error| match error.code {
             Some(409) => CallError::Changed,
             Some(404) if known.is_some() => CallError::Changed,
-            Some(401 | 403) => Trouble::lasting(Reason::Forbidden, error.to_string()).into(),
+            Some(403) => Trouble::lasting(Reason::Forbidden, error.to_string()).into(),
             Some(400 | 413 | 422) => Trouble::lasting(Reason::Rejected, error.to_string()).into(),
             _ => Trouble::passing(Reason::Unreachable, error.to_string()).into(),
         })

@@ -83,7 +83,8 @@ impl Runner {
     }
 
     async fn look(&self) {
-        let images = self.wants(&self.objects()).await.into_iter().map(|want| want.image).collect::<HashSet<_>>().len();
+        let images =
+            self.wants(&self.objects().await).await.into_iter().map(|want| want.image).collect::<HashSet<_>>().len();
         if images == 0 {
             return self.tell(News::Done("no new images".into()));
         }
@@ -105,7 +106,7 @@ impl Runner {
     }
 
     pub async fn sweep(&self, session: &Session) -> Result<(), Trouble> {
-        let mut namespaces = pull::namespaces(&self.rollout.spec, &manifests(&self.objects()));
+        let mut namespaces = pull::namespaces(&self.rollout.spec, &manifests(&self.objects().await));
         namespaces.extend(self.namespaces.lock().iter().cloned());
         session.sweep_pulls(&self.mark(), &namespaces).await?;
         self.tell(News::Swept);
@@ -118,8 +119,9 @@ impl Runner {
     }
 
     /// What the revision gives the cluster.
-    pub fn objects(&self) -> Vec<Arc<Object>> {
-        self.revision.as_ref().map(|revision| given(revision.content.render(self.target()))).unwrap_or_default()
+    pub async fn objects(&self) -> Vec<Arc<Object>> {
+        let Some(revision) = &self.revision else { return Vec::new() };
+        given(self.hub.renderer.run(&self.key, || revision.content.render(self.target())).await)
     }
 
     pub async fn wants(&self, objects: &[Arc<Object>]) -> Vec<Want> {
@@ -154,6 +156,7 @@ impl Runner {
             Some(digest) => self.hub.pinned_variables(&self.key, digest).await?,
             None => None,
         };
-        Ok(given(revision.content.render(Target { site: snapshot.site(name), secrets: secrets.as_ref() })))
+        let target = Target { site: snapshot.site(name), secrets: secrets.as_ref() };
+        Ok(given(self.hub.renderer.run(&self.key, || revision.content.render(target)).await))
     }
 }

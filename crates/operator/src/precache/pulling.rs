@@ -39,7 +39,7 @@ impl Runner {
     pub async fn pull(&self) {
         let Some(spec) = &self.rollout.spec.pre_cache else { return };
         let deadline = Timestamp::now().checked_add(spec.timeout.get().unwrap_or_default()).unwrap_or(Timestamp::MAX);
-        let objects = self.objects();
+        let objects = self.objects().await;
         let mut job = Job { runner: self, spec, wants: self.wants(&objects).await, objects, deadline, puller: None };
         let (mut backoff, mut offline_since) = (Backoff::from_millis(250), None);
         let news = loop {

@@ -22,6 +22,7 @@ use crate::{
     preflight::Preflight,
     reports::Report,
     store::Key,
+    unreadable::is_readable,
     vault::Vault,
     wake::{self, Waker},
 };
@@ -100,7 +101,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
 impl RolloutLoop {
     /// One pass. Returns when the next is due, if nothing changes.
     async fn reconcile(&mut self) -> Result<Option<Instant>, HubError> {
-        let Some(rollout) = self.hub.rollouts.get(&self.key, &self.waker) else { return Ok(None) };
+        let Some(rollout) = self.hub.rollouts.get_readable(&self.key, &self.waker) else { return Ok(None) };
         if !has_finalizer(&*rollout) {
             return match rollout.metadata.deletion_timestamp {
                 Some(_) => Ok(None),
@@ -189,7 +190,9 @@ impl RolloutLoop {
         self.write_labels(plan.labels).await?;
         let pins = reading.targets.iter().map(|target| &target.spec.pin).chain(plan.pins.iter().map(|(_, pin)| pin));
         let pinned = pins.flat_map(|pin| pin.kept_variables().cloned()).filter(|_| !plan.finalize).collect();
-        self.vault.keep((&self.hub, &self.key, &self.waker), pinned).await?;
+        // A target that cannot be read may be pinned to any of the revisions and secret variables.
+        let knows_every_pin = plan.finalize || reading.targets.iter().all(|target| is_readable(&**target));
+        self.vault.keep((&self.hub, &self.key, &self.waker), pinned, knows_every_pin).await?;
         self.write_pins(plan.pins).await?;
         events::publish(&self.hub, &**rollout, plan.events);
         let trials_due = (self.newest.as_ref()).and_then(|newest| {
@@ -212,7 +215,7 @@ impl RolloutLoop {
             self.fleet_size = fleet_size;
         }
         self.drop_targets(plan.dropped_targets).await?;
-        let dropped = |number| plan.finalize || plan.dropped_revisions.contains(&number);
+        let dropped = |number| plan.finalize || (knows_every_pin && plan.dropped_revisions.contains(&number));
         self.hub.drop_revisions(&self.key, &self.waker, dropped).await?;
         if plan.finalize {
             self.hub.set_finalizer(&self.hub.rollouts, rollout, false).await?;

@@ -11,7 +11,7 @@ use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTar
 use tranche_plan::rollout::{self, Facts, Peer, selects};
 
 use super::RolloutLoop;
-use crate::{Revision, RevisionError, hub::HubError, inputs::Inputs};
+use crate::{Revision, RevisionError, hub::HubError, inputs::Inputs, unreadable};
 
 pub struct Reading {
     pub inputs: Inputs,
@@ -27,7 +27,7 @@ impl RolloutLoop {
     pub(super) async fn read(&mut self, rollout: &ClusterGroupRollout) -> Result<Reading, HubError> {
         self.resolve_doubts().await?;
         let (hub, key, waker) = (&*self.hub, &self.key, &self.waker);
-        let inputs = hub.inputs(rollout, waker).await?;
+        let mut inputs = hub.inputs(rollout, waker).await?;
         let stored = hub.stored_revisions(key, waker);
         self.newest = self.load(stored.last().copied()).await?;
         self.stable = self.load(self.status.stable_revision).await?;
@@ -41,6 +41,19 @@ impl RolloutLoop {
         let mut targets = hub.targets.with_prefix(&key.sibling(names::target_prefix(&key.name)), waker);
         targets.retain(|target| target.spec.rollout == key.name);
         self.gates.log.keep(&targets);
+        let has_target = |cluster: &FleetCluster| targets.iter().any(|target| target.spec.cluster == cluster.name());
+        let placeholders = clusters.iter().map(|it| &**it).filter(|cluster| !unreadable::is_readable(*cluster));
+        let ours = placeholders.filter(|cluster| selects(&rollout.spec, cluster) || has_target(cluster));
+        let mut problems =
+            ours.filter_map(unreadable::problem).chain(targets.iter().filter_map(|it| unreadable::problem(&**it)));
+        match (problems.next(), &mut inputs.resolved, &self.newest) {
+            (Some(problem), resolved, _) => *resolved = Err(problem),
+            // Inputs that have not changed are rendered by the rules of their revision.
+            (None, Ok(resolved), Some(newest)) if resolved.content.digest() == newest.content.digest() => {
+                resolved.rendered_as = newest.content.clone();
+            }
+            _ => {}
+        }
         let mut approvals = hub.approvals.with_prefix(&key.sibling(""), waker);
         approvals.retain(|approval| approval.spec.rollout == key.name);
 
@@ -102,11 +115,12 @@ impl RolloutLoop {
         ask: impl FnOnce(&Facts) -> T,
     ) -> T {
         let renderer = |content| move |site: Site| self.holdings.of(content, self.vault.target(site));
-        let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.content)));
+        let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.rendered_as)));
         let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
         let stable = self.stable.as_ref().map(|stable| (stable, renderer(&stable.content)));
-        ask(&Facts {
-            now: Timestamp::now(),
+        let (prometheus, now) = (self.hub.prometheus.keys().cloned().collect(), Timestamp::now());
+        let facts = Facts {
+            now,
             rollout,
             status: &self.status,
             clusters: &reading.clusters,
@@ -115,7 +129,7 @@ impl RolloutLoop {
             preflight: &self.preflight.verdicts,
             pulls: &self.pre_caching.log,
             gates: &self.gates.log,
-            prometheus: Some(&self.hub.prometheus.keys().cloned().collect()),
+            prometheus: Some(&prometheus),
             peers: &reading.peers,
             watching_since: self.began,
             stable: stable.as_ref().map(|(stable, render)| rollout::Revision { head: &stable.head, render }),
@@ -131,6 +145,8 @@ impl RolloutLoop {
             newest: newest.as_ref().map(|(newest, render)| rollout::Revision { head: &newest.head, render }),
             stored: &reading.stored,
             settling: &self.settling,
-        })
+        };
+        // The planner renders each cluster that it has not seen with this content.
+        tokio::task::block_in_place(|| ask(&facts))
     }
 }

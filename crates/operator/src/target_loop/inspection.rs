@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tranche_api::{DriftMode, HealthCheck, LiveObject, ObjectId, Verdict, marks};
+use tranche_api::{DriftMode, HealthCheck, LiveObject, ObjectId, RulesVersion, Verdict, marks};
 use tranche_delivery::Inspector;
 use tranche_render::{Object, RenderedPolicy};
 
@@ -19,15 +19,16 @@ pub struct Version<'a> {
 
 impl Version<'_> {
     /// Is the same for two versions only if inspecting for either would find the same.
-    pub fn key(&self, id: &ObjectId) -> u64 {
+    pub fn key(&self, id: &ObjectId, rules: RulesVersion) -> u64 {
         let (mut hasher, Self { policy, object }) = (DefaultHasher::new(), self);
         let check =
             policy.checks.of(id).map(|(HealthCheck { ready, degraded, failed, .. }, _)| (ready, degraded, failed));
-        (&object.digest, &object.retain, policy.inform, policy.drift == DriftMode::Ignore, check).hash(&mut hasher);
+        (&object.digest, &object.retain, policy.inform, policy.drift == DriftMode::Ignore, check, rules)
+            .hash(&mut hasher);
         hasher.finish()
     }
 
-    pub fn inspector(&self, id: &ObjectId) -> Inspector {
+    pub fn inspector(&self, id: &ObjectId, rules: RulesVersion) -> Inspector {
         let object = self.object.clone();
         let (check, inform, mode) =
             (self.policy.checks.of(id).map(|(_, check)| check.clone()), self.policy.inform, self.policy.drift);
@@ -45,9 +46,11 @@ impl Version<'_> {
                 live.verdict = Verdict::READY;
             } else if let Some(check) = &check {
                 live.verdict = check.judge(whole);
+            } else if let Some(verdict) = tranche_health::held_by(rules, &object.id.group, &object.id.kind, whole) {
+                live.verdict = verdict;
             }
             live.verdict.update = update;
         };
-        Inspector { key: self.key(id), inspect: Arc::new(inspect) }
+        Inspector { key: self.key(id, rules), inspect: Arc::new(inspect) }
     }
 }

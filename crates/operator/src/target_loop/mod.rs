@@ -49,7 +49,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
             wake::sleep(&waker, Some(Instant::now() + backoff.wait())).await;
             continue;
         }
-        if hub.clusters.get(&cluster, &waker).is_none() {
+        if hub.clusters.get_readable(&cluster, &waker).is_none() {
             worker.look_away();
             hub.reports.verified(&rollout, &cluster.name);
             wake::sleep(&waker, None).await;

@@ -10,6 +10,7 @@ use super::view::Observed;
 use crate::{
     hub::{Hub, HubError},
     store::Key,
+    unreadable::is_readable,
     wake::Waker,
 };
 
@@ -21,19 +22,24 @@ pub struct Orders {
     pub account: Option<ServiceAccountRef>,
     /// `None` if no backup is taken. Those of a rollout that is being deleted would go with it.
     pub backups_kept: Option<u32>,
+    /// Whether the pin is of the stable revision or an earlier one.
+    pub is_stable: bool,
 }
 
 impl Orders {
-    /// `None` if the target, its cluster or its rollout is gone: nothing then vouches for the pin.
+    /// `None` if the target, its cluster or its rollout is gone or cannot be read: nothing then vouches for the pin.
     pub fn read(hub: &Hub, key: &Key, waker: &Waker) -> Option<Self> {
-        let target = hub.targets.get(key, waker)?;
+        let target = hub.targets.get_readable(key, waker)?;
         let rollout = key.sibling(&target.spec.rollout);
         // A rollout's edits reach a target through its pin, or its loop wakes it, so it is followed only while missing.
-        let found = hub.rollouts.peek(&rollout).or_else(|| hub.rollouts.get(&rollout, waker))?;
+        let found = hub.rollouts.peek(&rollout).filter(|found| is_readable(&**found));
+        let found = found.or_else(|| hub.rollouts.get_readable(&rollout, waker))?;
         let backup = found.spec.backup.as_ref().filter(|_| found.metadata.deletion_timestamp.is_none());
         let (account, backups_kept) = (found.spec.service_account.clone(), backup.map(|backup| backup.keep));
-        let cluster = hub.clusters.get(&key.sibling(&target.spec.cluster), waker)?;
-        Some(Self { target, rollout, cluster, account, backups_kept })
+        let cluster = hub.clusters.get_readable(&key.sibling(&target.spec.cluster), waker)?;
+        let is_stable =
+            found.status.as_ref().and_then(|status| status.stable_revision) >= Some(target.spec.pin.revision);
+        Some(Self { target, rollout, cluster, account, backups_kept, is_stable })
     }
 
     pub fn allow_writing(&self, hub: &Hub, key: &Key, waker: &Waker) -> bool {

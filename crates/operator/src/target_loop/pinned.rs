@@ -47,8 +47,20 @@ impl Pinned {
                 return lost("the Secret that keeps its pinned variables is missing from the hub".into());
             }
         }
-        let rendered = revision.content.render(Target { site: snapshot.site(cluster), secrets: secrets.as_ref() });
-        let policies = rendered.holding.trouble.map_or(Ok(rendered.policies), Err);
+        let target = Target { site: snapshot.site(cluster), secrets: secrets.as_ref() };
+        let rendered = hub.renderer.run(rollout, || revision.content.render(target)).await;
+        let policies = match rendered.holding.trouble {
+            Some(trouble) => Err(trouble),
+            // Applying it would change every cluster at once. It is no fault of the change, so the cluster does not fail.
+            None if rendered.holding.digest != snapshot.digest => Err(Trouble::passing(
+                Reason::RenderFailed,
+                format!(
+                    "revision {} no longer renders what it was pinned as, so nothing is written",
+                    snapshot.revision
+                ),
+            )),
+            None => Ok(rendered.policies),
+        };
         Ok(Self { of: Some((snapshot.revision, snapshot.digest.clone())), revision: Some(revision), secrets, policies })
     }
 }

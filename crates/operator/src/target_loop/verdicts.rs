@@ -1,6 +1,10 @@
 //! The verdicts that an object cannot give alone: they rest on a companion, or on how long it has been silent.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::time::Instant;
 use tranche_api::{LiveObject, ObjectId, Readiness, Verdict};
@@ -9,7 +13,7 @@ use tranche_plan::target::Sight;
 
 use super::view::Observed;
 
-/// How long a controller has to say something of an object before its silence counts as ready.
+/// How long a controller has to say something of a new or changed object before its silence counts as agreement.
 const GRACE: Duration = Duration::from_secs(5);
 pub const COMPANION_VERSION: &str = "v1alpha1";
 
@@ -56,15 +60,22 @@ pub fn held_back(own: &Verdict, id: &ObjectId, theirs: Option<Verdict>) -> Verdi
 pub struct Grace {
     began: Instant,
     applied: HashMap<ObjectId, Instant>,
+    /// The objects whose failure may be that of the version which the turn has replaced.
+    failed_before: HashSet<ObjectId>,
 }
 
 impl Grace {
     pub fn new() -> Self {
-        Self { began: Instant::now(), applied: HashMap::new() }
+        Self { began: Instant::now(), applied: HashMap::new(), failed_before: HashSet::new() }
     }
 
     pub fn applied(&mut self, id: &ObjectId) {
         self.applied.insert(id.clone(), Instant::now());
+    }
+
+    /// Keeps an object from failing in this turn. It can still time out.
+    pub fn excuse(&mut self, id: &ObjectId) {
+        self.failed_before.insert(id.clone());
     }
 
     /// Keeps the silent objects of this revision unsettled while their controllers may yet speak. Returns until when.
@@ -73,9 +84,14 @@ impl Grace {
         for (id, sight) in &mut observed.sights {
             let Sight::Present(live) = sight else { continue };
             let until = *self.applied.get(id).unwrap_or(&self.began) + GRACE;
-            let reports = observed.resources.get(id).is_some_and(|resource| resource.has_status());
-            if live.verdict.silent && reports && live.revision == Some(revision) && Instant::now() < until {
-                Arc::make_mut(live).verdict = unsettled(Readiness::Ready, "its controller has not reported on it yet");
+            if live.verdict.failed && self.failed_before.contains(id) {
+                Arc::make_mut(live).verdict.failed = false;
+            }
+            let is_unanswered = live.verdict.silent && live.verdict.settled && live.revision == Some(revision);
+            if is_unanswered && Instant::now() < until {
+                let verdict = &mut Arc::make_mut(live).verdict;
+                (verdict.settled, verdict.failed) = (false, false);
+                verdict.message = "its controller has not reported on it yet".into();
                 next = crate::wake::earliest([next, Some(until)]);
             }
         }

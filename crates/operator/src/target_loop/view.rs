@@ -7,7 +7,7 @@ use std::{
 
 use futures::{StreamExt, future::join_all, stream};
 use tokio::sync::watch;
-use tranche_api::{Inventory, ObjectId, Treatment, Trouble};
+use tranche_api::{Inventory, ObjectId, RulesVersion, Treatment, Trouble};
 use tranche_delivery::{Inspector, Listed, Resource, Session, Watch};
 use tranche_plan::target::{Earlier, Sight, Wanted, WantedPolicy};
 use tranche_render::{Object, RenderedPolicy};
@@ -20,6 +20,8 @@ pub const READS_AT_ONCE: usize = 16;
 pub struct View {
     pub session: Arc<Session>,
     pub changes: watch::Receiver<()>,
+    /// The rules that the objects are judged by.
+    pub rules: RulesVersion,
     watches: Vec<Arc<Watch>>,
     /// By object and digest.
     inspectors: HashMap<(ObjectId, String), Arc<Inspector>>,
@@ -116,6 +118,7 @@ impl View {
         Self {
             changes: session.changes(),
             session,
+            rules: RulesVersion::CURRENT,
             watches: Vec::new(),
             inspectors: HashMap::new(),
             pods: HashMap::new(),
@@ -161,12 +164,12 @@ impl View {
             (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
         };
         let scopes: HashSet<_> = resources.iter().map(|(id, resource)| scope(id, resource)).collect();
-        let (objects, versions) = (&*objects, &*versions);
+        let (objects, versions, rules) = (&*objects, &*versions, self.rules);
         let opening = scopes.into_iter().map(|scope| async move {
             let version = |id: &ObjectId| versions.get_key_value(&(id.clone(), objects.get(id)?.digest.clone()));
             let watch = match scope.2.as_ref().and_then(version) {
                 Some(((id, _), version)) => {
-                    let Inspector { key, inspect } = version.inspector(id);
+                    let Inspector { key, inspect } = version.inspector(id, rules);
                     session.watch_one(&scope.0, id, (&key.to_string(), inspect)).await
                 }
                 None => session.watch(&scope.0, &scope.1).await,
@@ -205,11 +208,12 @@ impl View {
 
     /// Has the session inspect each object for whichever of its manifests it is marked with.
     fn enlist_inspectors(&mut self, owner: &str, observed: &Observed) {
-        self.inspectors.retain(|key, known| observed.versions.get(key).is_some_and(|it| it.key(&key.0) == known.key));
+        self.inspectors
+            .retain(|key, known| observed.versions.get(key).is_some_and(|it| it.key(&key.0, self.rules) == known.key));
         let before = self.inspectors.len();
         for (key, version) in observed.versions.iter().filter(|((id, _), _)| !observed.by_name.contains(id)) {
             if !self.inspectors.contains_key(key) {
-                self.inspectors.insert(key.clone(), Arc::new(version.inspector(&key.0)));
+                self.inspectors.insert(key.clone(), Arc::new(version.inspector(&key.0, self.rules)));
             }
         }
         if self.inspectors.len() > before {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, State, Trouble};
+use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, State, Trouble};
 use tranche_delivery::Backoff;
 use tranche_plan::target::{self, Backups, Facts, Memory, Sight, Step};
 use tranche_render::RenderedPolicy;
@@ -134,7 +134,12 @@ impl<'a> Worker<'a> {
                 .as_ref()
                 .map(|it| it.dealings((self.hub, self.waker), &orders.rollout, &orders.cluster, pin.turn));
             let mut observed = match (&mut self.view, &agent) {
-                (Some(view), _) => view.observe(&owner, objects, &renders, &inventory).await,
+                (Some(view), _) => {
+                    // Once a run is over, a verdict moves nothing but alerts, and the best rules can be used.
+                    let running = renders.pinned.revision.as_ref().filter(|_| !(has_passed && orders.is_stable));
+                    view.rules = running.map_or(RulesVersion::CURRENT, |revision| revision.content.stored().rules());
+                    view.observe(&owner, objects, &renders, &inventory).await
+                }
                 (None, Some(agent)) => Box::pin(relayed::observe(agent, objects, &renders, &inventory)).await,
                 (None, None) => Observed::of(objects, |_| None),
             };

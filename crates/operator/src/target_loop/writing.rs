@@ -88,6 +88,14 @@ impl Worker<'_> {
             if matches!(write, Write::Delete(..) | Write::Release(..)) {
                 self.memory.forget(id);
             }
+            // An agent does not tell when a Deployment changed, which is how an old missed deadline is known.
+            if let Write::Apply(_, Some(seen)) = &write
+                && agent.is_some()
+                && seen.verdict.failed
+                && id.is("apps", "Deployment")
+            {
+                self.turn.grace.excuse(id);
+            }
             let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
             let (verb, result) = match (&write, applied) {
                 (Write::Apply(_, seen), Some(object)) => {

@@ -22,7 +22,7 @@ const PAST_THE_PULL: [&str; 6] = [
 
 /// How containerd and CRI-O pass on a registry's verdict, as against a failure to reach it.
 const VERDICTS: [&str; 7] = [
-    ": not found",
+    "no match for platform in manifest",
     "manifest unknown",
     "name unknown",
     "access denied",
@@ -98,13 +98,23 @@ pub fn outcome(pod: &Value) -> Outcome {
         _ if !text(&container["imageID"]).is_empty() || PAST_THE_PULL.contains(&reason) => Outcome::Pulled,
         "InvalidImageName" | "SignatureValidationFailed" | "ErrImageNeverPull" => failed(reason, message, true),
         "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" | "ImageInspectError" => {
-            // CRI-O puts its mirrors' errors first, in brackets. A mirror need not have everything.
-            let last = message.rsplit("]): ").next().unwrap_or(message).to_lowercase();
-            failed(reason, message, VERDICTS.iter().any(|words| last.contains(words)))
+            failed(reason, message, is_registrys_verdict(message))
         }
         _ if status["phase"] == "Failed" => {
             Outcome::TurnedAway(format!("{}: {}", text(&status["reason"]), text(&status["message"])))
         }
         _ => Outcome::Pulling,
     }
+}
+
+/// Whether the registry has said that it lacks the image, or will not give it. Trying again does not mend that.
+fn is_registrys_verdict(message: &str) -> bool {
+    // CRI-O puts its mirrors' errors first, in brackets. A mirror need not have everything.
+    let last = message.rsplit("]): ").next().unwrap_or(message).to_lowercase();
+    // containerd ends with these words for a snapshot, a lease or a layer too, which a second try finds.
+    let is_missing = last.contains("failed to resolve ") && last.contains(": not found");
+    // An image's name or URL may hold any word.
+    let prose: Vec<_> = last.split(' ').filter(|word| !word.contains('/')).collect();
+    let prose = prose.join(" ");
+    is_missing || VERDICTS.iter().any(|words| prose.contains(words))
 }

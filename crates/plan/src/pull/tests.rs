@@ -163,6 +163,31 @@ fn a_container_that_cannot_start_has_its_image_and_an_evicted_one_does_not() {
 }
 
 #[test]
+fn only_a_registrys_verdict_on_the_image_itself_is_lasting() {
+    let is_lasting = |image: &str, cause: &str| {
+        let message = format!("rpc error: code = NotFound desc = failed to pull and unpack image \"{image}\": {cause}");
+        let Outcome::Failed { lasting, .. } = outcome(&json!({"status": waiting("ErrImagePull", &message)})) else {
+            panic!("{message}")
+        };
+        lasting
+    };
+    for (cause, expected) in [
+        (r#"failed to resolve reference "a.io/web:V1": a.io/web:V1: not found"#, true),
+        ("failed to resolve image: a.io/web:V1: not found", true),
+        ("no match for platform in manifest: not found", true),
+        ("unexpected status from HEAD request to https://a.io/v2/web/manifests/V1: 403 Forbidden", true),
+        ("failed to authorize: failed to fetch anonymous token: unexpected status: 401 Unauthorized", true),
+        ("failed to unpack image on snapshotter overlayfs: content digest sha256:0c18: not found", false),
+        ("failed to prepare extraction snapshot: parent snapshot sha256:0c18 does not exist: not found", false),
+        (r#"failed commit on ref "layer-sha256:0c18": lease "123": not found"#, false),
+        ("could not fetch content descriptor sha256:0c18 (application/json) from remote: not found", false),
+    ] {
+        assert_eq!(is_lasting("a.io/web:V1", cause), expected, "{cause}");
+    }
+    assert!(!is_lasting("a.io/unauthorized:1", r#"Head "https://a.io/v2/unauthorized/manifests/1": i/o timeout"#));
+}
+
+#[test]
 fn a_slow_second_try_is_waited_for_and_a_lasting_failure_is_not() {
     let mut puller = puller(running(&["web:1"]));
     create(&mut puller, at(0), "ErrImagePull", "i/o timeout");

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use tranche_api::{
-    ApprovalStatus, Bypass, Condition, ConditionStatus, REMOVAL_STAGE, RolloutApproval, count, some_names,
+    ApprovalStatus, Bypass, Condition, ConditionStatus, REMOVAL_STAGE, RevisionHead, RolloutApproval, StageApproval,
+    count, some_names,
 };
 
 use super::{
@@ -39,6 +40,27 @@ fn is_in_use(status: &ApprovalStatus) -> bool {
 
 pub fn has_stage(facts: &Facts, stage: &str) -> bool {
     serving(facts).any(|(approval, _)| approval.spec.stage == stage)
+}
+
+/// The name of the stage with this index, if it needs an approval and this revision has had none for it.
+pub fn lacking<'a>(facts: &'a Facts, revision: u64, stage: usize) -> Option<&'a str> {
+    let stage = facts.strategy().stages.get(stage).filter(|stage| stage.approval == StageApproval::Required)?;
+    let mut of_stage = facts.approvals.iter().filter(|approval| approval.spec.stage == stage.name);
+    let has_had_one = of_stage.any(|approval| used(approval).is_some_and(|status| status.revision == Some(revision)));
+    (!has_had_one).then_some(&stage.name)
+}
+
+/// Marks an unused approval of the stable revision's digest as that revision's, if there is one for this stage.
+pub fn take_for_stable(facts: &Facts, stable: &RevisionHead, stage: &str, plan: &mut Plan) {
+    let mut unused = facts.approvals.iter().filter(|approval| used(approval).is_none());
+    let Some(approval) = unused.find(|approval| approval.spec.stage == stage && approval.spec.digest == stable.digest)
+    else {
+        return;
+    };
+    plan.approvals.retain(|(name, _)| Some(name) != approval.metadata.name.as_ref());
+    plan.events.push(events::approved(approval, &[]));
+    let status = approval_status(approval, ("Used", &used_by(stable.number)), facts.now);
+    write(approval, ApprovalStatus { revision: Some(stable.number), ..status }, plan);
 }
 
 /// An approval of this stage that is there for the taking.

@@ -1,9 +1,11 @@
 //! A cluster that joins a stopped rollout gets the stable revision, rather than nothing.
 
+use std::collections::BTreeMap;
+
 use tranche_api::{Action, Pin, Snapshot, State};
 
 use super::{
-    Facts, Plan,
+    Facts, Plan, approvals,
     batches::Places,
     dependencies,
     pins::Pins,
@@ -21,7 +23,22 @@ fn holds_nothing(row: &Row) -> bool {
     row.action == Action::Apply && !row.cluster.spec.suspend && row.target.is_none_or(emptied)
 }
 
-/// Starts as many as there are places for, in their windows and after their dependencies, unless too many before them have failed.
+/// The clusters that would get the stable revision if it had been approved for their stage, by stage.
+pub fn unapproved<'a>(facts: &'a Facts, roster: &'a Roster) -> BTreeMap<&'a str, Vec<&'a Row<'a>>> {
+    let mut waiting = BTreeMap::<_, Vec<_>>::new();
+    let Some(stable) = facts.stable().filter(|stable| stable.head.number < roster.revision) else { return waiting };
+    for row in roster.rows.iter().filter(|row| holds_nothing(row)) {
+        if let Some(stage) = approvals::lacking(facts, stable.head.number, row.stage)
+            && !(stable.render)(facts.site(row.cluster)).policies.is_empty()
+        {
+            waiting.entry(stage).or_default().push(row);
+        }
+    }
+    waiting
+}
+
+/// Starts as many as there are places for, in their windows and after their dependencies and approvals, unless too many
+/// before them have failed.
 pub fn start(facts: &Facts, roster: &Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
     let Some(stable) = facts.stable().filter(|stable| stable.head.number < roster.revision) else { return };
     let failed =
@@ -29,13 +46,16 @@ pub fn start(facts: &Facts, roster: &Roster, rules: &Rules, plan: &mut Plan, pin
     if failed.count() > rules.max_failures || dependencies::unmet(facts, roster).is_some() {
         return;
     }
+    for stage in unapproved(facts, roster).into_keys() {
+        approvals::take_for_stable(facts, stable.head, stage, plan);
+    }
     let length = rules.lone_turn_length().min(rules.turn_length(Default::default(), 1));
     let mut places = Places::of(facts);
     for row in roster.rows.iter().filter(|row| holds_nothing(row)) {
         let site = facts.site(row.cluster);
         let snapshot = Snapshot::of(stable.head.number, site, &(stable.render)(site));
         match rules.windows.fit(row.cluster, facts.now, length) {
-            _ if snapshot.policies.is_empty() => {}
+            _ if snapshot.policies.is_empty() || approvals::lacking(facts, snapshot.revision, row.stage).is_some() => {}
             Fit::Later(opens) => plan.wake_by(opens),
             Fit::Now if places.take(site.name, rules.pace(row.stage).max_concurrency) => {
                 let pin = Pin::new(row.next_turn(), snapshot.clone(), (facts.now, facts.after(length)));

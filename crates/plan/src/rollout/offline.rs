@@ -9,14 +9,14 @@ use super::{
     rules::Rules,
 };
 
-/// Whether the member has not answered since its turn began. One that the revision has reached may have been cut off
-/// by it, and is never passed over.
+/// Whether the member has not answered, or not taken its credentials, since its turn began. One that the revision has
+/// reached may have been cut off by it, and is never passed over.
 fn is_offline(row: &Row) -> bool {
     let Some((target, status)) = row.target.zip(row.answer()).filter(|_| row.place == Place::Started) else {
         return false;
     };
     matches!(target.state(), State::InProgress | State::TimedOut)
-        && status.reason == Some(Reason::Unreachable)
+        && matches!(status.reason, Some(Reason::Unreachable | Reason::Forbidden))
         && status.unreachable_since.is_some()
         && !(status.reached || status.touched)
         && (row.action != Action::Apply || status.revision != Some(target.spec.pin.revision))

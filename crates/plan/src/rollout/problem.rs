@@ -49,6 +49,15 @@ impl Problem {
         Self { reason: "DependencyCycle", message }
     }
 
+    pub(super) fn render_changed(revision: u64, clusters: &[&str]) -> Self {
+        let message = format!(
+            "this operator renders revision {revision} for {} otherwise than the one that pinned it. Go back to that \
+             operator, or edit a policy to roll out what this one renders",
+            some_names(clusters)
+        );
+        Self::new("RenderChanged", &message)
+    }
+
     pub(super) fn nothing_selected(message: &str) -> Self {
         Self::new("NoClustersSelected", message)
     }

@@ -1,9 +1,14 @@
 //! When a revision is made, and when one is let go.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
-use tranche_api::{Action, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, State, digest, one_line, some_names};
+use tranche_api::{
+    Action, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, State, digest, one_line, some_names,
+};
 
 use super::{
     Facts, Inputs, Plan, Problem, labels,
@@ -31,6 +36,11 @@ pub enum Change {
 
 pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, Option<(String, Timestamp)>) {
     let wanted = usable_inputs(facts, selection, rules).map(|inputs| (inputs, relabelled(facts, selection, inputs)));
+    if let Ok((inputs, _)) = &wanted
+        && let Some(problem) = render_changed(facts, inputs)
+    {
+        return (Change::Invalid(problem), None);
+    }
     let fingerprint = match &wanted {
         Err(problem) => digest(&problem.message),
         Ok((inputs, relabelled)) => match facts.current() {
@@ -62,6 +72,23 @@ fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> 
         return Err(Problem::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
     }
     labels::problem(facts, selection, inputs).map_or(Ok(inputs), Err)
+}
+
+/// The problem if the inputs have not changed, and yet their revision no longer gives a cluster what an earlier operator
+/// pinned it to. Any turn would then spread a change that nobody made.
+fn render_changed(facts: &Facts, inputs: &Inputs) -> Option<Problem> {
+    let current = facts.current().filter(|current| current.head.digest == inputs.digest)?;
+    let differs = |target: &&Arc<RolloutTarget>| {
+        let pin = &target.spec.pin;
+        (pin.revision, pin.action) == (current.head.number, Action::Apply)
+            && pin.started_at.0 < facts.watching_since
+            && {
+                let holding = (current.render)(target.site());
+                holding.trouble.is_none() && holding.digest != pin.digest
+            }
+    };
+    let clusters: Vec<_> = facts.targets.iter().filter(differs).map(|target| &*target.spec.cluster).collect();
+    (!clusters.is_empty()).then(|| Problem::render_changed(current.head.number, &clusters))
 }
 
 /// Whether the status already reports this kind of problem. A restart must not make it look mended for a while.

@@ -12,7 +12,7 @@ use tranche_api::{
 };
 
 use super::{
-    Facts,
+    Facts, approvals,
     pins::Pins,
     selection::{Selection, sort_by_name},
     soak::Soak,
@@ -157,7 +157,12 @@ impl<'a> Roster<'a> {
     /// longer wanted there; and lets it through again when that has passed.
     pub fn hold_back(&self, facts: &Facts, stopped: bool, pins: &mut Pins) {
         let in_turn = self.rows.iter().filter(|row| row.place == Place::Started || row.again);
-        let in_turn: HashSet<_> = in_turn.map(|row| row.cluster.name()).collect();
+        // A cluster may have moved to a stage that needs an approval since its turn began.
+        let is_unapproved = |row: &Row| {
+            let began_in = row.target.and_then(|target| target.spec.pin.stage.as_deref());
+            approvals::lacking(facts, self.revision, row.stage).is_some_and(|stage| began_in != Some(stage))
+        };
+        let in_turn: HashSet<_> = in_turn.filter(|row| !is_unapproved(row)).map(|row| row.cluster.name()).collect();
         // The stable revision is never the wrong thing to have.
         for target in
             facts.targets.iter().filter(|target| target.spec.pin.rolls_back.is_none() && !target.spec.pin.joins)
@@ -237,7 +242,8 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn needs_nothing(&self) -> bool {
+    /// Whether it has already passed with what the revision gives it.
+    pub fn needs_nothing(&self) -> bool {
         match self.target {
             None => self.holding.policies.is_empty(),
             Some(target) => {

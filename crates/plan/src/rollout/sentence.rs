@@ -2,17 +2,20 @@
 
 use jiff::Timestamp;
 use tranche_api::{
-    BatchStatus, FailureGroup, OnFailure, REMOVAL_STAGE, Reason, State, Summary, count, seconds, some_names,
+    BatchStatus, FailureGroup, OnFailure, REMOVAL_STAGE, Readiness, Reason, RevisionHead, State, Summary, count,
+    seconds, some_names,
 };
 
 use super::{
     Facts, approvals,
     batches::Places,
     health::{Stop, is_unhealthy},
+    joiners,
     roster::{Place, Roster, Row},
     rules::Rules,
     selection::sort_by_name,
     soak::Soak,
+    stable,
     standing::{Retreat, Standing, Wait},
 };
 
@@ -69,7 +72,8 @@ pub fn of<'a>(
                 }
                 _ => ".".into(),
             };
-            (reason, format!("Halted{at}: {what}.{cause} Fix the {faulty}, and the rollout goes on{advice}"))
+            let joining = unapproved_joiners(facts, roster);
+            (reason, format!("Halted{at}: {what}.{cause}{joining} Fix the {faulty}, and the rollout goes on{advice}"))
         }
         Standing::TimedOut => {
             let timeout = strategy.timeout.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -121,6 +125,19 @@ pub fn largest_cause(failures: &[FailureGroup]) -> String {
 
 fn names<'a, 'b: 'a>(rows: impl IntoIterator<Item = &'a Row<'b>>) -> String {
     some_names(rows.into_iter().map(|row| row.cluster.name()))
+}
+
+/// A sentence on the clusters that cannot have the stable revision without an approval, with a space before it.
+fn unapproved_joiners(facts: &Facts, roster: &Roster) -> String {
+    let waiting = joiners::unapproved(facts, roster);
+    let Some((stable, (stage, rows))) = facts.stable().zip(waiting.first_key_value()) else { return String::new() };
+    let RevisionHead { number, digest, .. } = stable.head;
+    format!(
+        " To give revision {number} to {} meanwhile, create a RolloutApproval with spec: {{rollout: {}, digest: \"{digest}\", \
+         stage: {stage}}}.",
+        names(rows.iter().copied()),
+        facts.name(),
+    )
 }
 
 fn pre_caching(roster: &Roster) -> String {
@@ -222,7 +239,10 @@ fn soaking(facts: &Facts, roster: &Roster, soak: Soak) -> String {
         Soak::Broken => {
             let detail =
                 rows().find_map(|row| row.answer()?.message.as_ref()).map(|it| format!(" ({it})")).unwrap_or_default();
-            format!("the soak starts again when {clusters} is Ready{detail}. {}", emergency(facts))
+            match rows().all(|row| row.readiness() == Readiness::Ready) {
+                true => format!("the soak does not end until {clusters} has settled{detail}. {}", emergency(facts)),
+                false => format!("the soak starts again when {clusters} is Ready{detail}. {}", emergency(facts)),
+            }
         }
         Soak::Until(end) => format!("soaking {clusters} until {}. {}", time(end), emergency(facts)),
         Soak::Unanswered | Soak::Ending => {
@@ -278,6 +298,7 @@ fn rolled_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {
     if let Some(pin) = pins.find(|pin| !pin.frozen.is_empty()) {
         message += &format!(" Left as it was, by rollback: Never: {}.", some_names(&pin.frozen));
     }
+    message += &unapproved_joiners(facts, roster);
     format!("{message} Change the inputs, or run: {}", command(facts, "retry", ""))
 }
 
@@ -289,6 +310,9 @@ fn succeeded(facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress)
         if roster.with(place).next().is_some() {
             message += &format!(" Skipped while {why}: {}.", names(roster.with(place)));
         }
+    }
+    if facts.status.stable_revision != Some(roster.revision) && !stable::is_proven(facts, roster) {
+        message += " No cluster that it changes has passed with it, so it is not the stable revision.";
     }
     let unhealthy = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).count();
     if unhealthy > 0 {

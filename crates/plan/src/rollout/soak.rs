@@ -17,7 +17,7 @@ use super::{
 /// What a compliant cluster still holds the run up for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Soak {
-    /// It is not Ready, so its time does not run.
+    /// It is not Ready, so its time does not run; or not settled, so its time does not end.
     Broken,
     /// A gate has not passed for it when last asked.
     Unanswered,
@@ -75,13 +75,17 @@ pub fn watch(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan,
     }
 }
 
-/// When the cluster will have been seen Ready for long enough, if it stays so. `None` if it is not Ready now.
+/// When the cluster will have been seen Ready for long enough, if it stays so. `None` if it is not Ready and settled now.
 fn end(facts: &Facts, rules: &Rules, row: &Row) -> Option<Timestamp> {
     let target =
         row.target.filter(|it| row.state() == State::Compliant && !facts.unverified.contains(&it.spec.cluster))?;
     let length = rules.soak_of(row);
     if length.is_zero() {
         return Some(Timestamp::MIN);
+    }
+    // An object whose controller is at work has yet to say how that went. Its time runs meanwhile.
+    if !row.answer()?.objects.is_empty() {
+        return None;
     }
     let mended = facts.rollout.spec.gates.iter().filter_map(|gate| facts.gates.entry(target, gate)?.mended_at);
     // What happened while the operator was down was not seen.

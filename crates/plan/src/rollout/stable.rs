@@ -2,7 +2,11 @@
 
 use tranche_api::{Action, Phase, Pin, RolloutTarget, Snapshot, State};
 
-use super::Facts;
+use super::{
+    Facts,
+    health::is_unhealthy,
+    roster::{Roster, Row, is_in_run},
+};
 
 /// Each costs a render and keeps a revision. Objects that are older still are not repaired until they are replaced.
 const MOST_EARLIER: usize = 4;
@@ -12,6 +16,15 @@ const MOST_PROVEN: usize = 200;
 pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
     let pin = &target.spec.pin;
     pin.action == Action::Apply && target.state() == State::Compliant && !pin.soaking && Some(pin.revision) <= stable
+}
+
+/// Whether a run that has ended shows its revision to be good: a cluster that it changes has passed with it, or it
+/// changes none. Clusters that it leaves as they were show nothing.
+pub fn is_proven(facts: &Facts, roster: &Roster) -> bool {
+    let had_turn = |row: &Row| row.target.is_some_and(|target| is_in_run(&target.spec.pin, roster.revision));
+    let selected = || roster.rows.iter().filter(|row| row.action == Action::Apply);
+    selected().any(|row| had_turn(row) && row.needs_nothing() && !is_unhealthy(row, facts.now))
+        || selected().all(|row| !had_turn(row) && row.needs_nothing())
 }
 
 /// The cluster's last stable pin: the present one, or the one that this carries.
@@ -40,7 +53,9 @@ pub fn proven(facts: &Facts, stable: Option<u64>) -> Vec<u64> {
     if proven.is_empty() {
         // A status from a release that did not keep them.
         let succeeded = facts.status.history.iter().rev().filter(|entry| entry.phase == Phase::Succeeded.to_string());
-        proven.extend(succeeded.map(|entry| entry.revision));
+        proven.extend(
+            succeeded.map(|entry| entry.revision).filter(|number| Some(*number) <= facts.status.stable_revision),
+        );
     }
     let undone = facts.is_rolled_back().then(|| facts.last_number());
     proven.retain(|number| facts.stored.contains(number) && Some(*number) != stable && Some(*number) != undone);

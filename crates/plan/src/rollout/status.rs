@@ -54,8 +54,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
         phase: Some(standing.phase()),
         revision: Some(roster.revision).filter(|number| *number > 0),
-        // A revision that no cluster has passed with is no place to go back to.
-        stable_revision: if succeeded && summary.compliant > 0 {
+        stable_revision: if succeeded && stable::is_proven(facts, roster) {
             Some(roster.revision)
         } else {
             facts.status.stable_revision

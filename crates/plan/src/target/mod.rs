@@ -68,7 +68,7 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
         work => work,
     };
     let step = first.unwrap_or(step);
-    let troubled = readiness::of(facts, &passed);
+    let troubled = readiness::of(facts, &passed, blocker.as_ref());
     let pods = troubled.pods();
     let mut status = status::of(facts, Finding { blocker, passed, touched, troubled });
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);

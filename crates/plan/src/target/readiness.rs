@@ -1,10 +1,13 @@
 //! How well a cluster serves: as well as the worst object that the rollout has on it, of whichever revision.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
-use tranche_api::{ObjectId, Readiness, Reason, Treatment, Trouble, TroubledObject, one_line};
+use tranche_api::{ObjectId, Readiness, Reason, State, Treatment, Trouble, TroubledObject, one_line};
 
-use super::{Facts, Sight};
+use super::{Facts, Sight, applying::as_wanted, inventory};
 use crate::MESSAGE_BYTES;
 
 const MOST_OBJECTS: usize = 20;
@@ -17,7 +20,7 @@ pub struct Troubled {
     objects: Vec<(ObjectId, TroubledObject, Option<String>)>,
 }
 
-pub fn of(facts: &Facts, passed: &[String]) -> Troubled {
+pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>) -> Troubled {
     if facts.member.is_err() {
         return Troubled { readiness: Some(Readiness::Unknown), objects: Vec::new() };
     }
@@ -26,20 +29,28 @@ pub fn of(facts: &Facts, passed: &[String]) -> Troubled {
         facts.wanted.unwrap_or_default().iter().flat_map(|policy| policy.objects.iter().map(move |it| (policy, it)));
     let wanted = wanted.filter(|(_, object)| object.treatment != Treatment::Absent);
     let expected = wanted.clone().filter(|(policy, _)| policy.inform || passed.contains(&policy.digest));
-    let expected: HashMap<_, _> = expected.map(|(policy, object)| (&object.id, policy.inform)).collect();
-    let recorded = facts.inventory.0.iter().filter(|entry| expected.get(&entry.id) != Some(&true));
+    let mut expected: HashMap<_, _> = expected.map(|(policy, object)| (&object.id, policy.inform)).collect();
+    let overdue = overdue(facts, passed, blocker);
+    expected.extend(overdue.iter().map(|&(id, _)| (id, false)));
+    let is_overdue: HashSet<_> = overdue.iter().map(|&(id, _)| id).collect();
+    let recorded = facts.inventory.0.iter();
+    let recorded = recorded.filter(|entry| expected.get(&entry.id) != Some(&true) && !is_overdue.contains(&entry.id));
+    let overdue = overdue.into_iter().map(|(id, policy)| (id, policy, None));
     let recorded = recorded.map(|entry| (&entry.id, &entry.policy, entry.finished.as_ref().map(|_| &entry.failure)));
     let watched = wanted.filter(|(policy, _)| policy.inform).map(|(policy, object)| (&object.id, &policy.name, None));
 
     let (mut worst, mut objects) = (None, Vec::new());
-    for (id, policy, finished) in recorded.chain(watched) {
+    for (id, policy, finished) in overdue.chain(recorded).chain(watched) {
         let (readiness, message, pods) = match facts.sight(id) {
             _ if finished == Some(&None) => (Readiness::Ready, None, None),
             _ if finished.is_some() => (Readiness::NotReady, finished.cloned().flatten(), None),
             Sight::Present(live) if facts.owns(live) || expected.get(id) == Some(&true) => {
                 let verdict = &live.verdict;
                 let unready = (!verdict.passes()).then(|| facts.explain(id, live));
-                (verdict.readiness, live.differs.clone().or(unready), verdict.pods.clone())
+                // A controller that tries again has not fixed anything yet.
+                let before = (verdict.silent && !verdict.settled).then(|| last_readiness(facts, id)).flatten();
+                let readiness = before.map_or(verdict.readiness, |before| before.max(verdict.readiness));
+                (readiness, live.differs.clone().or(unready), verdict.pods.clone())
             }
             Sight::Finished(_) => continue,
             _ if !expected.contains_key(id) => continue,
@@ -57,6 +68,31 @@ pub fn of(facts: &Facts, passed: &[String]) -> Troubled {
     objects.sort_by_key(|(_, object, _)| Reverse(object.readiness));
     objects.truncate(MOST_OBJECTS);
     Troubled { readiness: worst, objects }
+}
+
+/// The objects that the turn has got to and has not been able to create, each with its policy.
+fn overdue<'a>(facts: &Facts<'a>, passed: &[String], blocker: Option<&Trouble>) -> Vec<(&'a ObjectId, &'a String)> {
+    let is_stuck = facts.refusal.is_some()
+        || facts.answer().and_then(|status| status.state).is_some_and(State::is_failure)
+        || blocker.is_some_and(|blocker| blocker.lasting || facts.now >= facts.pin.deadline.0);
+    let under_way = facts.wanted.unwrap_or_default().iter().find(|policy| !passed.contains(&policy.digest));
+    let Some(policy) = under_way.filter(|policy| is_stuck && !policy.inform) else { return Vec::new() };
+    let finished = inventory::finished(facts.inventory);
+    let unfinished = policy.objects.iter().filter(|object| !finished.contains_key(&object.id));
+    let unfinished: Vec<_> = unfinished.filter(|object| as_wanted(facts, false, object) != Some(true)).collect();
+    let wave = unfinished.first().map(|first| first.wave);
+    let due =
+        unfinished.into_iter().filter(|object| Some(object.wave) == wave && object.treatment != Treatment::Absent);
+    let missing = due.filter(|object| matches!(facts.sight(&object.id), Sight::Absent | Sight::Unserved));
+    missing.map(|object| (&object.id, &policy.name)).collect()
+}
+
+/// How well an object served when it was last reported, if it was in trouble then.
+fn last_readiness(facts: &Facts, id: &ObjectId) -> Option<Readiness> {
+    let is_it =
+        |known: &&TroubledObject| (&known.kind, &known.namespace, &known.name) == (&id.kind, &id.namespace, &id.name);
+    let known = facts.status.objects.iter().find(is_it)?;
+    (known.readiness != Readiness::Unknown).then_some(known.readiness)
 }
 
 impl Troubled {

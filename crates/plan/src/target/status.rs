@@ -84,13 +84,16 @@ fn paused(facts: &Facts) -> Vec<PausedObject> {
 
 fn state(facts: &Facts, finding: &Finding) -> State {
     let before = facts.answer().and_then(|status| status.state).unwrap_or(State::InProgress);
+    // A kubeconfig that is missing or refused is no verdict on the change, and must not get round `maxUnreachable`.
+    let is_waited_for =
+        |blocker: &Trouble| blocker.reason == Reason::Unreachable && (finding.touched || facts.pin.skippable);
     match (before, &finding.blocker) {
         // A turn that has ended, or been given back, stays so. Only a new turn follows it.
         (State::Compliant | State::Skipped | State::NotApplied, _) => before,
         (_, None) => State::Compliant,
         _ if facts.suspended || (facts.pin.skipped && !finding.touched) => State::Skipped,
         (State::TimedOut | State::Failed, _) => before,
-        (_, Some(blocker)) if blocker.lasting => State::Failed,
+        (_, Some(blocker)) if blocker.lasting && !is_waited_for(blocker) => State::Failed,
         _ if facts.pin.hold && !finding.touched => State::NotApplied,
         _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
         _ => State::InProgress,

@@ -54,6 +54,10 @@ impl Fleet {
         if pin.joins {
             assert!(self.members[name].objects.is_empty(), "rule 7: {name} joins, though it holds objects");
             assert_eq!(Some(pin.revision), self.status().stable_revision, "rule 7: {name} joins at another revision");
+            assert!(
+                self.may_have(name, pin.revision),
+                "stages: {name} joins at a revision that its stage has not approved"
+            );
             return self.judge_window(name, pin);
         }
         assert!(self.is_rolled_back(), "rule 7: {name} is rolled back before that is on the hub");

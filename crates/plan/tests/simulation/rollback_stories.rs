@@ -260,3 +260,15 @@ fn a_retry_during_a_turn_does_not_hide_its_failure() {
     fleet.run_for("36s");
     assert_eq!(fleet.reason(), "CanaryFailed");
 }
+
+#[test]
+fn a_first_revision_that_every_cluster_skipped_is_no_place_to_go_back_to() {
+    let mut fleet = Fleet::of(1, json!({}));
+    fleet.cluster("edge-1").spec.suspend = true;
+    let mut fleet = fleet.settled();
+    fleet.edit("web");
+    fleet.run_for("1h");
+    fleet.ask(Rollback, None);
+    fleet.run_for("1h");
+    assert!(answer(&fleet).contains("no revision before 2 has succeeded"), "{}", answer(&fleet));
+}

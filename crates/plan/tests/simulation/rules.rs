@@ -29,6 +29,8 @@ pub struct Judge {
     /// The turns that have written to their member.
     pub written: BTreeSet<(String, u64)>,
     pub succeeded: Vec<Release>,
+    /// As the last status gave it.
+    stable_revision: Option<u64>,
     /// The digest that each cluster held, having passed with it, when a run last succeeded.
     pub stable: BTreeMap<String, String>,
     /// The requests that have acted.
@@ -284,6 +286,10 @@ impl Fleet {
             assert!(!self.is_rolled_back(), "rule 7: a first write to {name} of a revision that has been rolled back");
             assert_eq!(pin.revision, self.current(), "rule 6: the first write to {name} is of a superseded revision");
             assert!(!self.is_stopped_by(RolloutTarget::touched), "rule 6: a first write to {name} in a stopped run");
+            assert!(
+                self.may_have(name, pin.revision),
+                "stages: a first write to {name} that its stage has not approved"
+            );
         }
     }
 
@@ -366,12 +372,12 @@ impl Fleet {
                     && !has_held(name)
             };
             assert_eq!(self.clusters.keys().find(behind), None, "succeeded before every cluster had its turn");
-            assert!(status.stable_revision == Some(self.current()) || summary.compliant == 0);
+            let is_stable = status.stable_revision == Some(self.current());
+            let was_stable = self.judge.stable_revision == Some(self.current());
+            assert_eq!(is_stable, was_stable || self.is_proven(), "rule 7: stable without evidence, or not with it");
             let release = self.revisions[&self.current()].1.clone();
-            self.judge
-                .succeeded
-                .extend((summary.compliant > 0 && !self.judge.succeeded.contains(&release)).then_some(release));
-            if summary.compliant > 0 {
+            self.judge.succeeded.extend((is_stable && !self.judge.succeeded.contains(&release)).then_some(release));
+            if is_stable {
                 let passed = self.targets.iter().filter(|(name, _)| self.takes_part(name) && !self.is_affected(name));
                 self.judge.stable =
                     passed.map(|(name, target)| (name.clone(), target.spec.pin.digest.clone())).collect();
@@ -380,5 +386,17 @@ impl Fleet {
             self.judge.sealed =
                 self.targets.iter().map(|(name, target)| (name.clone(), target.spec.pin.turn)).collect();
         }
+        self.judge.stable_revision = self.status().stable_revision;
+    }
+
+    /// Whether a cluster has passed its turn with the current revision, or none needs one.
+    fn is_proven(&self) -> bool {
+        let selected = || self.clusters.keys().filter(|name| self.is_selected(name));
+        let turn = |name: &String| {
+            self.targets.get(name).filter(|it| it.spec.pin.revision == self.current() && it.spec.pin.batch > 0)
+        };
+        let is_failing = |name: &String, target| !self.clusters[name].spec.suspend && self.is_failing(target);
+        selected().any(|name| turn(name).is_some_and(|target| !self.is_affected(name) && !is_failing(name, target)))
+            || selected().all(|name| turn(name).is_none() && !self.is_affected(name))
     }
 }

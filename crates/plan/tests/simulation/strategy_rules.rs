@@ -22,7 +22,17 @@ impl Fleet {
     }
 
     fn is_approved(&self, approves: impl Fn(&tranche_api::ApprovalSpec) -> bool) -> bool {
-        let (head, _) = &self.revisions[&self.current()];
+        self.was_approved(self.current(), approves)
+    }
+
+    /// Whether a revision has had the approval that a cluster's stage needs, if it needs one.
+    pub fn may_have(&self, name: &str, revision: u64) -> bool {
+        let guarded = self.stage_of(name).1.filter(|stage| stage.approval == StageApproval::Required);
+        guarded.is_none_or(|stage| self.was_approved(revision, |spec| spec.stage == stage.name))
+    }
+
+    fn was_approved(&self, revision: u64, approves: impl Fn(&tranche_api::ApprovalSpec) -> bool) -> bool {
+        let (head, _) = &self.revisions[&revision];
         let mut ours =
             self.approvals.iter().filter(|it| it.status.as_ref().is_some_and(|it| it.revision == Some(head.number)));
         ours.any(|it| it.spec.digest == head.digest && approves(&it.spec))
@@ -58,9 +68,7 @@ impl Fleet {
         let has_begun = self.turns().next().is_some();
         let may_begin = spec.depends_on.is_empty() || self.platform_is_done() || self.bypasses(Bypass::Dependency);
         assert!(has_begun || may_begin, "dependsOn: {name} starts before the platform has succeeded");
-        if let Some(stage) = stage.filter(|stage| stage.approval == StageApproval::Required) {
-            assert!(self.is_approved(|spec| spec.stage == stage.name), "stages: {name} starts unapproved");
-        }
+        assert!(self.may_have(name, self.current()), "stages: {name} starts unapproved");
         let has_test = self.soak_of(name).is_positive() || !spec.gates.is_empty();
         assert!(pin.soaking || !has_test || pin.action != Action::Apply, "rule 5: {name} is spared its soak");
 

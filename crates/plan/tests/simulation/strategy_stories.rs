@@ -303,3 +303,17 @@ fn the_last_soak_may_outlast_the_timeout() {
     fleet.run_for("30m");
     assert_eq!(fleet.reason(), "Soaking");
 }
+
+#[test]
+fn a_cluster_that_moves_to_a_guarded_stage_before_its_first_write_waits_for_that_approval() {
+    let stage = json!({"name": "production", "clusterSelector": {"matchLabels": {"env": "production"}}, "approval": "Required"});
+    let mut fleet = six_with(json!({"stages": [stage], "maxConcurrency": 6, "batchTimeout": "1h"}));
+    fleet.member("edge-2").offline = true;
+    fleet.edit("web");
+    fleet.run_for("1m");
+    fleet.label("edge-2", "env", "production");
+    fleet.run_for("1m");
+    fleet.member("edge-2").offline = false;
+    fleet.run_for("1m");
+    assert_eq!((fleet.versions("web"), fleet.reason()), (vec![2, 1, 2, 2, 2, 2], "WaitingForApproval"));
+}

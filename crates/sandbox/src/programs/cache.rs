@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::KUBERNETES;
+use super::Program;
 use crate::error::{Error, cannot};
 use crate::group::Group;
 
@@ -23,14 +23,22 @@ impl Cache {
         Some(Self { root: base.join("tranche") })
     }
 
-    pub(super) fn folder(&self) -> PathBuf {
-        self.root.join(format!("kubernetes-{KUBERNETES}"))
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where a program is kept. Each version has a folder of its own.
+    pub(super) fn folder(&self, program: Program) -> PathBuf {
+        self.root.join(match program {
+            Program::Helm(version) => format!("helm-{}", version.major()),
+            _ => format!("kubernetes-{}", program.kubernetes().minor()),
+        })
     }
 
     /// Waits for the sole right to install, which lasts until the file is closed or the process ends.
     pub(super) fn lock(&self) -> Result<File, Error> {
         let lock = || -> io::Result<File> {
-            fs::create_dir_all(self.folder())?;
+            fs::create_dir_all(&self.root)?;
             let file = File::create(self.root.join("install.lock"))?;
             match file.try_lock() {
                 Ok(()) => {}
@@ -56,11 +64,12 @@ impl Cache {
         Group::new(&self.root, SCRATCH_PREFIX)
     }
 
-    /// Takes the program `name` from `folder`. It is copied, because a conda tool may have put only a link there.
-    pub(super) fn keep(&self, folder: &Path, name: &str, scratch: &Path) -> Result<(), Error> {
-        let (copy, target) = (scratch.join("copy"), self.folder().join(name));
+    /// Takes a program from `folder`. It is copied, because a conda tool may have put only a link there.
+    pub(super) fn keep(&self, folder: &Path, program: Program, scratch: &Path) -> Result<(), Error> {
+        let (copy, target) = (scratch.join("copy"), self.folder(program).join(program.name()));
         let keep = || {
-            fs::copy(folder.join(name), &copy)?;
+            fs::create_dir_all(self.folder(program))?;
+            fs::copy(folder.join(program.name()), &copy)?;
             fs::set_permissions(&copy, Permissions::from_mode(0o755))?;
             File::open(&copy)?.sync_all()?;
             fs::rename(&copy, &target)

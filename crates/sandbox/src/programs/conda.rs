@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::{InstallError, KUBERNETES, Program, executable, names, progress};
+use super::{InstallError, Program, executable, names, progress};
 use crate::group::Group;
 use crate::server::Server;
 
@@ -74,14 +74,15 @@ impl Conda {
 
 /// The package that holds a program, and roughly how many MiB it takes with its dependencies, packed and unpacked.
 fn package(program: Program) -> (String, u64) {
+    let kubernetes = program.kubernetes().minor();
     match program {
         // The oldest version that the sandbox's flags are known to work with.
         Program::Etcd => ("etcd>=3.4.16".to_owned(), 80),
-        Program::ApiServer | Program::Controllers => (format!("kubernetes-server={KUBERNETES}"), 600),
-        Program::Kubectl => (format!("kubernetes-client={KUBERNETES}"), 150),
+        Program::ApiServer(_) | Program::Controllers(_) => (format!("kubernetes-server={kubernetes}"), 600),
+        Program::Kubectl => (format!("kubernetes-client={kubernetes}"), 150),
         Program::Prometheus => ("prometheus>=2.34".to_owned(), 200),
-        // The first with `--take-ownership`.
-        Program::Helm => ("kubernetes-helm>=3.17".to_owned(), 100),
+        // 3.17 is the first with `--take-ownership`.
+        Program::Helm(version) => (format!("kubernetes-helm>=3.17,{}.*", version.major()), 100),
     }
 }
 

@@ -13,12 +13,10 @@ use sha2::{Digest, Sha256};
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::{InstallError, KUBERNETES, Program, progress};
+use super::{InstallError, Program, progress};
 
-const KUBERNETES_PATCH: u8 = 3;
 const ETCD: &str = "v3.6.4";
 const PROMETHEUS: &str = "2.34.0";
-const HELM: &str = "v4.2.0";
 
 /// For silence, not for a whole download: a slow link may take as long as it needs.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,8 +64,8 @@ impl Releases {
                         "sha256sums.txt".to_owned(),
                     ))
                 }
-                Program::Helm => {
-                    let stem = format!("helm-{HELM}-linux-{arch}");
+                Program::Helm(version) => {
+                    let stem = format!("helm-{}-linux-{arch}", version.release());
                     Some((self.helm.clone(), stem.clone(), format!("linux-{arch}"), format!("{stem}.tar.gz.sha256")))
                 }
                 _ => None,
@@ -77,7 +75,7 @@ impl Releases {
                 download(&agent, &url, &format!("{release}/{checksums}"), &archive)?;
                 extract(&archive, &Path::new(&inside).join(name), &target).map_err(failed(&url))?;
             } else {
-                let url = format!("{}/v{KUBERNETES}.{KUBERNETES_PATCH}/bin/linux/{arch}/{name}", self.kubernetes);
+                let url = format!("{}/{}/bin/linux/{arch}/{name}", self.kubernetes, program.kubernetes().release());
                 download(&agent, &url, &format!("{url}.sha256"), &target)?;
             }
         }

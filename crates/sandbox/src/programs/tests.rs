@@ -104,8 +104,7 @@ impl Machine {
     fn fails_with(&self, words: &[&str]) {
         let message = self.sources().find_or_install().unwrap_err().to_string();
         assert!(words.iter().all(|word| message.contains(word)), "{message}");
-        assert_eq!(self.cached(""), ["install.lock", "kubernetes-1.34"]);
-        assert!(self.cached("kubernetes-1.34").is_empty());
+        assert_eq!(self.cached(""), ["install.lock"]);
     }
 }
 
@@ -160,9 +159,22 @@ fn helm_is_installed_alone_from_its_archive() {
     let (path, archive) = ("/helm/helm-v4.2.0-linux-amd64.tar.gz", archive("linux-amd64", &["LICENSE", "helm"]));
     machine.publish(path, &archive);
     machine.publish(&format!("{path}.sha256"), hex::encode(Sha256::digest(&archive)).as_bytes());
-    let [helm] = machine.sources().provide([Program::Helm]).unwrap();
+    let [helm] = machine.sources().provide([Program::Helm(Helm::V4)]).unwrap();
     assert_eq!(fs::read_to_string(helm).unwrap(), "helm");
-    assert_eq!(machine.cached("kubernetes-1.34"), ["helm"]);
+    assert_eq!(machine.cached("helm-4"), ["helm"]);
+}
+
+#[test]
+fn a_version_that_is_asked_for_is_not_taken_from_the_path_or_from_another_version() {
+    let machine = Machine::new();
+    machine.sources().find_or_install().unwrap();
+    machine.script("bin", "kube-apiserver", "");
+    let path = API_SERVER.replace("v1.34.3", "v1.32.3");
+    machine.publish(&path, b"older");
+    machine.publish(&format!("{path}.sha256"), hex::encode(Sha256::digest("older")).as_bytes());
+    let [api_server] = machine.sources().cache_only().provide([Program::ApiServer(Kubernetes::V1_32)]).unwrap();
+    assert_eq!(fs::read_to_string(api_server).unwrap(), "older");
+    assert_eq!(machine.cached("kubernetes-1.32"), ["kube-apiserver"]);
 }
 
 #[test]
@@ -229,7 +241,7 @@ fn when_conda_fails_the_releases_are_tried_and_both_causes_are_reported() {
 
 #[test]
 fn the_cache_follows_xdg_cache_home_unless_it_is_relative() {
-    let folder = |xdg: &str| Cache::of_user(Some(xdg.into()), Some("/home/me".into())).unwrap().folder();
+    let folder = |xdg: &str| Cache::of_user(Some(xdg.into()), Some("/home/me".into())).unwrap().folder(Program::Etcd);
     assert_eq!(folder("/cache"), Path::new("/cache/tranche/kubernetes-1.34"));
     assert_eq!(folder(""), Path::new("/home/me/.cache/tranche/kubernetes-1.34"));
 }

@@ -44,7 +44,10 @@ fn begin(release: &str) -> Stage {
     let member = fleet.spoke(1);
     neighbours::install(member);
     member.kubectl("create serviceaccount deployer");
-    member.kubectl(&format!("create clusterrolebinding {0} --clusterrole=cluster-admin --serviceaccount={0}:deployer", fleet.name));
+    member.kubectl(&format!(
+        "create clusterrolebinding {0} --clusterrole=cluster-admin --serviceaccount={0}:deployer",
+        fleet.name
+    ));
     let (far, monitoring) = (ManagedCluster::join(&fleet, 6, json!({})), Monitoring::start(&fleet));
     Stage { far, monitoring, _release, fleet }
 }
@@ -114,10 +117,15 @@ fn overrides() -> [Value; 2] {
 fn roll_out_the_platform(fleet: &Scenario) {
     let one = |name: &str, manifest: Value, spec: Value| with_spec(fleet.policy(name, &[manifest]), spec);
     let shared = annotated(config_map("shared", "ours"), "tranche.dev/ownership", "patch");
-    let spec = json!({"policies": ["platform", "shared", "watched"], "strategy": {"mode": "Sliding", "spreadBy": "env"}});
+    let spec =
+        json!({"policies": ["platform", "shared", "watched"], "strategy": {"mode": "Sliding", "spreadBy": "env"}});
     fleet.hub.apply(&[
         one("platform", config_map("adopted", "ours"), json!({"existing": "Adopt", "rollback": "Never"})),
-        one("shared", shared, json!({"drift": {"mode": "Report"}, "clusterSelector": {"matchLabels": {"env": "staging"}}})),
+        one(
+            "shared",
+            shared,
+            json!({"drift": {"mode": "Report"}, "clusterSelector": {"matchLabels": {"env": "staging"}}}),
+        ),
         one("watched", config_map("watched", "theirs"), json!({"remediation": "Inform"})),
         with_spec(rollout_to("platform", &["spoke1", "spoke2", "spoke3", "spoke4"]), spec),
     ]);
@@ -172,7 +180,10 @@ fn roll_out_the_others(fleet: &Scenario, far: &str) {
     fleet.hub.apply(&[
         fleet.policy("flux", &[kustomization("1")]),
         with_spec(rollout_to("flux", &["spoke1"]), account),
-        with_spec(fleet.policy("argo", &[application("1")]), json!({"clusterSelector": {"matchLabels": {"env": "canary"}}})),
+        with_spec(
+            fleet.policy("argo", &[application("1")]),
+            json!({"clusterSelector": {"matchLabels": {"env": "canary"}}}),
+        ),
         fleet.policy("after", &[config_map("after", "1")]),
         undone("1"),
         one_by_one("undone", json!({"canaries": ["spoke1"], "onFailure": "Rollback", "batchTimeout": "10s"})),
@@ -181,7 +192,9 @@ fn roll_out_the_others(fleet: &Scenario, far: &str) {
     ]);
     fleet.spoke(1).apply(&[application("1")]);
     fail_the_last_sync(fleet.spoke(1), "1");
-    fleet.hub.apply(&[with_spec(one_by_one("argo", json!({"batchTimeout": "5s"})), json!({"policies": ["argo", "after"]}))]);
+    fleet
+        .hub
+        .apply(&[with_spec(one_by_one("argo", json!({"batchTimeout": "5s"})), json!({"policies": ["argo", "after"]}))]);
     fleet.spoke(1).kubectl("wait --for=create kustomization/shop --timeout=90s");
     neighbours::report(fleet.spoke(1), "kustomization/shop", json!({"observedGeneration": -1}));
     fleet.wait_for("undone", 1, "Succeeded");
@@ -219,8 +232,11 @@ fn record_a_release_with_every_feature() {
         "fleetpolicies,fleetoverrides,cgr,rt,rolloutapprovals",
         "fcl spoke1 spoke2 spoke3 spoke4 far",
     ];
-    let mut members: Vec<_> =
-        fleet.members.iter().map(|member| dump(member, "configmaps,secrets,deployments -l tranche.dev/managed")).collect();
+    let mut members: Vec<_> = fleet
+        .members
+        .iter()
+        .map(|member| dump(member, "configmaps,secrets,deployments -l tranche.dev/managed"))
+        .collect();
     members[0].extend(dump(fleet.spoke(1), "applications.argoproj.io,kustomizations"));
     let stored = json!({"hub": hub.map(|words| dump(&fleet.hub, words)).concat(), "members": members,
         "works": dump(&far.hub, "manifestworks"), "uids": uids(fleet)});
@@ -234,7 +250,8 @@ fn uids(fleet: &Scenario) -> [Value; 2] {
 
 fn restore(stage: &Stage, release: &str) {
     let Stage { fleet, far, .. } = stage;
-    let stored: Value = serde_json::from_slice(&fs::read(fixture(&format!("{release}-every-feature"))).unwrap()).unwrap();
+    let stored: Value =
+        serde_json::from_slice(&fs::read(fixture(&format!("{release}-every-feature"))).unwrap()).unwrap();
     for (member, objects) in fleet.members.iter().zip(stored["members"].as_array().unwrap()) {
         if objects[0].is_object() {
             load(member, objects);

@@ -5,15 +5,16 @@ use kube::Client;
 use tranche_api::{FleetCluster, ObjectId, ServiceAccountRef};
 use tranche_render::Object;
 
-use crate::member::{self, said};
+use crate::member::{MemberAccess, said};
 
 /// Those of `objects` that are on the member and not tranche's yet, each with its manager.
 pub async fn on(
     hub: &Client,
+    access: &MemberAccess,
     (cluster, account): (&FleetCluster, Option<&ServiceAccountRef>),
     objects: &[std::sync::Arc<Object>],
 ) -> Result<Vec<(ObjectId, String)>> {
-    let session = member::connect(hub, cluster, account).await?;
+    let session = access.connect(hub, cluster, account).await?;
     let mut adopted = Vec::new();
     for object in objects {
         let Some(resource) = session.resolve(&object.id.group, &object.version, &object.id.kind).await.map_err(said)?

@@ -15,6 +15,7 @@ use crate::{
     connection::Connection,
     files::{self, BadInput},
     fleet::Fleet,
+    member::MemberAccess,
     names::{self, Kind},
     output::{Format, print, say},
 };
@@ -30,6 +31,8 @@ pub struct Arguments {
     /// Read no hub: plan a first rollout of the files alone
     #[arg(long)]
     offline: bool,
+    #[command(flatten)]
+    access: MemberAccess,
 }
 
 pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
@@ -52,7 +55,7 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
     let (mut report, mut applied) = (Report::default(), BTreeSet::new());
     for rollout in fleet.rollouts.clone().into_values().filter(|rollout| rollout.metadata.deletion_timestamp.is_none())
     {
-        let planned = rollout::plan(hub.as_ref(), &mut fleet, rollout).await?;
+        let planned = rollout::plan(hub.as_ref(), &arguments.access, &mut fleet, rollout).await?;
         applied.extend(planned.overrides.iter().cloned());
         report.changes |= planned.has_turns();
         report.ok &= planned.halts.is_none() && planned.failures.is_empty();

@@ -18,9 +18,8 @@ use tranche_render::{Content, Object, RenderedPolicy, beyond_agent};
 use super::{
     adoptions,
     report::{Diff, Finding, Planned},
-    rollout::Stored,
 };
-use crate::{diff::diff, fleet::Variables};
+use crate::{diff::diff, fleet::Variables, forecast::Stored, member::MemberAccess};
 
 /// Clusters, by what holds for them.
 type Groups<K> = BTreeMap<K, Vec<String>>;
@@ -159,11 +158,17 @@ impl<'a> Survey<'a> {
         group.clusters.push(cluster.to_owned());
     }
 
-    pub async fn finish(mut self, hub: Option<&Client>, account: Option<&ServiceAccountRef>, planned: &mut Planned) {
+    pub async fn finish(
+        mut self,
+        hub: Option<&Client>,
+        access: &MemberAccess,
+        account: Option<&ServiceAccountRef>,
+        planned: &mut Planned,
+    ) {
         let mut adopted = Groups::new();
         let ask = |(cluster, objects): (&'a FleetCluster, Vec<Arc<Object>>)| async move {
             let answer = match hub {
-                Some(hub) => adoptions::on(hub, (cluster, account), &objects).await,
+                Some(hub) => adoptions::on(hub, access, (cluster, account), &objects).await,
                 None => Err(anyhow::anyhow!("--offline asks no member")),
             };
             (cluster.name().to_owned(), answer)

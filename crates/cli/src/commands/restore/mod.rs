@@ -16,7 +16,9 @@ use super::status::fetch;
 use crate::{
     connection::{Connection, call},
     files::BadInput,
-    fleet, member, names,
+    fleet,
+    member::MemberAccess,
+    names,
     output::{Format, print, remark, say, titled_table},
 };
 
@@ -43,6 +45,8 @@ pub struct Arguments {
     /// Hand restored objects back to the rollout, which makes them as it has pinned them
     #[arg(long, group = "mode")]
     resume: bool,
+    #[command(flatten)]
+    access: MemberAccess,
 }
 
 pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
@@ -58,7 +62,7 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
     let found = call("read the FleetCluster", clusters.get_opt(cluster));
     let found = found.await?.with_context(|| format!("there is no FleetCluster {cluster}"))?;
     let connect = async || {
-        let session = member::connect(&hub, &found, rollout.spec.service_account.as_ref()).await;
+        let session = arguments.access.connect(&hub, &found, rollout.spec.service_account.as_ref()).await;
         session.with_context(|| format!("cannot connect to {cluster}"))
     };
     let Some(head) = heads.last() else {
@@ -95,7 +99,8 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
             "Revision {earlier} had not succeeded either. To undo that too, go on with --revision {earlier}."
         ))?;
     }
-    let resume = format!("tranche restore {name} -n {} --cluster {cluster} --resume", hub.default_namespace());
+    let (fleet, flags) = (hub.default_namespace(), arguments.access.flags());
+    let resume = format!("tranche restore {name} -n {fleet} --cluster {cluster}{flags} --resume");
     restore(&*connect().await?, &backup, &arguments, &resume).await
 }
 

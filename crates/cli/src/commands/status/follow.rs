@@ -7,14 +7,14 @@ use console::{Term, measure_text_width, truncate_str};
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
-use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus, State};
+use tranche_api::{ClusterGroupRollout, Phase, RolloutStatus, State};
 
-use super::{fetch, view};
+use super::{caught_up::has_caught_up, fetch, view};
 use crate::{
-    fleet,
+    connection::Transient,
     output::{Format, print, remark, say},
 };
 
@@ -35,75 +35,59 @@ pub async fn until_it_ends(hub: &Client, name: &str, options: Options) -> Result
         None if Term::stdout().is_term() => Screen::Live { height: 0 },
         None => Screen::Lines(HashMap::new()),
     };
-    let mut shown = None;
+    let (mut latest, mut is_told) = (None, false);
     loop {
         // Times move on, and an input may catch up, even when the rollout does not change.
-        let change = match tokio::time::timeout(Duration::from_secs(1), changes.next()).await {
-            Ok(change) => change,
-            Err(_) => {
-                let Some(rollout) = &shown else { continue };
-                let ended = has_ended(hub, rollout).await;
-                if ended || matches!(screen, Screen::Live { .. }) {
-                    screen.show(rollout, ended)?;
+        let has_changed = match tokio::time::timeout(Duration::from_secs(1), changes.next()).await {
+            Ok(Some(Ok(Some(mut rollout)))) => {
+                if rollout.status.as_ref().and_then(|status| status.revision).unwrap_or(0) < options.from_revision {
+                    continue;
                 }
-                if ended {
-                    return Ok(rollout.status.clone().unwrap_or_default());
-                }
-                continue;
+                fetch::complete(hub, &mut rollout, options.all).await?;
+                latest = Some(rollout);
+                true
             }
-        };
-        let mut rollout = match change {
-            Some(Ok(Some(rollout))) => rollout,
-            Some(Ok(None)) | None => bail!("the rollout {name} has been deleted"),
-            Some(Err(error)) => {
+            Ok(Some(Ok(None)) | None) => bail!("the rollout {name} has been deleted"),
+            Ok(Some(Err(error))) => {
                 remark(format_args!(
                     "warning: lost the hub, and trying again: {}",
                     tranche_delivery::root_cause(&error)
                 ));
                 continue;
             }
+            Err(_) => false,
         };
-        if rollout.status.as_ref().and_then(|status| status.revision).unwrap_or(0) < options.from_revision {
+        let Some(rollout) = &latest else { continue };
+        let is_final =
+            |status: &&RolloutStatus| status.phase.is_some_and(|phase| phase == Phase::Succeeded || phase.is_stopped());
+        let Some(status) = rollout.status.as_ref().filter(is_final) else {
+            if has_changed || matches!(screen, Screen::Live { .. }) {
+                screen.show(rollout, false)?;
+            }
             continue;
+        };
+        let has_caught_up = match has_caught_up(hub, rollout, status).await {
+            Ok(has_caught_up) => has_caught_up,
+            Err(error) if error.is::<Transient>() => {
+                remark(format_args!("warning: trying again: {error}"));
+                continue;
+            }
+            Err(error) => {
+                remark(format_args!(
+                    "warning: this status may be from before the last edit of a policy or an override: {error}"
+                ));
+                true
+            }
+        };
+        if has_caught_up {
+            screen.show(rollout, true)?;
+            return Ok(status.clone());
         }
-        fetch::complete(hub, &mut rollout, options.all).await?;
-        let ended = has_ended(hub, &rollout).await;
-        screen.show(&rollout, ended)?;
-        if ended {
-            return Ok(rollout.status.unwrap_or_default());
+        // The last run's result is not shown: it would be taken for this one's.
+        if !has_changed && !std::mem::replace(&mut is_told, true) {
+            remark(format_args!("Waiting for the operator to see the latest change to the inputs of {name}."));
         }
-        shown = Some(rollout);
     }
-}
-
-/// Whether the status is a verdict on the rollout and its inputs as they are now. Right after an edit it is not.
-async fn has_ended(hub: &Client, rollout: &ClusterGroupRollout) -> bool {
-    let answer =
-        rollout.status.as_ref().filter(|status| Some(status.observed_generation) == rollout.metadata.generation);
-    let Some(status) =
-        answer.filter(|it| it.phase.is_some_and(|phase| phase == Phase::Succeeded || phase.is_stopped()))
-    else {
-        return false;
-    };
-    // An input's status is written after the rollouts have answered it. Someone who may not read them goes without.
-    let (policies, overrides) =
-        tokio::join!(fleet::list::<FleetPolicy>(hub, ""), fleet::list::<FleetOverride>(hub, ""));
-    let listed = policies.iter().flatten().filter(|policy| rollout.spec.policies.contains(&policy.name_any()));
-    let mut generations = (listed.map(|it| (it.metadata.generation, it.status.as_ref()))).chain(
-        overrides
-            .iter()
-            .flatten()
-            .map(|it| (it.metadata.generation, it.status.as_ref().map(|status| &status.progress))),
-    );
-    let is_deleted = |name: &String| overrides.as_ref().is_ok_and(|all| all.iter().all(|it| it.name_any() != *name));
-    let misses_a_deletion = status.phase == Some(Phase::Succeeded)
-        && status.inputs.iter().any(|it| it.kind == "FleetOverride" && is_deleted(&it.name));
-    if misses_a_deletion
-        || generations.any(|(generation, status)| status.map(|it| it.observed_generation) != generation)
-    {
-        return false;
-    }
-    fetch::rollout(hub, &rollout.name_any()).await.is_ok_and(|now| now.resource_version() == rollout.resource_version())
 }
 
 enum Screen {

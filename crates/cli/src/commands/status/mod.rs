@@ -1,5 +1,6 @@
 //! `tranche status`.
 
+mod caught_up;
 pub mod fetch;
 pub mod follow;
 pub mod view;

@@ -2,28 +2,16 @@
 //!
 //! The client would run its `exec` and read its file paths as the operator, so fields are let through by name.
 
+mod context;
+mod variables;
+
 use kube::{
     Config,
     config::{AuthInfo, Cluster, Context, ExecConfig, ExecInteractiveMode, Kubeconfig},
     config::{NamedAuthInfo, NamedCluster, NamedContext},
 };
 
-/// The variables that an allowed program may be given. Others, such as `PATH`, `LD_PRELOAD` or `AWS_CONFIG_FILE`, would
-/// make it run some other program.
-const EXEC_VARIABLES: [&str; 12] = [
-    "AAD_SERVICE_PRINCIPAL_CLIENT_ID",
-    "AAD_SERVICE_PRINCIPAL_CLIENT_SECRET",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_DEFAULT_REGION",
-    "AWS_PROFILE",
-    "AWS_REGION",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_STS_REGIONAL_ENDPOINTS",
-    "AZURE_CLIENT_ID",
-    "AZURE_CLIENT_SECRET",
-    "AZURE_TENANT_ID",
-];
+pub use self::context::context_config;
 
 /// Why a kubeconfig is not used. No variant holds a parser's words, which quote the input.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,8 +43,9 @@ pub enum KubeconfigError {
 
 /// The configuration of the kubeconfig's current context. `allowed` lists the programs that its `exec` may run.
 pub fn trusted_config(kubeconfig: &[u8], allowed: &[String]) -> Result<Config, KubeconfigError> {
-    let text = std::str::from_utf8(kubeconfig).map_err(|_| KubeconfigError::Unparsable)?;
-    let given = Kubeconfig::from_yaml(text).map_err(|_| KubeconfigError::Unparsable)?;
+    // This follows a byte order mark, as kubectl does: PowerShell redirects to a file in UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(kubeconfig);
+    let given = Kubeconfig::from_yaml(&text).map_err(|_| KubeconfigError::Unparsable)?;
     let context = match (given.current_context.as_deref().filter(|name| !name.is_empty()), &given.contexts[..]) {
         (Some(name), contexts) => contexts.iter().find(|context| context.name == name),
         (None, [only]) => Some(only),
@@ -82,7 +71,7 @@ pub fn trusted_config(kubeconfig: &[u8], allowed: &[String]) -> Result<Config, K
         current_context: Some(name()),
         ..Kubeconfig::default()
     };
-    let config = Config::try_from(trusted).map_err(|_| KubeconfigError::Malformed)?;
+    let config = context_config(trusted, None).map_err(|_| KubeconfigError::Malformed)?;
     if config.cluster_url.scheme().is_none() {
         return Err(KubeconfigError::Lacks("server that begins with https://"));
     }
@@ -101,6 +90,8 @@ fn trusted_cluster(cluster: Cluster) -> Result<Cluster, KubeconfigError> {
         insecure_skip_tls_verify: cluster.insecure_skip_tls_verify,
         proxy_url: cluster.proxy_url,
         tls_server_name: cluster.tls_server_name,
+        // They are only data, for an exec plugin that asks for `provideClusterInfo`.
+        extensions: cluster.extensions,
         ..Cluster::default()
     })
 }
@@ -132,15 +123,11 @@ fn trusted_exec(exec: ExecConfig, allowed: &[String]) -> Result<ExecConfig, Kube
     if !allowed.contains(&command) {
         return Err(KubeconfigError::Exec(command));
     }
-    let mut names = exec.env.iter().flatten().filter_map(|variable| variable.get("name"));
-    if let Some(name) = names.find(|name| !EXEC_VARIABLES.contains(&name.as_str())) {
-        return Err(KubeconfigError::ExecVariable(name.clone()));
-    }
     Ok(ExecConfig {
         api_version: exec.api_version,
         command: Some(command),
         args: exec.args,
-        env: exec.env,
+        env: exec.env.map(variables::trusted).transpose()?,
         interactive_mode: Some(ExecInteractiveMode::Never),
         provide_cluster_info: exec.provide_cluster_info,
         ..ExecConfig::default()

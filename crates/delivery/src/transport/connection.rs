@@ -20,7 +20,7 @@ use hyper_util::{client::legacy, rt::TokioIo};
 use kube::client::Body;
 use tower::{BoxError, Service, ServiceExt};
 
-use crate::client::{Incoming, Transport, pooled};
+use super::{Incoming, Transport, pooled};
 
 /// How much a stream, and the connection, may send unasked: enough for a long list over a slow link.
 const WINDOWS: (u32, u32) = (2 << 20, 5 << 20);

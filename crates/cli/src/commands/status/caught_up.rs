@@ -1,0 +1,77 @@
+//! Whether a rollout's status is about its inputs as they are now. Editing one does not change the rollout, so until the
+//! operator has seen the edit the status still tells of the run before.
+
+use anyhow::Result;
+use kube::{Client, ResourceExt};
+use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus};
+use tranche_plan::rollout::{self, selects};
+
+use super::fetch;
+use crate::{
+    connection::Transient,
+    fleet::{self, Fleet},
+    forecast::{self, Forecast, Stored},
+};
+
+/// The reasons of a halt that is about the inputs. The operator knows of faults in them that cannot be seen from here.
+const BAD_INPUT: [&str; 7] = [
+    "PolicyNotFound",
+    "ClusterNotFound",
+    "NoClustersSelected",
+    "RevisionTooLarge",
+    "DependencyCycle",
+    "InvalidSpec",
+    "RenderChanged",
+];
+
+/// An error if the hub does not answer, or the user may not read enough to tell.
+pub async fn has_caught_up(hub: &Client, rollout: &ClusterGroupRollout, status: &RolloutStatus) -> Result<bool> {
+    if Some(status.observed_generation) != rollout.metadata.generation {
+        return Ok(false);
+    }
+    let is_bad_input = status.ready().is_some_and(|ready| BAD_INPUT.contains(&&*ready.reason));
+    let (policies, overrides) =
+        tokio::try_join!(fleet::list::<FleetPolicy>(hub, ""), fleet::list::<FleetOverride>(hub, ""))?;
+    let listed: Vec<_> = policies.iter().filter(|policy| rollout.spec.policies.contains(&policy.name_any())).collect();
+    // An input's status is written after the rollouts have answered it.
+    let observed = (listed.iter().map(|policy| (&policy.metadata, policy.status.as_ref())))
+        .chain(overrides.iter().map(|input| (&input.metadata, input.status.as_ref().map(|status| &status.progress))))
+        .all(|(metadata, status)| status.map(|status| status.observed_generation) == metadata.generation);
+    let exists = |name: &String| overrides.iter().any(|input| input.name_any() == *name);
+    let has_lost_one = listed.len() < rollout.spec.policies.len()
+        || status.inputs.iter().any(|input| input.kind == "FleetOverride" && !exists(&input.name));
+    // A viewer may not read the Secrets that the last check takes, and could not have edited them either.
+    let or_unreadable = |error: anyhow::Error| if error.is::<Transient>() { Err(error) } else { Ok(true) };
+    let is_answered = observed
+        && (is_bad_input || (!has_lost_one && needs_no_run(hub, rollout, status).await.or_else(or_unreadable)?));
+    Ok(is_answered && fetch::rollout(hub, &rollout.name_any()).await?.resource_version() == rollout.resource_version())
+}
+
+/// Asks the planner about the inputs that have no status to tell by: sources, secret variables and clusters.
+async fn needs_no_run(hub: &Client, rollout: &ClusterGroupRollout, status: &RolloutStatus) -> Result<bool> {
+    let mut fleet = Fleet::default()
+        .laid_over_with_sources_of(hub, |policy| rollout.spec.policies.contains(&policy.name_any()))
+        .await?;
+    let selected = fleet.clusters.values().filter(|cluster| selects(&rollout.spec, cluster)).count();
+    let counted = status.summary.as_ref().map_or(0, |summary| summary.total as usize);
+    let Ok((content, parts)) = forecast::inputs(&fleet, rollout) else { return Ok(false) };
+    if status.digest.as_deref() != Some(content.digest())
+        || (status.phase == Some(Phase::Succeeded) && selected > counted)
+    {
+        return Ok(false);
+    }
+    fleet.fetch_variables(hub, &content).await?;
+    let mut variables = fleet.variables(&content);
+    let stored = Stored::read(hub, rollout, &mut variables).await?;
+    let mut rollout = rollout.clone();
+    rollout.spec.strategy.settle = "0s".into();
+    let forecast = Forecast {
+        fleet: &fleet,
+        rollout: &rollout,
+        targets: &stored.targets,
+        variables: &variables,
+        inputs: Ok((&content, &parts)),
+        holdings: Default::default(),
+    };
+    Ok(forecast.ask(stored.revisions.values().last(), rollout::next_revision) == Ok(None))
+}

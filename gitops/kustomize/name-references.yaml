@@ -1,0 +1,31 @@
+# The fields in which tranche's resources name another resource of the hub, so that kustomize renames them with it.
+nameReference:
+  - kind: ConfigMap
+    version: v1
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/configMapRef/name}
+  - kind: Secret
+    version: v1
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/secretRef/name}
+      - {group: tranche.dev, kind: FleetCluster, path: spec/kubeconfigSecretRef/name}
+      - {group: tranche.dev, kind: FleetCluster, path: spec/variablesFrom/secretRef/name}
+  - kind: FleetCluster
+    group: tranche.dev
+    fieldSpecs:
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/clusters}
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/strategy/canaries}
+      - {group: tranche.dev, kind: FleetOverride, path: spec/targetCluster/clusterNames}
+      - {group: tranche.dev, kind: FleetOverride, path: spec/targetCluster/exclude}
+      - {group: tranche.dev, kind: FleetOverride, path: spec/overrideRules/targetCluster/clusterNames}
+      - {group: tranche.dev, kind: FleetOverride, path: spec/overrideRules/targetCluster/exclude}
+  - kind: FleetPolicy
+    group: tranche.dev
+    fieldSpecs:
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/policies}
+      - {group: tranche.dev, kind: FleetOverride, path: spec/policies}
+  - kind: ClusterGroupRollout
+    group: tranche.dev
+    fieldSpecs:
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/dependsOn}
+      - {group: tranche.dev, kind: RolloutApproval, path: spec/rollout}
