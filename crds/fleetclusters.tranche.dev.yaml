@@ -59,7 +59,7 @@ spec:
                     description: "The Secret's name, with no namespace: it must be in the same one as the FleetCluster."
                     maxLength: 253
                     minLength: 1
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                 required:
                 - name
@@ -107,7 +107,7 @@ spec:
                           description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
                           maxLength: 253
                           minLength: 1
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                       required:
                       - name

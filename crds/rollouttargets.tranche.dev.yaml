@@ -302,6 +302,9 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              blameless:
+                description: "Internal: whether its trouble is with its credentials, or is a 429, and so rolls nothing back."
+                type: boolean
               canary:
                 description: Whether it was a canary.
                 type: boolean
@@ -560,6 +563,10 @@ spec:
                 type: integer
               unreachableSince:
                 description: Since when the member has not been seen.
+                format: date-time
+                type: string
+              unsettledSince:
+                description: While it soaks, since when a controller has been at work on one of its objects.
                 format: date-time
                 type: string
               upgrade:

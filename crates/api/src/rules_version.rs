@@ -13,7 +13,8 @@ pub struct RulesVersion(u32);
 impl RulesVersion {
     /// The rules of the releases up to 0.4, whose revisions name none.
     pub const FIRST: Self = Self(1);
-    /// The rules of each new revision. Since the first, an Argo CD Application's last operation does not count against it.
+    /// The rules of each new revision. Since the first, Argo CD's Application has a rule, Flux's routine reconciles and
+    /// an object's version are read, and preflight passes over a member that cannot be signed in to.
     pub const CURRENT: Self = Self(2);
 }
 

@@ -313,6 +313,12 @@ pub struct TargetStatus {
     /// Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rebooting: bool,
+    /// Internal: whether its trouble is with its credentials, or is a 429, and so rolls nothing back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blameless: bool,
+    /// While it soaks, since when a controller has been at work on one of its objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsettled_since: Option<MicroTime>,
     /// While it soaks, since when it has been compliant and Ready without a break.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_since: Option<MicroTime>,

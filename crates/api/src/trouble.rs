@@ -17,17 +17,32 @@ pub struct Trouble {
     pub override_: Option<String>,
     /// Whether the member would take the object as a new one, and refuses only the change.
     pub immutable: bool,
+    /// Whether it is with the member's credentials, or the member asks for a wait. It says nothing of the change.
+    pub blameless: bool,
 }
 
 impl Trouble {
     /// Trouble that waiting may mend.
     pub fn passing(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), lasting: false, policy: None, override_: None, immutable: false }
+        Self {
+            reason,
+            message: message.into(),
+            lasting: false,
+            policy: None,
+            override_: None,
+            immutable: false,
+            blameless: false,
+        }
     }
 
     /// Trouble that waiting will not mend.
     pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
         Self { lasting: true, ..Self::passing(reason, message) }
+    }
+
+    /// The same trouble, as one that says nothing of the change.
+    pub fn blameless(self) -> Self {
+        Self { blameless: true, ..self }
     }
 
     /// The same trouble, in this policy.

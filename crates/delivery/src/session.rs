@@ -87,7 +87,7 @@ impl Session {
     /// The same, for a member that may be connected to again. `deadline` begins once there is a credential. Every
     /// trouble is a passing one.
     pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
-        endpoint.sign_in().await.map_err(|error| unreachable(&error))?;
+        endpoint.sign_in().await.map_err(|error| unreachable(&error).blameless())?;
         let client = endpoint.transport(Liveness::Probed, None);
         let version = version(&client, deadline).await.map_err(|(_, trouble)| trouble)?;
         Ok(Self {
@@ -228,8 +228,8 @@ async fn version(client: &Transport, deadline: Duration) -> Result<String, (u16,
         Err(trouble) => return Err((0, trouble)),
     };
     let trouble = match refusal.code {
-        401 | 403 => Trouble::passing(Reason::Forbidden, refusal.trouble.message),
-        429 => Trouble::passing(Reason::Unreachable, "the member is busy (status 429)"),
+        401 | 403 => Trouble::passing(Reason::Forbidden, refusal.trouble.message).blameless(),
+        429 => Trouble::passing(Reason::Unreachable, "the member is busy (status 429)").blameless(),
         code => Trouble::passing(Reason::Unreachable, format!("the member answers with status {code}")),
     };
     Err((refusal.code, trouble))
@@ -240,7 +240,11 @@ pub(crate) fn not_kubernetes() -> Trouble {
 }
 
 pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Trouble {
-    Trouble::passing(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
+    let blameless = matches!(error.downcast_ref(), Some(kube::Error::Auth(_)));
+    Trouble {
+        blameless,
+        ..Trouble::passing(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
+    }
 }
 
 pub(crate) fn too_large() -> Trouble {

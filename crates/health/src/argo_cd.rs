@@ -21,7 +21,11 @@ pub fn application(object: &Value) -> Verdict {
         "" => return waiting(error(status).unwrap_or(UNSEEN)),
         "Missing" => waiting(unsynced(object).unwrap_or_else(|| said("Missing"))),
         "Degraded" => degraded(said("Degraded")),
-        "Healthy" | "Suspended" => unsynced(object).map_or(Verdict::READY, undecided),
+        "Healthy" | "Suspended" => match unsynced(object) {
+            None => Verdict::READY,
+            Some(why) if is_stuck(status) => Verdict { settled: false, ..degraded(why) },
+            Some(why) => undecided(why),
+        },
         state => undecided(error(status).map_or_else(|| said(state), str::to_owned)),
     };
     match error(status) {
@@ -60,6 +64,11 @@ fn unsynced(object: &Value) -> Option<String> {
         ("OutOfSync", _) => Some("it is OutOfSync".into()),
         _ => Some(error(status).unwrap_or("it is not known whether it is in sync").into()),
     }
+}
+
+/// Whether Argo CD has tried to compare or to sync it, and could not.
+fn is_stuck(status: &Value) -> bool {
+    error(status).is_some() || matches!(text(&status["operationState"]["phase"]), "Failed" | "Error")
 }
 
 fn error(status: &Value) -> Option<&str> {

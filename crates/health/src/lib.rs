@@ -44,18 +44,19 @@ pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
     let verdict = by_metadata(group, kind, object).unwrap_or_else(|| {
         let verdict = match kinds::rule(group, kind) {
             Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
-            None => conventions::judge(object),
+            None => conventions::judge(object, RulesVersion::CURRENT),
         };
         freshness::weigh(group, kind, object, verdict)
     });
     Verdict { update: kinds::update(group, kind, object).map(Box::new), ..verdict }
 }
 
-/// The verdict that earlier `rules` gave an object which today's let pass. A run that it has stopped stays stopped.
-pub fn held_by(rules: RulesVersion, group: &str, kind: &str, object: &Value) -> Option<Verdict> {
-    let had_no_rule = rules == RulesVersion::FIRST && (group, kind) == (argo_cd::GROUP, argo_cd::APPLICATION);
-    let differs = had_no_rule && by_metadata(group, kind, object).is_none() && argo_cd::application(object).passes();
-    differs.then(|| conventions::judge(object))
+/// The verdict that earlier `rules` give an object, if it may differ from today's. Under it, upgrading the operator neither
+/// lets a stopped run go on nor rolls a run back.
+pub fn judge_by(rules: RulesVersion, group: &str, kind: &str, object: &Value) -> Option<Verdict> {
+    let had_no_rule = kinds::rule(group, kind).is_none() || (group, kind) == (argo_cd::GROUP, argo_cd::APPLICATION);
+    let may_differ = rules == RulesVersion::FIRST && had_no_rule && by_metadata(group, kind, object).is_none();
+    may_differ.then(|| conventions::judge(object, rules))
 }
 
 /// The verdicts that come before any rule or check.

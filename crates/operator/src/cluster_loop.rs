@@ -123,7 +123,7 @@ impl ClusterLoop {
             _ => {
                 let (reference, _) = source;
                 endpoint(reference, self.read_secret(&reference.name).await?, &self.hub.allow_exec)
-                    .map_err(|(reason, message)| (reason, Trouble::lasting(Reason::Unreachable, message)))?
+                    .map_err(|(reason, message)| (reason, Trouble::lasting(Reason::Unreachable, message).blameless()))?
             }
         };
         let (_, endpoint) = known.insert((source.clone(), endpoint));
@@ -139,7 +139,7 @@ impl ClusterLoop {
             match self.hub.fetch(&key).await {
                 Ok(secret) => return Ok(secret),
                 Err(error) if Instant::now() >= gives_up_at => {
-                    return Err(fault(Trouble::passing(Reason::Unreachable, error.to_string())));
+                    return Err(fault(Trouble::passing(Reason::Unreachable, error.to_string()).blameless()));
                 }
                 Err(error) => error.log(),
             }

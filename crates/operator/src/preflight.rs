@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tranche_api::{FleetCluster, Reason, Trouble};
+use tranche_api::{FleetCluster, Reason, RulesVersion, Trouble};
 use tranche_delivery::{Backoff, CallError, Session, Writer};
 use tranche_plan::{
     rollout::{Trials, Verdict},
@@ -119,6 +119,9 @@ async fn check(
                 .await
                 .ok()
                 .flatten()
+        }
+        Reach::Down(trouble) if trouble.blameless && revision.content.stored().rules() == RulesVersion::FIRST => {
+            Some(trouble)
         }
         Reach::Down(trouble) if may_be_skipped && trouble.reason == Reason::Unreachable => None,
         Reach::Down(trouble) => Some(trouble).filter(|trouble| trouble.lasting),

@@ -51,8 +51,9 @@ fn a_neighbours_routine_work_is_no_failure_and_its_retry_is_no_recovery() {
     ready("True", "ReconciliationSucceeded");
     sync(json!({"health": {"status": "Progressing"}}));
     wait_for_cluster(&fleet, "Ready", "its health is Progressing");
-    strategy(json!({"soak": "1ms", "onFailure": "Halt"}));
-    says(message(&fleet.wait_for("web", 2, "Soaking")), "the soak does not end until spoke1 has settled");
+    assert!(fleet.hub.get("rollouttargets/web.spoke1")["status"]["unsettledSince"].is_string());
+    strategy(json!({"onFailure": "Halt"}));
+    fleet.wait_for("web", 2, "Soaking");
 
     ready("False", "HealthCheckFailed");
     fleet.wait_for("web", 2, "TooManyFailures");
@@ -60,6 +61,7 @@ fn a_neighbours_routine_work_is_no_failure_and_its_retry_is_no_recovery() {
     assert_eq!(wait_for_cluster(&fleet, "NotReady", "shop: Progressing")["phase"], "Halted");
     ready("True", "ReconciliationSucceeded");
     sync(healthy("1"));
+    strategy(json!({"soak": "1ms"}));
     fleet.wait_for("web", 2, "Succeeded");
 }
 

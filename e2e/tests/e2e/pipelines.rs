@@ -29,7 +29,7 @@ fn source(value: &str) -> serde_json::Value {
 fn status_watch_waits_for_the_present_inputs_of_every_kind() {
     let mut fleet = begin("watching");
     type Edit = fn(&Scenario);
-    let edits: [(Edit, &str); 5] = [
+    let edits: [(Edit, &str); 8] = [
         (|fleet| fleet.hub.apply(&[source("2")]), "Revision 2 is on 1 of 1"),
         (
             |fleet| fleet.hub.patch("fcl/spoke1", json!({"spec": {"variables": {"site": "2"}}})),
@@ -45,6 +45,9 @@ fn status_watch_waits_for_the_present_inputs_of_every_kind() {
             },
             "Revision 4 is on 2 of 2",
         ),
+        (|fleet| drop(fleet.hub.kubectl("label fcl/spoke2 web-")), "Revision 4 is on 1 of 1"),
+        (|fleet| drop(fleet.hub.kubectl("delete configmap/more")), "ConfigMap more is not found"),
+        (|fleet| fleet.hub.apply(&[source("3")]), "Revision 5 is on 1 of 1"),
         (|fleet| drop(fleet.hub.kubectl("delete fpol/web")), "FleetPolicy web is not found"),
     ];
     for (edit, outcome) in edits {

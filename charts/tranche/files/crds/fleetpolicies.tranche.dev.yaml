@@ -255,7 +255,7 @@ spec:
                           description: "Its name, with no namespace: it must be in the same one as the policy."
                           maxLength: 253
                           minLength: 1
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                       required:
                       - name
@@ -272,7 +272,7 @@ spec:
                           description: "Its name, with no namespace: it must be in the same one as the policy."
                           maxLength: 253
                           minLength: 1
-                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                       required:
                       - name

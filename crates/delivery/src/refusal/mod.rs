@@ -84,7 +84,12 @@ impl Refusal {
             already_exists: status.is_already_exists(),
             other_uid: causes.clone().any(|cause| cause.field == "metadata.uid"),
             kind_not_served: status.code == 404 && details.is_none_or(|details| details.kind.is_empty()),
-            trouble: Trouble { lasting, immutable, ..Trouble::passing(reason, message) },
+            trouble: Trouble {
+                lasting,
+                immutable,
+                blameless: matches!(status.code, 401 | 429),
+                ..Trouble::passing(reason, message)
+            },
         }
     }
 }

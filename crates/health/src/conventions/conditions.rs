@@ -1,7 +1,7 @@
 //! Conditions, at the top of a status or nested in it.
 
 use serde_json::Value;
-use tranche_api::Verdict;
+use tranche_api::{RulesVersion, Verdict};
 
 use super::{
     Summary,
@@ -27,13 +27,13 @@ pub struct Conditions<'a> {
 struct List<'a>(Vec<&'a Value>);
 
 impl<'a> Conditions<'a> {
-    pub fn of(object: &'a Value) -> Self {
+    pub fn of(object: &'a Value, rules: RulesVersion) -> Self {
         let parts = places(&object["status"]).into_iter().filter(|place| !place.is_top);
         let own = List::of(&object["status"]);
         // Flux has it at -1 until a first reconcile has succeeded.
         let has_served = object["status"]["observedGeneration"].as_i64().is_none_or(|generation| generation > 0);
         Self {
-            is_reconciling: has_served && own.withholds_ready(),
+            is_reconciling: rules > RulesVersion::FIRST && has_served && own.withholds_ready(),
             own,
             nested: parts.map(|Place { value, .. }| List::of(value)).filter(|list| !list.0.is_empty()).collect(),
             generation: number(&object["metadata"]["generation"]),

@@ -10,7 +10,7 @@ mod versions;
 mod words;
 
 use serde_json::Value;
-use tranche_api::{Readiness, Verdict};
+use tranche_api::{Readiness, RulesVersion, Verdict};
 
 use self::conditions::Conditions;
 use crate::{
@@ -18,14 +18,14 @@ use crate::{
     verdict::{failed, outdated},
 };
 
-pub fn judge(object: &Value) -> Verdict {
-    let conditions = Conditions::of(object);
+pub fn judge(object: &Value, rules: RulesVersion) -> Verdict {
+    let conditions = Conditions::of(object, rules);
     let mut findings = conditions.findings();
     findings.extend(states::findings(&object["status"], conditions.summary()));
     if conditions.summary() != Summary::Ready {
         findings.extend(counts::findings(object));
     }
-    findings.extend(versions::finding(object));
+    findings.extend(versions::finding(object).filter(|_| rules > RulesVersion::FIRST));
     let mut verdict = conditions.stalled().map_or_else(|| worst(findings), failed);
     verdict.silent |= is_blank(&object["status"]);
     if is_behind(object) || conditions.are_behind() { outdated(verdict) } else { verdict }
@@ -33,7 +33,8 @@ pub fn judge(object: &Value) -> Verdict {
 
 /// Whether its status, or a condition in it, says which generation it is about.
 pub fn names_a_generation(object: &Value) -> bool {
-    !object["status"]["observedGeneration"].is_null() || Conditions::of(object).name_a_generation()
+    !object["status"]["observedGeneration"].is_null()
+        || Conditions::of(object, RulesVersion::CURRENT).name_a_generation()
 }
 
 /// What the controller says of the object as a whole. It knows better than we do which details matter.

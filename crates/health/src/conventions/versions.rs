@@ -12,7 +12,8 @@ pub fn finding(object: &Value) -> Option<Verdict> {
     let (asked, reported) = (numbers(wanted)?, numbers(running).filter(|numbers| numbers.len() > 1)?);
     // `1.30` asks for any `1.30.x`.
     let differs = asked.iter().zip(&reported).any(|(asked, reported)| asked != reported);
-    differs.then(|| moving(format!("it runs version {running}, and its spec asks for {wanted}")))
+    let hint = "If the two are versions of different things, give it a health check";
+    differs.then(|| moving(format!("it runs version {running}, and its spec asks for {wanted}. {hint}")))
 }
 
 /// The numbers of `v1.30.2-eks.1`; `None` for a name such as `latest`.

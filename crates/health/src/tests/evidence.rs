@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tranche_api::RulesVersion;
 
 use super::{line, pods};
-use crate::{Check, held_by, judge};
+use crate::{Check, judge, judge_by};
 
 /// An object whose spec and status were last written at these minutes.
 fn written(spec: (u32, Value), status: (u32, Value)) -> Value {
@@ -51,7 +51,7 @@ fn a_status_with_no_generation_answers_only_a_spec_that_is_older_than_it() {
 fn an_object_that_says_which_version_it_runs_is_held_to_it() {
     let said =
         |wanted, running| super::said("example.com", "Search", json!({"version": wanted}), json!({"version": running}));
-    assert_eq!(said("8.15.0", "8.14.3"), "Ready moving|it runs version 8.14.3, and its spec asks for 8.15.0");
+    assert!(said("8.15.0", "8.14.3").starts_with("Ready moving|it runs version 8.14.3, and its spec asks for 8.15.0."));
     for (wanted, running) in [("v1.30", "1.30.4-eks.1"), ("1.30.4", "v1.30"), ("latest", "2.1"), ("1.2", "17")] {
         assert_eq!(said(wanted, running), "Ready|", "{wanted} and {running}");
     }
@@ -94,7 +94,7 @@ fn an_application_is_judged_by_its_health_and_whether_it_is_in_sync() {
         ("Healthy", "Synced", "Succeeded", "Ready|"),
         ("Healthy", "Synced", "Failed", "Ready|"),
         ("Healthy", "Synced", "Running", "Ready moving|it is being synced"),
-        ("Healthy", "OutOfSync", "Failed", "Ready moving|it is OutOfSync, and its sync failed"),
+        ("Healthy", "OutOfSync", "Failed", "Degraded moving|it is OutOfSync, and its sync failed"),
         ("Healthy", "Unknown", "Succeeded", "Ready moving|it is not known whether it is in sync"),
         ("Progressing", "Synced", "Succeeded", "Ready moving|its health is Progressing"),
         ("Degraded", "Synced", "Succeeded", "Degraded|its health is Degraded"),
@@ -125,7 +125,23 @@ fn an_application_passes_only_with_the_source_and_destination_that_it_was_compar
 
 #[test]
 fn the_first_rules_go_on_holding_a_failed_operation_against_an_application() {
-    let held = |rules| held_by(rules, "argoproj.io", "Application", &application("Healthy", "Synced", "Failed"));
+    let held = |rules| judge_by(rules, "argoproj.io", "Application", &application("Healthy", "Synced", "Failed"));
     assert_eq!(line(&held(RulesVersion::FIRST).unwrap()), "NotReady moving|its operationState.phase is Failed");
     assert_eq!(held(RulesVersion::CURRENT), None);
+}
+
+#[test]
+fn the_first_rules_neither_gain_nor_lose_a_finding() {
+    let ready = |status, reason| json!({"conditions": [{"type": "Ready", "status": status, "reason": reason}]});
+    for (kind, object, then) in [
+        ("Application", json!({"spec": {"source": {}, "project": "a"}}), "Ready"),
+        ("Database", json!({"spec": {"version": "8.0"}, "status": {"version": "1.15.0"}}), "Ready"),
+        ("Kustomization", json!({"status": ready("False", "DependencyNotReady")}), "NotReady"),
+    ] {
+        let (first, now) =
+            (judge_by(RulesVersion::FIRST, "argoproj.io", kind, &object), judge("argoproj.io", kind, &object));
+        let first = first.unwrap();
+        assert_eq!((&*first.readiness.to_string(), first.passes()), (then, then == "Ready"), "{kind}");
+        assert_ne!((first.readiness, first.passes()), (now.readiness, now.passes()), "{kind}");
+    }
 }

@@ -46,8 +46,9 @@ impl Version<'_> {
                 live.verdict = Verdict::READY;
             } else if let Some(check) = &check {
                 live.verdict = check.judge(whole);
-            } else if let Some(verdict) = tranche_health::held_by(rules, &object.id.group, &object.id.kind, whole) {
-                live.verdict = verdict;
+            } else if let Some(verdict) = tranche_health::judge_by(rules, &object.id.group, &object.id.kind, whole) {
+                // Whether a controller is expected to speak is known only to the first verdict.
+                live.verdict = Verdict { silent: verdict.silent && live.verdict.silent, ..verdict };
             }
             live.verdict.update = update;
         };

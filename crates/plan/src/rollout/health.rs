@@ -16,6 +16,8 @@ pub struct Health {
     pub stop: Option<Stop>,
     /// Whether the clusters that were written to would stop the run on their own: the change itself is bad.
     pub stopped_by_the_change: bool,
+    /// Whether they would stop it without those whose trouble says nothing of the change.
+    pub calls_for_rollback: bool,
     /// When the passing of time alone makes a cluster unhealthy.
     pub changes_at: Option<Timestamp>,
 }
@@ -39,7 +41,10 @@ impl Health {
             .iter()
             .copied()
             .filter(|row| row.place == Place::Started && row.answer().is_some_and(|status| status.touched));
+        let blamed: Vec<_> =
+            failures.iter().copied().filter(|row| !row.answer().is_some_and(|status| status.blameless)).collect();
         Self {
+            calls_for_rollback: stop(&blamed, rules).is_some(),
             stop: stop(&failures, rules),
             stopped_by_the_change: stop(&touched.collect::<Vec<_>>(), rules).is_some(),
             changes_at: roster.rows.iter().filter_map(lost_at).filter(|time| *time > facts.now).min(),

@@ -24,6 +24,7 @@ pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &St
     let stop =
         health.stop.as_ref().filter(|stop| !matches!(stop, Stop::PreflightFailed(_) | Stop::PreCacheFailed(_)))?;
     let is_due = facts.strategy().on_failure == OnFailure::Rollback
+        && health.calls_for_rollback
         && !facts.is_rolled_back()
         && matches!(standing, Standing::Stopped(_) | Standing::TimedOut | Standing::Invalid(_))
         && facts.stable().is_some_and(|stable| stable.head.number < roster.revision)

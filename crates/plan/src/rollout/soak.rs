@@ -75,7 +75,8 @@ pub fn watch(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan,
     }
 }
 
-/// When the cluster will have been seen Ready for long enough, if it stays so. `None` if it is not Ready and settled now.
+/// When the cluster will have been seen Ready for long enough, if it stays so. `None` if it is not Ready now, or has not
+/// been settled since.
 fn end(facts: &Facts, rules: &Rules, row: &Row) -> Option<Timestamp> {
     let target =
         row.target.filter(|it| row.state() == State::Compliant && !facts.unverified.contains(&it.spec.cluster))?;
@@ -83,16 +84,13 @@ fn end(facts: &Facts, rules: &Rules, row: &Row) -> Option<Timestamp> {
     if length.is_zero() {
         return Some(Timestamp::MIN);
     }
-    // An object whose controller is at work has yet to say how that went. Its time runs meanwhile.
-    if !row.answer()?.objects.is_empty() {
-        return None;
-    }
     let mended = facts.rollout.spec.gates.iter().filter_map(|gate| facts.gates.entry(target, gate)?.mended_at);
     // What happened while the operator was down was not seen.
-    mended
-        .fold(row.answer()?.ready_since.as_ref()?.0.max(facts.watching_since), Timestamp::max)
-        .checked_add(length)
-        .ok()
+    let since = mended.fold(row.answer()?.ready_since.as_ref()?.0.max(facts.watching_since), Timestamp::max);
+    let end = since.checked_add(length).ok()?;
+    // A controller that is at work has yet to say how that went. Work that began after the end is not waited for: in a
+    // large batch, some cluster always has some.
+    row.answer()?.unsettled_since.as_ref().is_none_or(|unsettled| unsettled.0 > end).then_some(end)
 }
 
 /// Asks each gate at its interval, and once more at the `end`. Returns the time since which all have passed.

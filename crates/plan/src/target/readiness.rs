@@ -107,7 +107,7 @@ impl Troubled {
         Some(Trouble::passing(Reason::NotReady, &object.message).about(id).in_policy(&object.policy))
     }
 
-    pub fn into_objects(self) -> Vec<TroubledObject> {
-        self.objects.into_iter().map(|(_, object, _)| object).collect()
+    pub fn objects(&self) -> Vec<TroubledObject> {
+        self.objects.iter().map(|(_, object, _)| object.clone()).collect()
     }
 }

@@ -45,6 +45,10 @@ pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
     });
     let rounded_up = microseconds(facts.now.checked_add(SignedDuration::from_nanos(999)).unwrap_or(facts.now));
     let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
+    let (objects, soaks) = (troubled.objects(), facts.pin.soaking && compliant && readiness == Readiness::Ready);
+    let soaking_since = |before: fn(&TargetStatus) -> &Option<_>| {
+        soaks.then(|| facts.answer().and_then(|status| before(status).clone()).unwrap_or(rounded_up.clone()))
+    };
     TargetStatus {
         state: Some(state),
         revision: if touched || compliant { Some(facts.pin.revision) } else { facts.status.revision },
@@ -56,16 +60,17 @@ pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
         backup: backup::status(facts, state, blocker.as_ref(), touched),
         upgrade: updates::upgrade(facts),
         rebooting,
+        blameless: blocker.as_ref().is_some_and(|blocker| blocker.blameless),
         override_: blocker.and_then(|blocker| blocker.override_),
         policies: policies.collect(),
         message,
         policy,
-        objects: troubled.into_objects(),
+        unsettled_since: soaking_since(|status| &status.unsettled_since).filter(|_| !objects.is_empty()),
+        objects,
         paused: paused(facts),
         touched,
         reached: !compliant && (facts.member.is_ok() || facts.answer().is_some_and(|status| status.reached)),
-        ready_since: (facts.pin.soaking && compliant && readiness == Readiness::Ready)
-            .then(|| facts.answer().and_then(|status| status.ready_since.clone()).unwrap_or(rounded_up)),
+        ready_since: soaking_since(|status| &status.ready_since),
         passed,
         ..of_turn(facts.pin, facts.status)
     }

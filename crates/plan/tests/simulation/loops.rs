@@ -298,8 +298,11 @@ impl Fleet {
                 policies.into_iter().map(|policy| Earlier { passed: it.policies.contains(&policy.name), policy })
             })
             .collect();
-        let (offline, turn) =
-            (Trouble::passing(Reason::Unreachable, "the member does not answer"), (name.to_owned(), pin.turn));
+        let offline = Trouble {
+            blameless: member.signed_out,
+            ..Trouble::passing(Reason::Unreachable, "the member does not answer")
+        };
+        let turn = (name.to_owned(), pin.turn);
         let plan = target::next(&target::Facts {
             now: self.now,
             owner: OWNER,

@@ -12,6 +12,10 @@ use tranche_api::{Departure, LiveObject, ObjectId, Readiness, Verdict};
 pub struct Member {
     pub objects: BTreeMap<ObjectId, Object>,
     pub offline: bool,
+    /// Whether, when it is offline, that is for want of a credential.
+    pub signed_out: bool,
+    /// A controller is at work on its Deployments, which go on serving.
+    pub busy: bool,
     /// None of its Deployments serves, whatever their version.
     pub sick: bool,
     /// The policy versions that never become ready here, and those that it refuses.
@@ -81,6 +85,9 @@ impl Member {
                     message: "1 of 2 pods is available".into(),
                     ..Verdict::READY
                 },
+                true if self.busy && id.kind == "Deployment" => {
+                    Verdict { settled: false, message: "it is being reconciled".into(), ..Verdict::READY }
+                }
                 true => Verdict::READY,
                 false => unready,
             },

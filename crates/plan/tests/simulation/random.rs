@@ -198,7 +198,7 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
                 member.objects.remove(&id);
             }
         }
-        27 => fleet.member(&name).offline = true,
+        27 => (fleet.member(&name).offline, fleet.member(&name).signed_out) = (true, often),
         28 => fleet
             .clusters
             .keys()

@@ -1,6 +1,6 @@
 //! Rule 7, checked at each decision and each pin.
 
-use tranche_api::{OnFailure, Phase, Pin, RolloutStatus, State};
+use tranche_api::{OnFailure, Phase, Pin, RolloutStatus, RolloutTarget, State};
 
 use crate::fleet::Fleet;
 
@@ -23,7 +23,8 @@ impl Fleet {
                 OnFailure::Rollback,
                 "rule 7: a rollback that nobody wants"
             );
-            assert!(self.is_stopped_by(|_| true) || self.rollout.spec.preflight, "rule 7: a rollback within bounds");
+            let is_blamed = |target: &RolloutTarget| !target.answer().is_some_and(|status| status.blameless);
+            assert!(self.is_stopped_by(is_blamed) || self.rollout.spec.preflight, "rule 7: a rollback within bounds");
             assert!(
                 before.stable_revision.is_some_and(|it| it < self.current()),
                 "rule 7: a rollback of a success, or to nothing"

@@ -272,3 +272,18 @@ fn a_first_revision_that_every_cluster_skipped_is_no_place_to_go_back_to() {
     fleet.run_for("1h");
     assert!(answer(&fleet).contains("no revision before 2 has succeeded"), "{}", answer(&fleet));
 }
+
+#[test]
+fn a_credential_that_is_lost_for_long_halts_the_run_and_rolls_nothing_back() {
+    for (signed_out, phase) in [(true, Phase::Halted), (false, Phase::RolledBack)] {
+        let mut fleet = six_with(json!({"onFailure": "Rollback", "soak": "10m"}));
+        fleet.edit("web");
+        fleet.run_for("12m");
+        (fleet.member("edge-2").offline, fleet.member("edge-2").signed_out) = (true, signed_out);
+        fleet.run_for("1h");
+        assert_eq!((fleet.phase(), fleet.versions("web")[0]), (phase, if signed_out { 2 } else { 1 }));
+        fleet.member("edge-2").offline = false;
+        fleet.run_for("1h");
+        assert_eq!(fleet.versions("web"), [if signed_out { 2 } else { 1 }; 6]);
+    }
+}

@@ -317,3 +317,19 @@ fn a_cluster_that_moves_to_a_guarded_stage_before_its_first_write_waits_for_that
     fleet.run_for("1m");
     assert_eq!((fleet.versions("web"), fleet.reason()), (vec![2, 1, 2, 2, 2, 2], "WaitingForApproval"));
 }
+
+#[test]
+fn a_soak_ends_though_its_clusters_are_never_all_settled_at_once() {
+    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2, "soak": "1m"}));
+    fleet.run_for("30s");
+    fleet.member("edge-1").busy = true;
+    fleet.run_for("5m");
+    assert_eq!(fleet.reason(), "Soaking");
+    for (begins, ends) in [("edge-2", "edge-1"), ("edge-1", "edge-2")] {
+        fleet.member(begins).busy = true;
+        fleet.run_for("1s");
+        fleet.member(ends).busy = false;
+        fleet.run_for("1s");
+    }
+    assert_eq!(fleet.reason(), "Succeeded");
+}

@@ -76,6 +76,7 @@ fn losing_the_credential_in_the_middle_of_a_turn_rolls_nothing_back() {
             target["status"]["state"] != "inProgress" || target["status"]["message"].to_string().contains(words)
         });
         assert_eq!(target["status"]["state"], "inProgress", "{target:#}");
+        assert_eq!(target["status"]["blameless"], true, "{target:#}");
     };
     let down = write_file(&fleet, "plugin.down", "");
     set_user(&fleet, 1, user.clone());

@@ -1,9 +1,11 @@
 //! Whether a rollout's status is about its inputs as they are now. Editing one does not change the rollout, so until the
 //! operator has seen the edit the status still tells of the run before.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus};
+use tranche_api::{Action, ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus, RolloutTarget};
 use tranche_plan::rollout::{self, selects};
 
 use super::fetch;
@@ -43,26 +45,42 @@ pub async fn has_caught_up(hub: &Client, rollout: &ClusterGroupRollout, status: 
     // A viewer may not read the Secrets that the last check takes, and could not have edited them either.
     let or_unreadable = |error: anyhow::Error| if error.is::<Transient>() { Err(error) } else { Ok(true) };
     let is_answered = observed
-        && (is_bad_input || (!has_lost_one && needs_no_run(hub, rollout, status).await.or_else(or_unreadable)?));
+        && (is_bad_input || !has_lost_one)
+        && needs_no_run(hub, rollout, status, is_bad_input).await.or_else(or_unreadable)?;
     Ok(is_answered && fetch::rollout(hub, &rollout.name_any()).await?.resource_version() == rollout.resource_version())
 }
 
 /// Asks the planner about the inputs that have no status to tell by: sources, secret variables and clusters.
-async fn needs_no_run(hub: &Client, rollout: &ClusterGroupRollout, status: &RolloutStatus) -> Result<bool> {
+async fn needs_no_run(
+    hub: &Client,
+    rollout: &ClusterGroupRollout,
+    status: &RolloutStatus,
+    is_bad_input: bool,
+) -> Result<bool> {
     let mut fleet = Fleet::default()
         .laid_over_with_sources_of(hub, |policy| rollout.spec.policies.contains(&policy.name_any()))
         .await?;
     let selected = fleet.clusters.values().filter(|cluster| selects(&rollout.spec, cluster)).count();
     let counted = status.summary.as_ref().map_or(0, |summary| summary.total as usize);
-    let Ok((content, parts)) = forecast::inputs(&fleet, rollout) else { return Ok(false) };
-    if status.digest.as_deref() != Some(content.digest())
-        || (status.phase == Some(Phase::Succeeded) && selected > counted)
-    {
+    let Ok((content, parts)) = forecast::inputs(&fleet, rollout) else { return Ok(is_bad_input) };
+    if is_bad_input {
+        return Ok(!would_be_seen_here(status, &fleet, rollout));
+    }
+    let has_succeeded = status.phase == Some(Phase::Succeeded);
+    if status.digest.as_deref() != Some(content.digest()) || (has_succeeded && selected > counted) {
         return Ok(false);
     }
     fleet.fetch_variables(hub, &content).await?;
     let mut variables = fleet.variables(&content);
     let stored = Stored::read(hub, rollout, &mut variables).await?;
+    let is_deselected = |target: &Arc<RolloutTarget>| {
+        let cluster = fleet.clusters.get(&target.spec.cluster);
+        target.spec.pin.action == Action::Apply
+            && cluster.is_none_or(|it| !it.spec.suspend && !selects(&rollout.spec, it))
+    };
+    if has_succeeded && stored.targets.iter().any(is_deselected) {
+        return Ok(false);
+    }
     let mut rollout = rollout.clone();
     rollout.spec.strategy.settle = "0s".into();
     let forecast = Forecast {
@@ -74,4 +92,23 @@ async fn needs_no_run(hub: &Client, rollout: &ClusterGroupRollout, status: &Roll
         holdings: Default::default(),
     };
     Ok(forecast.ask(stored.revisions.values().last(), rollout::next_revision) == Ok(None))
+}
+
+/// Whether the status tells of a fault that reading the policies and the clusters would have shown, and did not.
+fn would_be_seen_here(status: &RolloutStatus, fleet: &Fleet, rollout: &ClusterGroupRollout) -> bool {
+    let (spec, Some(ready)) = (&rollout.spec, status.ready()) else { return false };
+    match &*ready.reason {
+        "PolicyNotFound" => true,
+        "InvalidSpec" => {
+            spec.policies.iter().any(|name| ready.message.starts_with(&format!("Halted: FleetPolicy {name}: ")))
+        }
+        "ClusterNotFound" => {
+            spec.clusters.iter().chain(&spec.strategy.canaries).all(|name| fleet.clusters.contains_key(name))
+        }
+        "NoClustersSelected" => {
+            status.summary.as_ref().is_none_or(|summary| summary.total == 0)
+                && fleet.clusters.values().any(|cluster| selects(spec, cluster))
+        }
+        _ => false,
+    }
 }
