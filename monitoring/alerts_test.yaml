@@ -183,3 +183,17 @@ tests:
               summary: No tranche operator is leading, or none is being scraped
               runbook: docs/alerts.md#trancheoperatordown
       - {alertname: TrancheOperatorDown, eval_time: 19m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - series: 'tranche_rollout_rollback_incomplete{namespace="fleet",rollout="web"}'
+        values: 0x1 1x3 0x2
+    alert_rule_test:
+      - {alertname: TrancheRollbackIncomplete, eval_time: 1m, exp_alerts: []}
+      - alertname: TrancheRollbackIncomplete
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: fleet, rollout: web}
+            exp_annotations:
+              summary: Some clusters of fleet/web still run what was rolled back
+              runbook: docs/alerts.md#trancherollbackincomplete
+      - {alertname: TrancheRollbackIncomplete, eval_time: 7m, exp_alerts: []}

@@ -47,7 +47,8 @@ pub struct ApprovalSpec {
     /// The digest that is approved: the rollout's `status.digest`, which `tranche plan` prints too.
     #[schemars(regex(pattern = "^[0-9a-f]{12}$"))]
     pub digest: String,
-    /// The stage. `removal` approves taking objects off more deselected clusters than `strategy.maxRemovals`.
+    /// The stage. `removal` approves taking objects off deselected clusters: more than `strategy.maxRemovals`, or any of
+    /// a stage that needs approval.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(min = 1, max = 63))]
     pub stage: String,
@@ -77,7 +78,8 @@ pub enum Bypass {
 pub struct ApprovalStatus {
     /// The generation that this status answers; -1 until the operator has seen the resource.
     pub observed_generation: i64,
-    /// The revision that used it. It serves no other. 0 if a restore has lost the record of that.
+    /// The revision that used it. It serves no other. 0 if that was a rollout which has since been deleted, or a
+    /// restore has lost the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
     /// The clusters whose removal it approves, for as long as any of them waits for its turn.

@@ -35,6 +35,8 @@ pub enum ConditionType {
     Stalled,
     /// No cluster has an object that has drifted.
     InSync,
+    /// Every cluster has gone back. Present only while a rollback holds.
+    RollbackComplete,
 }
 
 /// Whether a condition holds.
@@ -63,22 +65,31 @@ impl Condition {
             ConditionStatus::Unknown => Some(ConditionType::Reconciling),
             _ => stopped.then_some(ConditionType::Stalled),
         };
-        let condition = |(type_, status)| Self {
-            type_,
-            status,
-            reason: reason.to_owned(),
-            message: crate::one_line(message, 1024),
-            observed_generation: generation,
-            last_transition_time: match Self::find(before, type_).filter(|old| old.status == status) {
-                Some(old) => old.last_transition_time.clone(),
-                None => seconds(now),
-            },
-        };
+        let condition = |which| Self::new(which, (reason, message), generation, before, now);
         [(ConditionType::Ready, ready)]
             .into_iter()
             .chain(other.map(|type_| (type_, ConditionStatus::True)))
             .map(condition)
             .collect()
+    }
+
+    /// A condition by itself. It keeps its transition time from `before` for as long as its status is the same.
+    pub fn new(
+        (type_, status): (ConditionType, ConditionStatus),
+        (reason, message): (&str, &str),
+        generation: i64,
+        before: &[Self],
+        now: Timestamp,
+    ) -> Self {
+        let same = Self::find(before, type_).filter(|old| old.status == status);
+        Self {
+            type_,
+            status,
+            reason: reason.to_owned(),
+            message: crate::one_line(message, 1024),
+            observed_generation: generation,
+            last_transition_time: same.map_or(seconds(now), |old| old.last_transition_time.clone()),
+        }
     }
 
     /// The condition of this type among `conditions`.

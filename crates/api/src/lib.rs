@@ -60,7 +60,7 @@ pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, Overr
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, sent_bytes, some_names};
-pub use object::{ObjectId, Tier, Treatment, group_of};
+pub use object::{Hook, ObjectId, Tier, Treatment, group_of};
 pub use overrides::{
     AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
     MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,
@@ -71,13 +71,15 @@ pub use policy::{
 };
 pub use precache::{PreCache, PreCacheRecord};
 pub use request::{Request, RequestAction, RequestResult};
-pub use revision::{HeldObject, Holding, Listing, Part, PartKind, Past, PolicyDigest, RevisionHead, Site};
+pub use revision::{
+    HeldObject, Hold, Holding, KeyValues, Listing, Part, PartKind, Past, PolicyDigest, RevisionHead, Site, SiteValues,
+};
 pub use rollout::{
     ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, RolloutSpec, ServiceAccountRef, Window,
 };
 pub use rollout_status::{
-    BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup, Rollback,
-    RolloutStatus, Run, Summary,
+    BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup,
+    RevisionCount, Rollback, RolloutStatus, Run, Summary,
 };
 pub use rules_version::RulesVersion;
 pub use selector::{Labels, Operator, Requirement, Selector};
@@ -86,5 +88,5 @@ pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
 pub use target::{
     Action, PausedObject, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone,
 };
-pub use trouble::Trouble;
+pub use trouble::{Hindrance, Trouble};
 pub use upgrade::{Update, Upgrade};

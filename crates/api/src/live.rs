@@ -60,6 +60,14 @@ pub struct LiveObject {
     pub labelled: bool,
     /// Whether tranche created it.
     pub created: bool,
+    /// Whether it was there before its rollout took it, by adoption or from another rollout.
+    pub inherited: bool,
+    /// Whether it has a mark that tells Helm, Argo CD or Flux not to delete it.
+    pub kept: bool,
+    /// Whether tranche manages its `spec.replicas`, so that an apply without that field would reset it.
+    pub holds_replicas: bool,
+    /// Whether someone else has set a field that the API server would otherwise derive from others.
+    pub overrides_defaults: bool,
     /// The digest of the manifest last applied.
     pub digest: Option<String>,
     /// The revision that last wrote it.
@@ -74,6 +82,8 @@ pub struct LiveObject {
     pub differs: Option<String>,
     /// Until when its annotation holds off writes to it.
     pub paused_until: Option<Timestamp>,
+    /// Whether that annotation is neither `true` nor a time.
+    pub pause_is_misspelt: bool,
     /// How it departs from the manifest that it was last given.
     pub drift: Vec<Departure>,
     /// What `drift` and `verdict` were worked out against, if more than the object itself.

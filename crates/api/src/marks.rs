@@ -12,6 +12,8 @@ pub const MANAGED: &str = "tranche.dev/managed";
 pub const OWNER: &str = "tranche.dev/owner";
 /// Annotation on a member's object: tranche created it, and so may delete it.
 pub const CREATED: &str = "tranche.dev/created";
+/// Annotation on a member's object: it was adopted or handed over, so no rollback deletes it.
+pub const INHERITED: &str = "tranche.dev/inherited";
 /// Annotation on a member's object: the digest of the manifest last applied. It spares comparing with values that the
 /// server has normalised.
 pub const DIGEST: &str = "tranche.dev/digest";
@@ -52,6 +54,23 @@ pub const POLICY: &str = "tranche.dev/policy";
 pub const ORIGIN: &str = "tranche.dev/origin";
 /// Finalizer on a rollout: its targets and revisions are still there. On a target: its pin and inventory are still needed.
 pub const FINALIZER: &str = "tranche.dev/finalizer";
+
+/// Helm's annotation for an object that outlives its release.
+pub const HELM_POLICY: &str = "helm.sh/resource-policy";
+/// Argo CD's annotation, which may say `Prune=false` or `Delete=false`.
+pub const ARGO_CD_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// Flux's annotation or label, which may say `disabled`.
+pub const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+
+/// Whether an object's `metadata` tells Helm, Argo CD or Flux not to delete it.
+pub fn is_kept(metadata: &serde_json::Value) -> bool {
+    let mark = |map: &str, key: &str| metadata[map][key].as_str().unwrap_or_default().trim();
+    let forbids =
+        |option: &str| matches!(option.trim(), "Prune=false" | "Delete=false" | "Prune=confirm" | "Delete=confirm");
+    mark("annotations", HELM_POLICY).eq_ignore_ascii_case("keep")
+        || mark("annotations", ARGO_CD_OPTIONS).split(',').any(forbids)
+        || ["annotations", "labels"].iter().any(|map| mark(map, FLUX_PRUNE).eq_ignore_ascii_case("disabled"))
+}
 
 /// Whether a field manager is one of kubectl's, and so stands for a person.
 pub fn is_kubectl(manager: &str) -> bool {

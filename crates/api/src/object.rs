@@ -39,6 +39,15 @@ pub enum Treatment {
     Absent,
 }
 
+/// When Helm would run a hook.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hook {
+    /// When its policy is new to a cluster.
+    pub on_install: bool,
+    /// When its policy changes there.
+    pub on_upgrade: bool,
+}
+
 /// The API group in an `apiVersion`; empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
@@ -74,6 +83,37 @@ impl ObjectId {
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Tier::Extensions,
             _ => Tier::Rest,
         }
+    }
+
+    /// Its place within its tier: an object comes after those that it may refer to.
+    pub fn rank(&self) -> u8 {
+        match (self.group.as_str(), self.kind.as_str()) {
+            ("", "ServiceAccount" | "ResourceQuota" | "LimitRange" | "Service")
+            | ("rbac.authorization.k8s.io", "Role" | "ClusterRole")
+            | ("networking.k8s.io", "IngressClass")
+            | ("flowcontrol.apiserver.k8s.io", "PriorityLevelConfiguration")
+            | ("scheduling.k8s.io" | "node.k8s.io" | "storage.k8s.io" | "apiregistration.k8s.io", _) => 0,
+            ("", "PersistentVolumeClaim") => 2,
+            ("admissionregistration.k8s.io", kind) if kind.ends_with("Binding") => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether it runs, or installs, what may be the controller of other objects.
+    pub fn may_run_a_controller(&self) -> bool {
+        matches!(
+            (self.group.as_str(), self.kind.as_str()),
+            ("apps" | "operators.coreos.com", _)
+                | ("", "Pod" | "ReplicationController")
+                | ("helm.toolkit.fluxcd.io", "HelmRelease")
+                | ("kustomize.toolkit.fluxcd.io", "Kustomization")
+                | ("argoproj.io", "Application" | "Rollout")
+        )
+    }
+
+    /// Whether it is an APIService.
+    pub fn is_api_service(&self) -> bool {
+        self.is("apiregistration.k8s.io", "APIService")
     }
 
     /// Whether it is of this group and kind.

@@ -16,6 +16,9 @@ pub struct Request {
     /// The revision to roll back to. If absent, each cluster returns to its last stable one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<u64>,
+    /// Whether `to` may be a revision that has not succeeded. It then goes out as a new run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
 }
 
 /// What a request asks for.

@@ -31,6 +31,58 @@ pub struct RevisionHead {
     /// What the rollout's status held when it was stored. Absent in those of releases before 0.3.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub past: Option<Past>,
+    /// By cluster, the labels and variables that are part of its change, and so are withheld if it is rolled back. Absent in
+    /// those of releases before 0.5.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<BTreeMap<String, SiteValues>>,
+    /// Present if it has an earlier revision's policies, because the inputs have been rolled back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+}
+
+impl RevisionHead {
+    /// The digest that the inputs had when it was made.
+    pub fn inputs_digest(&self) -> &str {
+        self.hold.as_ref().map_or(&self.digest, |hold| &hold.inputs_digest)
+    }
+}
+
+/// The rollback that a revision upholds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// The revision that was rolled back.
+    pub revision: u64,
+    /// The reason for which it was.
+    pub reason: String,
+    /// The digest of the inputs. The hold ends when that changes.
+    pub inputs_digest: String,
+    /// The revision whose policies and overrides this one has.
+    pub content_of: u64,
+    /// Whether it is itself the rollback, by force, to a revision that had not succeeded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forced: bool,
+    /// By cluster, the values that it is not given. While a key has that value, the cluster keeps its old one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub withheld: BTreeMap<String, SiteValues>,
+}
+
+/// Values by key. `None` says that the key is absent.
+pub type KeyValues = BTreeMap<String, Option<String>>;
+
+/// Some of a cluster's labels and variables.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SiteValues {
+    /// Labels.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: KeyValues,
+    /// Variables.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: KeyValues,
+    /// Secret variables, each as a digest of its value.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: KeyValues,
 }
 
 /// The part of a rollout's status that is kept with each revision, for a backup that drops statuses.

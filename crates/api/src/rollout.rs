@@ -25,6 +25,7 @@ use crate::{BackupPolicy, Duration, Labels, PreCache, RolloutStatus, Selector, S
     printcolumn(name = "Failing", type_ = "integer", json_path = ".status.columns.failing"),
     printcolumn(name = "Readiness", type_ = "string", json_path = ".status.readiness.state"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Running", type_ = "string", json_path = ".status.columns.running"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
         name = "Message",

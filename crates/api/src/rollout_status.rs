@@ -46,6 +46,9 @@ pub struct RolloutStatus {
     /// The same clusters, counted by readiness. It stays live after the run ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub readiness: Option<ReadinessRollup>,
+    /// What the fleet runs: its clusters counted by revision, newest first; at most 10 revisions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<RevisionCount>,
     /// How far each policy has got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicySummary>,
@@ -68,11 +71,12 @@ pub struct RolloutStatus {
     /// The `id` of the last `tranche.dev/request` annotation that was answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_request: Option<String>,
-    /// What became of that request.
+    /// What became of that request. It goes with the next revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_request_result: Option<RequestResult>,
     /// `Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under
-    /// way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted.
+    /// way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted. `RollbackComplete` is there
+    /// while a rollback holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// What `kubectl get` prints. Scripts should read `batch` and `summary`.
@@ -81,6 +85,9 @@ pub struct RolloutStatus {
     /// Internal: the kept revisions that have been stable, in that order. `history` forgets some that a cluster still has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proven: Vec<u64>,
+    /// Internal: the digest of the inputs that the current revision holds back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<String>,
     /// Internal: which clusters need no turn, one bit each, so that those left out of `clusters` can be listed without
     /// reading the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -194,6 +201,15 @@ impl ReadinessRollup {
     }
 }
 
+/// The clusters that run one revision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RevisionCount {
+    /// The revision.
+    pub revision: u64,
+    /// How many clusters have been given its objects.
+    pub clusters: u32,
+}
+
 /// How far one policy has got across the fleet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PolicySummary {
@@ -298,6 +314,9 @@ pub struct Columns {
     pub compliant: String,
     /// How many clusters are failing.
     pub failing: u32,
+    /// The revisions that the clusters run, as `3`, or as `4:2,3:18` with the clusters of each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub running: Option<String>,
 }
 
 /// The part of a run that cannot be worked out from its targets.
@@ -317,6 +336,12 @@ pub struct Run {
     /// Present from the decision to roll it back until it is retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,
+    /// The revision that a request has forced, until the revision that carries it out is made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forced: Option<u64>,
+    /// Whether a retry has ended the rollback that this revision upholds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lifted: bool,
     /// When it was found without a status, as after a restore. The turns before that never roll it back by themselves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_at: Option<MicroTime>,

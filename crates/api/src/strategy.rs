@@ -45,8 +45,8 @@ pub struct Strategy {
     #[schemars(extend("x-kubernetes-validations" = Amount::rules(0)))]
     pub max_unreachable: Amount,
     /// How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the
-    /// stage `removal`: a count, or a share (never less than 1).
-    #[schemars(extend("x-kubernetes-validations" = Amount::rules(1)))]
+    /// stage `removal`: a count, or a share (at least 1, unless it is `"0%"`). With 0, every removal waits.
+    #[schemars(extend("x-kubernetes-validations" = Amount::rules(0)))]
     pub max_removals: Amount,
     /// What follows when failures stop a run: `Halt` leaves the clusters as they are, and `Rollback` returns those
     /// that got the revision to their last stable one.

@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, Site, State, StepStatus, Upgrade};
+use crate::{
+    DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, RulesVersion, Site, State, StepStatus, Upgrade,
+};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,6 +118,13 @@ pub struct Pin {
     /// The policies whose objects this turn neither applies nor removes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frozen: Vec<String>,
+    /// The version of the rules by which the turn is carried out; 1 if absent.
+    #[serde(default, skip_serializing_if = "RulesVersion::is_first")]
+    #[schemars(with = "u32")]
+    pub rules: RulesVersion,
+    /// The stage with `approval: Required` that the cluster has been in since, if `labels` do not show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
 }
 
 /// A revision, and the cluster as it was rendered for it.
@@ -199,6 +208,8 @@ impl Pin {
             rolls_back: None,
             joins: false,
             frozen: Vec::new(),
+            rules: RulesVersion::CURRENT,
+            moved_to: None,
         }
     }
 
@@ -340,6 +351,9 @@ pub struct PausedObject {
     /// When the pause ends. If absent, when the annotation is removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Time>,
+    /// Whether the annotation is neither `true` nor a time. It pauses all the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub misspelt: bool,
 }
 
 /// An object that is not ready, or not settled.

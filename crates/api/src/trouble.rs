@@ -19,6 +19,21 @@ pub struct Trouble {
     pub immutable: bool,
     /// Whether it is with the member's credentials, or the member asks for a wait. It says nothing of the change.
     pub blameless: bool,
+    /// What else on the member has kept it from taking the object.
+    pub hindrance: Option<Hindrance>,
+}
+
+/// Why a member refuses an object that is valid by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hindrance {
+    /// A webhook or an admission policy denies it, or cannot be asked.
+    Admission,
+    /// It refers to an object that is not there.
+    Lack,
+    /// A quota or a limit has no room for it.
+    Limit,
+    /// Another object has the port or the address that it asks for.
+    Taken,
 }
 
 impl Trouble {
@@ -32,6 +47,7 @@ impl Trouble {
             override_: None,
             immutable: false,
             blameless: false,
+            hindrance: None,
         }
     }
 

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, Site};
 use tranche_operator::can_exist;
+use tranche_plan::rollout::Masked;
 use tranche_render::{
     Content, ContentError, SecretVariables, SourceKind, Sources, Target, config_map_data, secret_data, sources_of,
 };
@@ -203,11 +204,14 @@ impl Fleet {
 
     /// The clusters' secret variables that `content` uses.
     pub fn variables(&self, content: &Content) -> Variables {
+        self.variables_among(content.variables())
+    }
+
+    pub fn variables_among(&self, used: &BTreeSet<String>) -> Variables {
         let mut all = Variables::default();
         for (name, cluster) in &self.clusters {
-            let values = SecretVariables::of(cluster, content.variables(), |it| {
-                self.sources.get(&(SourceKind::Secret, it.to_owned()))
-            });
+            let values =
+                SecretVariables::of(cluster, used, |it| self.sources.get(&(SourceKind::Secret, it.to_owned())));
             if let Some(digest) = values.digest() {
                 all.digests.insert(name.clone(), digest.clone());
                 all.values.insert(digest, values);
@@ -228,6 +232,8 @@ fn labels_not_applied(cluster: &FleetCluster) -> BTreeMap<String, String> {
 pub struct Variables {
     pub digests: HashMap<String, String>,
     pub values: HashMap<String, SecretVariables>,
+    /// The clusters from which a rollback withholds a label or a variable.
+    pub masked: HashMap<String, Masked>,
 }
 
 impl Variables {
@@ -237,5 +243,11 @@ impl Variables {
 
     pub fn of<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
         self.at(cluster.site(self.digests.get(cluster.name()).map(String::as_str)))
+    }
+
+    /// The same, as a revision that upholds a rollback has it.
+    pub fn held_back<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
+        let masked = self.masked.get(cluster.name());
+        masked.map_or_else(|| self.of(cluster), |it| self.at(it.cluster.site(it.secret_variables.as_deref())))
     }
 }

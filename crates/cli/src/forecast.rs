@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
 use tranche_api::{ClusterGroupRollout, Part, RolloutTarget, Site, marks, names};
@@ -36,29 +37,69 @@ pub fn inputs(fleet: &Fleet, rollout: &ClusterGroupRollout) -> Result<(Content, 
 #[derive(Default)]
 pub struct Stored {
     pub targets: Vec<Arc<RolloutTarget>>,
-    pub revisions: BTreeMap<u64, Revision>,
+    /// The current revision, those that are pinned, and the stable one if it can be read.
+    pub revisions: BTreeMap<u64, Arc<Revision>>,
 }
 
 impl Stored {
-    /// Also adds the secret variables that its pins name.
-    pub async fn read(hub: &Client, rollout: &ClusterGroupRollout, variables: &mut Variables) -> Result<Self> {
-        let name = rollout.name_any();
+    pub async fn read(hub: &Client, rollout: &ClusterGroupRollout) -> Result<Self> {
+        let (name, status) = (rollout.name_any(), rollout.status.as_ref());
         let mut stored = Self { targets: targets(hub, &name).await?, revisions: BTreeMap::new() };
-        let pins = || stored.targets.iter().map(|target| &target.spec.pin);
-        for number in pins()
-            .map(|pin| pin.revision)
-            .chain(rollout.status.as_ref().and_then(|it| it.revision))
-            .collect::<BTreeSet<_>>()
-        {
-            stored.revisions.insert(number, revision(hub, &name, number).await?);
+        let pinned = stored.targets.iter().map(|target| target.spec.pin.revision);
+        for number in pinned.chain(status.and_then(|it| it.revision)).collect::<BTreeSet<_>>() {
+            stored.revisions.insert(number, Arc::new(revision(hub, &name, number).await?));
         }
-        for digest in pins().filter_map(|pin| pin.secret_variables.as_ref()) {
-            if !variables.values.contains_key(digest) {
-                let pinned = fleet::secret(hub, names::variables_prefix(&name) + digest).await?;
-                variables.values.extend(pinned.map(|secret| (digest.clone(), SecretVariables(secret_data(secret)))));
+        let forced = status.and_then(|it| it.run.as_ref()?.forced);
+        stored.add(hub, &name, status.and_then(|it| it.stable_revision).into_iter().chain(forced)).await;
+        Ok(stored)
+    }
+
+    /// Adds those of these revisions that can be read.
+    pub async fn add(&mut self, hub: &Client, rollout: &str, numbers: impl IntoIterator<Item = u64>) {
+        for number in numbers {
+            if !self.revisions.contains_key(&number) {
+                self.revisions.extend(revision(hub, rollout, number).await.map(|it| (number, Arc::new(it))));
             }
         }
-        Ok(stored)
+    }
+
+    pub fn newest(&self) -> Option<&Revision> {
+        self.revisions.values().last().map(|newest| &**newest)
+    }
+
+    /// The secret variables that its revisions and these inputs use: the clusters' own, those that pins name, and those
+    /// that a rollback makes of the two.
+    pub async fn variables(
+        &self,
+        hub: &Client,
+        (fleet, rollout): (&mut Fleet, &ClusterGroupRollout),
+        inputs: Option<&Content>,
+    ) -> Result<Variables> {
+        let mut used = BTreeSet::new();
+        for content in self.revisions.values().map(|revision| &*revision.content).chain(inputs) {
+            fleet.fetch_variables(hub, content).await?;
+            used.extend(content.variables().iter().cloned());
+        }
+        let mut variables = fleet.variables_among(&used);
+        let pinned = self.targets.iter().flat_map(|target| target.spec.pin.kept_variables());
+        let unknown: BTreeSet<_> = pinned.filter(|digest| !variables.values.contains_key(*digest)).cloned().collect();
+        let read = |digest: String| async move {
+            let secret = fleet::secret(hub, names::variables_prefix(&rollout.name_any()) + &digest).await?;
+            anyhow::Ok(secret.map(|secret| (digest, SecretVariables(secret_data(secret)))))
+        };
+        let pinned: Vec<_> = stream::iter(unknown).map(read).buffer_unordered(32).try_collect().await?;
+        variables.values.extend(pinned.into_iter().flatten());
+
+        let mut blends = Vec::new();
+        let blend = |now: &str, then: &str, keys: &[String]| {
+            let blend = variables.values.get(now)?.with_values_of(variables.values.get(then)?, keys);
+            blend.digest().inspect(|digest| blends.push((digest.clone(), blend)))
+        };
+        let masked =
+            Forecast::new(fleet, rollout, self, &variables).ask(self.newest(), |facts| rollout::masked(facts, blend));
+        variables.masked = masked;
+        variables.values.extend(blends);
+        Ok(variables)
     }
 }
 
@@ -66,33 +107,64 @@ impl Stored {
 pub struct Forecast<'a> {
     pub fleet: &'a Fleet,
     pub rollout: &'a ClusterGroupRollout,
-    pub targets: &'a [Arc<RolloutTarget>],
+    pub stored: &'a Stored,
     pub variables: &'a Variables,
     pub inputs: Result<(&'a Content, &'a [Part]), Problem>,
     pub holdings: Holdings,
 }
 
-impl Forecast<'_> {
+impl<'a> Forecast<'a> {
+    /// One that has no inputs.
+    pub fn new(
+        fleet: &'a Fleet,
+        rollout: &'a ClusterGroupRollout,
+        stored: &'a Stored,
+        variables: &'a Variables,
+    ) -> Self {
+        let inputs = Err(Problem::invalid("the policies have not been read"));
+        Self { fleet, rollout, stored, variables, inputs, holdings: Holdings::default() }
+    }
+
     pub fn ask<T>(&self, newest: Option<&Revision>, ask: impl FnOnce(&Facts) -> T) -> T {
+        let stable = self.rollout.status.as_ref().and_then(|status| status.stable_revision);
+        self.ask_with_stable(newest, stable, ask)
+    }
+
+    /// The same, with another revision at hand than the stable one.
+    pub fn ask_with_stable<T>(
+        &self,
+        newest: Option<&Revision>,
+        stable: Option<u64>,
+        ask: impl FnOnce(&Facts) -> T,
+    ) -> T {
         let renderer = |content| move |site: Site| self.holdings.of(content, self.variables.at(site));
         let inputs = self.inputs.as_ref().map(|&(content, parts)| (content.digest(), parts, renderer(content)));
-        let stored = newest.map(|newest| (&newest.head, renderer(&newest.content)));
+        let (status, clusters) = (self.rollout.status.clone().unwrap_or_default(), self.fleet.all_clusters());
+        let stored = |number: Option<u64>| self.stored.revisions.get(&number?).map(|revision| &**revision);
+        let revisions = [newest, stored(stable), stored(status.run.as_ref().and_then(|run| run.forced))];
+        let rendering = revisions.map(|it| it.map(|revision| (&revision.head, renderer(&revision.content))));
+        let [current, stable, forced] =
+            rendering.each_ref().map(|it| it.as_ref().map(|(head, render)| rollout::Revision { head, render }));
         let peer = |it: &ClusterGroupRollout| Peer {
             rollout: Arc::new(it.clone()),
             digest: None,
             offline: Default::default(),
         };
-        let (status, clusters) = (self.rollout.status.clone().unwrap_or_default(), self.fleet.all_clusters());
+        let known = self.stored.revisions.keys().chain(&status.proven).copied();
         ask(&Facts {
             secret_variables: &self.variables.digests,
+            secret_keys: &|digest| self.variables.values.get(digest).map(SecretVariables::keys),
+            masked: &self.variables.masked,
             peers: &self.fleet.rollouts.values().map(peer).collect::<Vec<_>>(),
             inputs: match &inputs {
                 Ok((digest, parts, render)) => Ok(rollout::Inputs { digest, parts, render }),
                 Err(problem) => Err((*problem).clone()),
             },
-            newest: stored.as_ref().map(|(head, render)| rollout::Revision { head, render }),
-            stored: &newest.map(|newest| newest.head.number).into_iter().collect(),
-            ..Unknowns::default().facts(Timestamp::now(), (self.rollout, &status), &clusters, self.targets)
+            newest: current,
+            stable,
+            forced,
+            stored: &known.chain(newest.map(|newest| newest.head.number)).collect(),
+            ..Unknowns::default().facts(Timestamp::now(), (self.rollout, &status), &clusters, &self.stored.targets)
         })
     }
 }

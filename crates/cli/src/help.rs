@@ -24,7 +24,12 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             "tranche operator --lease tranche-system/tranche --clusters-from argocd:argocd=production",
         ],
     ),
-    ("pack", &["helm template web ./chart | tranche pack web --target-namespace web -f - | kubectl apply -f -"]),
+    (
+        "pack",
+        &[
+            "helm template web ./chart -n web --include-crds | tranche pack web --target-namespace web -f - | kubectl apply -f -",
+        ],
+    ),
     ("pause", &["tranche pause web"]),
     ("plan", &["tranche plan -f fleet/", "tranche plan --delete override/eu-mirror"]),
     ("render", &["tranche render -f fleet/ --cluster edge-1"]),
@@ -38,7 +43,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("resume", &["tranche resume web"]),
     ("retry", &["tranche retry web"]),
-    ("rollback", &["tranche rollback web", "tranche rollback web --to 3"]),
+    ("rollback", &["tranche rollback web --dry-run", "tranche rollback web --wait", "tranche rollback web --to 3"]),
     ("sandbox", &["tranche sandbox --members 5"]),
     ("status", &["tranche status web --watch", "tranche status web --all -o json"]),
     ("unjoin", &["tranche unjoin edge-1"]),

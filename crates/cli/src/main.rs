@@ -11,6 +11,7 @@ mod local_fleet;
 mod logging;
 mod member;
 mod names;
+mod objects;
 mod output;
 mod schema;
 mod signals;
@@ -22,7 +23,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::{
     commands::{
         approve, completions, crds, demo, describe, drift, health, history, import, join, operator, pack, pause, plan,
-        render, request, restore, sandbox, status, ui, unjoin,
+        render, request, restore, rollback, sandbox, status, ui, unjoin,
     },
     connection::Connection,
     files::BadInput,
@@ -85,7 +86,7 @@ enum Command {
     /// Start a stopped run's clock again, and give the clusters that failed or were rolled back a new turn
     Retry(request::Retry),
     /// Return the clusters to their last stable revision, or to the one named
-    Rollback(request::Rollback),
+    Rollback(rollback::Arguments),
     /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
     Restore(restore::Arguments),
     /// Print a script that completes commands and flags in a shell
@@ -114,7 +115,7 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Resume(arguments) => pause::run(arguments, false, &connection).await,
         Command::Approve(arguments) => approve::run(arguments, &connection, output).await,
         Command::Retry(arguments) => request::retry(arguments, &connection).await,
-        Command::Rollback(arguments) => request::rollback(arguments, &connection).await,
+        Command::Rollback(arguments) => rollback::run(arguments, &connection).await,
         Command::Restore(arguments) => restore::run(arguments, &connection, output).await,
         Command::Status(arguments) => status::run(arguments, &connection, output).await,
     }

@@ -32,6 +32,7 @@ pub struct Resource {
     pub(crate) plural: String,
     pub(crate) namespaced: bool,
     pub(crate) has_status: bool,
+    pub(crate) has_scale: bool,
 }
 
 impl Resource {
@@ -159,14 +160,19 @@ fn shared(resources: Resources) -> Arc<Resources> {
 fn resources(group: &str, version: &str, list: &Value) -> Resources {
     let entries = list["resources"].as_array().map_or(&[][..], Vec::as_slice);
     let resource = |entry: &Value| {
-        let status = format!("{}/status", entry["name"].as_str()?);
+        let plural = entry["name"].as_str()?;
+        let has = |subresource: &str| {
+            let name = format!("{plural}/{subresource}");
+            entries.iter().any(|other| other["name"] == *name)
+        };
         Some(Arc::new(Resource {
             group: group.to_owned(),
             version: version.to_owned(),
             kind: entry["kind"].as_str()?.to_owned(),
             plural: entry["name"].as_str().filter(|name| !name.contains('/'))?.to_owned(),
             namespaced: entry["namespaced"].as_bool()?,
-            has_status: entries.iter().any(|other| other["name"] == *status),
+            has_status: has("status"),
+            has_scale: has("scale"),
         }))
     };
     entries.iter().filter_map(resource).collect()

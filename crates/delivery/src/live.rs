@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tranche_api::{LiveObject, Verdict, marks};
 
-use crate::{Resource, managers};
+use crate::{Resource, defaults, managers};
 
 /// Gives the verdict on an object of this API group and kind.
 pub type Judge = fn(&str, &str, &Value) -> Verdict;
@@ -25,6 +25,10 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         manager: mark(marks::OWNER).is_none().then(|| managers::maker(object)).flatten(),
         differs: None,
         created: mark(marks::CREATED) == Some("true"),
+        inherited: mark(marks::INHERITED) == Some("true"),
+        kept: marks::is_kept(metadata),
+        holds_replicas: managers::holds_replicas(object),
+        overrides_defaults: managers::others_hold_any(object, &defaults::DERIVED),
         digest: mark(marks::DIGEST).map(str::to_owned),
         revision: mark(marks::REVISION).and_then(|number| number.parse().ok()),
         // Someone who wrote anything but "true" did not mean to allow a deletion.
@@ -34,6 +38,8 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         paused_until: mark(marks::PAUSE_REPAIR)
             .filter(|it| *it != "false")
             .map(|it| it.parse().unwrap_or(Timestamp::MAX)),
+        pause_is_misspelt: mark(marks::PAUSE_REPAIR)
+            .is_some_and(|it| !["true", "false"].contains(&it) && it.parse::<Timestamp>().is_err()),
         drift: Vec::new(),
         inspected: None,
         verdict: Verdict { silent: verdict.silent && has_controller, ..verdict },

@@ -1,6 +1,8 @@
 //! Moving fields between field managers. The API server drops a field when its last manager stops applying it, so who
 //! holds a field decides whether it stays.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use tranche_api::marks::{FIELD_MANAGER, is_kubectl};
 
@@ -41,8 +43,19 @@ pub fn released(object: &Value) -> Option<Value> {
 
 /// `managedFields` with these fields of kubectl's made ours. Each is given by its keys in a field set.
 pub fn reclaimed(object: &Value, fields: &[&[String]]) -> Value {
-    let (mut all, mut taken) = (entries(object).to_vec(), json!({}));
-    for entry in all.iter_mut().filter(|entry| entry["manager"].as_str().is_some_and(is_kubectl)) {
+    taken_over(object, fields, is_kubectl, json!({}))
+}
+
+/// `managedFields` with these fields made ours, whoever holds them and even if nobody does.
+pub fn seized(object: &Value, fields: &[Vec<String>]) -> Value {
+    let mut taken = json!({});
+    fields.iter().for_each(|keys| unite(&mut taken, &keys.iter().rfold(json!({}), |below, key| json!({key: below}))));
+    taken_over(object, &fields.iter().map(Vec::as_slice).collect::<Vec<_>>(), |name| name != FIELD_MANAGER, taken)
+}
+
+fn taken_over(object: &Value, fields: &[&[String]], from: fn(&str) -> bool, mut taken: Value) -> Value {
+    let mut all = entries(object).to_vec();
+    for entry in all.iter_mut().filter(|entry| entry["manager"].as_str().is_some_and(from)) {
         for keys in fields {
             entry.get_mut("fieldsV1").and_then(|set| cut(set, keys)).inspect(|branch| unite(&mut taken, branch));
         }
@@ -53,6 +66,47 @@ pub fn reclaimed(object: &Value, fields: &[&[String]]) -> Value {
         None => all.push(entry(object, FIELD_MANAGER, "Apply", taken)),
     }
     all.into()
+}
+
+/// Whether `spec.replicas` is among our fields.
+pub fn holds_replicas(object: &Value) -> bool {
+    entries(object)
+        .iter()
+        .any(|it| manager(it) == Some(FIELD_MANAGER) && it["fieldsV1"]["f:spec"]["f:replicas"].is_object())
+}
+
+/// Whether another manager holds a field of one of these names, anywhere in the spec.
+pub fn others_hold_any(object: &Value, names: &[&str]) -> bool {
+    fn has(set: &Value, names: &[&str]) -> bool {
+        let is_named = |key: &str| key.strip_prefix("f:").is_some_and(|name| names.contains(&name));
+        set.as_object().into_iter().flatten().any(|(key, below)| is_named(key) || has(below, names))
+    }
+    entries(object).iter().any(|entry| entry["manager"] != FIELD_MANAGER && has(&entry["fieldsV1"]["f:spec"], names))
+}
+
+/// Each manager's hold on one place in an object, with whether it is ours.
+#[derive(Clone)]
+pub struct Holds<'a>(Vec<(bool, &'a Value)>);
+
+impl<'a> Holds<'a> {
+    pub fn of(object: &'a Value) -> Self {
+        Self(entries(object).iter().map(|entry| (entry["manager"] == FIELD_MANAGER, &entry["fieldsV1"])).collect())
+    }
+
+    pub fn below(&self, key: &str) -> Self {
+        Self(self.0.iter().filter_map(|(is_ours, set)| Some((*is_ours, set.get(key)?))).collect())
+    }
+
+    /// Whether leaving it out of an apply removes it.
+    pub fn is_only_ours(&self) -> bool {
+        !self.0.is_empty() && self.0.iter().all(|(is_ours, _)| *is_ours)
+    }
+
+    /// The keys of the items that anyone holds, if it is a list.
+    pub fn item_keys(&self) -> BTreeSet<&'a str> {
+        let keys = self.0.iter().filter_map(|(_, set)| set.as_object()).flat_map(|set| set.keys());
+        keys.map(String::as_str).filter(|key| key.starts_with("k:")).collect()
+    }
 }
 
 /// Takes a field out of a set, and returns a set of it alone.

@@ -127,8 +127,15 @@ impl Session {
     /// A watch on a workload's pods. It waits briefly for the list: a message can do without it, and be added to.
     pub async fn watch_pods(&self, namespace: &str, selector: &str) -> Option<Arc<Watch>> {
         let (version, kind, plural) = ("v1".into(), "Pod".into(), "pods".into());
-        let resource =
-            Arc::new(Resource { group: String::new(), version, kind, plural, namespaced: true, has_status: true });
+        let resource = Arc::new(Resource {
+            group: String::new(),
+            version,
+            kind,
+            plural,
+            namespaced: true,
+            has_status: true,
+            has_scale: false,
+        });
         let watch = self
             .open(
                 Scope { resource, namespace: Some(namespace.into()), selector: Selector::Labels(selector.into()) },

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
-use tranche_api::{Existing, LiveObject, ObjectId, Treatment, Trouble, marks};
+use tranche_api::{Existing, LiveObject, ObjectId, RulesVersion, Treatment, Trouble, marks};
 
-use crate::{CallError, Listed, Resource, Session, discovery::not_served, managers, refusal::Subject, session::Answer};
+use crate::{
+    CallError, Listed, Resource, Session, defaults, discovery::not_served, leftovers::Fault, managers,
+    refusal::Subject, session::Answer,
+};
 
 const APPLY: &str = "application/apply-patch+yaml";
 pub(crate) const MERGE: &str = "application/merge-patch+json";
@@ -31,6 +34,10 @@ pub struct Desired<'a> {
 }
 
 impl Desired<'_> {
+    pub(crate) fn adopts(&self) -> bool {
+        self.treatment == Treatment::Own(Existing::Adopt)
+    }
+
     pub(crate) fn subject(&self, id: &ObjectId) -> Subject {
         Subject::object(id, self.sensitive)
     }
@@ -56,6 +63,52 @@ pub struct Writer<'a> {
     pub cluster: &'a str,
     /// The revision.
     pub revision: u64,
+    /// The rules that it is carried out by.
+    pub rules: RulesVersion,
+}
+
+/// How an object has come to a rollout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// It is someone else's, and is never deleted.
+    Foreign,
+    /// The rollout made it.
+    Created,
+    /// The rollout adopted it, or another handed it over.
+    Inherited,
+}
+
+impl Origin {
+    pub fn of(desired: &Desired, seen: Option<&LiveObject>) -> Self {
+        match seen {
+            _ if desired.treatment == Treatment::Patch => Self::Foreign,
+            None => Self::Created,
+            Some(seen) if !seen.created && !desired.adopts() => Self::Foreign,
+            Some(seen) if seen.created && !seen.inherited && seen.owner.as_deref() == Some(desired.writer.owner) => {
+                Self::Created
+            }
+            Some(_) => Self::Inherited,
+        }
+    }
+}
+
+/// What an apply sends.
+pub(crate) struct Body {
+    manifest: Value,
+    /// Whether the manifest has stopped saying how many replicas there are. Left out, they would go back to one.
+    keeps_replicas: bool,
+}
+
+/// An apply that the member has not taken.
+pub(crate) struct Refused {
+    pub error: CallError,
+    pub faults: Vec<Fault>,
+}
+
+impl From<Trouble> for Refused {
+    fn from(trouble: Trouble) -> Self {
+        Self { error: trouble.into(), faults: Vec::new() }
+    }
 }
 
 /// The sole right, among this member's rollouts, to write one object.
@@ -100,8 +153,8 @@ impl Session {
         desired: &Desired<'_>,
         seen: Option<&LiveObject>,
     ) -> Result<(), CallError> {
-        let adopts = desired.treatment == Treatment::Own(Existing::Adopt);
-        if let Some(seen) = seen.filter(|seen| adopts && !seen.created) {
+        let adopted = seen.filter(|seen| desired.adopts() && !seen.created);
+        if let Some(seen) = adopted {
             // Fields change hands only for an apply that will be taken.
             self.dry_run(resource, id, desired).await?;
             self.rewrite_metadata(resource, id, desired.subject(id), seen, |object| {
@@ -109,15 +162,29 @@ impl Session {
             })
             .await?;
         }
-        let mut uid = seen.map(|seen| seen.uid.clone());
-        let mut created = adopts || (desired.treatment != Treatment::Patch && seen.is_none_or(|seen| seen.created));
+        let (mut uid, mut origin) = (seen.map(|seen| seen.uid.clone()), Origin::of(desired, seen));
+        let is_current = !desired.writer.rules.is_first();
+        let holds_replicas = seen.is_some_and(|seen| seen.holds_replicas || adopted.is_some());
+        let keeps_replicas = holds_replicas && resource.has_scale && desired.manifest["spec"]["replicas"].is_null();
         loop {
-            let (code, object) =
-                self.send(resource, id, desired, &marked(id, desired, uid.as_deref(), created), "").await?;
+            let mut body = Body { manifest: marked(id, desired, uid.as_deref(), origin), keeps_replicas };
+            if is_current
+                && origin != Origin::Foreign
+                && seen.is_some_and(|it| !it.overrides_defaults || adopted.is_some())
+            {
+                defaults::derive_again(id, &mut body.manifest);
+            }
+            let (code, object) = match (self.send(resource, id, desired, &body, "").await, seen) {
+                (Ok(applied), _) => applied,
+                (Err(refused), Some(seen)) => {
+                    Box::pin(self.mend((resource, id), (desired, &body), seen, refused)).await?
+                }
+                (Err(refused), None) => return Err(refused.error),
+            };
             let live = self.reduce(resource, &object);
-            if uid.is_none() && code != StatusCode::CREATED && !adopts {
+            if uid.is_none() && code != StatusCode::CREATED && !desired.adopts() {
                 // Someone else made it since we looked, such as a new Namespace's account. It is not ours to delete.
-                (uid, created) = (Some(live.uid), false);
+                (uid, origin) = (Some(live.uid), Origin::Foreign);
                 continue;
             }
             self.note_write(resource, id, live);
@@ -127,46 +194,59 @@ impl Session {
 
     /// Asks whether the member would take an object, and changes nothing.
     pub async fn dry_run(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> Result<(), CallError> {
-        self.send(resource, id, desired, &marked(id, desired, None, false), "&dryRun=All").await.map(drop)
+        let body = Body { manifest: marked(id, desired, None, Origin::Foreign), keeps_replicas: false };
+        let Err(Refused { error, faults }) = self.send(resource, id, desired, &body, "&dryRun=All").await else {
+            return Ok(());
+        };
+        // A dry run merges with the fields that the apply would drop.
+        let is_adoptable = desired.adopts() && !faults.is_empty() && !desired.writer.rules.is_first();
+        let would_mend = (is_adoptable && self.would_create(resource, id, desired).await)
+            || self.leftovers((resource, id), desired, &faults).await?.is_some();
+        if would_mend { Ok(()) } else { Err(error) }
     }
 
-    async fn send(
+    pub(crate) async fn send(
         &self,
         resource: &Resource,
         id: &ObjectId,
         desired: &Desired<'_>,
-        body: &Value,
+        body: &Body,
         query: &str,
-    ) -> Result<(StatusCode, Value), CallError> {
+    ) -> Result<(StatusCode, Value), Refused> {
         let path = format!("{}?fieldManager={}&force=true{query}", resource.path(id), marks::FIELD_MANAGER);
         let mut retained = None;
-        if let Some((paths, retain)) = desired.retain
+        if (desired.retain.is_some() || body.keeps_replicas)
             && let Some(live) = self.get_whole(resource, id).await?
         {
-            // Leaving a field out would reset it. The version keeps us from writing back a value that has just changed.
-            let metadata =
-                retained.insert(retain(body, &live, paths)).get_mut("metadata").and_then(Value::as_object_mut);
-            metadata
-                .map(|metadata| metadata.insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone()));
+            retained = Some(with_live_values(body, desired.retain, &live));
         }
-        let subject = desired.subject(id);
-        let answer = self.call(subject, Method::PATCH, &path, Some((APPLY, retained.as_ref().unwrap_or(body)))).await?;
-        let invalid = matches!(&answer, Answer::Refused(refusal) if refusal.code == 422);
-        match self.outcome(resource, answer) {
-            Err(CallError::Trouble(mut trouble)) if invalid => {
-                trouble.immutable =
-                    trouble.immutable || (desired.replace && self.would_create(resource, id, desired).await);
-                Err(desired.with_hint(trouble).into())
+        let manifest = retained.as_ref().unwrap_or(&body.manifest);
+        let answer = self.call(desired.subject(id), Method::PATCH, &path, Some((APPLY, manifest))).await?;
+        let faults = match &answer {
+            Answer::Refused(refusal) if refusal.code == 422 => Some(refusal.faults.clone()),
+            Answer::Refused(_) | Answer::Done(..) => None,
+        };
+        match (self.outcome(resource, answer), faults) {
+            (Err(CallError::Trouble(mut trouble)), Some(faults)) => {
+                // A port that another object has is refused for a new object too, though no dry run shows that.
+                let may_help = desired.replace && trouble.hindrance.is_none();
+                trouble.immutable = trouble.immutable || (may_help && self.would_create(resource, id, desired).await);
+                Err(Refused { error: desired.with_hint(trouble).into(), faults })
             }
-            outcome => outcome,
+            (outcome, _) => outcome.map_err(|error| Refused { error, faults: Vec::new() }),
         }
     }
 
     /// Whether the object is valid as a new one. An API server validates before it finds that the name is taken.
-    async fn would_create(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> bool {
+    pub(crate) async fn would_create(&self, resource: &Resource, id: &ObjectId, desired: &Desired<'_>) -> bool {
         let path = format!("{}?dryRun=All", resource.collection(id));
         let answer = self
-            .call(Subject::Secret, Method::POST, &path, Some(("application/json", &marked(id, desired, None, false))))
+            .call(
+                Subject::Secret,
+                Method::POST,
+                &path,
+                Some(("application/json", &marked(id, desired, None, Origin::Foreign))),
+            )
             .await;
         matches!(answer, Ok(Answer::Refused(refusal)) if refusal.already_exists)
     }
@@ -269,8 +349,23 @@ impl Session {
     }
 }
 
+/// Leaving a field out would reset it. The version keeps us from writing back a value that has just changed.
+fn with_live_values(body: &Body, retain: Option<Retain>, live: &Value) -> Value {
+    let mut manifest =
+        retain.map_or_else(|| body.manifest.clone(), |(paths, retain)| retain(&body.manifest, live, paths));
+    let mut copy = |map: &str, field: &str| {
+        let fields = manifest.get_mut(map).and_then(Value::as_object_mut);
+        fields.zip(live[map].get(field)).map(|(fields, value)| fields.insert(field.into(), value.clone()));
+    };
+    copy("metadata", "resourceVersion");
+    if body.keeps_replicas {
+        copy("spec", "replicas");
+    }
+    manifest
+}
+
 /// The manifest with tranche's marks. With a `uid`, the apply fails rather than create the object anew.
-pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, created: bool) -> Value {
+pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, origin: Origin) -> Value {
     let mut body = desired.manifest.clone();
     // A release is asked for as a whole. The last one's `image` would win over a new version, and its `force` skip checks.
     if let Some(Value::Object(update)) = body.pointer_mut("/spec/desiredUpdate").filter(|_| id.is_cluster_version()) {
@@ -295,6 +390,7 @@ pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, create
     mark("annotations", marks::CLUSTER, Some(desired.writer.cluster));
     mark("annotations", marks::DIGEST, Some(desired.digest));
     mark("annotations", marks::REVISION, Some(&desired.writer.revision.to_string()));
-    mark("annotations", marks::CREATED, created.then_some("true"));
+    mark("annotations", marks::CREATED, (origin != Origin::Foreign).then_some("true"));
+    mark("annotations", marks::INHERITED, (origin == Origin::Inherited).then_some("true"));
     body
 }

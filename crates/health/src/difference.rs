@@ -10,7 +10,12 @@ const KEYS: [&str; 5] = ["mountPath", "containerPort", "name", "port", "ip"];
 
 /// The first field of `wanted` that `live` lacks or has otherwise, in a sentence. It quotes no value if `sensitive`.
 pub fn difference(wanted: &Value, live: &Value, sensitive: bool) -> Option<String> {
-    let (path, wanted, found) = first(wanted, live, "")?;
+    difference_at(wanted, live, "", sensitive)
+}
+
+/// The same, for two values at this path.
+pub fn difference_at(wanted: &Value, live: &Value, path: &str, sensitive: bool) -> Option<String> {
+    let (path, wanted, found) = first(wanted, live, path)?;
     let is_short = |value: &Value| !value.is_object() && !value.is_array() && value.to_string().len() <= 80;
     Some(match found {
         Value::Null => format!("{path} is missing"),

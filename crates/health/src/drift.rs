@@ -8,7 +8,7 @@ use serde_json::Value;
 use tranche_api::{Departure, marks, one_line};
 
 use crate::{
-    difference::{is_ignored, is_same},
+    difference::{difference_at, is_ignored, is_same},
     fields::{items, pointer, text},
     managed::{Hold, Manager, has_key, keys, managers},
 };
@@ -26,9 +26,7 @@ const BOOKKEEPING: [&str; 5] = [
 pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
     let managers = managers(live);
     let holds: Vec<_> = managers.iter().map(|manager| Hold::At(manager.fields)).collect();
-    let guards =
-        text(&wanted["apiVersion"]).starts_with("rbac.authorization.k8s.io/") || wanted["kind"] == "NetworkPolicy";
-    let mut walk = Walk { managers: &managers, guards, found: Vec::new() };
+    let mut walk = Walk::new(&managers, wanted, None);
     walk.changed(wanted, live, "", &holds);
     for (index, manager) in managers.iter().enumerate().filter(|(_, manager)| whole && manager.is_kubectl()) {
         walk.added(index, manager.fields, (wanted, live), ("", &[]), &holds);
@@ -37,11 +35,28 @@ pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
     walk.found
 }
 
+/// For an object that is only looked at: the first field that would be drift if tranche had applied it, in a sentence. It
+/// quotes no value if `sensitive`.
+pub fn noncompliance(wanted: &Value, live: &Value, sensitive: bool) -> Option<String> {
+    let managers = managers(live);
+    let holds: Vec<_> = managers.iter().map(|manager| Hold::At(manager.fields)).collect();
+    let mut walk = Walk::new(&managers, wanted, Some(Informing { sensitive, first: None }));
+    walk.changed(wanted, live, "", &holds);
+    walk.informing?.first
+}
+
+struct Informing {
+    sensitive: bool,
+    first: Option<String>,
+}
+
 struct Walk<'a> {
     managers: &'a [Manager<'a>],
     /// Whether the object grants access, so that nothing added to one of its fields is harmless.
     guards: bool,
     found: Vec<Departure>,
+    /// Present if this manifest was never applied, so that tranche's hold on a field says nothing of its value.
+    informing: Option<Informing>,
 }
 
 fn below<'a>(holds: &[Hold<'a>], key: &str) -> Vec<Hold<'a>> {
@@ -65,7 +80,24 @@ fn has_more(wanted: &Value, live: &Value) -> bool {
     }
 }
 
-impl Walk<'_> {
+/// Whether a list in `live` has more items than in `wanted`. Its keys may be the server's defaults.
+fn is_longer(wanted: &Value, live: &Value) -> bool {
+    match (wanted, live) {
+        (Value::Object(fields), _) => fields.iter().any(|(key, field)| is_longer(field, &live[key])),
+        (Value::Array(own), Value::Array(found)) => {
+            found.len() > own.len() || own.iter().zip(found).any(|(own, it)| is_longer(own, it))
+        }
+        _ => false,
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn new(managers: &'a [Manager<'a>], wanted: &Value, informing: Option<Informing>) -> Self {
+        let guards =
+            text(&wanted["apiVersion"]).starts_with("rbac.authorization.k8s.io/") || wanted["kind"] == "NetworkPolicy";
+        Self { managers, guards, found: Vec::new(), informing }
+    }
+
     fn blame(&mut self, manager: Option<&Manager>) -> &mut Departure {
         let name = manager.map(|manager| one_line(manager.name, 128));
         let index = self.found.iter().position(|known| known.manager == name).unwrap_or_else(|| {
@@ -80,7 +112,8 @@ impl Walk<'_> {
     }
 
     fn is_ours(&self, holds: &[Hold], how: impl Fn(&Hold) -> bool) -> bool {
-        self.managers.iter().zip(holds).any(|(manager, hold)| manager.name == marks::FIELD_MANAGER && how(hold))
+        self.informing.is_none()
+            && self.managers.iter().zip(holds).any(|(manager, hold)| manager.name == marks::FIELD_MANAGER && how(hold))
     }
 
     /// `holds` has each manager's hold on this place.
@@ -127,12 +160,17 @@ impl Walk<'_> {
         let other = others.map(|(manager, _)| manager).max_by_key(|manager| manager.at);
         // What a controller adds within a field is no drift. What a person adds is.
         let is_strict = other.is_some_and(|other| other.is_kubectl() || self.guards);
+        let has_more = if self.informing.is_some() { is_longer } else { has_more };
         if is_same(wanted, live, path) && !(is_strict && has_more(wanted, live)) {
             return;
         }
         let is_in_ours = self.is_ours(holds, |hold| *hold == Hold::Above) && other.is_none() && !live.is_null();
         let is_filled_in = other.is_some() && !is_strict && (is_blank(wanted) || path.ends_with("/caBundle"));
         if !is_in_ours && !is_filled_in {
+            if let Some(Informing { sensitive, first: first @ None }) = &mut self.informing {
+                *first = difference_at(wanted, live, path, *sensitive)
+                    .or_else(|| Some(format!("{path} has more than it should")));
+            }
             self.blame(other.filter(|_| !live.is_null())).changed.push(path.to_owned());
         }
     }

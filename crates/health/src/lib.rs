@@ -17,6 +17,7 @@ mod difference;
 mod drift;
 mod fields;
 mod freshness;
+mod idle;
 mod judged;
 mod kinds;
 mod machine_pool;
@@ -26,17 +27,20 @@ mod pod;
 mod retain;
 mod scaling;
 mod simple;
+mod stuck_pod;
 mod verdict;
 mod workload;
 
 pub use check::{Check, CheckError};
 pub use checks::Checks;
 pub use difference::difference;
-pub use drift::drift;
+pub use drift::{drift, noncompliance};
+pub use idle::{idle, is_idle, unbound_claim, waits_for_a_consumer};
 pub use judged::judged_fields;
 pub use pod::pod_cause;
 pub use retain::retain;
 use serde_json::Value;
+pub use stuck_pod::stuck_pod;
 use tranche_api::{RulesVersion, Verdict, marks};
 
 /// The verdict on an object of this API group and kind.

@@ -17,7 +17,7 @@ pub fn desired<'a>(object: &'a Object, writer: Writer<'a>) -> Desired<'a> {
         treatment: *treatment,
         replace: *replace,
         retain: (!retain.is_empty())
-            .then_some((retain, |manifest, live, paths| tranche_health::retain(manifest, live, paths, false))),
+            .then_some((retain, |manifest, live, paths| tranche_health::retain(manifest, live, paths, true))),
         writer,
     }
 }

@@ -5,16 +5,16 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tranche_api::{FleetCluster, Reason, RulesVersion, Trouble};
+use tranche_api::{Inventory, ObjectId, Reason, Trouble, names};
 use tranche_delivery::{Backoff, CallError, Session, Writer};
 use tranche_plan::{
     rollout::{Trials, Verdict},
     target::{
-        Sight,
+        Others, Sight,
         trial::{self, Trial},
     },
 };
-use tranche_render::{Rendered, SecretVariables, Target};
+use tranche_render::{Rendered, Target};
 
 use crate::{
     Revision,
@@ -23,7 +23,7 @@ use crate::{
     links::Reach,
     store::Key,
     target_loop::View,
-    vault::Vault,
+    vault::{Rendering, Vault},
     wake::Waker,
 };
 
@@ -74,10 +74,8 @@ impl Preflight {
             Trials { refused, .. } => refused,
         };
         let checks = names.into_iter().filter_map(|name| {
-            let digest = vault.digests.get(&name).cloned();
-            let secrets = vault.values(digest.as_deref()).cloned();
-            let cluster = hub.clusters.peek(&rollout.sibling(name))?;
-            Some(check(hub.clone(), rollout.clone(), revision.clone(), cluster, digest.zip(secrets)).boxed())
+            let rendering = vault.rendering(hub.clusters.peek(&rollout.sibling(name))?, Some(&revision.head));
+            Some(check(hub.clone(), rollout.clone(), revision.clone(), rendering).boxed())
         });
         let (checks, round, waker): (Vec<_>, Round, _) = (checks.collect(), Round::default(), waker.clone());
         let result = round.clone();
@@ -95,13 +93,13 @@ async fn check(
     hub: Arc<Hub>,
     rollout: Key,
     revision: Arc<Revision>,
-    cluster: Arc<FleetCluster>,
-    secrets: Option<(String, Arc<SecretVariables>)>,
+    (cluster, secrets): Rendering,
 ) -> (String, Verdict) {
     let (digest, secrets) = secrets.unzip();
     let target = Target { site: cluster.site(digest.as_deref()), secrets: secrets.as_deref() };
     let (rendered, owner) = (hub.renderer.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
-    let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number };
+    let rules = revision.content.stored().rules();
+    let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number, rules };
     let origin = Origin { content: &revision.content, target, writer };
 
     let known = tokio::time::timeout(CONNECT_DEADLINE, hub.visit(&rollout, cluster.name())).await.unwrap_or_default();
@@ -115,14 +113,16 @@ async fn check(
         }
         Reach::Up(session) => {
             let others = hub.others(&rollout, &cluster, &Waker::default()).await.unwrap_or_default();
-            tokio::time::timeout(CLUSTER_DEADLINE, first_refusal(session, origin, &rendered, &others))
+            let target = hub.targets.peek(&rollout.sibling(names::target(&rollout.name, cluster.name())));
+            let inventory =
+                target.and_then(|target| Inventory::decode(&target.spec.inventory).ok()).unwrap_or_default();
+            let recorded: Vec<_> = inventory.0.into_iter().map(|entry| entry.id).collect();
+            tokio::time::timeout(CLUSTER_DEADLINE, first_refusal(session, origin, &rendered, (&others, &recorded)))
                 .await
                 .ok()
                 .flatten()
         }
-        Reach::Down(trouble) if trouble.blameless && revision.content.stored().rules() == RulesVersion::FIRST => {
-            Some(trouble)
-        }
+        Reach::Down(trouble) if trouble.blameless && rules.is_first() => Some(trouble),
         Reach::Down(trouble) if may_be_skipped && trouble.reason == Reason::Unreachable => None,
         Reach::Down(trouble) => Some(trouble).filter(|trouble| trouble.lasting),
         Reach::Connecting | Reach::Relayed(_) => None,
@@ -134,7 +134,7 @@ async fn first_refusal(
     session: Arc<Session>,
     origin: Origin<'_>,
     rendered: &Rendered,
-    others: &tranche_plan::target::Others,
+    (others, recorded): (&Others, &[ObjectId]),
 ) -> Option<Trouble> {
     let view = View::new(session);
     let mut observed = view.resolve(&rendered.policies).await;
@@ -149,8 +149,14 @@ async fn first_refusal(
                 Trial::Refused(trouble) => trouble,
                 Trial::DryRun => {
                     let (resource, object) = observed.resources.get(id).zip(observed.objects.get(id))?;
+                    let may_be_mended = |refusal: &Trouble| {
+                        !origin.writer.rules.is_first()
+                            && trial::may_be_mended((&observed.wanted, recorded), wanted, refusal, sight)
+                    };
                     match view.session.dry_run(resource, id, &blame::desired(object, origin.writer)).await {
-                        Err(CallError::Trouble(refusal)) if trial::counts(wanted, sight(id), &refusal) => {
+                        Err(CallError::Trouble(refusal))
+                            if trial::counts(wanted, sight(id), &refusal) && !may_be_mended(&refusal) =>
+                        {
                             blame::explain(&view.session, origin, (id, object), refusal).await
                         }
                         _ => continue,

@@ -13,7 +13,8 @@ use kube::{
     ResourceExt,
     api::{ObjectMeta, PartialObjectMetaExt},
 };
-use tranche_api::{FleetCluster, RolloutTarget, Site, marks, names};
+use tranche_api::{FleetCluster, Labels, RevisionHead, RolloutTarget, Site, marks, names};
+use tranche_plan::rollout::{self, Facts, Masked};
 use tranche_render::{SecretVariables, Target, secret_data};
 
 use crate::{
@@ -31,7 +32,15 @@ pub struct Vault {
     /// The digest of each cluster's present secret variables.
     pub digests: HashMap<String, String>,
     values: HashMap<String, Arc<SecretVariables>>,
+    /// The clusters from which a rollback withholds a label or a variable.
+    pub masked: HashMap<String, Masked>,
 }
+
+/// What [`Vault::masks`] has worked out: the clusters, and the sets of secret variables that only they have.
+pub struct Masks(HashMap<String, Masked>, HashMap<String, Arc<SecretVariables>>);
+
+/// A cluster as a revision is rendered for it, and its secret variables after their digest.
+pub type Rendering = (Arc<FleetCluster>, Option<(String, Arc<SecretVariables>)>);
 
 fn key_of(rollout: &Key, digest: &str) -> Key {
     rollout.sibling(names::variables_prefix(&rollout.name) + digest)
@@ -92,8 +101,33 @@ impl Vault {
         Ok(())
     }
 
-    pub fn values(&self, digest: Option<&str>) -> Option<&Arc<SecretVariables>> {
+    fn values(&self, digest: Option<&str>) -> Option<&Arc<SecretVariables>> {
         self.values.get(digest?)
+    }
+
+    pub fn keys(&self, digest: &str) -> Option<Labels> {
+        self.values.get(digest).map(|values| values.keys())
+    }
+
+    pub fn masks(&self, facts: &Facts) -> Masks {
+        let mut blends = HashMap::new();
+        let masked = rollout::masked(facts, |now, then, keys| {
+            let blend = self.values.get(now)?.with_values_of(self.values.get(then)?, keys);
+            blend.digest().inspect(|digest| drop(blends.insert(digest.clone(), Arc::new(blend))))
+        });
+        Masks(masked, blends)
+    }
+
+    pub fn mask(&mut self, Masks(masked, blends): Masks) {
+        self.masked = masked;
+        self.values.extend(blends);
+    }
+
+    pub fn rendering(&self, cluster: Arc<FleetCluster>, head: Option<&RevisionHead>) -> Rendering {
+        let masked = self.masked.get(cluster.name()).filter(|_| head.is_some_and(|head| head.hold.is_some()));
+        let digest = masked.map_or(self.digests.get(cluster.name()), |masked| masked.secret_variables.as_ref());
+        let secrets = digest.cloned().zip(self.values(digest.map(String::as_str)).cloned());
+        (masked.map_or(cluster, |masked| masked.cluster.clone()), secrets)
     }
 
     pub fn target<'a>(&'a self, site: Site<'a>) -> Target<'a> {

@@ -1,6 +1,10 @@
 //! The content of a revision, and what it gives each cluster.
 
-use std::{borrow::Borrow, collections::BTreeSet, sync::Arc};
+use std::{
+    borrow::Borrow,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,12 +15,12 @@ use tranche_api::{
 use tranche_health::Checks;
 
 use crate::{
-    Layer, MOST_BYTES, Object, Sources, Target,
-    handling::Order,
+    Layer, MOST_BYTES, Object, Sources, Target, duplicates,
+    order::in_order,
     overrides::{Compiled, Override, all_images},
-    policy::{Policy, PolicyError},
+    policy::{Allocated, Policy, PolicyError},
     scope,
-    template::{Overrides, Template},
+    template::{Made, Overrides, Template},
 };
 
 /// A revision's policies, and the overrides that match them, in the form in which they are stored.
@@ -27,6 +31,9 @@ pub struct Stored {
     overrides: Vec<Override>,
     #[serde(default)]
     rules: RulesVersion,
+    /// By policy, what clusters have allocated to its objects.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    allocated: BTreeMap<String, Allocated>,
 }
 
 impl Stored {
@@ -86,6 +93,8 @@ pub struct RenderedPolicy {
     pub checks: Checks,
     /// The objects in the order in which they are applied, each with its wave counted from 0.
     pub objects: Vec<(u32, Arc<Object>)>,
+    /// Their waves where the policy is being installed; empty if they are the same.
+    pub install_waves: Vec<u32>,
 }
 
 impl Content {
@@ -108,11 +117,14 @@ impl Content {
         let mut overrides: Vec<_> = overrides.iter().map(|it| stored(it.borrow())).collect();
         overrides.sort_by(|a, b| a.name.cmp(&b.name));
 
-        let (templates, _) = templates(&policies, &overrides.iter().map(Compiled::new).collect::<Vec<_>>())?;
+        let allocated =
+            policies.iter().filter(|it| !it.allocated.is_empty()).map(|it| (it.name.clone(), it.allocated.clone()));
+        let mut stored =
+            Stored { allocated: allocated.collect(), policies, overrides: Vec::new(), rules: RulesVersion::CURRENT };
+        let (templates, _) = templates(&stored, &overrides.iter().map(Compiled::new).collect::<Vec<_>>())?;
         let matching: BTreeSet<_> = templates.iter().flatten().flat_map(|template| &template.candidates).collect();
         let overrides = overrides.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
-        let overrides = overrides.map(|(_, kept)| kept).collect();
-        let stored = Stored { policies, overrides, rules: RulesVersion::CURRENT };
+        stored.overrides = overrides.map(|(_, kept)| kept).collect();
         if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MOST_BYTES + (1 << 20) {
             return Err(ContentError::TooLarge);
         }
@@ -122,7 +134,7 @@ impl Content {
     /// The content that was stored.
     pub fn open(stored: Stored) -> Result<Self, ContentError> {
         let overrides: Vec<_> = stored.overrides.iter().map(Compiled::new).collect();
-        let (mut templates, mut variables) = templates(&stored.policies, &overrides)?;
+        let (mut templates, mut variables) = templates(&stored, &overrides)?;
         variables.extend(overrides.iter().flat_map(|compiled| compiled.variables.iter().cloned()));
         let manifests = stored.policies.iter().flat_map(|policy| &policy.objects);
         let cluster_scoped: Vec<_> = manifests.filter_map(|kept| scope::defined_by(&kept.manifest)).collect();
@@ -207,10 +219,15 @@ impl Content {
         manifest
     }
 
-    /// What is odd about the overrides on a cluster, though it is no failure: a container that is not there, or an
-    /// image that none of those that change images has changed.
+    /// What is odd about a cluster's objects, though they render: a list that server-side apply refuses, an override's
+    /// container that is not there, or an image that none of the overrides that change images has changed.
     pub fn notes(&self, target: Target) -> Vec<String> {
         let mut notes = Vec::new();
+        let rendered = self.render(target);
+        for (_, object) in rendered.policies.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects) {
+            let found = duplicates::notes(&object.manifest, object.sensitive);
+            notes.extend(found.iter().map(|note| format!("{}: {note}", self.shown(&object.id))));
+        }
         for layers in self.explain(target) {
             let Some((first, last)) =
                 layers.first().and_then(|it| it.object.as_ref()).zip(layers.last().and_then(|it| it.object.as_ref()))
@@ -250,21 +267,17 @@ impl Content {
         let overrides = Overrides::new(&self.overrides, target);
         let (mut holding, mut policies) = (Holding::default(), Vec::new());
         for (policy, (templates, checks)) in self.selecting(target) {
-            let (mut objects, mut trouble): (_, Option<Trouble>) = (Vec::new(), None);
-            for template in templates {
-                let made = template.make(&overrides);
-                let fingerprint = made.object.as_ref().map_or(0, |object| fingerprint(&object.digest));
-                holding.objects.push(HeldObject {
-                    listed: template.listed.clone(),
-                    fingerprint,
-                    overrides: made.overrides,
-                });
-                match made.object {
-                    Ok(object) => objects.push(object),
-                    Err(found) => trouble = trouble.or(Some(found)),
-                }
+            let made: Vec<_> = templates.iter().map(|template| template.make(&overrides)).collect();
+            let trouble = made.iter().find_map(|made| made.object.as_ref().err()).cloned();
+            let digest = policy_digest(policy, made.iter().flat_map(|made| &made.object), trouble.as_ref());
+            let mut objects = Vec::new();
+            for (template, Made { object, overrides }) in templates.iter().zip(made) {
+                let object = object.ok().map(|object| for_each_upgrade(object, &digest));
+                let fingerprint = object.as_ref().map_or(0, |object| fingerprint(&object.digest));
+                holding.objects.push(HeldObject { listed: template.listed.clone(), fingerprint, overrides });
+                objects.extend(object);
             }
-            let digest = policy_digest(policy, &objects, trouble.as_ref());
+            let objects = in_order(&objects, self.stored.rules, |object| object.hook_orders[1].or(object.order));
             holding.policies.push(PolicyDigest { name: policy.name.clone(), digest: digest.clone() });
             holding.trouble = holding.trouble.or(trouble);
             let inform = policy.remediation == Remediation::Inform;
@@ -274,7 +287,8 @@ impl Content {
                 inform,
                 drift: policy.drift.mode,
                 checks: checks.clone(),
-                objects: in_order(objects),
+                install_waves: install_waves(&objects, self.stored.rules),
+                objects,
             });
         }
         holding.digest = digest(&holding.policies);
@@ -310,23 +324,27 @@ impl Content {
     }
 }
 
-fn templates(
-    policies: &[Policy],
-    overrides: &[Compiled],
-) -> Result<(Vec<Vec<Template>>, BTreeSet<String>), ContentError> {
+fn templates(stored: &Stored, overrides: &[Compiled]) -> Result<(Vec<Vec<Template>>, BTreeSet<String>), ContentError> {
     let mut variables = BTreeSet::new();
     let of_policy = |policy: &Policy| {
-        let templates = policy.objects.iter().map(|kept| Template::new(policy, kept, overrides, &mut variables));
+        let allocated =
+            |index| stored.allocated.get(&policy.name).and_then(|all| all.get(&index)).cloned().unwrap_or_default();
+        let kept = policy.objects.iter().enumerate().map(|(index, kept)| (kept, allocated(index)));
+        let templates = kept.map(|kept| Template::new(policy, kept, (overrides, stored.rules), &mut variables));
         templates
             .collect::<Result<Vec<_>, _>>()
             .map_err(|error| ContentError::Invalid(policy.name.clone(), error.to_string()))
     };
-    Ok((policies.iter().map(of_policy).collect::<Result<_, _>>()?, variables))
+    Ok((stored.policies.iter().map(of_policy).collect::<Result<_, _>>()?, variables))
 }
 
-fn policy_digest(policy: &Policy, objects: &[Arc<Object>], trouble: Option<&Trouble>) -> String {
+fn policy_digest<'a>(
+    policy: &Policy,
+    objects: impl Iterator<Item = &'a Arc<Object>>,
+    trouble: Option<&Trouble>,
+) -> String {
     // The order in which manifests are listed does not change what a cluster holds.
-    let mut digested: Vec<_> = objects.iter().map(|object| object.digest.clone()).collect();
+    let mut digested: Vec<_> = objects.map(|object| object.digest.clone()).collect();
     digested.sort_unstable();
     digested.extend(trouble.map(|trouble| trouble.message.clone()));
     if (policy.remediation, policy.existing) != (Remediation::Enforce, Existing::Share) {
@@ -337,19 +355,21 @@ fn policy_digest(policy: &Policy, objects: &[Arc<Object>], trouble: Option<&Trou
     digest(&digested)
 }
 
-fn in_order(objects: Vec<Arc<Object>>) -> Vec<(u32, Arc<Object>)> {
-    let own = |object: &Object| match object.treatment {
-        Treatment::Absent => (i64::MAX, i8::MAX, 0),
-        _ => object.order.unwrap_or_default(),
-    };
-    let early: Vec<_> = objects.iter().filter(|object| own(object) < Order::default()).collect();
-    // A Namespace or CRD that says nothing of its wave goes as early as the first object that needs it.
-    let order = |object: &Arc<Object>| {
-        let needing = early.iter().filter(|other| object.order.is_none() && object.id.defines(&other.id));
-        needing.map(|other| own(other)).fold(own(object), Order::min)
-    };
-    let mut ordered: Vec<_> = objects.iter().map(|object| (order(object), object.clone())).collect();
-    ordered.sort_by_key(|(order, object)| (*order, object.id.tier()));
-    let waves = (0..).zip(ordered.chunk_by(|a, b| a.0 == b.0));
-    waves.flat_map(|(wave, objects)| objects.iter().map(move |(_, object)| (wave, object.clone()))).collect()
+/// Helm runs a hook at every upgrade, even if its own manifest is the same. So such a Job's digest is its whole policy's.
+fn for_each_upgrade(object: Arc<Object>, policy_digest: &str) -> Arc<Object> {
+    match object.id.is_job() && object.hook().is_some_and(|hook| hook.on_upgrade) {
+        true => Arc::new(Object { digest: digest(&(&object.digest, policy_digest)), ..(*object).clone() }),
+        false => object,
+    }
+}
+
+/// Each object's wave where its policy is being installed; empty if that is no other than at an upgrade.
+fn install_waves(objects: &[(u32, Arc<Object>)], rules: RulesVersion) -> Vec<u32> {
+    if !objects.iter().any(|(_, object)| matches!(object.hook_orders, [Some(one), Some(other)] if one != other)) {
+        return Vec::new();
+    }
+    let objects: Vec<_> = objects.iter().map(|(_, object)| object.clone()).collect();
+    let waves = in_order(&objects, rules, |object| object.hook_orders[0].or(object.order));
+    let waves: HashMap<_, _> = waves.iter().map(|(wave, object)| (&object.id, *wave)).collect();
+    objects.iter().filter_map(|object| waves.get(&object.id).copied()).collect()
 }

@@ -16,6 +16,8 @@ pub type Order = (i64, i8, i64);
 pub struct Handling {
     /// `None` if the manifest does not say.
     pub order: Option<Order>,
+    /// Where it goes at an install and at an upgrade, if it is a Helm hook for that.
+    pub hook_orders: [Option<Order>; 2],
     pub replace: bool,
     pub patch: bool,
 }
@@ -24,10 +26,16 @@ fn annotation<'a>(manifest: &'a Value, key: &str) -> Option<&'a str> {
     manifest["metadata"]["annotations"][key].as_str().map(str::trim)
 }
 
+fn hooks(manifest: &Value) -> impl Iterator<Item = &str> {
+    annotation(manifest, HOOK).into_iter().flat_map(|hooks| hooks.split(',')).map(str::trim)
+}
+
 /// Where its Helm hooks put it: -1 before, 1 after, 0 with the others; `None` if they are for something else.
 fn hook_side(manifest: &Value) -> Option<i8> {
-    let Some(hooks) = annotation(manifest, HOOK) else { return Some(0) };
-    let sides = hooks.split(',').filter_map(|hook| match hook.trim() {
+    if annotation(manifest, HOOK).is_none() {
+        return Some(0);
+    }
+    let sides = hooks(manifest).filter_map(|hook| match hook {
         "pre-install" | "pre-upgrade" => Some(-1),
         "post-install" | "post-upgrade" => Some(1),
         "crd-install" => Some(0),
@@ -56,7 +64,15 @@ impl Handling {
         let side = hook_side(manifest).unwrap_or(0);
         // Helm takes a weight that is no number for 0.
         let weight = given(HOOK_WEIGHT).and_then(|weight| weight.parse().ok()).filter(|_| side != 0).unwrap_or(0);
+        let order_at = |occasion: &str| {
+            let has = |when| hooks(manifest).any(|hook| hook.split_once('-') == Some((when, occasion)));
+            [("pre", -1), ("post", 1)]
+                .into_iter()
+                .find(|(when, _)| has(*when))
+                .map(|(_, side)| (wave.unwrap_or(0), side, weight))
+        };
         Ok(Self {
+            hook_orders: ["install", "upgrade"].map(order_at),
             order: (wave.is_some() || side != 0).then_some((wave.unwrap_or(0), side, weight)),
             replace: one_of(marks::REPLACE, &["true", "false"], "\"true\" or \"false\"")?,
             patch: one_of(marks::OWNERSHIP, &["patch"], "patch")?,

@@ -10,9 +10,12 @@
 mod agent;
 mod content;
 mod documents;
+mod duplicates;
+mod exported;
 mod handling;
 mod holdings;
 mod object;
+mod order;
 mod overrides;
 mod policy;
 mod query;
@@ -28,6 +31,7 @@ pub use documents::{Document, MOST_BYTES, ReadError, as_kubectl_applies, read_do
 pub use handling::is_left_out;
 pub use holdings::Holdings;
 pub use object::{Cleaned, ManifestError, Object};
+pub use overrides::all_images;
 pub use policy::{PART_SUFFIX, SourceKind, Sources, config_map_data, secret_data, sources_of};
 pub use query::fill_query;
 pub use scope::has_no_namespace;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
-use tranche_api::{Existing, ObjectId, Treatment, digest, marks};
+use tranche_api::{Existing, Hook, ObjectId, Treatment, digest, marks};
 
 use crate::{
     documents::MOST_DEPTH,
+    exported,
     handling::{Handling, Order},
     substitute::is_template,
 };
@@ -25,11 +26,12 @@ const SERVER_SET: [&str; 8] = [
 ];
 
 /// Annotations that come along in the same way. The first holds a copy of the object, a Secret's values too.
-const BOOKKEEPING: [&str; 7] = [
+const BOOKKEEPING: [&str; 8] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",
     marks::OWNER,
     marks::CREATED,
+    marks::INHERITED,
     marks::CLUSTER,
     marks::DIGEST,
     marks::REVISION,
@@ -55,6 +57,8 @@ pub struct Object {
     /// The paths that are left to the member once it exists.
     pub retain: Vec<String>,
     pub(crate) order: Option<Order>,
+    /// Empty under the first rules, which tell no install from an upgrade.
+    pub(crate) hook_orders: [Option<Order>; 2],
 }
 
 /// A manifest as a revision keeps it: checked, without what must not be applied, and with its placeholders.
@@ -93,6 +97,12 @@ pub enum ManifestError {
 }
 
 impl Cleaned {
+    /// The same as [`Self::new`], and without what a cluster has allocated to it, if it is a copy of a live object.
+    pub fn portable(mut manifest: Value, namespace: &str) -> Result<Self, ManifestError> {
+        exported::allocated(&manifest).iter().for_each(|path| exported::remove(&mut manifest, path));
+        Self::new(manifest, namespace)
+    }
+
     /// `namespace` is for a manifest that names none.
     pub fn new(mut manifest: Value, namespace: &str) -> Result<Self, ManifestError> {
         let (id, _) = identify(&manifest, namespace, false)?;
@@ -114,6 +124,26 @@ impl Cleaned {
 }
 
 impl Object {
+    /// When Helm would run it, if it is a hook.
+    pub fn hook(&self) -> Option<Hook> {
+        let [on_install, on_upgrade] = self.hook_orders.map(|order| order.is_some());
+        (on_install || on_upgrade).then_some(Hook { on_install, on_upgrade })
+    }
+
+    /// Whether it configures admission, and refuses nothing for a failure of its own.
+    pub fn fails_open(&self) -> bool {
+        let (manifest, list) = (&*self.manifest, |value| Value::as_array(value).into_iter().flatten());
+        match self.id.kind.as_str() {
+            _ if self.id.group != "admissionregistration.k8s.io" => false,
+            "ValidatingAdmissionPolicyBinding" => {
+                list(&manifest["spec"]["validationActions"]).all(|action| action != "Deny")
+            }
+            kind => {
+                kind.contains("Webhook") && list(&manifest["webhooks"]).all(|hook| hook["failurePolicy"] == "Ignore")
+            }
+        }
+    }
+
     /// The version that it asks for: a ClusterVersion's, or the one that is approved for a Subscription.
     pub fn release(&self) -> Option<&str> {
         let release = match &self.id {
@@ -133,7 +163,7 @@ impl Object {
         existing: Option<Existing>,
     ) -> Result<Self, ManifestError> {
         let (id, version) = identify(&manifest, namespace, true)?;
-        let Handling { order, replace, patch } = Handling::of(&manifest, true)?;
+        let Handling { order, hook_orders, replace, patch } = Handling::of(&manifest, true)?;
         let (patch, is_secret) = (patch || id.is_cluster_version(), id.is("", "Secret"));
         if let Some(fields) = manifest.as_object_mut().filter(|_| is_secret) {
             fold_string_data(fields)?;
@@ -147,7 +177,18 @@ impl Object {
         let (manifest, sensitive) = (Arc::new(manifest), from_secret || is_secret);
         // A Job has run, so a changed Job is a new one.
         let replace = replace || id.is_job();
-        Ok(Self { id, version, manifest, digest, sensitive, treatment, replace, retain: Vec::new(), order })
+        Ok(Self {
+            id,
+            version,
+            manifest,
+            digest,
+            sensitive,
+            treatment,
+            replace,
+            retain: Vec::new(),
+            order,
+            hook_orders,
+        })
     }
 }
 

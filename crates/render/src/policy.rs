@@ -15,7 +15,8 @@ use tranche_api::{
 };
 
 use crate::{
-    Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, is_left_out, object::identify, read_documents,
+    Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, exported, is_left_out, object::identify,
+    read_documents,
 };
 
 /// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
@@ -81,7 +82,12 @@ pub struct Policy {
     /// The Helm hooks that are not applied. They are no part of a revision.
     #[serde(skip)]
     pub(crate) left_out: Vec<String>,
+    /// By the index of an object, what a cluster has allocated to it. A revision keeps it apart, since it is not digested.
+    #[serde(skip)]
+    pub(crate) allocated: Allocated,
 }
+
+pub(crate) type Allocated = BTreeMap<usize, Vec<String>>;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -143,6 +149,7 @@ impl Policy {
             namespace,
             objects: Vec::new(),
             left_out: Vec::new(),
+            allocated: Allocated::new(),
             places: HashMap::new(),
             bytes: 0,
             parts: Vec::new(),
@@ -176,6 +183,7 @@ impl Policy {
             health_checks: spec.health_checks.clone(),
             drift: spec.drift.clone(),
             left_out: gathered.left_out,
+            allocated: gathered.allocated,
         })
     }
 }
@@ -184,6 +192,7 @@ struct Gathered<'a> {
     namespace: &'a str,
     objects: Vec<Kept>,
     left_out: Vec<String>,
+    allocated: Allocated,
     places: HashMap<ObjectId, String>,
     bytes: usize,
     /// The parts of a file whose last part is still to come.
@@ -216,6 +225,7 @@ impl Gathered<'_> {
     }
 
     fn add(&mut self, manifest: Value, place: String, from_secret: bool) -> Result<(), PolicyError> {
+        let allocated = exported::allocated(&manifest);
         let object =
             Cleaned::new(manifest, self.namespace).map_err(|error| PolicyError::Manifest(place.clone(), error))?;
         if is_left_out(&object.manifest) {
@@ -229,6 +239,7 @@ impl Gathered<'_> {
         if let Some(first) = self.places.insert(object.id.clone(), place.clone()) {
             return Err(PolicyError::Twice(format!("{} {}", object.id.kind, object.id.name), first, place));
         }
+        self.allocated.extend((!allocated.is_empty()).then_some((self.objects.len(), allocated)));
         self.objects.push(Kept {
             manifest: Arc::new(object.manifest),
             sensitive: from_secret || object.id.is("", "Secret"),

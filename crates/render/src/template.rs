@@ -8,10 +8,10 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tranche_api::{DriftPolicy, Existing, Listing, ObjectId, Reason, Trouble};
+use tranche_api::{DriftPolicy, Existing, Listing, ObjectId, Reason, RulesVersion, Trouble};
 
 use crate::{
-    ManifestError, Object, Target,
+    ManifestError, Object, Target, exported,
     object::identify,
     overrides::{Compiled, Filled, Rule, changed_paths},
     policy::{Kept, Policy},
@@ -26,6 +26,9 @@ pub struct Template {
     namespace: String,
     existing: Option<Existing>,
     drift: DriftPolicy,
+    rules: RulesVersion,
+    /// The paths of what a cluster has allocated to it.
+    allocated: Vec<String>,
     has_placeholders: bool,
     /// The overrides that may select it, as indexes, in the order in which they apply.
     pub candidates: Vec<usize>,
@@ -75,8 +78,8 @@ pub struct Layer {
 impl Template {
     pub fn new(
         policy: &Policy,
-        kept: &Kept,
-        overrides: &[Compiled],
+        (kept, allocated): (&Kept, Vec<String>),
+        (overrides, rules): (&[Compiled], RulesVersion),
         variables: &mut BTreeSet<String>,
     ) -> Result<Self, ManifestError> {
         let (id, _) = identify(&kept.manifest, &policy.target_namespace, false)?;
@@ -87,6 +90,8 @@ impl Template {
             namespace: policy.target_namespace.clone(),
             existing: (!kept.absent).then_some(policy.existing),
             drift: policy.drift.clone(),
+            rules,
+            allocated,
             has_placeholders: substitute::scan(&kept.manifest, variables),
             candidates: (0..overrides.len()).filter(|_| !kept.absent).collect(),
             variants: Mutex::default(),
@@ -151,8 +156,10 @@ impl Template {
             let mut notes = Vec::new();
             let mut edits =
                 overrides.rules[at].iter().map(|(_, rule, filled)| filled.get_or_init(|| rule.fill(overrides.target)));
-            (edits.try_for_each(|filled| filled.apply(&mut manifest, self.kept.sensitive, &mut held, &mut notes)))
-                .map_err(|message| fault(&id, message).by_override(&overrides.all[at].name))?;
+            (edits.try_for_each(|filled| {
+                filled.apply(&mut manifest, (self.kept.sensitive, self.rules), &mut held, &mut notes)
+            }))
+            .map_err(|message| fault(&id, message).by_override(&overrides.all[at].name))?;
             watch(Some(at), &manifest, notes);
             Ok(())
         };
@@ -173,7 +180,7 @@ impl Template {
                 spoiler = Some(overrides.all[at].name.clone());
             }
             for filled in overrides.rules[at].iter().filter_map(|(_, _, filled)| filled.get()) {
-                filled.apply(&mut manifest, true, &mut None, &mut Vec::new()).ok()?;
+                filled.apply(&mut manifest, (true, self.rules), &mut None, &mut Vec::new()).ok()?;
             }
         }
         spoiler
@@ -198,8 +205,17 @@ impl Template {
         Ok((manifest, id, held))
     }
 
-    fn finish(&self, manifest: Value) -> Result<Object, ManifestError> {
-        let object = Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)?;
+    fn finish(&self, mut manifest: Value) -> Result<Object, ManifestError> {
+        // What a variable or an override has changed was chosen.
+        for path in &self.allocated {
+            if manifest.pointer(path) == self.kept.manifest.pointer(path) {
+                exported::remove(&mut manifest, path);
+            }
+        }
+        let mut object = Object::new(manifest, &self.namespace, self.kept.sensitive, self.existing)?;
+        if self.rules.is_first() {
+            object.hook_orders = [None; 2];
+        }
         let as_applied = |path: String| match path.strip_prefix("/stringData").filter(|_| object.id.is("", "Secret")) {
             Some(key) => format!("/data{key}"),
             None => path,

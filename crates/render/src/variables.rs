@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_api::{FleetCluster, Site, digest};
+use tranche_api::{FleetCluster, Labels, Site, digest};
 
 /// A cluster's secret variables.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -19,6 +19,17 @@ impl SecretVariables {
         let all = cluster.spec.variables_from.iter().filter_map(|source| secret(&source.secret_ref.name)).flatten();
         let used = all.filter(|(key, _)| used.contains(*key) && !cluster.spec.variables.contains_key(*key));
         Self(used.map(|(key, value)| (key.clone(), value.clone())).collect())
+    }
+
+    /// A digest of each value.
+    pub fn keys(&self) -> Labels {
+        self.0.iter().map(|(key, value)| (key.clone(), digest(value))).collect()
+    }
+
+    /// These, with `earlier`'s values for those of `keys` that it has.
+    pub fn with_values_of(&self, earlier: &Self, keys: &[String]) -> Self {
+        let earlier = earlier.0.clone().into_iter().filter(|(key, _)| keys.contains(key));
+        Self(self.0.clone().into_iter().chain(earlier).collect())
     }
 
     /// What a pin calls them; `None` if there are none.

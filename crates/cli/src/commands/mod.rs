@@ -17,6 +17,7 @@ pub mod plan;
 pub mod render;
 pub mod request;
 pub mod restore;
+pub mod rollback;
 pub mod sandbox;
 pub mod status;
 pub mod ui;

@@ -53,7 +53,7 @@ pub fn print_for(connection: &Connection, mut resources: Vec<Value>, format: Opt
 fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Cleaned>, BadInput> {
     let (mut objects, mut places) = (Vec::new(), HashMap::new());
     for Found { place, value } in found {
-        let object = Cleaned::new(value, namespace).map_err(|error| BadInput(format!("{place}: {error}")))?;
+        let object = Cleaned::portable(value, namespace).map_err(|error| BadInput(format!("{place}: {error}")))?;
         if is_left_out(&object.manifest) {
             remark(format_args!("warning: {place}: the Helm hook {} {} is left out", object.id.kind, object.id.name));
             continue;

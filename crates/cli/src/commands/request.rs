@@ -1,11 +1,11 @@
-//! `tranche retry` and `tranche rollback`. Each sets the request annotation, and waits for the operator's answer.
+//! `tranche retry`, and what it shares with `rollback`: setting the request annotation, and waiting for the answer.
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use kube::{
-    Api,
+    Api, Client, ResourceExt,
     api::{Patch, PatchParams},
     runtime::wait::await_condition,
 };
@@ -28,33 +28,30 @@ pub struct Retry {
     name: String,
 }
 
-#[derive(clap::Args)]
-pub struct Rollback {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
-    /// The revision that every cluster goes to; `tranche history` lists them
-    #[arg(long, value_name = "N")]
-    to: Option<u64>,
-}
-
 pub async fn retry(Retry { name }: Retry, connection: &Connection) -> Result<ExitCode> {
-    ask(connection, &name, RequestAction::Retry, None).await
-}
-
-pub async fn rollback(Rollback { name, to }: Rollback, connection: &Connection) -> Result<ExitCode> {
-    ask(connection, &name, RequestAction::Rollback, to).await
-}
-
-async fn ask(connection: &Connection, name: &str, action: RequestAction, to: Option<u64>) -> Result<ExitCode> {
     let hub = connection.client().await?;
-    let revision = fetch::rollout(&hub, name).await?.status.and_then(|status| status.revision);
+    let request = about(&fetch::rollout(&hub, &name).await?, RequestAction::Retry)?;
+    say(format_args!("{} {}", send(&hub, &name, &request).await?, how_to_follow(&hub, &name)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn how_to_follow(hub: &Client, name: &str) -> String {
+    format!("To follow it: tranche status {name} -n {} --watch", hub.default_namespace())
+}
+
+/// A request about the revision that the rollout is at.
+pub fn about(rollout: &ClusterGroupRollout, action: RequestAction) -> Result<Request> {
+    let (name, revision) = (rollout.name_any(), rollout.status.as_ref().and_then(|status| status.revision));
     let revision =
         revision.with_context(|| format!("the rollout {name} has no revision yet. See: tranche status {name}"))?;
-    let (id, namespace) = (Timestamp::now().to_string(), hub.default_namespace().to_owned());
-    let request = serde_json::to_string(&Request { id: id.clone(), action, revision, to })?;
+    Ok(Request { id: Timestamp::now().to_string(), action, revision, to: None, force: false })
+}
+
+/// Returns the operator's answer if it accepts, and fails with it if not.
+pub async fn send(hub: &Client, name: &str, request: &Request) -> Result<String> {
+    let (id, request) = (request.id.clone(), serde_json::to_string(request)?);
     let patch = json!({"metadata": {"annotations": {marks::REQUEST: request}}});
-    let rollouts = Api::<ClusterGroupRollout>::default_namespaced(hub);
+    let rollouts = Api::<ClusterGroupRollout>::default_namespaced(hub.clone());
     call("annotate the rollout", rollouts.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await?;
 
     let is_answered = |found: Option<&ClusterGroupRollout>| {
@@ -66,12 +63,10 @@ async fn ask(connection: &Connection, name: &str, action: RequestAction, to: Opt
             "the operator has not answered yet. Is it running? The request stands, and it will act on it when it can"
         );
     };
-    match answered.and_then(|rollout| rollout.status?.last_request_result) {
-        Some(result) if result.accepted => {
-            say(format_args!("{} To follow it: tranche status {name} -n {namespace} --watch", result.message))?
-        }
+    let answered = answered.with_context(|| format!("the rollout {name} has been deleted"))?;
+    match answered.status.and_then(|status| status.last_request_result) {
+        Some(result) if result.accepted => Ok(result.message),
         Some(result) => bail!("{}", result.message.trim_start_matches("Refused: ")),
-        None => bail!("the rollout {name} has been deleted"),
+        None => bail!("the rollout has gone on to another revision meanwhile. See: tranche status {name}"),
     }
-    Ok(ExitCode::SUCCESS)
 }

@@ -5,11 +5,12 @@
 
 mod withheld;
 
-use kube::core::Status;
-use tranche_api::{ObjectId, Reason, Trouble};
+use kube::core::{Status, response::StatusCause};
+use tranche_api::{Hindrance, ObjectId, Reason, Trouble};
 
 use self::withheld::MALFORMED;
 pub(crate) use self::withheld::Withheld;
+use crate::leftovers::Fault;
 
 /// The hub's resources that hold a Secret's values, or can: a policy or an override may have them inline.
 const SECRET_RESOURCES: [&str; 4] = ["secrets", "manifestworks", "fleetpolicies", "fleetoverrides"];
@@ -64,6 +65,8 @@ pub(crate) struct Refusal {
     pub other_uid: bool,
     /// It is the kind that is not found, and not an object.
     pub kind_not_served: bool,
+    /// What is invalid in the object. Empty if any of it is a change that the object may not undergo.
+    pub faults: Vec<Fault>,
     pub trouble: Trouble,
 }
 
@@ -84,14 +87,46 @@ impl Refusal {
             already_exists: status.is_already_exists(),
             other_uid: causes.clone().any(|cause| cause.field == "metadata.uid"),
             kind_not_served: status.code == 404 && details.is_none_or(|details| details.kind.is_empty()),
+            faults: faults(&status),
             trouble: Trouble {
                 lasting,
+                hindrance: hindrance(&status),
                 immutable,
                 blameless: matches!(status.code, 401 | 429),
                 ..Trouble::passing(reason, message)
             },
         }
     }
+}
+
+fn says_any(said: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| said.contains(phrase))
+}
+
+fn faults(status: &Status) -> Vec<Fault> {
+    let causes = status.details.iter().flat_map(|details| &details.causes).filter(|_| status.code == 422);
+    let fault = |cause: &StatusCause| {
+        let is_duplicate = cause.reason == "FieldValueDuplicate";
+        let is_clash = says_any(&cause.message, &["may not be specified when", "more than one", "both"]);
+        let is_fixed = cause.field.is_empty()
+            || says_any(&cause.message, &["immutable", "may not change", "cannot change", "updates "]);
+        let is_clash = is_clash || is_duplicate || cause.reason == "FieldValueForbidden";
+        (!is_fixed).then(|| Fault { field: cause.field.clone(), is_clash, is_duplicate })
+    };
+    causes.map(fault).collect::<Option<_>>().unwrap_or_default()
+}
+
+fn hindrance(status: &Status) -> Option<Hindrance> {
+    let says = |phrases: &[&str]| says_any(&status.message, phrases);
+    Some(match () {
+        () if says(&["failed calling webhook"]) => Hindrance::Admission,
+        () if status.message.starts_with("namespaces \"") => return None,
+        () if says(&["not found", "does not exist", "no PriorityClass with name"]) => Hindrance::Lack,
+        () if says(&["admission webhook", "AdmissionPolicy '", "violates PodSecurity"]) => Hindrance::Admission,
+        () if says(&["exceeded quota", "failed quota", "status unknown for quota", " usage per "]) => Hindrance::Limit,
+        () if says(&["already allocated"]) => Hindrance::Taken,
+        () => return None,
+    })
 }
 
 fn is_malformed(said: &str) -> bool {
@@ -105,8 +140,10 @@ fn classify(status: &Status) -> (Reason, bool) {
         // A token expires, or is rotated, whatever the change is.
         401 => (Reason::Forbidden, false),
         403 if said.contains(" is forbidden: User \"") && !said.contains("admission") => (Reason::Forbidden, true),
-        // A new Namespace gets its account a moment later.
-        403 if said.contains("error looking up service account") => (Reason::Rejected, false),
+        // A new Namespace gets its account a moment later, and a new quota its count.
+        403 if says_any(said, &["error looking up service account", "status unknown for quota"]) => {
+            (Reason::Rejected, false)
+        }
         408 | 429 | 502..=504 => (Reason::Unreachable, false),
         500.. => (Reason::Rejected, is_malformed(said)),
         _ => (Reason::Rejected, true),

@@ -18,9 +18,19 @@ fn stamp(serial: u64) -> String {
 
 /// The `feedbackRules` for tranche's marks and these fields.
 pub(super) fn rules(fields: Vec<String>, serial: u64) -> Value {
-    let annotations = [marks::OWNER, marks::CLUSTER, marks::CREATED, marks::DIGEST, marks::REVISION, marks::PRUNE];
+    let annotations =
+        [marks::OWNER, marks::CLUSTER, marks::CREATED, marks::DIGEST, marks::REVISION, marks::PRUNE].into_iter();
+    let annotations =
+        annotations.chain([marks::INHERITED, marks::HELM_POLICY, marks::ARGO_CD_OPTIONS, marks::FLUX_PRUNE]);
     let annotations = annotations.map(|key| format!("annotations/{}", pointer::escape(key)));
-    let metadata = ["uid".into(), "deletionTimestamp".into(), format!("labels/{BORN}")].into_iter().chain(annotations);
+    let metadata = [
+        "uid".into(),
+        "deletionTimestamp".into(),
+        format!("labels/{BORN}"),
+        format!("labels/{}", pointer::escape(marks::FLUX_PRUNE)),
+    ]
+    .into_iter()
+    .chain(annotations);
     let paths = metadata.map(|field| format!("/metadata/{field}")).chain(fields);
     let paths = paths.map(|name| json!({"path": json_path(&name), "name": name}));
     let paths: Vec<_> = paths.chain([json!({"name": stamp(serial), "path": ".kind"})]).collect();

@@ -149,7 +149,7 @@ impl Record {
     fn resource(&self, plural: &str, namespaced: bool) -> Resource {
         let Self { group, version, kind, .. } = self.clone();
         // An agent does not say, and a wrong guess costs only a short wait.
-        Resource { group, version, kind, plural: plural.into(), namespaced, has_status: true }
+        Resource { group, version, kind, plural: plural.into(), namespaced, has_status: true, has_scale: false }
     }
 }
 

@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 use tranche_api::{LiveObject, ObjectId, Treatment, digest, marks};
 
 use super::{BORN, RECORD, Record, Stage, Work, feedback, named};
-use crate::{CallError, Desired, Resource, writes::marked};
+use crate::{
+    CallError, Desired, Resource,
+    writes::{Origin, marked},
+};
 
 /// The hub takes only a field manager that begins with `work-agent`.
 const MANAGER: &str = "work-agent-tranche";
@@ -122,7 +125,7 @@ impl Sender<'_> {
         let (digest, revision, sensitive) = (desired.digest.into(), desired.writer.revision, desired.sensitive);
         let born = seen.map(|seen| if created { seen.uid.clone() } else { String::new() });
         let record = Record { digest, revision, sensitive, patch, manager, born, ..self.record(stage, resource, id) };
-        let mut manifest = marked(id, desired, None, created);
+        let mut manifest = marked(id, desired, None, if created { Origin::of(desired, seen) } else { Origin::Foreign });
         // Someone may have made it since the agent looked, such as a new Namespace's account.
         let if_created = (stage == Stage::Creating).then(|| format!(".metadata.labels.{BORN}"));
         if let Some(labels) = manifest.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Registry, Result};
-use tranche_api::{DriftOutcome, RolloutStatus};
+use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, RolloutStatus};
 use tranche_plan::rollout::{Failing, Troubles};
 
 use crate::store::Key;
@@ -61,6 +61,8 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
     let phase =
         gauge("tranche_rollout_phase", "1 for the rollout's present phase and reason.", &[&["phase", "reason"]])?;
     let progress = gauge("tranche_rollout_last_progress_timestamp_seconds", "When the run last got further.", &[])?;
+    let incomplete =
+        gauge("tranche_rollout_rollback_incomplete", "While a rollback holds: 1 if a cluster could not go back.", &[])?;
     let states = gauge("tranche_rollout_clusters", "The rollout's clusters in each state.", &[&["state"]])?;
     let readiness =
         gauge("tranche_rollout_clusters_readiness", "The rollout's clusters of each readiness.", &[&["readiness"]])?;
@@ -94,6 +96,9 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
         };
         if let Some((current, ready)) = status.phase.zip(status.ready()) {
             series(&phase, &[&current.to_string(), &ready.reason])?.set(1);
+        }
+        if let Some(complete) = Condition::find(&status.conditions, ConditionType::RollbackComplete) {
+            series(&incomplete, &[])?.set((complete.status == ConditionStatus::False).into());
         }
         if let Some(time) = troubles.last_progress {
             series(&progress, &[])?.set(time.as_second());

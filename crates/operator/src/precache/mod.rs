@@ -69,14 +69,15 @@ impl PreCaching {
                 None => {}
             }
             let Some(cluster) = hub.clusters.peek(&key.sibling(&name)) else { continue };
-            let (digest, (sender, news)) = (vault.digests.get(&name), mpsc::unbounded_channel());
+            let (cluster, secrets) = vault.rendering(cluster, revision.map(|revision| &revision.head));
+            let (sender, news) = mpsc::unbounded_channel();
             let runner = Runner {
                 hub: hub.clone(),
                 key: key.clone(),
                 rollout: rollout.clone(),
                 revision: revision.cloned(),
                 cluster,
-                secrets: digest.cloned().zip(vault.values(digest.map(String::as_str)).cloned()),
+                secrets,
                 namespaces: self.namespaces.clone(),
                 news: sender,
                 waker: waker.clone(),

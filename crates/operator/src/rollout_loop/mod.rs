@@ -7,10 +7,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until, timeout};
-use tranche_api::{ClusterGroupRollout, Mode, RolloutStatus, ServiceAccountRef, State, names};
+use tranche_api::{ClusterGroupRollout, Mode, RevisionHead, RolloutStatus, ServiceAccountRef, State, names};
 use tranche_delivery::Backoff;
 use tranche_plan::rollout::{self, Plan, Settling};
-use tranche_render::Holdings;
+use tranche_render::{Content, Holdings};
 
 use self::reading::Reading;
 use crate::{
@@ -36,6 +36,7 @@ struct RolloutLoop {
     waker: Waker,
     newest: Option<Arc<Revision>>,
     stable: Option<Arc<Revision>>,
+    forced: Option<Arc<Revision>>,
     began: Timestamp,
     gates: Gates,
     holdings: Holdings,
@@ -64,6 +65,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         waker: Waker::default(),
         newest: None,
         stable: None,
+        forced: None,
         began: Timestamp::now(),
         gates: Gates::default(),
         holdings: Holdings::default(),
@@ -164,14 +166,24 @@ impl RolloutLoop {
         }
     }
 
+    /// The policies and overrides of a new revision.
+    fn content_for(&self, head: &RevisionHead, reading: &Reading) -> Option<Arc<Content>> {
+        match &head.hold {
+            Some(hold) => self.revisions().find(|it| it.head.number == hold.content_of).map(|it| it.content.clone()),
+            None => reading.inputs.resolved.as_ref().ok().map(|inputs| inputs.content.clone()),
+        }
+    }
+
     async fn carry_out(
         &mut self,
         rollout: &Arc<ClusterGroupRollout>,
         plan: Plan,
         reading: Reading,
     ) -> Result<Option<Instant>, HubError> {
-        if let Some((head, inputs)) = plan.new_revision.zip(reading.inputs.resolved.as_ref().ok()) {
-            let revision = Arc::new(Revision { head, content: inputs.content.clone() });
+        if let Some(head) = plan.new_revision
+            && let Some(content) = self.content_for(&head, &reading)
+        {
+            let revision = Arc::new(Revision { head, content });
             self.hub.save_revision(&self.key, &revision).await?;
             self.newest = Some(revision);
             events::publish(&self.hub, &**rollout, plan.events);
@@ -266,8 +278,8 @@ impl RolloutLoop {
 /// The part of a status whose change is told at once.
 fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let reason = status.ready().map(|ready| ready.reason.clone());
-    let in_sync = status.conditions.last().map(|condition| condition.status);
-    (status.observed_generation, status.revision, status.phase, reason, in_sync, status.inputs.clone())
+    let conditions: Vec<_> = status.conditions.iter().map(|condition| (condition.type_, condition.status)).collect();
+    (status.observed_generation, status.revision, status.phase, reason, conditions, status.inputs.clone())
 }
 
 impl Drop for RolloutLoop {

@@ -31,6 +31,7 @@ impl RolloutLoop {
         let stored = hub.stored_revisions(key, waker);
         self.newest = self.load(stored.last().copied()).await?;
         self.stable = self.load(self.status.stable_revision).await?;
+        self.forced = self.load(self.status.run.as_ref().and_then(|run| run.forced)).await?;
         self.gates.collect();
         self.pre_caching.collect(self.status.run.as_ref().map_or(0, |run| run.retries));
         self.preflight.collect(self.newest.as_ref().map_or(0, |newest| newest.head.number));
@@ -57,16 +58,21 @@ impl RolloutLoop {
         let mut approvals = hub.approvals.with_prefix(&key.sibling(""), waker);
         approvals.retain(|approval| approval.spec.rollout == key.name);
 
-        let contents = inputs
-            .resolved
-            .iter()
-            .map(|it| &it.content)
-            .chain(self.newest.iter().chain(&self.stable).map(|it| &it.content));
+        let contents = inputs.resolved.iter().map(|it| &it.content).chain(self.revisions().map(|it| &it.content));
         let used = contents.flat_map(|content| content.variables()).cloned().collect();
         let with_secrets = clusters.iter().map(|it| &**it).filter(|it| !it.spec.variables_from.is_empty());
         let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
         self.vault.refresh((hub, key, waker), &selected, &targets, &used).await?;
-        Ok(Reading { inputs, approvals, targets, unverified, clusters, stored, peers: self.peers(rollout).await? })
+        let peers = self.peers(rollout).await?;
+        let reading = Reading { inputs, approvals, targets, unverified, clusters, stored, peers };
+        let masks = self.with_facts(rollout, &reading, |facts| self.vault.masks(facts));
+        self.vault.mask(masks);
+        Ok(reading)
+    }
+
+    /// The stored revisions that are at hand.
+    pub(super) fn revisions(&self) -> impl Iterator<Item = &Arc<Revision>> {
+        [&self.newest, &self.stable, &self.forced].into_iter().flatten()
     }
 
     async fn peers(&self, rollout: &ClusterGroupRollout) -> Result<Vec<Peer>, HubError> {
@@ -118,6 +124,7 @@ impl RolloutLoop {
         let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.rendered_as)));
         let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
         let stable = self.stable.as_ref().map(|stable| (stable, renderer(&stable.content)));
+        let forced = self.forced.as_ref().map(|forced| (forced, renderer(&forced.content)));
         let (prometheus, now) = (self.hub.prometheus.keys().cloned().collect(), Timestamp::now());
         let facts = Facts {
             now,
@@ -125,6 +132,9 @@ impl RolloutLoop {
             status: &self.status,
             clusters: &reading.clusters,
             secret_variables: &self.vault.digests,
+            secret_keys: &|digest| self.vault.keys(digest),
+            masked: &self.vault.masked,
+            forced: forced.as_ref().map(|(forced, render)| rollout::Revision { head: &forced.head, render }),
             approvals: &reading.approvals,
             preflight: &self.preflight.verdicts,
             pulls: &self.pre_caching.log,

@@ -45,7 +45,7 @@ pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: 
         let message = format!("{entry}. It belongs to the rollout {}. {}{why}.", orders.rollout, entry.outcome);
         on_member.extend((!orders.cluster.spec.suspend).then(|| events::event(object, event(message))));
     }
-    hub.rollouts.peek(&orders.rollout).inspect(|rollout| events::send(hub, &**rollout, on_hub));
+    tell(hub, orders, on_hub);
     let Some(session) = view.map(|view| view.session.clone()) else { return };
     let send = async move {
         for event in on_member {
@@ -56,6 +56,13 @@ pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: 
         }
     };
     hub.events.spawn(send.in_current_span());
+}
+
+/// Puts Events on the rollout.
+pub fn tell(hub: &Arc<Hub>, orders: &Orders, news: Vec<Event>) {
+    if !news.is_empty() {
+        hub.rollouts.peek(&orders.rollout).inspect(|rollout| events::send(hub, &**rollout, news));
+    }
 }
 
 fn log(orders: &Orders, reason: &str, entry: &DriftEntry) {

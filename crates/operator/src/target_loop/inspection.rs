@@ -37,7 +37,8 @@ impl Version<'_> {
             let retained = (!retain.is_empty()).then(|| tranche_health::retain(manifest, whole, retain, true));
             let wanted = retained.as_ref().unwrap_or(manifest);
             if inform {
-                live.differs = tranche_health::difference(wanted, whole, *sensitive);
+                let differs = if rules.is_first() { tranche_health::difference } else { tranche_health::noncompliance };
+                live.differs = differs(wanted, whole, *sensitive);
             } else if mode != DriftMode::Ignore {
                 live.drift = tranche_health::drift(wanted, whole, live.created || live.owner.is_none());
             }
@@ -49,6 +50,10 @@ impl Version<'_> {
             } else if let Some(verdict) = tranche_health::judge_by(rules, &object.id.group, &object.id.kind, whole) {
                 // Whether a controller is expected to speak is known only to the first verdict.
                 live.verdict = Verdict { silent: verdict.silent && live.verdict.silent, ..verdict };
+            } else if !rules.is_first() {
+                let idle = tranche_health::idle(&object.id, manifest, whole);
+                let own = idle.or_else(|| tranche_health::unbound_claim(&object.id, whole, &live.verdict));
+                own.into_iter().for_each(|verdict| live.verdict = verdict);
             }
             live.verdict.update = update;
         };

@@ -8,6 +8,7 @@ mod pinned;
 mod relayed;
 mod report;
 mod saving;
+mod stuck_pods;
 mod verdicts;
 mod view;
 mod work;

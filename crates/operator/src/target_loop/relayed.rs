@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use tranche_api::{Inventory, ObjectId, Readiness, Reason, Verdict};
+use tranche_api::{Inventory, LiveObject, ObjectId, Readiness, Reason, Verdict};
 use tranche_delivery::work::Shown;
 use tranche_plan::target::Sight;
-use tranche_render::RenderedPolicy;
+use tranche_render::{Object, RenderedPolicy};
 
 use super::{
     pinned::Renders,
@@ -21,6 +21,7 @@ pub async fn observe<'a>(
     renders: &'a Renders,
     inventory: &Inventory,
 ) -> Observed<'a> {
+    let rules = renders.pinned.revision.as_ref().map(|revision| revision.content.stored().rules()).unwrap_or_default();
     let wanted = policies.iter().flat_map(|policy| &policy.objects).map(|(_, it)| (&it.id, &it.version));
     let all: Vec<_> = wanted.chain(inventory.0.iter().map(|entry| (&entry.id, &entry.version))).collect();
     let kind_of = |id: &ObjectId, version: &String| (id.group.clone(), version.clone(), id.kind.clone());
@@ -64,6 +65,9 @@ pub async fn observe<'a>(
                 if observed.objects.get(&id).is_some_and(|wanted| live.digest.as_ref() == Some(&wanted.digest)) {
                     live.digest = agent.refused_digest(&id).or(live.digest);
                 }
+                if !rules.is_first() && observed.objects.get(&id).is_some_and(|wanted| is_idle(wanted, &live)) {
+                    live.verdict = Verdict::READY;
+                }
                 if let Some(companion) = live.verdict.companion.clone().filter(|_| !only_looks) {
                     live.verdict = held_back(&live.verdict, &companion, verdict_on(agent, &companion).await);
                 }
@@ -76,6 +80,13 @@ pub async fn observe<'a>(
         observed.sights.insert(id, sight);
     }
     observed
+}
+
+/// An agent tells nothing of an object's spec, so the manifest that it has applied stands for it.
+fn is_idle(wanted: &Object, live: &LiveObject) -> bool {
+    live.digest.as_ref() == Some(&wanted.digest)
+        && !live.terminating
+        && tranche_health::is_idle(&wanted.id, &wanted.manifest)
 }
 
 /// Asks the agent about objects that have no work. Its answers come by the watch.

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use serde_json::Value;
 use tokio::time::Instant;
 use tranche_api::{LiveObject, ObjectId, Readiness, Verdict};
 use tranche_delivery::{Listed, Session, Watch};
@@ -35,8 +36,12 @@ pub fn unsettled(readiness: Readiness, message: impl Into<String>) -> Verdict {
 }
 
 async fn accompanied(session: &Session, live: &LiveObject, id: &ObjectId) -> (Option<Arc<Watch>>, Verdict) {
-    let watch = match session.resolve_any(&id.group, COMPANION_VERSION, &id.kind).await {
-        Ok(Some(resource)) => session.watch_one(&resource, id, ("", Arc::new(|_, _| {}))).await.map(Some),
+    let is_class = id.is("storage.k8s.io", "StorageClass");
+    let inspect = move |whole: &Value, live: &mut LiveObject| {
+        live.verdict.settled &= !is_class || tranche_health::waits_for_a_consumer(whole);
+    };
+    let watch = match session.resolve_any(&id.group, if is_class { "v1" } else { COMPANION_VERSION }, &id.kind).await {
+        Ok(Some(resource)) => session.watch_one(&resource, id, ("", Arc::new(inspect))).await.map(Some),
         other => other.map(|_| None),
     };
     let theirs = match watch.clone().and_then(|watch| watch.map_or(Ok(None), |watch| watch.get(id))) {
@@ -44,7 +49,16 @@ async fn accompanied(session: &Session, live: &LiveObject, id: &ObjectId) -> (Op
         Ok(_) => None,
         Err(trouble) => Some(unsettled(Readiness::Unknown, trouble.message)),
     };
-    (watch.ok().flatten(), held_back(&live.verdict, id, theirs))
+    let verdict = if is_class { unbound(&live.verdict, theirs) } else { held_back(&live.verdict, id, theirs) };
+    (watch.ok().flatten(), verdict)
+}
+
+/// The verdict on a claim that has no volume. Its class passes if it makes none until a pod needs it.
+fn unbound(own: &Verdict, class: Option<Verdict>) -> Verdict {
+    match class.is_some_and(|class| class.passes()) {
+        true if own.settled => Verdict::READY,
+        _ => Verdict { settled: false, ..own.clone() },
+    }
 }
 
 /// An object's verdict, given that on its companion `id` if that exists.

@@ -51,9 +51,9 @@ impl<'a> Observed<'a> {
     pub fn of(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
         let mut observed = Self::default();
         for policy in policies {
-            let RenderedPolicy { name, digest, inform, drift, objects: rendered, .. } = policy;
+            let RenderedPolicy { name, digest, inform, drift, objects: rendered, install_waves, .. } = policy;
             let mut objects = Vec::new();
-            for (wave, object) in rendered {
+            for (index, (wave, object)) in rendered.iter().enumerate() {
                 let resolved = resolve(object);
                 let resource = resolved.as_ref().and_then(|it| it.as_ref().ok()?.as_ref());
                 let id = resource.map_or_else(|| object.id.clone(), |resource| resource.identify(&object.id));
@@ -63,6 +63,10 @@ impl<'a> Observed<'a> {
                     digest: object.digest.clone(),
                     treatment: object.treatment,
                     wave: *wave,
+                    install_wave: *install_waves.get(index).unwrap_or(wave),
+                    hook: object.hook(),
+                    idle: tranche_health::is_idle(&object.id, &object.manifest),
+                    fails_open: object.fails_open(),
                     replace: object.replace,
                     expires: !object.manifest["spec"]["ttlSecondsAfterFinished"].is_null(),
                     resolved: resource.is_some(),

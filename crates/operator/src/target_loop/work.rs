@@ -6,16 +6,17 @@ use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
 use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, State, Trouble};
 use tranche_delivery::Backoff;
-use tranche_plan::target::{self, Backups, Facts, Memory, Sight, Step};
+use tranche_plan::target::{self, Backups, Facts, Memory, Refusals, Sight, Step};
 use tranche_render::RenderedPolicy;
 
 use super::{
-    announce::announce,
+    announce::{announce, tell},
     orders::Orders,
     pacing::Pacing,
     pinned::{Pinned, Renders},
     relayed,
     report::Reporter,
+    stuck_pods::StuckPods,
     verdicts::Grace,
     view::{Observed, View},
 };
@@ -47,7 +48,8 @@ pub struct Worker<'a> {
 /// What is remembered within one turn.
 pub struct Turn {
     number: u64,
-    pub refusal: Option<(ObjectId, Trouble)>,
+    pub refusals: Refusals,
+    pub stuck_pods: StuckPods,
     pub pacing: Pacing,
     pub grace: Grace,
     retries: Backoff,
@@ -59,7 +61,8 @@ impl Turn {
     fn new(number: u64) -> Self {
         Self {
             number,
-            refusal: None,
+            refusals: Refusals::default(),
+            stuck_pods: StuckPods::new(),
             pacing: Pacing::new(),
             retries: Backoff::from_millis(50),
             grace: Grace::new(),
@@ -166,11 +169,13 @@ impl<'a> Worker<'a> {
                 wanted: policies.as_ref().map(|_| &*observed.wanted),
                 inventory: &inventory,
                 member: down.as_ref().map_or(Ok(&observed.sights), Err),
-                refusal: self.turn.refusal.as_ref(),
+                refusal: self.turn.refusals.last(),
+                earlier_refusals: self.turn.refusals.earlier(),
                 others: &others,
                 backups: backups.as_ref().map(|all| Backups { newest: all.last(), failure }),
-                pod_causes: &self.view.as_ref().map(View::pod_causes).unwrap_or_default(),
+                pod_causes: &self.turn.stuck_pods.beside(self.view.as_ref().map(View::pod_causes).unwrap_or_default()),
             });
+            tell(self.hub, &orders, target::misspelt_pauses(orders.cluster.name(), &status, &plan.status));
             *self.reporter.status.lock() = plan.status;
             if !plan.news.is_empty() {
                 announce(self.hub, &orders, self.view.as_ref(), &observed, plan.news);
@@ -221,6 +226,7 @@ impl<'a> Worker<'a> {
                 (Step::Rest | Step::Look(_), _) => None,
             };
 
+            let pods_due = Box::pin(self.delete_stuck_pods(&orders, &observed, plan.updating)).await;
             // Pods are watched only for a status that is written: most turns are over before that.
             let due = self.reporter.due(target);
             let is_due = due.is_some_and(|due| due <= Instant::now());
@@ -247,6 +253,7 @@ impl<'a> Worker<'a> {
             return Ok(wake::earliest([
                 retry_at,
                 grace_ends,
+                pods_due,
                 plan.wake_at.map(wake::instant),
                 due.filter(|_| !is_due),
             ]));

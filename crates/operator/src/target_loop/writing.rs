@@ -70,7 +70,7 @@ impl Worker<'_> {
         looked: &mut HashMap<ObjectId, Sight>,
     ) {
         let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
-        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision };
+        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision, rules: pin.rules };
         let tier = writes.first().map(|first| first.id().tier());
         for write in writes {
             let id = write.id();
@@ -114,7 +114,7 @@ impl Worker<'_> {
                 Ok(()) => {
                     self.reporter.status.lock().touched = true;
                     self.turn.grace.applied(id);
-                    self.turn.refusal.take_if(|(refused, _)| refused == id);
+                    self.turn.refusals.taken(&write, Timestamp::now());
                     match write {
                         Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),
                         _ => tracing::info!(object = %id, revision = pin.revision, "{verb}"),
@@ -124,11 +124,13 @@ impl Worker<'_> {
                 Err(CallError::Changed) => return,
                 Err(CallError::Trouble(refusal)) => refusal,
             };
-            let blamed = |(refused, known): &(ObjectId, Trouble)| {
+            let blamed = |(refused, known): &&(ObjectId, Trouble)| {
                 refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
             };
             let trouble = match applied.zip(pinned.revision.as_ref()).zip(self.view.as_ref()) {
-                _ if self.turn.refusal.as_ref().is_some_and(blamed) => return,
+                _ if let Some((_, known)) = self.turn.refusals.last().filter(blamed) => {
+                    Trouble { lasting: refusal.lasting, ..known.clone() }
+                }
                 Some(((object, revision), view)) => {
                     let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
                     blame::explain(
@@ -141,7 +143,7 @@ impl Worker<'_> {
                 }
                 None => refusal.about(id),
             };
-            self.turn.refusal = Some((id.clone(), trouble));
+            self.turn.refusals.refused(pin, id, trouble, Timestamp::now());
             return;
         }
     }
@@ -157,8 +159,12 @@ impl Worker<'_> {
         let Repair { id, digest, seen, .. } = repair.clone();
         // The mark says which turn has written the object, and this is no write of the present one.
         let revision = seen.as_ref().and_then(|seen| seen.revision).or(self.reporter.status.lock().revision);
-        let writer =
-            Writer { owner: &owner, cluster: orders.cluster.name(), revision: revision.unwrap_or(pin.revision) };
+        let writer = Writer {
+            owner: &owner,
+            cluster: orders.cluster.name(),
+            revision: revision.unwrap_or(pin.revision),
+            rules: pin.rules,
+        };
         let version = digest.and_then(|digest| observed.versions.get(&(id.clone(), digest)));
         let result = match (&self.view, observed.resources.get(&id), version, seen.as_deref()) {
             _ if !orders.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),

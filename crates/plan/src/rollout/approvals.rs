@@ -13,7 +13,7 @@ use super::{
     roster::{Place, Roster, is_in_run},
 };
 
-/// In place of a revision's number: the record of which one used the approval, if any did, was lost.
+/// In place of a revision's number: no revision of the rollout as it now is may use the approval.
 const UNKNOWN_REVISION: u64 = 0;
 
 /// Its status, if it has been used as it now stands. Editing it makes it a new approval.
@@ -110,16 +110,30 @@ pub fn after_restore(facts: &Facts) -> Vec<(String, ApprovalStatus)> {
     let lost = facts.approvals.iter().filter(|it| it.status.as_ref().is_none_or(|status| status.conditions.is_empty()));
     lost.map(|approval| {
         let serves = digest == Some(&approval.spec.digest) && entered.contains(&approval.spec.stage);
-        let revision = if serves { number } else { UNKNOWN_REVISION };
-        let status = approval_status(approval, ("Used", &used_by(revision)), facts.now);
-        (approval.metadata.name.clone().unwrap_or_default(), ApprovalStatus { revision: Some(revision), ..status })
+        used_up(facts, approval, if serves { number } else { UNKNOWN_REVISION })
     })
     .collect()
 }
 
+/// Spends the approvals that a deleted rollout of this name has used. Its revisions' numbers are about to be used again.
+pub fn of_a_predecessor(facts: &Facts) -> Vec<(String, ApprovalStatus)> {
+    let is_numbered =
+        |approval: &RolloutApproval| used(approval).is_some_and(|it| it.revision > Some(UNKNOWN_REVISION));
+    let spent = facts.approvals.iter().filter(|approval| is_numbered(approval) && facts.last_number() == 0);
+    spent.map(|approval| used_up(facts, approval, UNKNOWN_REVISION)).collect()
+}
+
+fn used_up(facts: &Facts, approval: &RolloutApproval, revision: u64) -> (String, ApprovalStatus) {
+    let status = approval_status(approval, ("Used", &used_by(revision)), facts.now);
+    (approval.metadata.name.clone().unwrap_or_default(), ApprovalStatus { revision: Some(revision), ..status })
+}
+
 fn used_by(revision: u64) -> String {
     match revision {
-        UNKNOWN_REVISION => "It may have been used before the hub was restored. Approve again if need be.".into(),
+        UNKNOWN_REVISION => {
+            "It may have been used before the hub was restored, or the rollout made again. Approve again if need be."
+                .into()
+        }
         _ => format!("Revision {revision} has used it."),
     }
 }

@@ -9,7 +9,8 @@ use super::{
     Facts, Plan, approvals, events,
     pins::Pins,
     queues::{self, Queue},
-    roster::{Place, Roster, Row, is_in_run},
+    removals,
+    roster::{Place, Roster, Row, is_in_run, is_paused},
     rules::Rules,
     soak::Soak,
     standing::Wait,
@@ -54,8 +55,9 @@ impl Schedule {
 
         let mut queues = if facts.is_rolled_back() { BTreeMap::new() } else { queues::of(facts, roster, rules) };
         // A batch is short if the operator stopped between its pins, an older revision still held its places, or a
-        // cluster turned out to be offline.
-        let taken = members.iter().filter(|it| !(it.spec.pin.skipped && it.state() == State::Skipped)).count();
+        // cluster turned out to be offline or paused.
+        let taken =
+            members.iter().filter(|it| !(is_paused(it) || it.spec.pin.skipped && it.state() == State::Skipped)).count();
         let short = last.zip(queues.keys().next()).filter(|(pin, queue)| {
             let is_same =
                 pin.canary != queue.regular && queue.fresh && (pin.canary || pin.stage == rules.pace(queue.stage).name);
@@ -160,18 +162,20 @@ impl Schedule {
         }
         let due = self.upcoming.iter().take_while(|batch| batch.queue == queue && batch.fit == Fit::Now);
         for batch in due.take(if slides { usize::MAX } else { 1 }) {
-            let mut started = 0;
+            let (mut started, mut losing) = (0, Vec::new());
             for &index in &batch.rows {
                 let row = &mut roster.rows[index];
                 if !row.awaits_images() && places.take(row.cluster.name(), rules.pace(queue.stage).max_concurrency) {
                     (row.place, row.started_at, started) = (Place::Starting, Some(facts.now), started + 1);
                     pins.set(row.cluster.name(), self.pin(facts, roster.revision, row, batch, rules));
+                    losing.extend(removals::loses_by_deselection(facts, row).then(|| row.cluster.name()));
                 }
             }
             if started > 0 && batch.number > self.latest {
                 let rows: Vec<_> = batch.rows.iter().map(|&index| &roster.rows[index]).collect();
                 plan.events.push(events::batch(roster.revision, batch.number, self.total(), &rows));
             }
+            plan.events.extend((!losing.is_empty()).then(|| events::removing(&losing)));
             if started < batch.rows.len() {
                 return;
             }

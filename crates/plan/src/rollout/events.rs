@@ -1,6 +1,8 @@
 //! Events: one for each revision, batch and stop, and none for each cluster.
 
-use tranche_api::{Action, ConditionStatus, Phase, RevisionHead, RolloutApproval, RolloutStatus, some_names};
+use tranche_api::{
+    Action, Condition, ConditionStatus, ConditionType, Phase, RevisionHead, RolloutApproval, RolloutStatus, some_names,
+};
 
 use super::{Event, approvals, roster::Row};
 
@@ -18,8 +20,18 @@ pub fn batch(revision: u64, number: u32, total: u32, rows: &[&Row]) -> Event {
     normal("BatchStarted", format!("Revision {revision}, batch {number} of {total}: {names}."))
 }
 
-/// The Event for a change of phase or reason, if it is news.
-pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event> {
+/// The Events for what is news in a status.
+pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Vec<Event> {
+    let incomplete = |status: &RolloutStatus| {
+        let condition = Condition::find(&status.conditions, ConditionType::RollbackComplete);
+        condition.filter(|it| it.status == ConditionStatus::False).map(|it| it.message.clone())
+    };
+    let incomplete = incomplete(after).filter(|_| incomplete(before).is_none());
+    let incomplete = incomplete.map(|message| Event { warning: true, ..normal("RollbackIncomplete", message) });
+    of_phase(before, after).into_iter().chain(incomplete).collect()
+}
+
+fn of_phase(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event> {
     let ready = after.ready()?;
     let same_run = before.revision == after.revision;
     if same_run && before.phase == after.phase && before.ready().is_some_and(|old| old.reason == ready.reason) {
@@ -50,6 +62,11 @@ pub fn approved(approval: &RolloutApproval, clusters: &[String]) -> Event {
 pub fn skipped(names: &[&str]) -> Event {
     let message = format!("Offline, and skipped until their return: {}.", some_names(names));
     Event { warning: true, ..normal("ClustersSkipped", message) }
+}
+
+pub fn removing(names: &[&str]) -> Event {
+    let message = format!("No longer selected, so objects are being removed from {}.", some_names(names));
+    Event { warning: true, ..normal("Removing", message) }
 }
 
 pub fn not_released(names: &[&str]) -> Event {

@@ -7,11 +7,11 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, Holding, Part, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run,
-    Site, Strategy,
+    ClusterGroupRollout, FleetCluster, Holding, Labels, Part, RevisionHead, RolloutApproval, RolloutStatus,
+    RolloutTarget, Run, Site, Strategy,
 };
 
-use super::{GateLog, Peer, Problem, PullLog, Verdict};
+use super::{GateLog, Masked, Peer, Problem, PullLog, Verdict};
 
 /// Says what some content gives a cluster.
 pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
@@ -29,6 +29,10 @@ pub struct Facts<'a> {
     pub clusters: &'a [Arc<FleetCluster>],
     /// The digest of the secret variables that it uses, for each cluster that has any.
     pub secret_variables: &'a HashMap<String, String>,
+    /// Given the digest of some secret variables, a digest of each one's value.
+    pub secret_keys: &'a dyn Fn(&str) -> Option<Labels>,
+    /// What [`masked`](super::masked) says.
+    pub masked: &'a HashMap<String, Masked>,
     /// The approvals that name it.
     pub approvals: &'a [Arc<RolloutApproval>],
     /// What each cluster that has been tried said.
@@ -55,6 +59,8 @@ pub struct Facts<'a> {
     pub newest: Option<Revision<'a>>,
     /// The status's stable revision, if it can be read.
     pub stable: Option<Revision<'a>>,
+    /// The revision that the status's run has been forced to, if it can be read.
+    pub forced: Option<Revision<'a>>,
     /// The numbers of all its stored revisions.
     pub stored: &'a BTreeSet<u64>,
     /// What the last plan said was settling.
@@ -99,6 +105,7 @@ pub struct Settling {
 #[derive(Default)]
 pub struct Unknowns {
     secret_variables: HashMap<String, String>,
+    masked: HashMap<String, Masked>,
     preflight: HashMap<String, Verdict>,
     pulls: PullLog,
     gates: GateLog,
@@ -116,13 +123,15 @@ impl Unknowns {
         clusters: &'a [Arc<FleetCluster>],
         targets: &'a [Arc<RolloutTarget>],
     ) -> Facts<'a> {
-        let Self { secret_variables, preflight, pulls, gates, unverified, stored, settling } = self;
+        let Self { secret_variables, masked, preflight, pulls, gates, unverified, stored, settling } = self;
         Facts {
             now,
             rollout,
             status,
             clusters,
             secret_variables,
+            secret_keys: &|_| None,
+            masked,
             approvals: &[],
             preflight,
             pulls,
@@ -136,6 +145,7 @@ impl Unknowns {
             inputs: Err(Problem::invalid("the policies have not been read")),
             newest: None,
             stable: None,
+            forced: None,
             stored,
             settling,
         }
@@ -143,9 +153,21 @@ impl Unknowns {
 }
 
 impl Facts<'_> {
-    /// What a cluster is rendered for now.
+    /// What the current revision renders a cluster for.
     pub(super) fn site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
+        let upholds = !self.masked.is_empty() && self.current().is_some_and(|current| current.head.hold.is_some());
+        if upholds { self.masked_site(cluster) } else { self.own_site(cluster) }
+    }
+
+    /// A cluster as it is.
+    pub(super) fn own_site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
         cluster.site(self.secret_variables.get(cluster.name()).map(String::as_str))
+    }
+
+    /// The same, without what a rollback withholds from it.
+    pub(super) fn masked_site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
+        let masked = self.masked.get(cluster.name());
+        masked.map_or_else(|| self.own_site(cluster), |it| it.cluster.site(it.secret_variables.as_deref()))
     }
 
     pub(super) fn name(&self) -> &str {

@@ -2,16 +2,17 @@
 
 use tranche_api::{HistoryEntry, Phase, RolloutStatus, seconds};
 
-use super::Facts;
+use super::{Facts, standing::Standing};
 
 const MOST_ENTRIES: u32 = 20;
 
 /// The history for `status`. While its phase is about the inputs, the run's own entry stays as it was.
-pub fn of(facts: &Facts, status: &RolloutStatus, about_inputs: bool) -> Vec<HistoryEntry> {
+pub fn of(facts: &Facts, status: &RolloutStatus, standing: &Standing) -> Vec<HistoryEntry> {
     let mut history = facts.status.history.clone();
-    let (Some(current), Some(phase)) = (facts.current(), status.phase) else { return history };
+    let Some(current) = facts.current() else { return history };
+    let phase = if standing.has_succeeded() { Phase::Succeeded } else { standing.phase() };
     let known = history.first().is_some_and(|entry| entry.revision == current.head.number);
-    if known && about_inputs {
+    if known && standing.is_about_inputs() {
         return history;
     }
     history.retain(|entry| entry.revision < current.head.number);

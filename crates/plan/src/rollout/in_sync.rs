@@ -1,6 +1,6 @@
 //! The `InSync` condition.
 
-use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, count, one_line, seconds, some_names};
+use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, count, one_line, some_names};
 
 use super::{Facts, roster::Roster, sentence::command};
 
@@ -33,13 +33,6 @@ pub fn condition(facts: &Facts, roster: &Roster) -> Condition {
             (ConditionStatus::True, "InSync", format!("No object is known to have drifted.{unseen}"))
         }
     };
-    let before = Condition::find(&facts.status.conditions, ConditionType::InSync).filter(|old| old.status == status);
-    Condition {
-        type_: ConditionType::InSync,
-        status,
-        reason: reason.into(),
-        message: one_line(&message, 1024),
-        observed_generation: facts.rollout.metadata.generation.unwrap_or_default(),
-        last_transition_time: before.map_or(seconds(facts.now), |old| old.last_transition_time.clone()),
-    }
+    let generation = facts.rollout.metadata.generation.unwrap_or_default();
+    Condition::new((ConditionType::InSync, status), (reason, &message), generation, &facts.status.conditions, facts.now)
 }

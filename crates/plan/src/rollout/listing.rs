@@ -76,6 +76,8 @@ pub fn listing(
         created_at: now,
         relabelled: Default::default(),
         past: None,
+        changed: None,
+        hold: None,
     });
     let newest = head.as_ref().map(|head| Revision { head, render: &render });
     let mut listed = every_cluster(&Facts { newest, ..facts });

@@ -3,6 +3,7 @@
 mod approvals;
 mod batches;
 mod bits;
+mod completeness;
 mod deletion;
 mod dependencies;
 mod events;
@@ -10,6 +11,7 @@ mod facts;
 mod gates;
 mod health;
 mod history;
+mod hold;
 mod in_sync;
 mod joiners;
 mod labels;
@@ -30,6 +32,7 @@ mod revisions;
 mod rollback;
 mod roster;
 mod rules;
+mod running;
 mod selection;
 mod sentence;
 mod soak;
@@ -38,6 +41,7 @@ mod standing;
 mod status;
 mod troubles;
 mod windows;
+mod withheld;
 
 pub use approvals::approval_status;
 pub use dependencies::Peer;
@@ -49,10 +53,12 @@ pub use preflight::{Trials, Verdict};
 pub use problem::Problem;
 pub use progress::progress;
 pub use pull_log::{About, Errand, News, PullLog, Task};
+pub use request::{Preview, preview};
 pub use selection::sort_by_name;
 pub(crate) use sentence::largest_cause;
 use tranche_api::{ClusterStatus, FleetCluster, Phase, Reason, RevisionHead, RolloutStatus};
 pub use troubles::{Failing, Troubles, troubles};
+pub use withheld::{Masked, masked};
 
 use self::{
     batches::Schedule,
@@ -80,6 +86,10 @@ pub fn next(facts: &Facts) -> Plan {
         }
         return record(facts, &status, None);
     }
+    let approvals = approvals::of_a_predecessor(facts);
+    if !approvals.is_empty() {
+        return Plan { approvals, wake_at: Some(facts.now), ..Plan::default() };
+    }
     if let Some(head) = revisions::lost(facts) {
         return Plan { events: vec![events::stored_again(&head)], new_revision: Some(head), ..Plan::default() };
     }
@@ -96,7 +106,10 @@ fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan 
     let rules = Rules::of(facts, &selection);
     let (change, _) = revisions::change(&facts_then, &selection, &rules);
     let survey = Survey::of(&facts_then, &selection, &rules, change, &mut Plan::default(), &mut Pins::default());
-    let status = status::of(&facts_then, &survey.standing, &survey.roster, &survey.schedule, &rules);
+    let mut status = status::of(&facts_then, &survey.standing, &survey.roster, &survey.schedule, &rules);
+    if event.is_some() {
+        status.last_request_result.clone_from(&decided.last_request_result);
+    }
     Plan {
         events: event.into_iter().chain(events::of_change(facts.status, &status)).collect(),
         status: Some(status),
@@ -112,14 +125,14 @@ fn step(facts: &Facts) -> Plan {
     let rules = Rules::of(facts, &selection);
     let (mut change, settling) = revisions::change(facts, &selection, &rules);
     // Reverting the change in Git must not put the rest of its rollback behind windows and approvals.
-    if matches!(&change, Change::Revision(head) if facts.stable().is_some_and(|stable| stable.head.digest == head.digest))
+    if matches!(&change, Change::Revision(head) if head.hold.is_none() && facts.stable().is_some_and(|stable| stable.head.digest == head.digest))
         && facts.is_rolled_back()
         && Returns::of(facts, &Roster::for_run(facts, &selection)).left() > 0
     {
         change = Change::None;
     }
     if let Change::Revision(head) = change {
-        return Plan { events: vec![events::revision(&head)], new_revision: Some(head), ..Plan::default() };
+        return Plan { events: vec![events::revision(&head)], new_revision: Some(*head), ..Plan::default() };
     }
 
     let mut plan = Plan { settling: Settling { inputs: settling, leaving: None }, ..Plan::default() };
@@ -144,6 +157,7 @@ fn step(facts: &Facts) -> Plan {
     precache::assign(facts, &mut roster, &standing, &mut plan);
     roster.hold_back(facts, health.stopped_by_the_change || facts.is_rolled_back(), &mut pins);
     labels::apply(facts, &roster, &rules, &mut plan, &mut pins);
+    selection::note_moves(facts, &roster, &mut pins);
     let status = status::of(facts, &standing, &roster, &schedule, &rules);
     if !standing.is_about_inputs() {
         revisions::tidy(facts, &roster, &status, &mut plan, &mut pins);
@@ -237,7 +251,7 @@ pub fn every_cluster(facts: &Facts) -> Vec<ClusterStatus> {
 pub fn next_revision(facts: &Facts) -> Result<Option<RevisionHead>, Problem> {
     let selection = Selection::of(facts);
     match revisions::change(facts, &selection, &Rules::of(facts, &selection)).0 {
-        Change::Revision(head) => Ok(Some(head)),
+        Change::Revision(head) => Ok(Some(*head)),
         Change::Invalid(problem) | Change::Settling { problem: Some(problem), .. } => Err(problem),
         Change::None | Change::Settling { .. } => Ok(None),
     }
@@ -248,7 +262,7 @@ pub fn needs_approval(facts: &Facts) -> Vec<String> {
     let selection = Selection::of(facts);
     let rules = Rules::of(facts, &selection);
     match removals::guard(facts, &mut Roster::for_run(facts, &selection), &rules, &mut Plan::default()) {
-        Some(Wait::Removal(clusters)) => clusters,
+        Some(Wait::Removal { clusters, .. }) => clusters,
         _ => Vec::new(),
     }
 }

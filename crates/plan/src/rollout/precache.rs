@@ -145,7 +145,7 @@ fn admission(
         Standing::Stopped(_) if failure.is_none() => return None,
         Standing::Stopped(_) => !facts.rollout.spec.suspend,
         Standing::PreCaching | Standing::Progressing | Standing::Waiting(_) => true,
-        Standing::Succeeded => !facts.rollout.spec.suspend,
+        Standing::Succeeded | Standing::Holding => !facts.rollout.spec.suspend,
         _ => false,
     };
     match failure {

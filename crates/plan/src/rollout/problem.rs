@@ -49,6 +49,13 @@ impl Problem {
         Self { reason: "DependencyCycle", message }
     }
 
+    pub(super) fn hold_lost(revision: u64) -> Self {
+        Self::invalid(&format!(
+            "the Secret of revision {revision} is gone, and it kept a change that was rolled back from the clusters. Restore \
+             it, or edit a policy to roll out the inputs"
+        ))
+    }
+
     pub(super) fn render_changed(revision: u64, clusters: &[&str]) -> Self {
         let message = format!(
             "this operator renders revision {revision} for {} otherwise than the one that pinned it. Go back to that \

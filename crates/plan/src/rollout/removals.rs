@@ -9,6 +9,7 @@ use super::{
     Facts, Plan, approvals,
     roster::{Place, Roster, Row},
     rules::Rules,
+    selection,
     standing::Wait,
 };
 
@@ -29,15 +30,22 @@ pub fn guard(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan)
     let under_way = names(&|row| row.place == Place::Started && row.action == Action::Remove);
     let at_once = unapproved.len() + under_way.iter().filter(|name| !approved.contains(name)).count();
 
-    let wait = if !leaving.is_empty() && facts.now < quiet_at {
+    let too_many = at_once > rules.max_removals;
+    let guarded: HashSet<_> =
+        names(&|row| row.place == Place::Waiting && is_guarded(facts, rules, row)).into_iter().collect();
+    let is_settling = !leaving.is_empty() && facts.now < quiet_at;
+    let unapproved: Vec<_> =
+        unapproved.into_iter().filter(|name| is_settling || too_many || guarded.contains(name)).collect();
+
+    let wait = if is_settling {
         plan.wake_by(Some(quiet_at));
         Some(Wait::MoreRemovals(quiet_at))
-    } else if !unapproved.is_empty() && at_once > rules.max_removals {
+    } else if !unapproved.is_empty() {
         // That it has been used must be on the hub before the first removal.
         if let Some(approval) = approvals::on_offer(facts, REMOVAL_STAGE) {
             approvals::take(facts, approval, &unapproved, plan);
         }
-        Some(Wait::Removal(unapproved.clone()))
+        Some(Wait::Removal { clusters: unapproved.clone(), too_many })
     } else {
         None
     };
@@ -53,12 +61,25 @@ pub fn guard(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan)
     wait
 }
 
+/// Whether a cluster that is to lose objects is, or was until now, in a stage that needs approval.
+fn is_guarded(facts: &Facts, rules: &Rules, row: &Row) -> bool {
+    loses_by_deselection(facts, row)
+        && match row.action {
+            Action::Apply => rules.pace(row.stage).needs_approval,
+            Action::Remove | Action::Release => {
+                let former = row.target.and_then(|target| selection::former_stage(facts.strategy(), target));
+                former.or(selection::guarded_stage(facts.strategy(), row.cluster.labels())).is_some()
+            }
+        }
+}
+
 /// Whether the rollout, or a policy that is still in it, no longer selects the cluster.
-fn loses_by_deselection(facts: &Facts, row: &Row) -> bool {
+pub fn loses_by_deselection(facts: &Facts, row: &Row) -> bool {
     let parts = facts.current().map_or(&[][..], |current| &current.head.parts);
     let is_lost = |name: &String| {
         parts.iter().any(|part| part.kind == PartKind::FleetPolicy && part.name == *name)
             && row.holding.policies.iter().all(|policy| policy.name != *name)
     };
-    row.action == Action::Remove || row.target.is_some_and(|target| target.spec.pin.policies.iter().any(is_lost))
+    let loses_policy = || row.target.is_some_and(|target| target.spec.pin.policies.iter().any(is_lost));
+    row.action == Action::Remove || (row.action == Action::Apply && loses_policy())
 }

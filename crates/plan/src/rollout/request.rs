@@ -2,11 +2,18 @@
 
 use serde_json::Value;
 use tranche_api::{
-    HistoryEntry, Phase, Reason, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, digest, marks,
-    one_line, some_names,
+    HistoryEntry, Phase, Reason, Request, RequestAction, RequestResult, Rollback, RolloutStatus, Run, Snapshot, digest,
+    marks, one_line, some_names,
 };
 
-use super::{Event, Facts, revisions::RELABELLED, rollback};
+use super::{
+    Event, Facts,
+    revisions::RELABELLED,
+    rollback::{self, Returns},
+    roster::Roster,
+    selection::Selection,
+    sentence,
+};
 use crate::MESSAGE_BYTES;
 
 const MOST_ID_BYTES: usize = 256;
@@ -43,6 +50,11 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
         return Err(format!("it is about revision {}, and the current one is {current}", request.revision));
     }
     match (request.action, request.to) {
+        (_, None) if request.force => Err("\"force\" goes with a Rollback that has \"to\"".into()),
+        (RequestAction::Retry, None) if let Some(undone) = upheld(facts) => {
+            let status = facts.status_with(Run { lifted: true, ..facts.run() });
+            Ok((status, format!("The change of revision {undone} is tried again, as a new revision.")))
+        }
         (RequestAction::Retry, None) => {
             let is_stuck = facts.is_rolled_back()
                 || facts.status.phase == Some(Phase::TimedOut)
@@ -52,8 +64,14 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
             Ok((retry(facts), if is_stuck { format!("Revision {current} is tried again.") } else { idle.into() }))
         }
         (RequestAction::Retry, Some(_)) => Err("a Retry takes no \"to\"".into()),
-        (RequestAction::Rollback, to) => roll_back(facts, current, to),
+        (RequestAction::Rollback, to) => roll_back(facts, current, (to, request.force)),
     }
+}
+
+/// The revision whose rollback the current one upholds, once its own run has ended.
+fn upheld(facts: &Facts) -> Option<u64> {
+    let has_ended = facts.same_run()?.completed_at.is_some() && !facts.is_rolled_back();
+    facts.current()?.head.hold.as_ref().filter(|_| has_ended).map(|hold| hold.revision)
 }
 
 fn retry(facts: &Facts) -> RolloutStatus {
@@ -65,12 +83,14 @@ fn retry(facts: &Facts) -> RolloutStatus {
     }
 }
 
-fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutStatus, String), String> {
+fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> Result<(RolloutStatus, String), String> {
     let (stable, before) = (facts.status.stable_revision, facts.run().rollback);
     if before.is_some() && to.is_none() {
         return Err(format!("revision {current} has been rolled back already. To go further, name a revision"));
     }
-    let last_stable = super::stable::proven(facts, stable).into_iter().rfind(|number| *number < current);
+    let mut proven = super::stable::proven(facts, stable);
+    proven.retain(|number| *number < current);
+    let last_stable = proven.last().copied();
     let number = to.or(last_stable);
     let kept = || match some_names(facts.stored.range(..current).rev().map(u64::to_string)) {
         none if none.is_empty() => "No earlier revision is kept".to_owned(),
@@ -84,7 +104,19 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
         Some(number) if !facts.stored.contains(&number) => {
             return Err(format!("revision {number} is gone. {}", kept()));
         }
-        Some(number) => number,
+        Some(number) if proven.contains(&number) => number,
+        Some(number) if force => {
+            let message = format!("Revision {number} goes out again as a new revision, with canaries and approvals.");
+            return Ok((facts.status_with(Run { forced: Some(number), lifted: false, ..facts.run() }), message));
+        }
+        Some(number) => {
+            let others =
+                if proven.is_empty() { "none".into() } else { some_names(proven.iter().rev().map(u64::to_string)) };
+            return Err(format!(
+                "revision {number} did not succeed, or was rolled back. Those to go back to: {others}. With --force it goes \
+                 out as a new run"
+            ));
+        }
     };
     let failures = before.map(|before| before.failures).or(facts.same_run().map(|status| status.failures.clone()));
     let rollback = Rollback {
@@ -101,5 +133,45 @@ fn roll_back(facts: &Facts, current: u64, to: Option<u64>) -> Result<(RolloutSta
     if let Some(HistoryEntry { revision, cause, .. }) = facts.status.history.iter().find(is_lost) {
         message += &format!(" That does not undo revision {revision} ({cause}): their old values are not kept.");
     }
+    if facts.rollout.spec.suspend {
+        message +=
+            &format!(" The rollout is suspended, so nothing moves until: {}", sentence::command(facts, "resume", ""));
+    }
     Ok((status, message))
+}
+
+/// What a rollback would do.
+#[derive(Clone, Debug)]
+pub struct Preview {
+    /// The revision that it goes to. `goals` is empty unless the facts have it as `stable`.
+    pub to: u64,
+    /// Whether that goes out as a new run.
+    pub is_forced: bool,
+    /// What each cluster that changes would be given.
+    pub goals: Vec<(String, Snapshot)>,
+    /// The clusters that would go back only on their return.
+    pub away: Vec<String>,
+    /// The policies that would stay as they are.
+    pub frozen: Vec<String>,
+}
+
+/// What a request for a rollback would do, or why it would be refused.
+pub fn preview(facts: &Facts, to: Option<u64>, force: bool) -> Result<Preview, String> {
+    let current = facts.current().map(|current| current.head.number).ok_or("the rollout has no revision yet")?;
+    let (mut status, _) = roll_back(facts, current, (to, force))?;
+    let forced = status.run.as_ref().and_then(|run| run.forced);
+    if forced.is_some() {
+        let every = Rollback { reason: String::new(), cause: String::new(), all: true, failures: Vec::new() };
+        status = RolloutStatus { stable_revision: forced, ..rollback::decide(facts, every) };
+    }
+    let facts = &Facts { status: &status, ..facts.clone() };
+    let roster = Roster::for_run(facts, &Selection::of(facts));
+    let returns = Returns::of(facts, &roster);
+    Ok(Preview {
+        to: status.stable_revision.unwrap_or_default(),
+        is_forced: forced.is_some(),
+        away: returns.away.clone(),
+        frozen: if forced.is_some() { Vec::new() } else { rollback::frozen(facts) },
+        goals: returns.goals(&roster),
+    })
 }

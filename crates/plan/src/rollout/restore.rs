@@ -37,6 +37,7 @@ pub fn status(facts: &Facts) -> Option<RolloutStatus> {
     let is_outstanding = |text: &str| {
         serde_json::from_str(text).is_ok_and(|it: Request| {
             (it.action, it.revision) == (RequestAction::Rollback, revision)
+                && !it.force
                 && returned_to.is_none()
                 && past.is_none_or(|past| past.request.as_ref() != Some(&it.id))
         })

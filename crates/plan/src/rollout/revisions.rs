@@ -7,16 +7,19 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, State, digest, one_line, some_names,
+    Action, FleetCluster, Hold, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, Site, State,
+    digest, one_line, some_names,
 };
 
 use super::{
-    Facts, Inputs, Plan, Problem, labels,
+    Facts, Inputs, Plan, Problem, Render,
+    hold::{self, Verdict},
+    labels,
     pins::Pins,
     roster::{Place, Roster},
     rules::Rules,
     selection::Selection,
-    stable,
+    stable, withheld,
 };
 
 /// How the cause of a revision that changes no policy or override begins.
@@ -31,33 +34,57 @@ pub enum Change {
     /// They are wrong.
     Invalid(Problem),
     /// They make this revision.
-    Revision(RevisionHead),
+    Revision(Box<RevisionHead>),
+}
+
+/// A revision that is yet to be made.
+pub struct Draft<'a> {
+    pub digest: &'a str,
+    pub parts: &'a [Part],
+    pub relabelled: BTreeMap<String, String>,
+    /// `None` if comparing it with the current revision tells.
+    pub cause: Option<String>,
+    pub hold: Option<Hold>,
 }
 
 pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, Option<(String, Timestamp)>) {
-    let wanted = usable_inputs(facts, selection, rules).map(|inputs| (inputs, relabelled(facts, selection, inputs)));
-    if let Ok((inputs, _)) = &wanted
-        && let Some(problem) = render_changed(facts, inputs)
-    {
+    let inputs = usable_inputs(facts, selection, rules);
+    if let Some(problem) = inputs.as_ref().ok().and_then(|inputs| render_changed(facts, inputs)) {
         return (Change::Invalid(problem), None);
     }
+    let Some(wanted) = inputs.and_then(|inputs| draft(facts, selection, inputs)).transpose() else {
+        return (Change::None, None);
+    };
     let fingerprint = match &wanted {
         Err(problem) => digest(&problem.message),
-        Ok((inputs, relabelled)) => match facts.current() {
-            Some(current) if covers(current.head, inputs, relabelled) => return (Change::None, None),
-            Some(_) => digest(&(inputs.digest, relabelled)),
-            // Clusters that arrive with a new rollout should be in time for its first batch.
-            None => digest(&(inputs.digest, selection.clusters.len())),
-        },
+        Ok(draft) if facts.current().is_some() => digest(&(draft.digest, &draft.relabelled)),
+        // Clusters that arrive with a new rollout should be in time for its first batch.
+        Ok(draft) => digest(&(draft.digest, selection.clusters.len())),
     };
     let since = facts.settling.inputs.as_ref().filter(|(known, _)| *known == fingerprint).map_or(facts.now, |it| it.1);
     let until = since.checked_add(rules.settle).unwrap_or(Timestamp::MAX);
     let change = match wanted {
         Err(problem) if facts.now >= until || is_halted_by(facts, &problem) => Change::Invalid(problem),
-        Ok((inputs, relabelled)) if facts.now >= until => Change::Revision(head(facts, inputs, relabelled)),
+        Ok(draft) if facts.now >= until => Change::Revision(Box::new(head(facts, draft))),
         _ => Change::Settling { until, problem: wanted.err() },
     };
     (change, Some((fingerprint, since)))
+}
+
+/// `None` if the current revision will do.
+fn draft<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs<'a>) -> Result<Option<Draft<'a>>, Problem> {
+    let of_inputs = |cause| {
+        let relabelled = relabelled(facts, selection, inputs.render, |cluster| facts.own_site(cluster));
+        Draft { digest: inputs.digest, parts: inputs.parts, relabelled, cause, hold: None }
+    };
+    Ok(match hold::verdict(facts, selection, inputs)? {
+        Verdict::Free => {
+            Some(of_inputs(None)).filter(|draft| !facts.current().is_some_and(|it| covers(it.head, draft)))
+        }
+        Verdict::Ended(cause) => Some(of_inputs(cause)),
+        Verdict::Stands => None,
+        Verdict::Needs(draft) => Some(*draft),
+    })
 }
 
 fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> Result<&'a Inputs<'a>, Problem> {
@@ -68,7 +95,7 @@ fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> 
     if let Some(problem) = &selection.problem {
         return Err(problem.clone());
     }
-    if selection.clusters.iter().all(|selected| (inputs.render)(facts.site(selected.cluster)).policies.is_empty()) {
+    if selection.clusters.iter().all(|selected| (inputs.render)(facts.own_site(selected.cluster)).policies.is_empty()) {
         return Err(Problem::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
     }
     labels::problem(facts, selection, inputs).map_or(Ok(inputs), Err)
@@ -97,57 +124,68 @@ fn is_halted_by(facts: &Facts, problem: &Problem) -> bool {
         && facts.status.ready().is_some_and(|ready| ready.reason == problem.reason)
 }
 
-/// The clusters that would hold just what the inputs give them, but for a change of their labels or variables.
-fn relabelled(facts: &Facts, selection: &Selection, inputs: &Inputs) -> BTreeMap<String, String> {
+/// The clusters that would hold just what `render` gives them, but for a change of their labels or variables.
+pub fn relabelled<'a>(
+    facts: &Facts,
+    selection: &Selection<'a>,
+    render: Render,
+    site: impl Fn(&'a FleetCluster) -> Site<'a>,
+) -> BTreeMap<String, String> {
     let targets: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, target)).collect();
-    let current = facts.current().map(|current| current.head);
     let altered = selection.clusters.iter().filter_map(|selected| {
-        let site = facts.site(selected.cluster);
+        let site = site(selected.cluster);
         let target = targets.get(site.name).filter(|it| it.spec.pin.action == Action::Apply)?;
-        let (pin, digest) = (&target.spec.pin, || (inputs.render)(site).digest.clone());
-        let is_altered = match pin.rolls_back.as_ref().zip(current) {
-            // Its pin says nothing of the inputs. Mending the variable that broke it must make a revision all the same.
-            Some((undone, head)) if undone.revision == head.number && head.digest == inputs.digest => {
-                digest() != undone.digest
-            }
-            _ => target.site() != site && digest() != pin.digest && (inputs.render)(target.site()).digest == pin.digest,
-        };
+        let (pin, digest) = (&target.spec.pin, || render(site).digest.clone());
+        let is_altered = target.site() != site && digest() != pin.digest && render(target.site()).digest == pin.digest;
         is_altered.then(|| (site.name.to_owned(), digest()))
     });
     altered.collect()
 }
 
-fn covers(head: &RevisionHead, inputs: &Inputs, relabelled: &BTreeMap<String, String>) -> bool {
-    head.digest == inputs.digest && relabelled.iter().all(|(name, digest)| head.relabelled.get(name) == Some(digest))
+fn covers(head: &RevisionHead, draft: &Draft) -> bool {
+    head.digest == draft.digest
+        && draft.relabelled.iter().all(|(name, digest)| head.relabelled.get(name) == Some(digest))
 }
 
-fn head(facts: &Facts, inputs: &Inputs, relabelled: BTreeMap<String, String>) -> RevisionHead {
-    let number = facts.last_number() + 1;
-    let before = facts.current().map_or(&[][..], |current| &current.head.parts);
+fn head(facts: &Facts, Draft { digest, parts, relabelled, cause, hold }: Draft) -> RevisionHead {
+    let (number, current) = (facts.last_number() + 1, facts.current().map(|current| current.head));
+    let before = current.map_or(&[][..], |current| &current.parts);
     let part = |part: &Part| {
         let same = before.iter().find(|old| old.is_of_same(part) && old.digest == part.digest);
         Part { since: same.map_or(number, |old| old.since), ..part.clone() }
     };
-    let parts: Vec<_> = inputs.parts.iter().map(part).collect();
-    let cause = match facts.current() {
+    let parts: Vec<_> = parts.iter().map(part).collect();
+    let follows = current.filter(|current| current.digest == digest && is_in_doubt(facts, current));
+    let cause = cause.unwrap_or_else(|| match current {
         None if number == 1 => "first revision".to_owned(),
         None => format!("the stored revision {} was lost", number - 1),
-        Some(current) if current.head.digest != inputs.digest => changes(before, &parts, number),
+        Some(current) if current.digest != digest => changes(before, &parts, number),
         Some(current) => {
-            let new = relabelled.iter().filter(|(name, digest)| current.head.relabelled.get(*name) != Some(digest));
+            let new = relabelled.iter().filter(|(name, digest)| current.relabelled.get(*name) != Some(digest));
             format!("{RELABELLED} FleetCluster {} changed", some_names(new.map(|(name, _)| name)))
         }
-    };
+    });
     RevisionHead {
         number,
-        digest: inputs.digest.to_owned(),
+        digest: digest.to_owned(),
         source: parts.iter().filter(|part| part.since == number).find_map(|part| part.source.clone()),
         parts,
         cause: one_line(&cause, 200),
         created_at: facts.now,
         relabelled,
         past: Some(past(facts)),
+        changed: Some(withheld::changed(facts, follows.and_then(|current| current.changed.as_ref()))),
+        hold,
     }
+}
+
+/// Whether the current revision has failed, or has an edit that is yet to succeed. A label or variable that changes on top
+/// of it is not what a rollback will be for, and must still arrive after one.
+fn is_in_doubt(facts: &Facts, current: &RevisionHead) -> bool {
+    let stopped = [Phase::Halted, Phase::TimedOut].map(|phase| phase.to_string());
+    let entry = facts.status.history.first().filter(|entry| entry.revision == current.number);
+    let has_edit = facts.stable().is_some_and(|stable| stable.head.digest != current.digest);
+    !facts.is_rolled_back() && (has_edit || entry.is_some_and(|entry| stopped.contains(&entry.phase)))
 }
 
 fn past(facts: &Facts) -> Past {
@@ -158,11 +196,11 @@ fn past(facts: &Facts) -> Past {
 /// The current revision, if its Secret is gone and the inputs are still what it was made from. It keeps its number: a new
 /// one would get a new run, and so undo a halt or a rollback.
 pub fn lost(facts: &Facts) -> Option<RevisionHead> {
-    let status = facts.current().is_none().then(|| facts.same_run())??;
+    let status = facts.current().is_none().then(|| facts.same_run())?.filter(|status| status.held.is_none())?;
     let number = status.revision.filter(|number| !facts.stored.contains(number))?;
     let inputs = facts.inputs.as_ref().ok().filter(|inputs| status.digest.as_deref() == Some(inputs.digest))?;
     // A cluster that has been relabelled since its turn needs another revision.
-    let mut relabelled = relabelled(facts, &Selection::of(facts), inputs);
+    let mut relabelled = relabelled(facts, &Selection::of(facts), inputs.render, |cluster| facts.own_site(cluster));
     for target in facts.targets.iter().filter(|target| target.spec.pin.revision == number) {
         relabelled.remove(&target.spec.cluster);
     }
@@ -176,6 +214,8 @@ pub fn lost(facts: &Facts) -> Option<RevisionHead> {
         created_at: entry.map_or(facts.now, |entry| entry.started_at.0),
         relabelled,
         past: Some(past(facts)),
+        changed: None,
+        hold: None,
     })
 }
 
@@ -199,7 +239,7 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
     let listed: HashSet<_> = roster.rows.iter().map(|row| row.cluster.name()).collect();
     // A batch is counted by its targets, so an emptied cluster's stays until the batch is over.
     let is_over = |pin: &Pin| {
-        status.phase == Some(Phase::Succeeded)
+        status.completed_at.is_some()
             || pin.revision != roster.revision
             || status.batch.as_ref().is_some_and(|it| it.current > pin.batch)
     };
@@ -218,7 +258,8 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
         let is_leaving = !kept.contains(&pin.revision) && !facts.is_rolled_back();
         if is_leaving || !facts.stored.contains(&pin.revision) {
             // The same turn, and the same objects: only the revision that they are read from changes.
-            pins.set(row.cluster.name(), row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0)));
+            let same = row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0));
+            pins.set(row.cluster.name(), Pin { rules: pin.rules, ..same });
         }
     }
     let mut pinned = BTreeSet::new();

@@ -41,7 +41,7 @@ pub fn on_failure(facts: &Facts, roster: &Roster, health: &Health, standing: &St
 
 pub fn decide(facts: &Facts, mut rollback: Rollback) -> RolloutStatus {
     rollback.failures.truncate(MOST_GROUPS_KEPT);
-    facts.status_with(Run { rollback: Some(rollback), ..facts.run() })
+    facts.status_with(Run { rollback: Some(rollback), forced: None, lifted: false, ..facts.run() })
 }
 
 /// The turns that a rollback has still to give.
@@ -75,6 +75,11 @@ impl Returns {
             (row.is_unreachable(), !is_unhealthy(row, facts.now) && !row.is_broken(), row.state() != State::InProgress)
         });
         returns
+    }
+
+    /// Where each cluster that can return now is to go.
+    pub fn goals(self, roster: &Roster) -> Vec<(String, Snapshot)> {
+        self.due.into_iter().map(|(index, goal)| (roster.rows[index].cluster.name().to_owned(), goal)).collect()
     }
 
     pub fn left(&self) -> usize {
@@ -122,14 +127,15 @@ fn goal(facts: &Facts, rollback: &Rollback, row: &Row, target: &RolloutTarget) -
         // With the labels and variables that the cluster had then, where they are known.
         Some(last) if pin.revision < number => of_stable(last.site(name)),
         _ => {
-            let then = pin.stable.as_ref().filter(|it| it.revision <= number);
-            of_stable(then.map_or(facts.site(row.cluster), |it| it.site(name)))
+            let then = pin.stable.as_ref().filter(|it| it.revision <= number || pin.revision == facts.last_number());
+            let own = if stable::has_failed(facts, pin) { facts.site(row.cluster) } else { target.site() };
+            of_stable(then.map_or(own, |it| it.site(name)))
         }
     }
 }
 
 /// The policies with `rollback: Never`, in either revision or as they are now.
-fn frozen(facts: &Facts) -> Vec<String> {
+pub fn frozen(facts: &Facts) -> Vec<String> {
     let stored = [facts.current(), facts.stable()].into_iter().flatten().map(|Revision { head, .. }| &head.parts[..]);
     let parts = stored.chain(facts.inputs.iter().map(|inputs| inputs.parts)).flatten();
     let mut names: Vec<_> = parts.filter(|part| part.irreversible).map(|Part { name, .. }| name.clone()).collect();

@@ -73,6 +73,8 @@ pub enum Place {
     Skipped,
     /// It was offline when its turn came, and still is.
     Offline,
+    /// Its turn would have changed an object that is paused, and that still is.
+    Paused,
     /// It has, or has had, a turn that rolls the revision back.
     Returning,
 }
@@ -199,6 +201,12 @@ impl<'a> Row<'a> {
             Some(_) => Place::Started,
             None if cluster.spec.suspend => Place::Skipped,
             None if target.is_some_and(is_away) => Place::Offline,
+            None if target.is_some_and(|it| {
+                is_paused(it) && is_in_run(&it.spec.pin, revision) && it.spec.pin.action == action
+            }) =>
+            {
+                Place::Paused
+            }
             None => Place::Waiting,
         };
         let (batch, started_at) = (turn.map(|pin| pin.batch), turn.map(|pin| pin.started_at.0));
@@ -266,7 +274,7 @@ impl<'a> Row<'a> {
                 state => state,
             },
             Place::Unaffected => State::Compliant,
-            Place::Skipped | Place::Offline => State::Skipped,
+            Place::Skipped | Place::Offline | Place::Paused => State::Skipped,
         }
     }
 
@@ -323,7 +331,7 @@ impl<'a> Row<'a> {
                 message: Some(message),
             },
             (None, Some(TargetStatus { reason, policy, override_, message, .. }))
-                if *reason != Some(Reason::Suspended) =>
+                if *reason != Some(Reason::Suspended) && !self.is_outdated(*reason) =>
             {
                 Cause {
                     reason: *reason,
@@ -334,6 +342,13 @@ impl<'a> Row<'a> {
             }
             _ => Cause::default(),
         }
+    }
+
+    /// Whether a reason is about what its last turn was given, while it waits to be given something else.
+    fn is_outdated(&self, reason: Option<Reason>) -> bool {
+        matches!(reason, Some(Reason::RenderFailed | Reason::OverrideFailed | Reason::Rejected | Reason::Conflict))
+            && matches!(self.place, Place::Waiting | Place::Deferred)
+            && self.target.is_some_and(|target| target.spec.pin.digest != self.holding.digest)
     }
 
     pub fn readiness(&self) -> Readiness {
@@ -351,6 +366,12 @@ impl<'a> Row<'a> {
                 && (target.state().is_failure() || self.readiness() == Readiness::NotReady)
         })
     }
+}
+
+/// Whether a turn has been skipped for an object that is still paused.
+pub fn is_paused(target: &RolloutTarget) -> bool {
+    target.state() == State::Skipped
+        && target.answer().is_some_and(|status| status.reason == Some(Reason::RepairPaused))
 }
 
 /// Whether a pin was given in a batch of this revision's run.

@@ -96,6 +96,7 @@ impl Rules {
                 .unwrap_or_default()
                 .max(SignedDuration::from_millis(100))
         });
+        let least_removals = usize::from(strategy.max_removals.of(100) != Some(0));
         let mut rules = Self {
             gates: gates.collect(),
             stages,
@@ -103,7 +104,7 @@ impl Rules {
             sliding: strategy.mode == Mode::Sliding,
             max_failures: read.amount("strategy.maxFailures", &strategy.max_failures, selected),
             max_unreachable: read.amount("strategy.maxUnreachable", &strategy.max_unreachable, selected),
-            max_removals: read.amount("strategy.maxRemovals", &strategy.max_removals, selected).max(1),
+            max_removals: read.amount("strategy.maxRemovals", &strategy.max_removals, selected).max(least_removals),
             batch_timeout: read.duration("strategy.batchTimeout", strategy.batch_timeout.as_ref()),
             timeout: read.duration("strategy.timeout", strategy.timeout.as_ref()),
             settle: read.duration("strategy.settle", Some(&strategy.settle)).unwrap_or_default(),

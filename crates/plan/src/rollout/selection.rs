@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tranche_api::{FleetCluster, Selector, some_names};
+use tranche_api::{Action, FleetCluster, Labels, RolloutTarget, Selector, Stage, StageApproval, Strategy, some_names};
 
-use super::{Facts, Problem};
+use super::{Facts, Problem, pins::Pins, roster::Roster};
 
 pub struct Selection<'a> {
     /// Named canaries in their order, then those of `clusters` in theirs, then the rest by name.
@@ -36,9 +36,14 @@ impl<'a> Selection<'a> {
         let mut unplaced: HashSet<&str> = selected.iter().map(|cluster| cluster.name()).collect();
         let strays: Vec<_> = strategy.canaries.iter().filter(|name| !unplaced.contains(name.as_str())).collect();
 
+        let former: HashMap<_, _> =
+            facts.targets.iter().filter_map(|it| Some((&*it.spec.cluster, former_stage(strategy, it)?))).collect();
         let place = |cluster: &'a FleetCluster, canary: bool| {
             let stage = strategy.stages.iter().position(|stage| !canary && stage.selects(cluster.labels()));
-            Selected { cluster, canary, stage: stage.unwrap_or(strategy.stages.len()) }
+            // A mistyped label must not take a cluster out of its stage's approval.
+            let former =
+                former.get(cluster.name()).filter(|_| !canary && guarded_stage(strategy, cluster.labels()).is_none());
+            Selected { cluster, canary, stage: former.copied().or(stage).unwrap_or(strategy.stages.len()) }
         };
         let canaries = named(&strategy.canaries).into_iter().map(|cluster| place(cluster, true));
         let others = selected.iter().map(|&cluster| place(cluster, selects(&strategy.canary_selector, cluster)));
@@ -53,6 +58,32 @@ impl<'a> Selection<'a> {
             .or_else(|| missing(&strategy.canaries, "strategy.canaries"))
             .or_else(|| (!strays.is_empty()).then(|| canary_not_selected(&strays)));
         Self { clusters, problem }
+    }
+}
+
+/// The index of the stage that these labels put a cluster in, if it needs approval.
+pub fn guarded_stage(strategy: &Strategy, labels: &Labels) -> Option<usize> {
+    let index = strategy.stages.iter().position(|stage| stage.selects(labels));
+    let is_canary = || strategy.canary_selector.as_ref().is_some_and(|selector| selector.matches(labels));
+    index.filter(|index| strategy.stages[*index].approval == StageApproval::Required && !is_canary())
+}
+
+/// The same, for where a cluster has been since its last turn.
+pub fn former_stage(strategy: &Strategy, target: &RolloutTarget) -> Option<usize> {
+    let pin = Some(&target.spec.pin).filter(|pin| pin.action == Action::Apply)?;
+    let is_it = |stage: &Stage| stage.approval == StageApproval::Required && pin.moved_to.as_ref() == Some(&stage.name);
+    strategy.stages.iter().position(is_it).or_else(|| guarded_stage(strategy, &pin.labels))
+}
+
+/// Notes in its pin that a cluster has moved into a stage that needs approval. The move may need no turn.
+pub fn note_moves(facts: &Facts, roster: &Roster, pins: &mut Pins) {
+    for (row, target) in roster.rows.iter().filter_map(|row| Some((row, row.target?))) {
+        if let Some(stage) = guarded_stage(facts.strategy(), row.cluster.labels())
+            && (row.action, target.spec.pin.action) == (Action::Apply, Action::Apply)
+            && former_stage(facts.strategy(), target) != Some(stage)
+        {
+            pins.edit(target, |pin| pin.moved_to = Some(facts.strategy().stages[stage].name.clone()));
+        }
     }
 }
 

@@ -7,10 +7,10 @@ use tranche_api::{
 };
 
 use super::{
-    Facts, approvals,
+    Facts, Revision, approvals,
     batches::Places,
     health::{Stop, is_unhealthy},
-    joiners,
+    hold, joiners,
     roster::{Place, Roster, Row},
     rules::Rules,
     selection::sort_by_name,
@@ -28,7 +28,7 @@ pub struct Progress<'a> {
 
 pub fn of<'a>(
     standing: &'a Standing,
-    facts: &Facts,
+    facts: &'a Facts,
     roster: &Roster,
     rules: &Rules,
     progress: &Progress,
@@ -81,6 +81,10 @@ pub fn of<'a>(
             ("TimedOut", format!("Timed out{at} after {timeout}, with {not_started} not started.{cause} {advice}"))
         }
         Standing::Succeeded => succeeded(facts, roster, rules, progress),
+        Standing::Holding => {
+            let hold = facts.current().and_then(|current| current.head.hold.as_ref());
+            (hold.map_or("Requested", |hold| &hold.reason), holding(facts, roster, rules, progress))
+        }
         Standing::RollingBack(retreat) => (&retreat.rollback.reason, rolling_back(facts, roster, retreat)),
         Standing::RolledBack(retreat) => (&retreat.rollback.reason, rolled_back(facts, roster, retreat)),
         Standing::Deleting(message) => ("Deleting", format!("{message}{cause}")),
@@ -177,12 +181,15 @@ fn waiting(facts: &Facts, roster: &Roster, wait: &Wait) -> (&'static str, String
                 opens.map_or("None in sight is long enough".into(), |opens| format!("The next opens at {opens}"));
             ("WaitingForWindow", format!("Waiting for a window for {clusters}. {when}. {}", emergency(facts)))
         }
-        Wait::Removal(clusters) => {
+        Wait::Removal { clusters, too_many } => {
+            let why = match too_many {
+                true => format!("maxRemovals is {}", facts.strategy().max_removals),
+                false => "their stage needs approval".to_owned(),
+            };
             let message = format!(
-                "Objects would be removed from {} ({}), and maxRemovals is {}. If that is a mistake, select them again.{}",
+                "Objects would be removed from {} ({}), and {why}. If that is a mistake, select them again.{}",
                 count(clusters.len(), "deselected cluster"),
                 some_names(clusters),
-                facts.strategy().max_removals,
                 approve(REMOVAL_STAGE),
             );
             ("WaitingForApproval", message)
@@ -298,15 +305,39 @@ fn rolled_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {
     if let Some(pin) = pins.find(|pin| !pin.frozen.is_empty()) {
         message += &format!(" Left as it was, by rollback: Never: {}.", some_names(&pin.frozen));
     }
+    message += &withheld(facts, facts.stable());
     message += &unapproved_joiners(facts, roster);
-    format!("{message} Change the inputs, or run: {}", command(facts, "retry", ""))
+    format!("{message} Change a policy, or run: {}", command(facts, "retry", ""))
+}
+
+fn holding(facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> String {
+    let hold = facts.current().and_then(|current| current.head.hold.as_ref());
+    let what = hold.map(|hold| match hold.forced {
+        true => {
+            format!("Revision {} has been rolled back by force, to the policies of {}.", hold.revision, hold.content_of)
+        }
+        false => {
+            format!("Revision {} stays rolled back, and later changes of labels or variables are out.", hold.revision)
+        }
+    });
+    let (_, how_far) = succeeded(facts, roster, rules, progress);
+    let (what, withheld) = (what.unwrap_or_default(), withheld(facts, facts.current()));
+    format!("{what} {how_far}{withheld} Change a policy, or run: {}", command(facts, "retry", ""))
+}
+
+/// A sentence on the labels and variables that were rolled back, with a space before it.
+fn withheld(facts: &Facts, base: Option<&Revision>) -> String {
+    let names = some_names(base.map(|base| hold::withheld_from(facts, base)).unwrap_or_default());
+    if names.is_empty() { names } else { format!(" The new labels or variables of {names} were rolled back too.") }
 }
 
 fn succeeded(facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> (&'static str, String) {
     let Summary { total, compliant, .. } = *progress.summary;
     let mut message =
         format!("Revision {} is on {compliant} of {}.", roster.revision, count(total as usize, "cluster"));
-    for (place, why) in [(Place::Skipped, "suspended"), (Place::Offline, "offline")] {
+    for (place, why) in
+        [(Place::Skipped, "suspended"), (Place::Offline, "offline"), (Place::Paused, "an object is paused")]
+    {
         if roster.with(place).next().is_some() {
             message += &format!(" Skipped while {why}: {}.", names(roster.with(place)));
         }

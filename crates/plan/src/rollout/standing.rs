@@ -31,6 +31,8 @@ pub enum Standing {
     Stopped(Stop),
     TimedOut,
     Succeeded,
+    /// The run has succeeded, with a revision that upholds a rollback.
+    Holding,
     RollingBack(Retreat),
     RolledBack(Retreat),
     /// The rollout is being deleted, and this is what is left to do.
@@ -50,7 +52,11 @@ pub enum Wait {
         batch: u32,
     },
     /// An approval of removing the objects from these clusters.
-    Removal(Vec<String>),
+    Removal {
+        clusters: Vec<String>,
+        /// Whether they are more than `maxRemovals`, and do not wait only for their stage's sake.
+        too_many: bool,
+    },
     /// More may be about to be deselected, and they must be counted together.
     MoreRemovals(Timestamp),
 }
@@ -93,7 +99,10 @@ impl Standing {
             (Change::Invalid(problem), ..) => Self::Invalid(problem),
             (Change::Revision(_), ..) => Self::Settling { until: facts.now, problem: None },
             (_, Some(retreat), _) => Self::RolledBack(retreat),
-            (.., None) if !roster.has_work() => Self::Succeeded,
+            (.., None) if !roster.has_work() => match facts.current().and_then(|it| it.head.hold.as_ref()) {
+                Some(_) => Self::Holding,
+                None => Self::Succeeded,
+            },
             _ if out_of_time => Self::TimedOut,
             (.., Some(stop)) => Self::Stopped(stop.clone()),
             _ if facts.rollout.spec.suspend => Self::Suspended,
@@ -104,12 +113,17 @@ impl Standing {
                 _ if precache::holds_the_run(facts, roster) => Self::PreCaching,
                 // An approval that is being marked as used is no reason to report a pause.
                 Some(Wait::Stage(stage)) if approvals::on_offer(facts, &stage).is_some() => Self::Progressing,
-                Some(Wait::Removal(_)) if approvals::on_offer(facts, REMOVAL_STAGE).is_some() => Self::Progressing,
+                Some(Wait::Removal { .. }) if approvals::on_offer(facts, REMOVAL_STAGE).is_some() => Self::Progressing,
                 Some(Wait::MoreRemovals(until)) => Self::Settling { until, problem: None },
                 Some(wait) => Self::Waiting(wait),
                 None => Self::Progressing,
             },
         }
+    }
+
+    /// Whether the current revision's run has ended well.
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Holding)
     }
 
     /// Whether it says nothing of the current revision's run.
@@ -140,7 +154,7 @@ impl Standing {
             Self::TimedOut => Phase::TimedOut,
             Self::Succeeded => Phase::Succeeded,
             Self::RollingBack(_) => Phase::RollingBack,
-            Self::RolledBack(_) => Phase::RolledBack,
+            Self::RolledBack(_) | Self::Holding => Phase::RolledBack,
         }
     }
 

@@ -11,10 +11,12 @@ use tranche_api::{
 use super::{
     Facts,
     batches::Schedule,
+    completeness,
     health::is_unhealthy,
     history, in_sync, listing, pull_log,
     roster::{Cause, Place, Roster, Row},
     rules::Rules,
+    running,
     sentence::Progress,
     stable,
     standing::{Standing, Wait},
@@ -41,13 +43,16 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         Some(rollback) => {
             let returning: Vec<_> = failing.iter().copied().filter(|row| row.place == Place::Returning).collect();
             let own = failures(&returning).into_iter().take(MOST_GROUPS - rollback.failures.len().min(MOST_GROUPS));
-            own.chain(rollback.failures).collect()
+            own.chain(rollback.failures.into_iter().map(|group| as_it_stands(group, roster))).collect()
         }
         None => failures(&failing),
     };
     let progress = Progress { batch: batch.as_ref(), summary: &summary, failures: &failures };
 
-    let succeeded = standing.phase() == Phase::Succeeded;
+    let (succeeded, revisions) = (standing.has_succeeded(), running::counts(facts, roster));
+    // The answer to a request stays through the revision that the request itself has made.
+    let is_answer_current =
+        before.is_some() || facts.status.run.as_ref().is_some_and(|run| run.lifted || run.forced.is_some());
     let completed_before = before.and_then(|status| status.completed_at.clone());
     let batch_number = batch.as_ref().map_or(0, |batch| batch.current);
     let mut status = RolloutStatus {
@@ -78,15 +83,25 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
             batch: format!("{batch_number}/{}", schedule.total()),
             compliant: format!("{}/{}", summary.compliant, summary.total),
             failing: failing.len() as u32,
+            running: Some(running::column(&revisions)),
         }),
-        run: Some(run(facts, standing.phase(), batch_number)),
+        revisions,
+        held: match current {
+            Some(current) => current.head.hold.as_ref().map(|hold| hold.inputs_digest.clone()),
+            None => facts.status.held.clone(),
+        },
+        run: Some(run(facts, standing, batch_number)),
         awaited_approval: match standing {
             Standing::Waiting(Wait::Stage(stage)) => Some(stage.clone()),
-            Standing::Waiting(Wait::Removal(_)) => Some(REMOVAL_STAGE.into()),
+            Standing::Waiting(Wait::Removal { .. }) => Some(REMOVAL_STAGE.into()),
             _ => None,
         },
         last_handled_request: facts.status.last_handled_request.clone(),
-        last_request_result: facts.status.last_request_result.clone(),
+        last_request_result: facts
+            .status
+            .last_request_result
+            .clone()
+            .filter(|_| is_answer_current || roster.revision == 0),
         pre_cached: pull_log::record(
             facts,
             roster.rows.iter().filter(|row| row.may_pull).map(|row| row.cluster.name()),
@@ -98,7 +113,8 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
     };
     status.proven = stable::proven(facts, status.stable_revision);
     status.conditions.push(in_sync::condition(facts, roster));
-    status.history = history::of(facts, &status, standing.is_about_inputs());
+    status.conditions.extend(completeness::condition(facts, standing, roster));
+    status.history = history::of(facts, &status, standing);
     list_clusters(facts, roster, &mut status);
     status
 }
@@ -109,11 +125,28 @@ fn inputs(parts: &[Part]) -> Vec<Input> {
     parts.iter().take(MOST_INPUTS).map(input).collect()
 }
 
-fn run(facts: &Facts, phase: Phase, batch: u32) -> Run {
+/// A cause of a rollback that was in the rendering is not repeated once it has been mended.
+fn as_it_stands(group: FailureGroup, roster: &Roster) -> FailureGroup {
+    let is_mended = |name: &String| {
+        roster.rows.iter().find(|row| row.cluster.name() == name).is_some_and(|row| {
+            let undone = row.target.and_then(|target| target.spec.pin.rolls_back.as_ref());
+            row.holding.trouble.is_none() && undone.is_some_and(|undone| undone.digest != row.holding.digest)
+        })
+    };
+    match matches!(group.reason, Reason::RenderFailed | Reason::OverrideFailed) && group.clusters.iter().all(is_mended)
+    {
+        true => {
+            FailureGroup { message: "its labels or variables would not do, and have changed since".into(), ..group }
+        }
+        false => group,
+    }
+}
+
+fn run(facts: &Facts, standing: &Standing, batch: u32) -> Run {
     let run = facts.run();
-    match phase {
+    match standing.phase() {
         // A cluster that joins later has the whole `timeout` again.
-        Phase::Succeeded => Run { finished_batches: batch, retries: run.retries, ..Run::default() },
+        _ if standing.has_succeeded() => Run { finished_batches: batch, retries: run.retries, ..Run::default() },
         Phase::Progressing => Run { progressing_since: run.progressing_since.or(Some(microseconds(facts.now))), ..run },
         _ => {
             let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);
@@ -154,7 +187,7 @@ pub fn policy_state<'a>(row: &Row<'a>, policy: &PolicyDigest) -> (State, Option<
     let passed = |policy: &PolicyDigest| row.status().is_some_and(|status| status.passed.contains(&policy.digest));
     let reported = row.answer().and_then(|status| status.policies.iter().find(|it| it.name == policy.name));
     match (row.place, reported) {
-        (Place::Skipped | Place::Offline, _) => (State::Skipped, None),
+        (Place::Skipped | Place::Offline | Place::Paused, _) => (State::Skipped, None),
         (Place::Started | Place::Unaffected, Some(reported)) => (reported.state, reported.message.as_ref()),
         _ if row.state().is_failure() && row.cause().policy == Some(&policy.name) => (row.state(), None),
         _ if row.state().is_failure() && row.cause().policy.is_some() && !passed(policy) => (State::NotApplied, None),
@@ -235,10 +268,7 @@ pub fn cluster(facts: &Facts, row: &Row) -> ClusterStatus {
         batch: row.batch,
         canary: row.canary,
         state: row.state(),
-        revision: match row.place {
-            Place::Unaffected => facts.newest.as_ref().map(|newest| newest.head.number),
-            _ => row.status().and_then(|status| status.revision),
-        },
+        revision: running::revision(facts, row),
         readiness: row.readiness(),
         drifted: row.drift().next().is_some(),
         started_at: row.started_at.map(seconds),

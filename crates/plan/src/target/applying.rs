@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use tranche_api::{DriftMode, DriftOutcome, Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, ownership, updates};
+use super::{
+    Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, left_behind::LeftBehind, ownership,
+    updates,
+};
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
 pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
@@ -22,7 +25,7 @@ pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
 pub fn next(
     facts: &Facts,
     wanted: &[WantedPolicy],
-    (inventory, drifted): (&Inventory, &[Case]),
+    (inventory, drifted, left): (&Inventory, &[Case], &LeftBehind),
     passed: &mut Vec<String>,
 ) -> Option<(Step, Trouble)> {
     let finished = inventory::finished(inventory);
@@ -32,6 +35,8 @@ pub fn next(
         let is_done =
             |it: &&Wanted| as_wanted(facts, policy.inform, it) == Some(true) || finished.get(&it.id) == Some(&None);
         let mut objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(object)).collect();
+        let is_whole = objects.iter().all(|object| !left.has(&object.id));
+        objects.retain(|object| !left.has(&object.id));
         // What becomes of an object once its policy has passed is a matter of drift.
         let is_astray = |object: &&Wanted| passed_before && as_wanted(facts, policy.inform, object).is_none();
         let astray = objects
@@ -54,7 +59,10 @@ pub fn next(
         }
         // Waves order a change. Once it is through, a missing object is put back whatever else is unready.
         let wave = objects.first().map(|object| object.wave);
-        let due: Vec<_> = objects.iter().copied().filter(|object| passed_before || Some(object.wave) == wave).collect();
+        let mut due: Vec<_> = objects.iter().copied().filter(|object| goes_first(facts, object)).collect();
+        if due.is_empty() || policy.inform || passed_before {
+            due = objects.iter().copied().filter(|object| passed_before || Some(object.wave) == wave).collect();
+        }
         let in_policy = |(step, trouble): (Step, Trouble)| (step, trouble.in_policy(&policy.name));
         let waiting = if policy.inform {
             inform(facts, &due)
@@ -66,7 +74,7 @@ pub fn next(
             worst(facts, &due).map(|trouble| (Step::Rest, trouble))
         };
         match waiting.map(in_policy) {
-            None if !passed_before => passed.push(policy.digest.clone()),
+            None if !passed_before && is_whole => passed.push(policy.digest.clone()),
             None => {}
             // An unchanged policy that has passed holds up no later one, which may carry the fix for it.
             found if passed_before => unready = unready.or(found),
@@ -74,6 +82,26 @@ pub fn next(
         }
     }
     unready
+}
+
+/// Whether an object that must be absent goes before the others are applied. Listing one of the rollout's own there is how a
+/// user says so. Anyone else's does once the member has refused an object of its kind for some other's sake.
+fn goes_first(facts: &Facts, object: &Wanted) -> bool {
+    let is_in_the_way = || facts.refusals().any(|(id, it)| id.kind == object.id.kind && it.hindrance.is_some());
+    object.treatment == Treatment::Absent
+        && !facts.pin.rules.is_first()
+        && matches!(facts.sight(&object.id), Sight::Present(live) if facts.owns(live) || is_in_the_way())
+}
+
+/// The StatefulSets that have been given their template, and have yet to become ready with it.
+pub fn updating(facts: &Facts) -> Vec<ObjectId> {
+    let is_live = !facts.pin.rules.is_first() && !facts.has_passed();
+    let policies = facts.wanted.unwrap_or_default().iter().filter(|policy| is_live && !policy.inform);
+    let sets = policies.flat_map(|policy| &policy.objects).filter(|object| object.id.is("apps", "StatefulSet"));
+    let is_free = |id| matches!(facts.sight(id), Sight::Present(live) if facts.pause(live).is_none());
+    sets.filter(|set| as_wanted(facts, false, set) == Some(false) && is_free(&set.id))
+        .map(|set| set.id.clone())
+        .collect()
 }
 
 /// `None` if the object is not as it is wanted; otherwise, whether it is also ready and settled.
@@ -113,7 +141,7 @@ fn survey(facts: &Facts, objects: &[&Wanted]) -> Option<(Step, Trouble)> {
 }
 
 /// The step that gets these objects applied. `None` if they all are.
-fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+pub fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
     let (mut writes, mut obstacle) = (Vec::new(), None);
     for object in objects.iter().filter(|object| as_wanted(facts, false, object).is_none()) {
         let id = &object.id;
@@ -153,7 +181,7 @@ fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<
     }
 }
 
-fn must_be_replaced(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
+pub fn must_be_replaced(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
     // A Job has run, so a changed Job is a new one.
     let changed_job = object.id.is_job() && live.digest.as_ref() != Some(&object.digest);
     let immutable = facts.refusal_of(&object.id).is_some_and(|refusal| refusal.immutable);

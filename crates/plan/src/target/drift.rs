@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Treatment, marks, pointer,
+    Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Tier, Treatment, marks, pointer,
 };
 
-use super::{Facts, Repair, Sight, Step, Wanted, WantedPolicy, ownership};
+use super::{Facts, Repair, Sight, Step, Wanted, WantedPolicy, hooks, ownership};
 
 /// What a look for drift found.
 #[derive(Default)]
@@ -113,13 +113,14 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
         let stands = standing.get(&*policy.name).is_some_and(|it| std::ptr::eq(*it, policy));
         // Once every policy has passed, what is left of the earlier ones is being removed.
         let is_kept = is_pinned || under_way.is_some() || is_shut || is_frozen(policy);
-        for object in policy.objects.iter().filter(|_| is_kept) {
+        for object in policy.objects.iter().filter(|object| is_kept && !hooks::is_occasional(object)) {
             let id = &object.id;
             let live = if let Sight::Present(live) = facts.sight(id) { Some(live) } else { None };
             let marked =
                 live.filter(|live| facts.owns(live) && !live.terminating).and_then(|live| live.digest.as_ref());
             let is_it = match marked.or(facts.memory.digest(id)) {
                 _ if object.treatment == Treatment::Absent => stands && !pinned_elsewhere(pinned, policy, id),
+                _ if !is_pinned && !is_shut && goes_first(facts, pinned, id) => false,
                 _ if !recorded.contains(id) || (!is_pinned && facts.others.want(id)) => false,
                 Some(digest) => *digest == object.digest || (stands && is_pinned),
                 // One that is there without an owner may have been handed over.
@@ -130,6 +131,14 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
     }
     versions.sort_by_key(|(_, object)| object.id.tier());
     versions
+}
+
+/// Whether the turn may remove an earlier pin's object before it has reached that object's policy.
+fn goes_first(facts: &Facts, pinned: &[WantedPolicy], id: &ObjectId) -> bool {
+    let listed = || pinned.iter().flat_map(|policy| &policy.objects).find(|object| object.id == *id);
+    !facts.pin.rules.is_first()
+        && !matches!(facts.sight(id), Sight::Present(live) if !live.terminating)
+        && listed().map_or(id.tier() == Tier::Extensions, |object| object.treatment == Treatment::Absent)
 }
 
 /// Whether the pin wants an object that an earlier policy wanted absent.

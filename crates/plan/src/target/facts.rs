@@ -4,7 +4,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, DriftMode, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment, Trouble, marks,
+    Action, DriftMode, Hook, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment, Trouble,
+    marks,
 };
 
 use super::{Backups, Memory, Others};
@@ -34,6 +35,8 @@ pub struct Facts<'a> {
     pub member: Result<&'a HashMap<ObjectId, Sight>, &'a Trouble>,
     /// The last write that the member refused in this turn, unless it has since taken it.
     pub refusal: Option<&'a (ObjectId, Trouble)>,
+    /// In a rollback, those that it refused before that one, oldest first.
+    pub earlier_refusals: &'a [(ObjectId, Trouble)],
     /// What the other rollouts want. It may be left empty while no object is to be removed or is another's.
     pub others: &'a Others,
     /// The cluster's backups; `None` if the rollout takes none.
@@ -79,6 +82,14 @@ pub struct Wanted {
     pub treatment: Treatment,
     /// Its wave within the policy, counted from 0.
     pub wave: u32,
+    /// The same, where the policy is being installed. It differs only beside hooks.
+    pub install_wave: u32,
+    /// When Helm would run it, if it is a hook.
+    pub hook: Option<Hook>,
+    /// Whether its manifest says that it is not to run, as a suspended Job's does.
+    pub idle: bool,
+    /// Whether it configures admission, and refuses nothing for a failure of its own.
+    pub fails_open: bool,
     /// Whether it is made anew when an immutable field changes.
     pub replace: bool,
     /// Whether it is a Job that is cleaned up when it has finished.
@@ -120,7 +131,8 @@ impl Facts<'_> {
     pub(super) fn pause(&self, live: &LiveObject) -> Option<Trouble> {
         let until = live.paused_until.filter(|until| *until > self.now)?;
         let end = if until == Timestamp::MAX { "until that is removed".into() } else { format!("until {until}") };
-        Some(Trouble::passing(Reason::RepairPaused, format!("it is annotated {}, {end}", marks::PAUSE_REPAIR)))
+        let odd = if live.pause_is_misspelt { " (its value is neither true nor a time)" } else { "" };
+        Some(Trouble::passing(Reason::RepairPaused, format!("it is annotated {}, {end}{odd}", marks::PAUSE_REPAIR)))
     }
 
     /// The rollout's objects that are paused, each with until when.
@@ -162,7 +174,12 @@ impl Facts<'_> {
 
     /// The trouble of a write to this object that the member refused.
     pub(super) fn refusal_of(&self, id: &ObjectId) -> Option<Trouble> {
-        self.refusal.filter(|(refused, _)| refused == id).map(|(_, trouble)| trouble.clone())
+        self.refusals().find(|(refused, _)| refused == id).map(|(_, trouble)| trouble.clone())
+    }
+
+    /// Oldest first.
+    pub(super) fn refusals(&self) -> impl Iterator<Item = &(ObjectId, Trouble)> {
+        self.earlier_refusals.iter().chain(self.refusal)
     }
 
     /// What is wrong with an object, with its pods' cause.

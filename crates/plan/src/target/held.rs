@@ -2,7 +2,7 @@
 
 use tranche_api::fingerprint;
 
-use super::{Facts, Sight, applying::as_wanted};
+use super::{Facts, Sight, Wanted, applying::as_wanted};
 
 /// The fingerprint of each object that a cluster holds for a rollout, and whether it is ready. It is kept in memory only.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub struct Held(Vec<(u64, bool)>);
 
 impl Held {
     /// `None` if the member cannot be seen.
-    pub(super) fn of(facts: &Facts) -> Option<Self> {
+    pub(super) fn of(facts: &Facts, dormant: &[&Wanted]) -> Option<Self> {
         facts.member.ok()?;
         let recorded = facts.inventory.0.iter().filter_map(|entry| match (&entry.finished, facts.sight(&entry.id)) {
             (Some(digest), _) => Some((fingerprint(digest), entry.failure.is_none())),
@@ -26,7 +26,8 @@ impl Held {
             .flat_map(|policy| policy.objects.iter().map(move |it| (policy, it)));
         let wanted =
             wanted.filter_map(|(policy, it)| Some((fingerprint(&it.digest), as_wanted(facts, policy.inform, it)?)));
-        let mut all: Vec<_> = recorded.chain(wanted).collect();
+        let mut all: Vec<_> =
+            recorded.chain(wanted).chain(dormant.iter().map(|it| (fingerprint(&it.digest), true))).collect();
         all.sort_unstable();
         all.dedup_by_key(|(fingerprint, _)| *fingerprint);
         Some(Self(all))

@@ -49,7 +49,8 @@ fn ending(facts: &Facts, object: &Wanted) -> Option<Option<String>> {
         Sight::Finished(live) if live.revision == Some(facts.pin.revision) => live,
         _ => return None,
     };
-    let is_ours = object.id.is_job() && facts.owns(live) && live.digest.as_ref() == Some(&object.digest);
+    let is_ours =
+        object.id.is_job() && !object.idle && facts.owns(live) && live.digest.as_ref() == Some(&object.digest);
     let failure = (live.verdict.failed && object.expires).then(|| one_line(&live.verdict.message, MESSAGE_BYTES));
     (is_ours && (live.verdict.passes() || failure.is_some())).then_some(failure)
 }

@@ -1,18 +1,23 @@
 //! Decides how one cluster comes to hold what its target pins. It knows nothing of batches.
 //!
-//! The caller asks, takes the step, and asks again until the step is to rest. Drift is repaired first. Each policy in
-//! turn is then looked at, recorded in the inventory, applied and waited for; then what is no longer wanted is removed.
+//! The caller asks, takes the step, and asks again until the step is to rest. Drift is repaired first, and what
+//! may refuse the turn's writes is cleared away. Each policy in turn is then looked at, recorded in the inventory, applied and waited for; then what is no longer wanted is removed.
 
 mod applying;
 mod backup;
+mod clearing;
 mod drift;
 mod facts;
 mod held;
+mod hooks;
 mod inventory;
+mod left_behind;
 mod memory;
 mod outcome;
 mod ownership;
+mod pauses;
 mod readiness;
+mod refusals;
 mod removal;
 mod status;
 mod trail;
@@ -25,24 +30,30 @@ pub use held::Held;
 pub use memory::Memory;
 pub use outcome::{Plan, Repair, Step, Write};
 pub use ownership::Others;
+pub use pauses::misspelt_pauses;
+pub use refusals::Refusals;
 pub use status::overdue;
 pub use trail::{MOST_DRIFT_ENTRIES, News, repaired};
 use tranche_api::{DriftEntry, Reason, State, Trouble};
 pub use updates::Approval;
 
-use self::{drift::Survey, status::Finding};
+use self::{drift::Survey, left_behind::LeftBehind, status::Finding};
 
 /// What to do next on one cluster.
 pub fn next(facts: &Facts) -> Plan {
     let pinned = facts.wanted.unwrap_or_default();
-    if facts.pin.frozen.is_empty() || facts.wanted.is_err() {
+    if (facts.pin.frozen.is_empty() && !pinned.iter().any(hooks::matter)) || facts.wanted.is_err() {
         return plan(facts, pinned);
     }
-    let moving: Vec<_> = pinned.iter().filter(|policy| !facts.pin.frozen.contains(&policy.name)).cloned().collect();
+    let moving: Vec<_> = pinned
+        .iter()
+        .filter(|policy| !facts.pin.frozen.contains(&policy.name))
+        .map(|it| hooks::due(facts, it))
+        .collect();
     plan(&Facts { wanted: Ok(&moving), ..*facts }, pinned)
 }
 
-/// `pinned` has all the pin's policies, and `facts` those that the turn does not leave alone.
+/// `pinned` has all the pin's policies, and `facts` what the turn does not leave alone.
 fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
     let may_write = match facts.answer().and_then(|status| status.state) {
@@ -58,7 +69,7 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     let (drift, news) =
         survey.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::of(facts, it));
     let Survey { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
-    let (step, blocker) = match work(facts, pinned, &cases, &mut passed) {
+    let (step, blocker) = match work(facts, (pinned, touched), &cases, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
         (write @ Step::Write(_), blocker) => match backup::before_writing(facts, pinned, touched) {
             Some((step, trouble)) => (step, Some(trouble)),
@@ -68,20 +79,22 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
         work => work,
     };
     let step = first.unwrap_or(step);
-    let troubled = readiness::of(facts, &passed, blocker.as_ref());
+    let dormant = hooks::dormant(facts.wanted.unwrap_or_default(), pinned);
+    let troubled = readiness::of(facts, &passed, blocker.as_ref(), &dormant);
     let pods = troubled.pods();
     let mut status = status::of(facts, Finding { blocker, passed, touched, troubled });
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
     let wake_at = [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end()].into_iter().flatten().min();
-    Plan { step, report_first, news, wake_at, status, pods, held: Held::of(facts) }
+    let updating = if may_write { applying::updating(facts) } else { Vec::new() };
+    Plan { step, report_first, news, wake_at, status, pods, updating, held: Held::of(facts, &dormant) }
 }
 
 /// The next step, and what keeps the cluster from being compliant.
 fn work(
     facts: &Facts,
-    pinned: &[WantedPolicy],
+    (pinned, touched): (&[WantedPolicy], bool),
     drifted: &[drift::Case],
     passed: &mut Vec<String>,
 ) -> (Step, Option<Trouble>) {
@@ -94,15 +107,23 @@ fn work(
     if let Some(trouble) = applying::listed_twice(wanted) {
         return (Step::Rest, Some(trouble));
     }
+    if let Some(pause) = pauses::ahead(facts, wanted, pinned, passed).filter(|_| !touched) {
+        return (Step::Retry, Some(pause));
+    }
     let inventory = inventory::with_wanted(facts, wanted);
-    match removal::hand_over(facts, wanted).or_else(|| applying::next(facts, wanted, (&inventory, drifted), passed)) {
+    let left = LeftBehind::of(facts, (wanted, pinned), &inventory);
+    let next = removal::hand_over(facts, wanted)
+        .or_else(|| clearing::next(facts, wanted, pinned))
+        .or_else(|| applying::next(facts, wanted, (&inventory, drifted, &left), passed));
+    let next = match next {
         // Inventory first: an object is recorded on the hub before it is written, so that a crash leaks nothing.
         Some((step, trouble)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
             (Step::Record(inventory), Some(trouble))
         }
-        Some((step, trouble)) => (step, Some(trouble)),
-        None => removal::next(facts, (wanted, pinned), inventory),
-    }
+        Some((step, trouble)) => (step, Some(removal::with_hint(facts, (wanted, pinned), trouble))),
+        None => removal::next(facts, (wanted, pinned), inventory, &left),
+    };
+    left.after(facts, wanted, next)
 }
 
 /// The trouble when a write is due, and may not be made.

@@ -7,7 +7,7 @@ use std::{
 
 use tranche_api::{ObjectId, Readiness, Reason, State, Treatment, Trouble, TroubledObject, one_line};
 
-use super::{Facts, Sight, applying::as_wanted, inventory};
+use super::{Facts, Sight, Wanted, applying::as_wanted, inventory};
 use crate::MESSAGE_BYTES;
 
 const MOST_OBJECTS: usize = 20;
@@ -20,7 +20,7 @@ pub struct Troubled {
     objects: Vec<(ObjectId, TroubledObject, Option<String>)>,
 }
 
-pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>) -> Troubled {
+pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>, dormant: &[&Wanted]) -> Troubled {
     if facts.member.is_err() {
         return Troubled { readiness: Some(Readiness::Unknown), objects: Vec::new() };
     }
@@ -33,7 +33,7 @@ pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>) -> Troubl
     let overdue = overdue(facts, passed, blocker);
     expected.extend(overdue.iter().map(|&(id, _)| (id, false)));
     let is_overdue: HashSet<_> = overdue.iter().map(|&(id, _)| id).collect();
-    let recorded = facts.inventory.0.iter();
+    let recorded = facts.inventory.0.iter().filter(|entry| dormant.iter().all(|hook| hook.id != entry.id));
     let recorded = recorded.filter(|entry| expected.get(&entry.id) != Some(&true) && !is_overdue.contains(&entry.id));
     let overdue = overdue.into_iter().map(|(id, policy)| (id, policy, None));
     let recorded = recorded.map(|entry| (&entry.id, &entry.policy, entry.finished.as_ref().map(|_| &entry.failure)));

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Action, Inventory, InventoryEntry, ObjectId, Reason, Treatment, Trouble};
+use tranche_api::{Action, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Tier, Treatment, Trouble};
 
-use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, ownership};
+use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, left_behind::LeftBehind, ownership};
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
 pub fn stays<'a>(
@@ -39,13 +39,16 @@ pub fn next(
     facts: &Facts,
     (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
     mut inventory: Inventory,
+    left_behind: &LeftBehind,
 ) -> (Step, Option<Trouble>) {
     let stays = stays(facts, wanted, pinned);
     inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
-    let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry)).collect();
-    let (step, trouble) = match left.first() {
+    let left: Vec<_> =
+        inventory.0.iter().rev().filter(|entry| !stays(entry) && !left_behind.keeps(&entry.id)).collect();
+    let group = next_group(&left);
+    let (step, trouble) = match group.first() {
         Some(last) => {
-            let (step, trouble) = remove(facts, &left, last);
+            let (step, trouble) = remove(facts, &left, &group, last);
             (step, Some(trouble.in_policy(&last.policy)))
         }
         None => (Step::Rest, None),
@@ -59,7 +62,7 @@ pub fn next(
     (step, trouble)
 }
 
-fn is_dealt_with(facts: &Facts, entry: &InventoryEntry) -> bool {
+pub fn is_dealt_with(facts: &Facts, entry: &InventoryEntry) -> bool {
     match facts.sight(&entry.id) {
         Sight::Absent | Sight::Unserved => true,
         Sight::Present(live) => !facts.owns(live) || (live.terminating && facts.pin.action == Action::Release),
@@ -71,29 +74,77 @@ fn removing(facts: &Facts, id: &ObjectId) -> Trouble {
     facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being removed").about(id))
 }
 
-fn remove(facts: &Facts, left: &[&InventoryEntry], last: &InventoryEntry) -> (Step, Trouble) {
-    let unlisted = left.iter().filter(|entry| matches!(facts.sight(&entry.id), Sight::Unlisted | Sight::Finished(_)));
-    let unlisted: Vec<_> = unlisted.map(|entry| entry.id.clone()).collect();
-    if !unlisted.is_empty() {
-        return (Step::Look(unlisted), removing(facts, &last.id));
-    }
-    // One tier of one wave at a time, so that a controller outlives the objects whose finalizers it clears.
-    let group =
-        left.iter().take_while(|it| (&it.policy, it.wave, it.id.tier()) == (&last.policy, last.wave, last.id.tier()));
+/// Whether an object that is no longer wanted is deleted, and not just let go.
+pub fn deletes(facts: &Facts, entry: &InventoryEntry, live: &LiveObject) -> bool {
+    facts.pin.action != Action::Release
+        && !entry.informed
+        && ownership::may_delete(&entry.id, live)
+        && (!live.kept || live.prune == Some(true))
+        && !(live.inherited && facts.pin.rolls_back.is_some())
+        && !facts.others.want(&entry.id)
+}
+
+/// The step that removes these objects together. `None` if there is nothing to do about them but wait.
+pub fn writes(facts: &Facts, entries: &[&InventoryEntry]) -> Option<(Step, Trouble)> {
     let write = |entry: &&InventoryEntry| {
         let (id, Sight::Present(live)) = (&entry.id, facts.sight(&entry.id)) else { return None };
-        let delete = facts.pin.action != Action::Release
-            && !entry.informed
-            && ownership::may_delete(id, live)
-            && !facts.others.want(id);
+        let delete = deletes(facts, entry, live);
         (!(live.terminating || (delete && facts.pause(live).is_some()))).then(|| {
             if delete { Write::Delete(id.clone(), live.clone()) } else { Write::Release(id.clone(), live.clone()) }
         })
     };
-    let writes: Vec<_> = group.filter_map(write).collect();
-    if let Some(first) = writes.first() {
-        let trouble = removing(facts, first.id());
-        return (Step::Write(writes), trouble);
+    look(facts, entries).or_else(|| {
+        let writes: Vec<_> = entries.iter().filter_map(write).collect();
+        let trouble = removing(facts, writes.first()?.id());
+        Some((Step::Write(writes), trouble))
+    })
+}
+
+fn look(facts: &Facts, entries: &[&InventoryEntry]) -> Option<(Step, Trouble)> {
+    let unlisted =
+        entries.iter().filter(|entry| matches!(facts.sight(&entry.id), Sight::Unlisted | Sight::Finished(_)));
+    let unlisted: Vec<_> = unlisted.map(|entry| entry.id.clone()).collect();
+    let trouble = removing(facts, unlisted.first()?);
+    Some((Step::Look(unlisted), trouble))
+}
+
+/// The objects to remove next, of those that are `left` in the order of removal. They are gone before the next group is
+/// begun, so that a controller outlives the objects whose finalizers it clears.
+fn next_group<'a>(left: &[&'a InventoryEntry]) -> Vec<&'a InventoryEntry> {
+    let Some(last) = left.first() else { return Vec::new() };
+    let services: Vec<_> = left.iter().filter(|entry| entry.id.is_api_service()).collect();
+    let order = |id: &ObjectId| match id.tier() {
+        _ if services.iter().any(|service| service.id.defines(id)) => (Tier::Extensions, 1),
+        Tier::Rest if id.may_run_a_controller() => (Tier::Rest, 1),
+        Tier::Rest if id.rank() > 0 => (Tier::Rest, 2),
+        tier => (tier, 0),
+    };
+    let wave = left.iter().copied().filter(|entry| (&entry.policy, entry.wave) == (&last.policy, last.wave));
+    let first = wave.clone().map(|entry| order(&entry.id)).max();
+    wave.filter(|entry| Some(order(&entry.id)) == first).collect()
+}
+
+/// A refusal, with what to do if an object that is still to be removed may be the cause.
+pub fn with_hint(facts: &Facts, (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]), mut trouble: Trouble) -> Trouble {
+    let Some((refused, _)) = facts.refusal.filter(|_| trouble.hindrance.is_some()) else { return trouble };
+    let stays = stays(facts, wanted, pinned);
+    let is_there = |id| matches!(facts.sight(id), Sight::Present(_));
+    if let Some(holder) =
+        facts.inventory.0.iter().find(|it| it.id.kind == refused.kind && !stays(it) && is_there(&it.id))
+    {
+        trouble.message += &format!(". If {} is in its way, list that under absent to remove it first", holder.id);
+    }
+    trouble
+}
+
+fn remove(
+    facts: &Facts,
+    left: &[&InventoryEntry],
+    group: &[&InventoryEntry],
+    last: &InventoryEntry,
+) -> (Step, Trouble) {
+    if let Some(next) = look(facts, left).or_else(|| writes(facts, group)) {
+        return next;
     }
     let paused = left.iter().find_map(|entry| match facts.sight(&entry.id) {
         Sight::Present(live) => Some(facts.pause(live)?.about(&entry.id)),

@@ -8,7 +8,7 @@ use tranche_api::{
     seconds,
 };
 
-use super::{Facts, MOST_DRIFT_ENTRIES, backup, readiness::Troubled, updates};
+use super::{Facts, MOST_DRIFT_ENTRIES, Sight, backup, pauses::skips_pauses, readiness::Troubled, updates};
 use crate::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
@@ -82,7 +82,8 @@ fn paused(facts: &Facts) -> Vec<PausedObject> {
     }
     let paused = |(id, until): (&ObjectId, Timestamp)| {
         let ObjectId { kind, namespace, name, .. } = id.clone();
-        PausedObject { kind, namespace, name, until: (until < Timestamp::MAX).then(|| seconds(until)) }
+        let misspelt = matches!(facts.sight(id), Sight::Present(live) if live.pause_is_misspelt);
+        PausedObject { kind, namespace, name, misspelt, until: (until < Timestamp::MAX).then(|| seconds(until)) }
     };
     facts.pauses().collect::<BTreeSet<_>>().into_iter().take(MOST_DRIFT_ENTRIES).map(paused).collect()
 }
@@ -100,6 +101,7 @@ fn state(facts: &Facts, finding: &Finding) -> State {
         (State::TimedOut | State::Failed, _) => before,
         (_, Some(blocker)) if blocker.lasting && !is_waited_for(blocker) => State::Failed,
         _ if facts.pin.hold && !finding.touched => State::NotApplied,
+        (_, Some(blocker)) if blocker.reason == Reason::RepairPaused && skips_pauses(facts.pin) => State::Skipped,
         _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
         _ => State::InProgress,
     }

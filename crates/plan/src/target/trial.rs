@@ -1,8 +1,8 @@
 //! What a dry run on one cluster tries, and which refusals count.
 
-use tranche_api::{ObjectId, Treatment, Trouble};
+use tranche_api::{Hindrance, ObjectId, Tier, Treatment, Trouble};
 
-use super::{Others, Sight, Wanted, WantedPolicy, applying, ownership};
+use super::{Others, Sight, Wanted, WantedPolicy, applying, hooks, ownership};
 
 /// What preflight does about one object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,7 @@ pub fn trial<'a>(
         return Trial::Skip;
     }
     let trouble = match (sight(&object.id), object.treatment) {
+        (Sight::Present(_), _) if hooks::is_occasional(object) => None,
         (Sight::Present(live), treatment) => match ownership::conflict(owner, others, object, live) {
             None if treatment == Treatment::Absent || is_current(object) => return Trial::Skip,
             None => return Trial::DryRun,
@@ -52,4 +53,36 @@ pub fn trial<'a>(
 pub fn counts(object: &Wanted, sight: &Sight, refusal: &Trouble) -> bool {
     let replaced = refusal.immutable && matches!(sight, Sight::Present(live) if ownership::may_replace(object, live));
     refusal.lasting && !replaced
+}
+
+/// Whether the turn itself may take away the cause of a refusal before it gets to that object. `recorded` has the objects
+/// that the rollout has on the cluster now.
+pub fn may_be_mended<'a>(
+    (wanted, recorded): (&[WantedPolicy], &[ObjectId]),
+    object: &Wanted,
+    refusal: &Trouble,
+    sight: impl Fn(&ObjectId) -> &'a Sight,
+) -> bool {
+    let Some(hindrance) = refusal.hindrance else { return false };
+    let enforced = || wanted.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
+    let mends = |other: &Wanted| match (sight(&other.id), other.treatment) {
+        (Sight::Present(_), Treatment::Absent) => {
+            other.id.kind == object.id.kind || other.id.tier() == Tier::Extensions
+        }
+        (_, Treatment::Absent) => false,
+        (Sight::Present(live), _) if live.digest.as_ref() == Some(&other.digest) => false,
+        (sight, _) => match (hindrance, matches!(sight, Sight::Present(_))) {
+            (Hindrance::Lack, is_there) => !is_there && refusal.message.contains(&other.id.name),
+            (Hindrance::Limit, is_there) => {
+                is_there && (other.id.is("", "ResourceQuota") || other.id.is("", "LimitRange"))
+            }
+            (Hindrance::Admission, is_there) => {
+                is_there && (other.id.tier() == Tier::Extensions || other.id.defines(&object.id))
+            }
+            (Hindrance::Taken, is_there) => is_there && other.id.kind == object.id.kind,
+        },
+    };
+    let is_dropped = |id: &ObjectId| id.tier() == Tier::Extensions && enforced().all(|other| other.id != *id);
+    enforced().any(|other| other.id != object.id && mends(other))
+        || (hindrance == Hindrance::Admission && recorded.iter().any(is_dropped))
 }

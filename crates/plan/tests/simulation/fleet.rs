@@ -8,8 +8,8 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
 use tranche_api::{
-    ClusterGroupRollout, Duration, FleetCluster, Phase, Request, RequestAction, RevisionHead, RolloutApproval,
-    RolloutStatus, RolloutTarget, State, marks,
+    ClusterGroupRollout, Condition, ConditionStatus, ConditionType, Duration, FleetCluster, Phase, Request,
+    RequestAction, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, State, marks,
 };
 
 use tranche_plan::rollout::Peer;
@@ -63,7 +63,7 @@ impl Fleet {
     /// Clusters `edge-1` and up, the odd ones in the EU, and version 1 of three policies, not yet rolled out.
     pub fn of(size: usize, strategy: Value) -> Self {
         let spec = json!({"clusterSelector": {"matchLabels": {"in": "yes"}}, "policies": [], "strategy": strategy});
-        let policy = |name, eu_only| Policy { name, version: 1, eu_only, irreversible: false };
+        let policy = |name, eu_only| Policy { eu_only, ..Policy::first(name) };
         let mut fleet = Self {
             now: "2026-01-01T00:00:00Z".parse().unwrap(),
             random: fastrand::Rng::with_seed(1),
@@ -121,6 +121,13 @@ impl Fleet {
         digest
     }
 
+    /// The same, and the version has a webhook or has none.
+    pub fn edit_webhook(&mut self, name: &str, has_webhook: bool) -> String {
+        self.release.as_mut().unwrap().0.iter_mut().find(|policy| policy.name == name).unwrap().has_webhook =
+            has_webhook;
+        self.edit(name)
+    }
+
     pub fn set_release(&mut self, release: Option<Release>) {
         self.release = release;
         self.inputs_changed();
@@ -175,9 +182,17 @@ impl Fleet {
 
     /// Asks for a retry or a rollback of the revision that the status shows.
     pub fn ask(&mut self, action: RequestAction, to: Option<u64>) {
+        self.request(action, to, false);
+    }
+
+    pub fn force(&mut self, to: u64) {
+        self.request(RequestAction::Rollback, Some(to), true);
+    }
+
+    fn request(&mut self, action: RequestAction, to: Option<u64>, force: bool) {
         let revision = self.rollout.status.as_ref().and_then(|status| status.revision).unwrap_or(1);
         let id = self.request.as_ref().map_or(0, |last| last.id.parse::<u32>().unwrap()) + 1;
-        self.request = Some(Request { id: id.to_string(), action, revision, to });
+        self.request = Some(Request { id: id.to_string(), action, revision, to, force });
         self.annotate(&json!(self.request).to_string());
     }
 
@@ -216,6 +231,11 @@ impl Fleet {
 
     pub fn message(&self) -> &str {
         &self.status().ready().unwrap().message
+    }
+
+    /// The status and the message of `RollbackComplete`.
+    pub fn completeness(&self) -> Option<(ConditionStatus, &str)> {
+        Condition::find(&self.status().conditions, ConditionType::RollbackComplete).map(|it| (it.status, &*it.message))
     }
 
     pub fn state(&self, name: &str) -> State {

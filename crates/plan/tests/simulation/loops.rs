@@ -8,12 +8,12 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, Holding, Inventory, ObjectId, Pin, Reason, RevisionHead, RolloutTarget, Site, State, TargetSpec,
-    TargetStatus, Trouble, digest,
+    Action, Holding, Inventory, Pin, Reason, RevisionHead, RolloutTarget, Site, State, TargetSpec, TargetStatus,
+    Trouble, digest,
 };
 use tranche_plan::{
     rollout::{self, Answer, Ask, GateLog, Problem, Settling},
-    target::{self, Earlier, Memory, Repair, Sight, Step, WantedPolicy, Write},
+    target::{self, Earlier, Memory, Refusals, Repair, Sight, Step, WantedPolicy, Write},
 };
 
 use crate::{
@@ -40,7 +40,7 @@ pub struct Operator {
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
     memories: HashMap<String, Memory>,
-    refusals: HashMap<(String, u64), (ObjectId, Trouble)>,
+    refusals: HashMap<(String, u64), Refusals>,
 }
 
 impl Operator {
@@ -139,7 +139,9 @@ impl Fleet {
         let digest = digest(&digests);
         let inputs = inputs.as_ref().map(|render| rollout::Inputs { digest: &digest, parts: &digests, render });
         let targets: Vec<_> = self.targets.values().cloned().collect();
-        ask(&rollout::Facts {
+        let forced =
+            self.rollout.status.as_ref().and_then(|it| self.revisions.get(&it.run.as_ref()?.forced?)).map(stored);
+        let facts = rollout::Facts {
             now: self.now,
             rollout: &self.rollout,
             status: &self.rollout.status.clone().unwrap_or_default(),
@@ -147,6 +149,9 @@ impl Fleet {
             targets: &targets,
             newest_pinned: rollout::newest_pinned(&targets),
             secret_variables: &HashMap::new(),
+            secret_keys: &|_| None,
+            masked: &HashMap::new(),
+            forced: forced.as_ref().map(|(head, render)| rollout::Revision { head, render }),
             approvals: &self.approvals,
             preflight: &self.operator.verdicts,
             pulls: &self.operator.pulls,
@@ -160,7 +165,8 @@ impl Fleet {
             newest: newest.as_ref().map(|(head, render)| rollout::Revision { head, render }),
             stored: &self.stored(),
             settling: &self.operator.settling,
-        })
+        };
+        ask(&rollout::Facts { masked: &rollout::masked(&facts, |_, _, _| None), ..facts.clone() })
     }
 
     fn rollout_pass(&mut self) -> Result<(), Killed> {
@@ -180,7 +186,8 @@ impl Fleet {
         if let Some(head) = plan.new_revision {
             self.hub_write(None)?;
             self.judge_revision(&head);
-            self.revisions.insert(head.number, (head, self.release.clone().unwrap()));
+            let held = head.hold.as_ref().map(|hold| &self.revisions[&hold.content_of].1);
+            self.revisions.insert(head.number, (head.clone(), held.or(self.release.as_ref()).unwrap().clone()));
         }
         if plan.binding {
             self.hub_write(None)?;
@@ -231,7 +238,7 @@ impl Fleet {
 
     /// A dry run, which the model answers at once.
     fn try_on(&mut self, name: &str) {
-        let holding = self.revisions.values().last().unwrap().1.holding(self.clusters[name].labels());
+        let holding = self.revisions.values().last().unwrap().1.holding(&self.labels_of(name));
         let refuses = !self.members[name].offline
             && holding.policies.iter().any(|it| self.members[name].refuses.contains(&it.digest));
         let verdict = rollout::Verdict {
@@ -314,7 +321,8 @@ impl Fleet {
             memory: self.operator.memories.get(name).unwrap_or(&Memory::default()),
             inventory: &inventory,
             member: if member.offline { Err(&offline) } else { Ok(&sights) },
-            refusal: self.operator.refusals.get(&turn),
+            refusal: self.operator.refusals.get(&turn).and_then(Refusals::last),
+            earlier_refusals: self.operator.refusals.get(&turn).map_or(&[], Refusals::earlier),
             others: &target::Others::default(),
             backups: None,
             pod_causes: &HashMap::new(),
@@ -356,6 +364,7 @@ impl Fleet {
         let Repair { id, digest, seen, .. } = repair.clone();
         let (digest, member) = (digest.unwrap(), self.members.get_mut(name).unwrap());
         assert!(!self.clusters[name].spec.suspend, "a repair on {name}, which is suspended");
+        assert!(seen.is_none() || !member.paused.contains(&id.name), "a repair of {id}, which is paused");
         assert!(
             member.given.contains(&(id.clone(), digest.clone())),
             "rule 2: the repair of {id} brings {digest}, which {name} never had"
@@ -397,9 +406,13 @@ impl Fleet {
     ) -> Result<bool, Killed> {
         let (name, id) = (&turn.0, write.id());
         let object = wanted.iter().flat_map(|policy| &policy.objects).find(|object| object.id == *id);
-        if object.is_some_and(|object| self.members[name].refuses.contains(&object.digest)) {
-            let refusal = (id.clone(), Trouble::lasting(Reason::Rejected, "it is refused").about(id));
-            return Ok(self.operator.refusals.insert(turn, refusal.clone()) == Some(refusal));
+        if let Some(refusal) = self.members[name].refusal(id, object.map(|object| &object.digest)) {
+            let (refusal, refusals) =
+                ((id.clone(), refusal.about(id)), self.operator.refusals.entry(turn.clone()).or_default());
+            let is_known = refusals.earlier().iter().chain(refusals.last()).any(|known| *known == refusal);
+            self.judge.hindered.insert(name.clone());
+            refusals.refused(&self.targets[name].spec.pin, id, refusal.1, self.now);
+            return Ok(is_known);
         }
         self.survive()?;
         self.judge_write(name, write);
@@ -421,7 +434,7 @@ impl Fleet {
             self.operator.memories.get_mut(name).unwrap().forget(id);
         }
         status.touched = true;
-        self.operator.refusals.remove(&turn);
+        self.operator.refusals.entry(turn).or_default().taken(write, self.now);
         Ok(false)
     }
 }

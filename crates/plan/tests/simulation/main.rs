@@ -1,11 +1,13 @@
 //! Both planners, run against a model of a hub and its members with a clock of its own.
 //!
 //! The loops run only when something that they read has changed, or at the time that they asked for, in a seeded random
-//! order. So a wait that nothing would end shows as a run that does not finish. The three files of rules judge every write.
+//! order. So a wait that nothing would end shows as a run that does not finish. The files of rules judge every write.
 
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 mod fleet;
+mod hold_rules;
+mod hold_stories;
 mod loops;
 mod member;
 mod pulling;

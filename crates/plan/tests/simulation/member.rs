@@ -6,7 +6,9 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{Departure, LiveObject, ObjectId, Readiness, Verdict};
+use tranche_api::{Departure, Hindrance, LiveObject, ObjectId, Readiness, Reason, Trouble, Verdict};
+
+use crate::release::WEBHOOK;
 
 #[derive(Clone, Debug, Default)]
 pub struct Member {
@@ -39,6 +41,8 @@ pub struct Member {
     pub pulls: usize,
     /// The objects that someone has edited by hand.
     pub edited: BTreeSet<ObjectId>,
+    /// The Deployments that are annotated `pause-repair`, by name.
+    pub paused: BTreeSet<String>,
     /// Every version of each object that a turn has applied.
     pub given: BTreeSet<(ObjectId, String)>,
 }
@@ -55,6 +59,18 @@ impl Member {
     pub fn is_ready(&self, id: &ObjectId, now: Timestamp) -> bool {
         let serves = |it: &Object| !self.sick && !self.breaks.contains(&it.digest) && now >= it.ready_at;
         self.objects.get(id).is_some_and(|object| id.kind != "Deployment" || serves(object))
+    }
+
+    /// Why it refuses a write of this object, with this digest if it is an apply.
+    pub fn refusal(&self, id: &ObjectId, digest: Option<&String>) -> Option<Trouble> {
+        let is_down = |(id, object): (&ObjectId, &Object)| id.kind == WEBHOOK && self.breaks.contains(&object.digest);
+        if id.kind != WEBHOOK && self.objects.iter().any(is_down) {
+            let hindrance = Some(Hindrance::Admission);
+            return Some(Trouble { hindrance, ..Trouble::passing(Reason::Rejected, "failed calling webhook") });
+        }
+        digest
+            .filter(|digest| self.refuses.contains(*digest))
+            .map(|_| Trouble::lasting(Reason::Rejected, "it is refused"))
     }
 
     pub fn live(&self, id: &ObjectId, now: Timestamp) -> Option<Arc<LiveObject>> {
@@ -74,7 +90,12 @@ impl Member {
             revision: Some(object.revision),
             prune: None,
             terminating: false,
-            paused_until: None,
+            paused_until: self.paused.contains(&id.name).then_some(Timestamp::MAX),
+            pause_is_misspelt: false,
+            inherited: false,
+            kept: false,
+            holds_replicas: false,
+            overrides_defaults: false,
             drift: Vec::from_iter(
                 self.edited.contains(id).then(|| Departure { changed: vec!["/spec".into()], ..Departure::default() }),
             ),

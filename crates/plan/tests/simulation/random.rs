@@ -1,8 +1,11 @@
 //! Seeded fleets, put through failures, edits, joins and restarts.
 
-use std::sync::{
-    Mutex,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use jiff::SignedDuration;
@@ -68,7 +71,7 @@ fn run(seed: u64) {
 
 /// Gives a run only what its status asks for: an approval, or a retry.
 fn see_through(fleet: &mut Fleet) {
-    for _ in 0..8 {
+    for _ in 0..12 {
         fleet.run_for("24h");
         match fleet.status().awaited_approval.clone() {
             Some(stage) => fleet.approve_with(json!({"stage": stage})),
@@ -116,7 +119,7 @@ fn some_fleet(seed: u64) -> Fleet {
     }
     fleet.spec().revision_history_limit = random.u32(0..4);
     fleet.spec().preflight = random.u8(..4) == 0;
-    fleet.spec().strategy.max_removals = some_amount(&mut random);
+    fleet.spec().strategy.max_removals = if random.u8(..4) == 0 { Amount::Count(0) } else { some_amount(&mut random) };
     fleet.crashes = random.choice([0.0, 0.02, 0.1]).unwrap();
     if seed % 5 == 2 {
         fleet.spec().pre_cache = Some(PreCache { max_concurrency: some_amount(&mut random), ..PreCache::default() });
@@ -133,10 +136,10 @@ fn some_amount(random: &mut fastrand::Rng) -> Amount {
 fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
     let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return drop(fleet.join()) };
     let often = fleet.random.u8(..4) > 0;
-    match fleet.random.u8(..30) {
+    match fleet.random.u8(..34) {
         0..=3 if fleet.release.is_some() => {
             let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
-            let version = fleet.edit(policy);
+            let version = fleet.edit_webhook(policy, !often);
             releases.extend(fleet.release.clone());
             let (breaks, refused) = fleet.random.choice([(0.0, 0.0), (0.0, 0.0), (0.3, 0.1), (1.0, 0.0)]).unwrap();
             for member in fleet.members.values_mut() {
@@ -206,6 +209,20 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
             .collect::<Vec<_>>()
             .iter()
             .for_each(|name| fleet.member(name).offline = false),
+        29 => {
+            let policy = fleet.random.choice(["base", "web", "gdpr"]).unwrap();
+            fleet.member(&name).paused = BTreeSet::from_iter(often.then(|| policy.to_owned()));
+        }
+        30 => {
+            // It will not take back a version that it has had.
+            let given = fleet.random.choice(&fleet.members[&name].given).map(|(_, version)| version.clone());
+            fleet.member(&name).refuses.extend(given);
+        }
+        31 => {
+            let to = fleet.random.u64(1..=fleet.current().max(1));
+            fleet.force(to);
+        }
+        32 => fleet.ask(RequestAction::Rollback, None),
         _ => fleet.restart(),
     }
 }

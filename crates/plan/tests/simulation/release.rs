@@ -3,6 +3,8 @@
 use tranche_api::{Existing, Holding, Labels, ObjectId, Part, PartKind, PolicyDigest, Treatment, digest};
 use tranche_plan::target::{Wanted, WantedPolicy};
 
+pub const WEBHOOK: &str = "ValidatingWebhookConfiguration";
+
 /// A Deployment, and a ConfigMap whose name changes with each version so that there is always something to prune.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -12,14 +14,20 @@ pub struct Policy {
     pub eu_only: bool,
     /// Whether it has `rollback: Never`.
     pub irreversible: bool,
+    /// Whether it also has a webhook, which refuses every other write where the version is broken.
+    pub has_webhook: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Release(pub Vec<Policy>);
 
 impl Policy {
+    pub fn first(name: &'static str) -> Self {
+        Self { name, version: 1, eu_only: false, irreversible: false, has_webhook: false }
+    }
+
     pub fn digest(&self) -> String {
-        format!("{}@{}", self.name, self.version)
+        format!("{}{}@{}", self.name, if self.has_webhook { "+webhook" } else { "" }, self.version)
     }
 
     fn objects(&self) -> Vec<Wanted> {
@@ -29,6 +37,10 @@ impl Policy {
             digest: self.digest(),
             treatment: Treatment::Own(Existing::Share),
             wave: 0,
+            install_wave: 0,
+            hook: None,
+            idle: false,
+            fails_open: false,
             replace: false,
             expires: false,
             resolved: true,
@@ -38,6 +50,8 @@ impl Policy {
         objects.extend(
             (self.name == "platform").then(|| object("config.openshift.io", "ClusterVersion", "version".into())),
         );
+        let webhook = || object("admissionregistration.k8s.io", WEBHOOK, format!("{}-webhook", self.name));
+        objects.extend(self.has_webhook.then(webhook));
         objects
     }
 }

@@ -16,7 +16,7 @@ use crate::{
 type Before = fn(&mut Memory, &dyn Fn(&mut Memory));
 
 fn web(version: u32) -> WantedPolicy {
-    Release(vec![Policy { name: "web", version, eu_only: false, irreversible: false }]).wanted(&Labels::new()).remove(0)
+    Release(vec![Policy { version, ..Policy::first("web") }]).wanted(&Labels::new()).remove(0)
 }
 
 /// Whether revision 1's own ConfigMap is put back by a turn of revision 3 that may not write.
@@ -46,6 +46,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, befor
         inventory: &Inventory(vec![entry]),
         member: Ok(&HashMap::from([(object.id.clone(), Sight::Absent)])),
         refusal: None,
+        earlier_refusals: &[],
         others: &Others::default(),
         backups: None,
         pod_causes: &HashMap::new(),

@@ -17,6 +17,22 @@ impl Fleet {
         if before.phase.is_none() {
             return;
         }
+        let (run, was) = (next.run.clone().unwrap_or_default(), before.run.clone().unwrap_or_default());
+        if (run.rollback.is_some() || run.forced.is_some()) && self.hold().is_none() {
+            self.judge.undone = Some(self.revisions[&self.current()].1.clone());
+        }
+        if run.rollback.is_some() {
+            self.judge.proven.remove(&self.current());
+        }
+        if run.lifted
+            || (was.rollback.is_some()
+                && run.rollback.is_none()
+                && before.revision == next.revision
+                && self.hold().is_none())
+        {
+            self.judge.undone = None;
+        }
+        self.judge.forced = run.forced;
         if !is_answer {
             assert_eq!(
                 self.rollout.spec.strategy.on_failure,
@@ -34,9 +50,11 @@ impl Fleet {
             assert_eq!(request.revision, self.current(), "rule 7: a request for another revision acts");
             assert!(self.judge.answered.insert(request.id), "rule 7: a request acts twice");
             self.judge.spent = Default::default();
+            let is_proven = |number| self.judge.proven.contains(&number);
+            assert!(next.stable_revision.is_none_or(is_proven), "rule 7: a request makes a revision stable");
+            assert!(run.forced.is_none() || request.force, "rule 7: a revision is forced unasked");
             if request.to.is_some() || next.stable_revision != before.stable_revision {
                 self.judge.stable.clear();
-                self.judge.succeeded.extend(next.stable_revision.map(|number| self.revisions[&number].1.clone()));
             }
             if self.is_rolled_back() {
                 self.judge.sealed.clear();
@@ -86,7 +104,8 @@ impl Fleet {
 
     /// At rest after a rollback, no member that can be reached is still headed for the revision.
     pub fn judge_rolled_back(&self) {
-        if self.phase() != Phase::RolledBack {
+        self.judge_arrival();
+        if self.phase() != Phase::RolledBack || !self.is_rolled_back() {
             return;
         }
         assert_eq!(self.status().revision, Some(self.current()), "rule 7: the revision has changed");

@@ -33,7 +33,7 @@ fn a_failure_takes_the_revision_off_every_cluster_that_got_it_and_the_cause_stay
     assert_eq!(
         fleet.message(),
         "Rolled back from revision 2 to 1: 1 cluster failed, and maxFailures is 0. edge-4: Deployment demo/web: no pod is \
-         available. Change the inputs, or run: tranche retry web"
+         available. Change a policy, or run: tranche retry web"
     );
     assert_eq!(fleet.status().columns.as_ref().unwrap().batch, "3/4");
     assert_eq!(fleet.targets["edge-6"].spec.pin.turn, 1);

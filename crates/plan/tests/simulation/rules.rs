@@ -5,11 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    Action, ClusterGroupRollout, ConditionType, Inventory, Phase, Pin, Readiness, RevisionHead, RolloutTarget, State,
+    Action, Amount, ClusterGroupRollout, ConditionType, Inventory, Phase, Pin, Readiness, RevisionHead, RolloutTarget,
+    State,
 };
 use tranche_plan::{rollout::Answer, target::Write};
 
-use crate::{fleet::Fleet, release::Release};
+use crate::{
+    fleet::Fleet,
+    release::{Release, WEBHOOK},
+};
 
 #[derive(Default)]
 pub struct Judge {
@@ -26,6 +30,8 @@ pub struct Judge {
     pub ready_since: BTreeMap<String, Timestamp>,
     /// By cluster and turn.
     pub gates: BTreeMap<(String, u64), GateRecord>,
+    /// The clusters whose turn has met a refusal or a pause, or is out of time.
+    pub hindered: BTreeSet<String>,
     /// The turns that have written to their member.
     pub written: BTreeSet<(String, u64)>,
     pub succeeded: Vec<Release>,
@@ -33,6 +39,12 @@ pub struct Judge {
     stable_revision: Option<u64>,
     /// The digest that each cluster held, having passed with it, when a run last succeeded.
     pub stable: BTreeMap<String, String>,
+    /// The revisions that have been stable, and have not been rolled back since.
+    pub proven: BTreeSet<u64>,
+    /// The inputs that have been rolled back, until they are edited or retried.
+    pub undone: Option<Release>,
+    /// The revision that the last request has forced.
+    pub forced: Option<u64>,
     /// The requests that have acted.
     pub answered: BTreeSet<String>,
 }
@@ -61,6 +73,7 @@ impl Judge {
     /// A turn that is no new revision's may give the cluster another stable pin.
     pub fn turn_begins(&mut self, cluster: &str, is_of_stable: bool) {
         self.ready_since.remove(cluster);
+        self.hindered.remove(cluster);
         self.stable.retain(|name, _| name != cluster || !is_of_stable);
     }
 
@@ -110,7 +123,7 @@ impl Fleet {
         else {
             return false;
         };
-        let holding = self.revisions[&self.current()].1.holding(self.clusters[name].labels());
+        let holding = self.revisions[&self.current()].1.holding(&self.labels_of(name));
         let pin = &target.spec.pin;
         pin.action == Action::Apply && (!self.is_selected(name) || pin.policies.len() > holding.policies.len())
     }
@@ -165,7 +178,7 @@ impl Fleet {
     }
 
     fn is_affected(&self, name: &str) -> bool {
-        let digest = self.revisions[&self.current()].1.holding(self.clusters[name].labels()).digest;
+        let digest = self.revisions[&self.current()].1.holding(&self.labels_of(name)).digest;
         let holds = |pin: &Pin| pin.digest == digest && !pin.soaking && pin.frozen.is_empty();
         self.targets.get(name).is_none_or(|target| !holds(&target.spec.pin) || target.state() != State::Compliant)
     }
@@ -186,7 +199,9 @@ impl Fleet {
             release.holding(&pin.labels) != now
                 || pin.rolls_back.as_ref().is_some_and(|undone| undone.digest != now.digest)
         });
-        assert!(edited || relabelled, "rule 1: a revision with no change behind it");
+        let is_of_a_rollback = head.hold.is_some() || self.hold().is_some() || self.is_rolled_back();
+        assert!(edited || relabelled || is_of_a_rollback, "rule 1: a revision with no change behind it");
+        self.judge_hold(head);
         assert_eq!(head.number, self.current() + 1, "rule 1: revisions count up");
         let settle = self.rollout.spec.strategy.settle.get().unwrap();
         let quiet = self.judge.inputs_changed_at.is_none_or(|at| self.now.duration_since(at) >= settle);
@@ -220,7 +235,7 @@ impl Fleet {
     fn judge_start(&self, name: &str, pin: &Pin) {
         let (spec, strategy) = (&self.rollout.spec, &self.rollout.spec.strategy);
         assert_eq!(
-            Some(&self.revisions[&pin.revision].1),
+            Some(&self.revisions[&pin.revision].1).filter(|_| self.hold().is_none()).or(self.judge.undone.as_ref()),
             self.release.as_ref(),
             "rule 1: an outdated revision starts"
         );
@@ -230,7 +245,10 @@ impl Fleet {
             used.any(|it| it.revision == Some(self.current()) && it.clusters.iter().any(|cluster| cluster == name))
         };
         let losing = self.targets.keys().filter(|name| self.is_losing(name) && !approved(name)).count();
-        let most = strategy.max_removals.of(self.selected()).unwrap().max(1);
+        let most =
+            strategy.max_removals.of(self.selected()).unwrap().max((strategy.max_removals != Amount::Count(0)).into());
+        let loses_unapproved = self.is_losing(name) && !approved(name);
+        assert!(!(loses_unapproved && self.is_guarded(name)), "rule 8: {name} loses objects past its stage's approval");
         assert!(!self.is_losing(name) || approved(name) || losing <= most, "rule 8: {losing} lose objects unapproved");
         let tried = self.operator.verdict(name).is_some_and(|it| it.refusal.is_none() && it.digest == pin.digest);
         assert!(!spec.preflight || pin.action != Action::Apply || tried, "rule 12: {name} starts untried");
@@ -256,6 +274,9 @@ impl Fleet {
     pub fn judge_write(&mut self, name: &str, write: &Write) {
         self.note_served(name);
         self.judge.written.insert((name.into(), self.targets[name].spec.pin.turn));
+        if self.now >= self.targets[name].spec.pin.deadline.0 || !self.members[name].paused.is_empty() {
+            self.judge.hindered.insert(name.into());
+        }
         let (target, member, id) = (&self.targets[name], &self.members[name], write.id());
         let (pin, wanted) = (&target.spec.pin, self.moving(&target.spec.pin));
         assert!(!self.is_frozen(pin, &id.name), "rule 7: {id} is rolled back, though its policy says Never");
@@ -269,7 +290,15 @@ impl Fleet {
 
         let position = wanted.iter().position(|policy| policy.objects.iter().any(|object| object.id == *id));
         assert_eq!(position.is_some(), matches!(write, Write::Apply(..)), "rule 2: {id} is not as {name} is pinned");
-        for earlier in &wanted[..position.unwrap_or(wanted.len())] {
+        assert!(
+            !member.paused.contains(&id.name)
+                || !member.objects.contains_key(id)
+                || matches!(write, Write::Release(..)),
+            "{id} is paused"
+        );
+        // A rollback goes on past what does not go back, and a webhook may stand in the way of anything.
+        let is_ordered = id.kind != WEBHOOK && (pin.rolls_back.is_none() || !self.judge.hindered.contains(name));
+        for earlier in wanted[..position.unwrap_or(wanted.len())].iter().filter(|_| is_ordered) {
             assert!(
                 self.judge.served[name].contains(&earlier.digest),
                 "{id} is written before {} was ready",
@@ -353,11 +382,14 @@ impl Fleet {
         {
             assert!(self.is_stopped_by(|_| true), "rule 6: halted though the failures are within bounds");
         }
-        if self.phase() == Phase::Succeeded {
+        if self.phase() == Phase::Succeeded || (self.phase() == Phase::RolledBack && !self.is_rolled_back()) {
             assert!(summary.total as usize >= self.selected());
             assert!(!self.is_stopped_by(|_| true), "rule 5: succeeded with too many failures");
-            let is_excused =
-                |name: &String| self.targets.get(name).is_some_and(|it| self.is_offline(it) || self.is_failing(it));
+            let is_excused = |name: &String| {
+                self.targets
+                    .get(name)
+                    .is_some_and(|it| self.is_offline(it) || self.is_paused(it) || self.is_failing(it))
+            };
             let has_held = |name: &String| {
                 self.targets.get(name).is_some_and(|it| {
                     self.judge.sealed.contains(&(name.clone(), it.spec.pin.turn))
@@ -387,6 +419,7 @@ impl Fleet {
                 self.targets.iter().map(|(name, target)| (name.clone(), target.spec.pin.turn)).collect();
         }
         self.judge.stable_revision = self.status().stable_revision;
+        self.judge.proven.extend(self.judge.stable_revision);
     }
 
     /// Whether a cluster has passed its turn with the current revision, or none needs one.

@@ -10,7 +10,16 @@ impl Fleet {
     pub fn stage_of(&self, name: &str) -> (usize, Option<&Stage>) {
         let strategy = &self.rollout.spec.strategy;
         let is_staged = self.is_selected(name) && !strategy.canaries.iter().any(|canary| canary == name);
-        let index = strategy.stages.iter().position(|stage| is_staged && stage.selects(self.clusters[name].labels()));
+        let by = |labels| strategy.stages.iter().position(|stage| is_staged && stage.selects(labels));
+        let is_guarded = |index: &usize| strategy.stages[*index].approval == StageApproval::Required;
+        // One that has left a stage which needs approval counts as in it until its next turn.
+        let pin = self.targets.get(name).map(|target| &target.spec.pin).filter(|pin| pin.action == Action::Apply);
+        let moved = |pin: &Pin| {
+            strategy.stages.iter().position(|stage| is_staged && pin.moved_to.as_ref() == Some(&stage.name))
+        };
+        let former = pin.and_then(|pin| moved(pin).or_else(|| by(&pin.labels))).filter(is_guarded);
+        let now = self.clusters.get(name).and_then(|cluster| by(cluster.labels()));
+        let index = now.filter(is_guarded).or(former).or(now);
         (index.unwrap_or(usize::MAX), index.map(|index| &strategy.stages[index]))
     }
 

@@ -6,18 +6,30 @@
 use std::str::FromStr;
 
 use serde_json::Value;
-use tranche_api::{FieldOverrider, Operation, SubPatch};
+use tranche_api::{FieldOverrider, Operation, RulesVersion, SubPatch};
 use yaml_edit::{YamlFile, YamlNode};
 
-use super::pointer::{self, Step};
+use super::{
+    aliases::Aliases,
+    json_text,
+    pointer::{self, Step},
+};
 use crate::yaml::{self, Keys};
 
-pub fn apply(object: &mut Value, FieldOverrider { field_path, json, yaml }: &FieldOverrider) -> Result<(), String> {
+pub fn apply(
+    object: &mut Value,
+    FieldOverrider { field_path, json, yaml }: &FieldOverrider,
+    rules: RulesVersion,
+) -> Result<(), String> {
     if json.is_empty() == yaml.is_empty() {
         return Err(format!("{field_path}: give either json or yaml"));
     }
     let text = pointer::string_at(object, field_path)?;
-    let edited = if yaml.is_empty() { edit_json(text, json) } else { yaml.iter().try_fold(text.clone(), edit_yaml) };
+    let edited = if yaml.is_empty() {
+        edit_json(text, json, rules)
+    } else {
+        yaml.iter().try_fold(text.clone(), |text, change| edit_yaml(text, change, rules))
+    };
     *text = edited.map_err(|fault| format!("in {field_path}: {fault}"))?;
     Ok(())
 }
@@ -26,15 +38,24 @@ fn patch(document: &mut Value, SubPatch { sub_path, operator, value }: &SubPatch
     pointer::patch(document, sub_path, *operator, value.as_ref().map(|value| &value.0))
 }
 
-fn edit_json(text: &str, patches: &[SubPatch]) -> Result<String, String> {
+fn edit_json(text: &str, patches: &[SubPatch], rules: RulesVersion) -> Result<String, String> {
     let text = if text.trim().is_empty() { "{}" } else { text };
     let mut document: Value =
         serde_json::from_str(text).map_err(|error| format!("line {} is not valid JSON", error.line()))?;
-    patches.iter().try_for_each(|change| patch(&mut document, change).map(drop))?;
+    let steps: Vec<_> = patches.iter().map(|change| patch(&mut document, change)).collect::<Result<_, _>>()?;
     // JSON is YAML, so the editor can usually keep its layout too.
-    let in_place = patches.iter().try_fold(text.to_owned(), edit_yaml).ok();
-    let in_place = in_place.filter(|text| serde_json::from_str::<Value>(text).is_ok_and(|read| read == document));
-    Ok(in_place.unwrap_or_else(|| document.to_string()))
+    let in_place = patches.iter().try_fold(text.to_owned(), |text, change| edit_yaml(text, change, rules)).ok();
+    let is_right = |text: &String| serde_json::from_str::<Value>(text).is_ok_and(|read| read == document);
+    let spliced = || {
+        patches.iter().zip(&steps).try_fold(text.to_owned(), |text, (change, steps)| {
+            json_text::edit(&text, steps, change.operator, change.value.as_ref().map(|value| &value.0))
+        })
+    };
+    match in_place.filter(is_right) {
+        Some(edited) => Ok(edited),
+        None if rules.is_first() => Ok(document.to_string()),
+        None => spliced().filter(is_right).ok_or_else(|| "it cannot be edited, since it has a key twice".into()),
+    }
 }
 
 fn parse(text: &str) -> Result<Vec<Value>, String> {
@@ -42,7 +63,7 @@ fn parse(text: &str) -> Result<Vec<Value>, String> {
 }
 
 /// Edits the first document, and keeps any others.
-fn edit_yaml(text: String, change: &SubPatch) -> Result<String, String> {
+fn edit_yaml(text: String, change: &SubPatch, rules: RulesVersion) -> Result<String, String> {
     let mut documents = parse(&text)?;
     let Some(first) = documents.first_mut().filter(|first| !first.is_null()) else {
         let mut document = Value::Object(Default::default());
@@ -53,13 +74,52 @@ fn edit_yaml(text: String, change: &SubPatch) -> Result<String, String> {
         return Ok(comments.collect::<String>() + &yaml.ok_or("its first document is empty")?);
     };
     let steps = patch(first, change)?;
-    let edited = in_place(&text, &steps, change).filter(|edited| parse(edited).is_ok_and(|read| read == documents));
-    edited.ok_or_else(|| {
-        format!(
-            "{} cannot be edited without changing the rest, as when it is under an anchor or an alias",
-            change.sub_path
-        )
-    })
+    let is_right = |edited: &String| parse(edited).is_ok_and(|read| read == documents);
+    let edit = |text: &str| in_place(text, &steps, change).filter(is_right);
+    if rules.is_first() {
+        // These words are in the digest of a cluster that cannot be rendered.
+        let fault = "cannot be edited without changing the rest, as when it is under an anchor or an alias";
+        return edit(&text).ok_or_else(|| format!("{} {fault}", change.sub_path));
+    }
+    let edit = |text: &str| edit(text).or_else(|| over_a_merge(text, &steps, documents.first()?).filter(is_right));
+    (edit(&text).or_else(|| without_aliases(&text, edit)))
+        .ok_or_else(|| format!("{} cannot be edited without changing the rest", change.sub_path))
+}
+
+/// The edit, once the aliases that would carry it elsewhere, or that it goes through, have been written out.
+fn without_aliases(text: &str, edit: impl Fn(&str) -> Option<String>) -> Option<String> {
+    /// Each try reads the whole text. Beyond these, an alias is written out whether or not it has to be.
+    const MOST_TRIES: usize = 16;
+    let aliases = Aliases::of(text)?;
+    let mut anchors = aliases.anchors();
+    let mut edited = edit(&aliases.written_out(text, &anchors)?)?;
+    for anchor in aliases.anchors().into_iter().take(MOST_TRIES) {
+        anchors.remove(&anchor);
+        match edit(&aliases.written_out(text, &anchors)?) {
+            Some(closer) => edited = closer,
+            None => drop(anchors.insert(anchor)),
+        }
+    }
+    Some(edited)
+}
+
+/// An edit inside a value that a map has from `<<`: the map gets that key itself, with its value from the `edited` document.
+fn over_a_merge(text: &str, steps: &[Step], edited: &Value) -> Option<String> {
+    let file = YamlFile::from_str(text).ok()?;
+    let (mut node, mut value) = (root(&file)?, edited);
+    for step in steps {
+        (node, value) = match step {
+            Step::Index(index) => (node.get_item(*index)?, value.get(index)?),
+            Step::Key(key) => match spelled(&node, key) {
+                Some(own) => (node.get(own)?, value.get(key)?),
+                None => {
+                    node.as_mapping()?.set(new_key(&node, key)?, json_node(value.get(key)?)?);
+                    return Some(file.to_string());
+                }
+            },
+        };
+    }
+    None
 }
 
 fn in_place(text: &str, steps: &[Step], change: &SubPatch) -> Option<String> {

@@ -1,8 +1,10 @@
 //! One override, made ready to apply: which objects and clusters it is for, and its edits in order.
 
+mod aliases;
 mod embedded;
 mod fields;
 mod image;
+mod json_text;
 mod merge;
 mod pointer;
 mod reference;
@@ -16,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
     FieldOverrider, FleetOverrideSpec, ImageMirror, ImageOverrider, Labels, MapOverrider, ObjectId, Overriders,
-    PlaintextOverrider, ResourceSelector, Selector, Site, TargetCluster, WordsOverrider, group_of,
+    PlaintextOverrider, ResourceSelector, RulesVersion, Selector, Site, TargetCluster, WordsOverrider, group_of,
 };
 
 use crate::{
@@ -205,13 +207,13 @@ impl Filled {
     pub fn apply(
         &self,
         object: &mut Value,
-        sensitive: bool,
+        (sensitive, rules): (bool, RulesVersion),
         held: &mut Option<String>,
         notes: &mut Vec<String>,
     ) -> Result<(), String> {
         for (edit, secret) in self.0.as_ref().map_err(ToString::to_string)? {
             let Some(key) = secret else {
-                edit.apply(object, sensitive || held.is_some(), notes)?;
+                edit.apply(object, (sensitive || held.is_some(), rules), notes)?;
                 if let Some(key) = held.as_ref().filter(|_| !is_secret(object)) {
                     return Err(SubstitutionError::Secret(key.clone()).to_string());
                 }
@@ -221,7 +223,7 @@ impl Filled {
             let before = Some(object.clone()).filter(|it| it["kind"] == "Secret" && it["apiVersion"] == "v1");
             let before = before.ok_or_else(misplaced)?;
             // The variable could be in a path inside the value, which would be quoted.
-            edit.apply(object, true, &mut Vec::new())
+            edit.apply(object, (true, rules), &mut Vec::new())
                 .map_err(|_| format!("its edit with the secret variable {key} does not apply"))?;
             let is_value = |path: &String| path.split('/').nth(1).is_some_and(|field| SECRET_VALUES.contains(&field));
             if !changed_paths(&before, object).iter().all(is_value) {
@@ -238,12 +240,17 @@ fn is_secret(object: &Value) -> bool {
 }
 
 impl Edit {
-    fn apply(&self, object: &mut Value, sensitive: bool, notes: &mut Vec<String>) -> Result<(), String> {
+    fn apply(
+        &self,
+        object: &mut Value,
+        (sensitive, rules): (bool, RulesVersion),
+        notes: &mut Vec<String>,
+    ) -> Result<(), String> {
         match self {
             Self::Image(overrider) => image::apply(object, overrider, sensitive),
             Self::Words(field, overrider) => fields::words(object, field, overrider, notes),
             Self::Map(field, overrider) => fields::map(object, field, overrider),
-            Self::Field(overrider) => embedded::apply(object, overrider),
+            Self::Field(overrider) => embedded::apply(object, overrider, rules),
             Self::Plaintext(PlaintextOverrider { path, operator, value }) => {
                 pointer::patch(object, path, *operator, value.as_ref().map(|value| &value.0)).map(drop)
             }

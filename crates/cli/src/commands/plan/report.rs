@@ -33,6 +33,9 @@ pub struct Planned {
     pub revision: Option<u64>,
     #[serde(rename = "newRevision")]
     pub is_new: bool,
+    /// Whether a rollback holds its inputs back, and would go on doing so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stays_rolled_back: bool,
     pub cause: Option<String>,
     pub halts: Option<String>,
     pub batches: Vec<Batch>,
@@ -111,6 +114,10 @@ impl Planned {
             Some(cause) => format!("{title} would make revision {revision}, with the digest {digest}: {cause}"),
             None => format!("{title} stays at revision {revision}, with the digest {digest}"),
         }];
+        lines.extend(
+            self.stays_rolled_back
+                .then(|| "  Its last change stays rolled back until a policy or an override changes".into()),
+        );
         capped(&mut lines, &self.batches, "batches", |batch| {
             let stage = batch.stage.as_ref().map(|stage| format!("stage {stage}"));
             let notes =
@@ -126,7 +133,7 @@ impl Planned {
         if !self.needs_approval.is_empty() {
             let names = some_names(&self.needs_approval);
             lines.push(format!(
-                "  {} more than maxRemovals are deselected: {names}",
+                "  {} objects would be removed from {names}",
                 style("Needs a RolloutApproval:").yellow()
             ));
         }

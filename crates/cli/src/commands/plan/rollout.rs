@@ -4,10 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use anyhow::Result;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, ClusterStatus, Stage, StageApproval, State};
+use tranche_api::{ClusterGroupRollout, ClusterStatus, RevisionHead, Stage, StageApproval, State};
 use tranche_operator::Revision;
 use tranche_plan::rollout::{self, selects};
-use tranche_render::Holdings;
 
 use super::{
     report::{Batch, Planned},
@@ -30,30 +29,33 @@ pub async fn plan(
         Ok((content, parts)) => (Arc::new(content), parts),
         Err(problem) => return Ok(Planned { halts: Some(problem.to_string()), ..planned }),
     };
-    if let Some(hub) = hub {
-        fleet.fetch_variables(hub, &content).await?;
-    }
-    let (fleet, mut variables) = (&*fleet, fleet.variables(&content));
-    let stored = match hub {
-        Some(hub) => Stored::read(hub, &rollout, &mut variables).await?,
-        None => Stored::default(),
+    let (stored, variables) = match hub {
+        Some(hub) => {
+            let stored = Stored::read(hub, &rollout).await?;
+            let variables = stored.variables(hub, (fleet, &rollout), Some(&content)).await?;
+            (stored, variables)
+        }
+        None => (Stored::default(), fleet.variables(&content)),
     };
+    let fleet = &*fleet;
     // What would happen once the inputs had settled and nothing held the run up.
     (rollout.spec.strategy.settle, rollout.spec.preflight) = ("0s".into(), false);
-    let forecast = Forecast {
-        fleet,
-        rollout: &rollout,
-        targets: &stored.targets,
-        variables: &variables,
-        inputs: Ok((&content, &parts)),
-        holdings: Holdings::default(),
+    let forecast = Forecast { inputs: Ok((&content, &parts)), ..Forecast::new(fleet, &rollout, &stored, &variables) };
+    let newest = stored.newest();
+    let content_for = |head: &RevisionHead| {
+        let held = head.hold.as_ref().and_then(|hold| stored.revisions.get(&hold.content_of));
+        held.map_or(&content, |held| &held.content).clone()
     };
-    let newest = stored.revisions.values().last();
     let made = match forecast.ask(newest, rollout::next_revision) {
-        Ok(head) => head.map(|head| Revision { head, content: content.clone() }),
+        Ok(head) => head.map(|head| Revision { content: content_for(&head), head }),
         Err(problem) => return Ok(Planned { halts: Some(problem.to_string()), ..planned }),
     };
     let current = made.as_ref().or(newest);
+    let held = current.filter(|current| current.head.hold.is_some());
+    let content = held.map_or(&content, |held| &held.content);
+    let is_rolled_back =
+        rollout.status.as_ref().and_then(|status| status.run.as_ref()).is_some_and(|run| run.rollback.is_some());
+    planned.stays_rolled_back = held.is_some() || (is_rolled_back && made.is_none());
     (planned.digest, planned.is_new) = (Some(content.digest().to_owned()), made.is_some());
     (planned.revision, planned.cause) = current.map(|it| (it.head.number, it.head.cause.clone())).unzip();
     let stages = &rollout.spec.strategy.stages;
@@ -63,11 +65,17 @@ pub async fn plan(
     let targets: HashMap<_, _> = stored.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
     let elsewhere = fleet.rollouts.values().filter(|other| other.name_any() != planned.name);
     let elsewhere = elsewhere.filter_map(|other| Some((other, inputs(fleet, other).ok()?.0))).collect();
-    let mut survey =
-        Survey { content: &content, stored: &stored, variables: &variables, elsewhere, found: Found::default() };
+    let mut survey = Survey {
+        content,
+        is_held: held.is_some(),
+        stored: &stored,
+        variables: &variables,
+        elsewhere,
+        found: Found::default(),
+    };
     for (status, cluster) in clusters.iter().filter_map(|status| Some((status, &**fleet.clusters.get(&status.name)?))) {
         let selected = selects(&rollout.spec, cluster);
-        let holding = forecast.holdings.of(&content, variables.of(cluster));
+        let holding = forecast.holdings.of(content, survey.target(cluster));
         let applied = holding.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
         planned.overrides.extend(applied.map(|name| name.to_string()));
         let is_named = rollout::is_canary(&rollout.spec, cluster);

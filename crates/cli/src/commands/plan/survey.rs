@@ -10,16 +10,25 @@ use kube::{Client, ResourceExt};
 use serde_json::Value;
 use tranche_api::{
     Action, ClusterGroupRollout, Existing, FleetCluster, Inventory, ObjectId, RolloutTarget, ServiceAccountRef,
-    Treatment, marks,
+    Treatment,
 };
 use tranche_plan::rollout::{selects, sort_by_name};
-use tranche_render::{Content, Object, RenderedPolicy, beyond_agent};
+use tranche_render::{Content, Object, Target, beyond_agent};
 
 use super::{
     adoptions,
     report::{Diff, Finding, Planned},
 };
-use crate::{diff::diff, fleet::Variables, forecast::Stored, member::MemberAccess};
+use crate::{
+    diff::diff,
+    fleet::Variables,
+    forecast::Stored,
+    member::MemberAccess,
+    objects::{is_pruned, written},
+};
+
+const HELM_WARNING: &str = "Helm still has a release with these objects, and helm uninstall would delete them. Delete the \
+    release's Secrets instead: kubectl delete secret -l owner=helm,name=RELEASE";
 
 /// Clusters, by what holds for them.
 type Groups<K> = BTreeMap<K, Vec<String>>;
@@ -38,6 +47,8 @@ pub struct Found<'a> {
 
 pub struct Survey<'a> {
     pub content: &'a Content,
+    /// Whether that is the content of a revision which upholds a rollback.
+    pub is_held: bool,
     pub stored: &'a Stored,
     pub variables: &'a Variables,
     /// The fleet's other rollouts, with their inputs.
@@ -45,13 +56,11 @@ pub struct Survey<'a> {
     pub found: Found<'a>,
 }
 
-/// The objects that are written, by their identity as it is shown.
-fn written(content: &Content, policies: &[RenderedPolicy]) -> BTreeMap<ObjectId, Arc<Object>> {
-    let objects = policies.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
-    objects.map(|(_, object)| (content.shown(&object.id), object.clone())).collect()
-}
-
 impl<'a> Survey<'a> {
+    pub fn target(&self, cluster: &'a FleetCluster) -> Target<'a> {
+        if self.is_held { self.variables.held_back(cluster) } else { self.variables.of(cluster) }
+    }
+
     pub fn cluster(
         &mut self,
         cluster: &'a FleetCluster,
@@ -62,7 +71,7 @@ impl<'a> Survey<'a> {
         let note = |groups: &mut Groups<_>, object: Option<&ObjectId>, message: String| {
             groups.entry((object.map(ToString::to_string), message)).or_default().push(name.to_owned());
         };
-        let rendered = self.content.render(self.variables.of(cluster));
+        let rendered = self.content.render(self.target(cluster));
         if let Some(trouble) = rendered.holding.trouble.filter(|_| selected) {
             return note(&mut self.found.failures, None, trouble.message);
         }
@@ -72,7 +81,7 @@ impl<'a> Survey<'a> {
         {
             return note(&mut self.found.failures, None, trouble.message);
         }
-        let notes = selected.then(|| self.content.notes(self.variables.of(cluster)));
+        let notes = selected.then(|| self.content.notes(self.target(cluster)));
         notes.into_iter().flatten().for_each(|message| note(&mut self.found.warnings, None, message));
 
         let pinned = target.filter(|target| target.spec.pin.action == Action::Apply).and_then(|target| {
@@ -114,14 +123,9 @@ impl<'a> Survey<'a> {
         let wants = |content: &Content| {
             content.identities(self.variables.of(cluster)).iter().any(|listed| id.is_listed_as(listed))
         };
-        let prune = old
-            .and_then(|old| old.manifest["metadata"]["annotations"][marks::PRUNE].as_str())
-            .map(|value| value == "true");
         match self.elsewhere.iter().find(|(other, content)| selects(&other.spec, cluster) && wants(content)) {
             Some((other, _)) => format!("handed over to the rollout {}", other.name_any()),
-            None if prune.unwrap_or(!id.holds_data()) && old.is_none_or(|old| old.treatment != Treatment::Patch) => {
-                "deleted, if tranche made or adopted it".into()
-            }
+            None if is_pruned(id, old.map(|old| &**old)) => "deleted, if tranche made or adopted it".into(),
             None => "left in place".into(),
         }
     }
@@ -176,6 +180,10 @@ impl<'a> Survey<'a> {
         for (cluster, answer) in stream::iter(self.found.to_adopt).map(ask).buffered(32).collect::<Vec<_>>().await {
             match answer {
                 Ok(objects) => objects.into_iter().for_each(|(id, manager)| {
+                    if manager == "helm" {
+                        let clusters = self.found.warnings.entry((None, HELM_WARNING.into())).or_default();
+                        clusters.extend((clusters.last() != Some(&cluster)).then(|| cluster.clone()));
+                    }
                     adopted
                         .entry((Some(id.to_string()), format!("taken over from {manager}")))
                         .or_default()

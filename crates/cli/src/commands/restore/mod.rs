@@ -19,7 +19,7 @@ use crate::{
     fleet,
     member::MemberAccess,
     names,
-    output::{Format, print, remark, say, titled_table},
+    output::{Format, agrees, print, remark, say, titled_table},
 };
 
 #[derive(clap::Args)]
@@ -150,10 +150,7 @@ fn confirm(objects: usize) -> Result<bool> {
     if !std::io::stdin().is_terminal() {
         return Err(BadInput("nothing is changed: there is no terminal to ask on. Give --yes".into()).into());
     }
-    remark(format_args!("Restore {}? [y/N]", count(objects, "object")));
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    agrees(&format!("Restore {}?", count(objects, "object")))
 }
 
 async fn heads(hub: &Client, rollout: &str, cluster: Option<&str>) -> Result<Vec<BackupHead>> {

@@ -67,12 +67,13 @@ async fn needs_no_run(
         return Ok(!would_be_seen_here(status, &fleet, rollout));
     }
     let has_succeeded = status.phase == Some(Phase::Succeeded);
-    if status.digest.as_deref() != Some(content.digest()) || (has_succeeded && selected > counted) {
+    if status.held.as_deref().or(status.digest.as_deref()) != Some(content.digest())
+        || (has_succeeded && selected > counted)
+    {
         return Ok(false);
     }
-    fleet.fetch_variables(hub, &content).await?;
-    let mut variables = fleet.variables(&content);
-    let stored = Stored::read(hub, rollout, &mut variables).await?;
+    let stored = Stored::read(hub, rollout).await?;
+    let variables = stored.variables(hub, (&mut fleet, rollout), Some(&content)).await?;
     let is_deselected = |target: &Arc<RolloutTarget>| {
         let cluster = fleet.clusters.get(&target.spec.cluster);
         target.spec.pin.action == Action::Apply
@@ -83,15 +84,8 @@ async fn needs_no_run(
     }
     let mut rollout = rollout.clone();
     rollout.spec.strategy.settle = "0s".into();
-    let forecast = Forecast {
-        fleet: &fleet,
-        rollout: &rollout,
-        targets: &stored.targets,
-        variables: &variables,
-        inputs: Ok((&content, &parts)),
-        holdings: Default::default(),
-    };
-    Ok(forecast.ask(stored.revisions.values().last(), rollout::next_revision) == Ok(None))
+    let forecast = Forecast { inputs: Ok((&content, &parts)), ..Forecast::new(&fleet, &rollout, &stored, &variables) };
+    Ok(forecast.ask(stored.newest(), rollout::next_revision) == Ok(None))
 }
 
 /// Whether the status tells of a fault that reading the policies and the clusters would have shown, and did not.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use kube::{Api, Client, ResourceExt, api::ListParams};
 use tranche_api::{ClusterGroupRollout, ClusterStatus, RolloutTarget};
-use tranche_plan::rollout::{self, Problem};
+use tranche_plan::rollout;
 
 use crate::{
     connection::call,
     fleet::Fleet,
-    forecast::{self, Forecast},
+    forecast::{self, Forecast, Stored},
 };
 
 pub async fn rollout(hub: &Client, name: &str) -> Result<ClusterGroupRollout> {
@@ -56,9 +56,9 @@ async fn rendered(
     targets: &[Arc<RolloutTarget>],
 ) -> Option<Vec<ClusterStatus>> {
     let revision = forecast::revision(hub, &rollout.name_any(), rollout.status.as_ref()?.revision?).await.ok()?;
-    fleet.fetch_variables(hub, &revision.content).await.ok()?;
-    let (variables, inputs) =
-        (&fleet.variables(&revision.content), Err(Problem::invalid("the policies are not read for a listing")));
-    let forecast = Forecast { fleet, rollout, targets, variables, inputs, holdings: Default::default() };
-    Some(forecast.ask(Some(&revision), rollout::every_cluster))
+    let mut stored =
+        Stored { targets: targets.to_vec(), revisions: [(revision.head.number, Arc::new(revision))].into() };
+    stored.add(hub, &rollout.name_any(), rollout.status.as_ref()?.stable_revision).await;
+    let variables = stored.variables(hub, (fleet, rollout), None).await.ok()?;
+    Some(Forecast::new(fleet, rollout, &stored, &variables).ask(stored.newest(), rollout::every_cluster))
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
     ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, Readiness,
-    RolloutStatus, State, StepStatus, Upgrade, count,
+    RevisionCount, RolloutStatus, State, StepStatus, Upgrade, count,
 };
 
 use crate::output::titled_table;
@@ -22,8 +22,10 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     if Some(status.observed_generation) < rollout.metadata.generation {
         lines.push(OUTDATED.into());
     }
-    let in_sync = Condition::find(&status.conditions, ConditionType::InSync);
-    lines.extend(in_sync.filter(|it| it.status == ConditionStatus::False).map(|it| it.message.clone()));
+    for type_ in [ConditionType::RollbackComplete, ConditionType::InSync] {
+        let condition = Condition::find(&status.conditions, type_);
+        lines.extend(condition.filter(|it| it.status == ConditionStatus::False).map(|it| it.message.clone()));
+    }
     if let Some(refused) = status.last_request_result.as_ref().filter(|result| !result.accepted) {
         lines.push(format!("The last request: {}", refused.message));
     }
@@ -73,7 +75,14 @@ pub fn counts(counts: impl Iterator<Item = (impl std::fmt::Display, u32)>) -> St
 
 pub fn tally(status: &RolloutStatus) -> String {
     let states = counts(status.summary.iter().flat_map(|summary| summary.counts()));
-    format!("Clusters: {states}. Readiness: {}.", counts(status.readiness.iter().flat_map(|rollup| rollup.counts())))
+    let readiness = counts(status.readiness.iter().flat_map(|rollup| rollup.counts()));
+    let on = |it: &RevisionCount| (format!("on revision {}", it.revision), it.clusters);
+    match status.revisions.iter().all(|it| Some(it.revision) == status.revision) {
+        true => format!("Clusters: {states}. Readiness: {readiness}."),
+        false => {
+            format!("Clusters: {states}. Readiness: {readiness}. Running: {}.", counts(status.revisions.iter().map(on)))
+        }
+    }
 }
 
 pub fn failures(groups: &[FailureGroup]) -> Vec<String> {

@@ -1,0 +1,44 @@
+//! Deleting the pod that keeps a StatefulSet from its new template.
+
+use http::Method;
+use serde_json::{Value, json};
+use tranche_api::{LiveObject, ObjectId, Trouble};
+
+use crate::{Resource, Session, discovery::escape, refusal::Subject, session::Answer};
+
+/// Given a StatefulSet and the pods that its selector matches, the one to delete.
+pub type ChoosePod = for<'a> fn(&Value, &'a [Value]) -> Option<&'a Value>;
+
+impl Session {
+    /// Deletes the pod that `choose` gives, unless it or the set has changed meanwhile. Returns its name.
+    pub async fn delete_stuck_pod(
+        &self,
+        (resource, id): (&Resource, &ObjectId),
+        seen: &LiveObject,
+        choose: ChoosePod,
+    ) -> Result<Option<String>, Trouble> {
+        let set = self.get_whole(resource, id).await?;
+        let is_as_seen = |set: &Value| {
+            let now = self.reduce(resource, set);
+            (&now.uid, &now.digest, &now.drift) == (&seen.uid, &seen.digest, &Vec::new())
+        };
+        let Some((set, selector)) = set.filter(is_as_seen).zip(seen.verdict.pods.as_ref()) else { return Ok(None) };
+        let pods = format!("/api/v1/namespaces/{}/pods", escape(&id.namespace));
+        let list = match self
+            .call(Subject::Secret, Method::GET, &format!("{pods}?labelSelector={}", escape(selector)), None)
+            .await?
+        {
+            Answer::Done(_, list) => list,
+            Answer::Refused(refusal) => return Err(refusal.trouble),
+        };
+        let Some(pod) = choose(&set, list["items"].as_array().map_or(&[], Vec::as_slice)) else { return Ok(None) };
+        let (metadata, name) = (&pod["metadata"], pod["metadata"]["name"].as_str().unwrap_or_default());
+        let options =
+            json!({"preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}});
+        let path = format!("{pods}/{}", escape(name));
+        match self.call(Subject::Secret, Method::DELETE, &path, Some(("application/json", &options))).await? {
+            Answer::Done(..) => Ok(Some(name.to_owned())),
+            Answer::Refused(refusal) => Err(refusal.trouble),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! A StatefulSet replaces no pod until the others are ready, and that includes the pod itself. So one that never became ready
+//! keeps out its own fix until someone deletes it (kubernetes/kubernetes#67250).
+
+use serde_json::Value;
+
+use crate::fields::{condition, is_stale, items, number, text};
+
+/// The pod to delete next, if any: one of the set's own that is not ready, and is on a template that has been replaced.
+pub fn stuck_pod<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
+    let (strategy, update) = (&set["spec"]["updateStrategy"], text(&set["status"]["updateRevision"]));
+    if is_stale(set) || update.is_empty() || strategy["type"] == "OnDelete" {
+        return None;
+    }
+    let is_own =
+        |pod: &&Value| items(&pod["metadata"]["ownerReferences"]).iter().any(|it| it["uid"] == set["metadata"]["uid"]);
+    let unready: Vec<_> = pods.iter().filter(is_own).filter(|pod| condition(pod, "Ready", "True").is_none()).collect();
+    let revision = |pod: &'a Value| text(&pod["metadata"]["labels"]["controller-revision-hash"]);
+    let ordinal = |pod: &Value| text(&pod["metadata"]["name"]).rsplit('-').next()?.parse::<i64>().ok();
+    // Below the partition, a pod is meant to stay as it is.
+    let first = number(&set["spec"]["ordinals"]["start"]) + number(&strategy["rollingUpdate"]["partition"]);
+    // While the new template is in doubt, a pod of the last one that was fully out is better left to recover.
+    let is_in_doubt = unready.iter().any(|pod| revision(pod) == update);
+    let stuck = unready.into_iter().filter(|pod| {
+        ![update, ""].contains(&revision(pod))
+            && !(is_in_doubt && set["status"]["currentRevision"] == revision(pod))
+            && ordinal(pod) >= Some(first)
+            && pod["metadata"]["deletionTimestamp"].is_null()
+    });
+    // The set makes its pods again from the lowest up.
+    stuck.min_by_key(|pod| ordinal(pod))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each pod is its template and whether it is ready. The set was on `good`, and is to be on `new`.
+    fn deleted(strategy: Value, pods: &[(&str, bool)]) -> Option<String> {
+        let set = json!({"metadata": {"uid": "u", "generation": 3}, "spec": {"updateStrategy": strategy},
+            "status": {"observedGeneration": 3, "currentRevision": "good", "updateRevision": "new"}});
+        let pod = |(index, &(template, is_ready)): (usize, &(&str, bool))| {
+            let owner = if template == "foreign" { "other" } else { "u" };
+            let metadata = json!({"name": format!("db-{index}"), "labels": {"controller-revision-hash": template}, "ownerReferences": [{"uid": owner}]});
+            json!({"metadata": metadata, "status": {"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]}})
+        };
+        let pods: Vec<_> = pods.iter().enumerate().map(pod).collect();
+        stuck_pod(&set, &pods).map(|pod| text(&pod["metadata"]["name"]).to_owned())
+    }
+
+    #[test]
+    fn only_an_unready_pod_of_a_replaced_template_goes() {
+        assert_eq!(deleted(json!({}), &[("good", true), ("bad", false), ("bad", false)]).unwrap(), "db-1");
+        assert_eq!(deleted(json!({}), &[("good", false)]).unwrap(), "db-0");
+        assert_eq!(deleted(json!({}), &[("bad", true), ("new", false), ("foreign", false)]), None);
+        assert_eq!(deleted(json!({}), &[("good", false), ("new", false)]), None);
+        assert_eq!(deleted(json!({"type": "OnDelete"}), &[("bad", false)]), None);
+        assert_eq!(deleted(json!({"rollingUpdate": {"partition": 1}}), &[("bad", false), ("bad", true)]), None);
+    }
+}

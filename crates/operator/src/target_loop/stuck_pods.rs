@@ -1,0 +1,84 @@
+//! Freeing a StatefulSet from a pod that keeps it from its new template.
+
+use std::collections::HashMap;
+
+use tokio::time::Instant;
+use tranche_api::ObjectId;
+use tranche_delivery::Backoff;
+use tranche_plan::{rollout::Event, target::Sight};
+
+use super::{announce::tell, orders::Orders, view::Observed, work::Worker};
+
+/// What one turn has found of such pods. A set's status changes with its pods, so each version of it is looked into once.
+pub struct StuckPods {
+    looked_into: HashMap<ObjectId, String>,
+    /// Why a set's pods could not be listed or deleted.
+    failures: HashMap<ObjectId, String>,
+    again: (Backoff, Instant),
+}
+
+impl StuckPods {
+    pub fn new() -> Self {
+        Self {
+            looked_into: HashMap::new(),
+            failures: HashMap::new(),
+            again: (Backoff::from_millis(250), Instant::now()),
+        }
+    }
+
+    /// What the pods of workloads say, with those failures.
+    pub fn beside(&self, mut causes: HashMap<ObjectId, String>) -> HashMap<ObjectId, String> {
+        for (id, failure) in &self.failures {
+            let said = causes.remove(id).map(|cause| format!("{cause}; ")).unwrap_or_default();
+            causes.insert(id.clone(), format!("{said}a pod of its old template cannot be replaced: {failure}"));
+        }
+        causes
+    }
+}
+
+impl Worker<'_> {
+    /// Deletes at most one pod of each of these sets. Returns when to try again, if that has failed.
+    pub(super) async fn delete_stuck_pods(
+        &mut self,
+        orders: &Orders,
+        observed: &Observed<'_>,
+        sets: Vec<ObjectId>,
+    ) -> Option<Instant> {
+        let (session, state) = (&self.view.as_ref()?.session, &mut self.turn.stuck_pods);
+        state.failures.retain(|id, _| sets.contains(id));
+        let may_try_again = Instant::now() >= state.again.1;
+        for id in sets {
+            let (Some(Sight::Present(set)), Some(resource)) = (observed.sights.get(&id), observed.resources.get(&id))
+            else {
+                continue;
+            };
+            let is_due = match state.failures.contains_key(&id) {
+                true => may_try_again,
+                false => state.looked_into.get(&id) != Some(&set.resource_version),
+            };
+            if !is_due || !orders.allow_writing(self.hub, self.key, self.waker) {
+                continue;
+            }
+            match session.delete_stuck_pod((resource, &id), set, tranche_health::stuck_pod).await {
+                Ok(deleted) => {
+                    let event = |pod| Event {
+                        warning: false,
+                        reason: "StuckPodDeleted".into(),
+                        message: format!(
+                            "{}: {id}: its pod {pod} was not ready, and was on a template that has been replaced.",
+                            orders.cluster.name()
+                        ),
+                    };
+                    tell(self.hub, orders, deleted.map(event).into_iter().collect());
+                    state.failures.remove(&id);
+                    state.looked_into.insert(id, set.resource_version.clone());
+                }
+                Err(trouble) => {
+                    state.again.1 = Instant::now() + state.again.0.wait();
+                    state.failures.insert(id, trouble.message);
+                }
+            }
+        }
+        (!state.failures.is_empty()).then_some(state.again.1)
+    }
+}

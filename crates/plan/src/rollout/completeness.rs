@@ -1,0 +1,77 @@
+//! The `RollbackComplete` condition.
+
+use tranche_api::{Condition, ConditionStatus, ConditionType, State, count, one_line, some_names};
+
+use super::{
+    Facts,
+    rollback::Returns,
+    roster::{Place, Roster, Row},
+    standing::Standing,
+};
+
+/// How many clusters have their cause given.
+const MOST_CAUSES: usize = 3;
+
+/// `None` unless a rollback holds.
+pub fn condition(facts: &Facts, standing: &Standing, roster: &Roster) -> Option<Condition> {
+    let hold = facts.current().and_then(|current| current.head.hold.as_ref());
+    let (is_under_way, behind) = match hold {
+        _ if facts.is_rolled_back() => after_rollback(facts, roster),
+        Some(hold) => {
+            let behind =
+                roster.rows.iter().filter_map(|row| Some((row.cluster.name(), kept_by(facts, row, hold.forced)?)));
+            (hold.forced && !standing.phase().is_stopped(), behind.collect())
+        }
+        None => return None,
+    };
+    let (status, reason, message) = match &behind[..] {
+        _ if is_under_way => (ConditionStatus::Unknown, "RollingBack", "Clusters are still to go back.".into()),
+        [] => (ConditionStatus::True, "Complete", "Every cluster has gone back.".into()),
+        _ => {
+            let causes = behind.iter().take(MOST_CAUSES).map(|(name, why)| format!(" {name}: {}.", one_line(why, 280)));
+            let (how_many, names) = (count(behind.len(), "cluster"), some_names(behind.iter().map(|(name, _)| name)));
+            (
+                ConditionStatus::False,
+                "Incomplete",
+                format!("The rollback is incomplete on {how_many} ({names}).{}", causes.collect::<String>()),
+            )
+        }
+    };
+    let (which, generation) = ((ConditionType::RollbackComplete, status), facts.rollout.metadata.generation);
+    Some(Condition::new(which, (reason, &message), generation.unwrap_or_default(), &facts.status.conditions, facts.now))
+}
+
+/// Whether clusters are still to return, and those that have not, each with why.
+fn after_rollback<'a>(facts: &Facts, roster: &Roster<'a>) -> (bool, Vec<(&'a str, String)>) {
+    let returns = Returns::of(facts, roster);
+    let is_among = |names: &[String], row: &Row| names.iter().any(|name| name == row.cluster.name());
+    let why = |row: &Row| match row.target?.state() {
+        state if row.place == Place::Returning && state.is_failure() => Some(cause(row)),
+        _ if is_among(&returns.stranded, row) => Some("the revision to go back to cannot be read".to_owned()),
+        _ if row.cluster.spec.suspend && is_among(&returns.away, row) && may_have_it(facts, row) => Some(cause(row)),
+        _ => None,
+    };
+    let is_returning =
+        |row: &Row| matches!(row.place, Place::Returning | Place::Starting) && row.state() == State::InProgress;
+    let is_under_way = returns.left() > 0 || roster.rows.iter().any(is_returning);
+    (is_under_way, roster.rows.iter().filter_map(|row| Some((row.cluster.name(), why(row)?))).collect())
+}
+
+fn may_have_it(facts: &Facts, row: &Row) -> bool {
+    row.has_been_given(facts.status.stable_revision)
+        || row.target.is_some_and(|target| target.spec.pin.rolls_back.is_some())
+}
+
+/// Why a cluster still has some of what was rolled back, while a later revision upholds that rollback.
+fn kept_by(facts: &Facts, row: &Row, is_forced: bool) -> Option<String> {
+    let (pin, undone) = (&row.target?.spec.pin, facts.current()?.head.hold.as_ref()?.revision);
+    let has_it = |revision| revision == undone && row.status().is_some_and(|status| status.revision == Some(undone));
+    let is_stuck = pin.rolls_back.is_some() || pin.earlier.iter().any(|earlier| earlier.revision == undone);
+    let has_failed = row.target?.state().is_failure();
+    let is_behind = row.state() != State::Compliant && (is_forced || has_it(pin.revision) || (is_stuck && has_failed));
+    is_behind.then(|| cause(row))
+}
+
+fn cause(row: &Row) -> String {
+    row.cause().message.unwrap_or("it waits for its turn").trim_end_matches('.').to_owned()
+}

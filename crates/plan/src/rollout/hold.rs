@@ -1,0 +1,127 @@
+//! A rollback holds until the policies or overrides change, or someone retries.
+//!
+//! A label or variable that changes meanwhile must still go out. It gets a revision of its own, which has the policies
+//! that the fleet went back to, and withholds the values that were rolled back. A forced rollback is such a revision too.
+
+use std::collections::BTreeMap;
+
+use tranche_api::{Hold, State, some_names};
+
+use super::{
+    Facts, Inputs, Problem, Revision,
+    revisions::{Draft, RELABELLED, relabelled},
+    rollback::Returns,
+    roster::{Place, Roster},
+    selection::Selection,
+    selects, withheld,
+};
+
+/// What a rollback makes of the inputs.
+pub enum Verdict<'a> {
+    /// None holds.
+    Free,
+    /// One held, and the inputs are now to go out. This is the cause, unless an edit of them is.
+    Ended(Option<String>),
+    /// It holds, and nothing is to go out.
+    Stands,
+    /// It holds, and this is to go out.
+    Needs(Box<Draft<'a>>),
+}
+
+pub fn verdict<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs) -> Result<Verdict<'a>, Problem> {
+    let (Some(current), run) = (facts.current(), facts.run()) else {
+        return match facts.status.held.as_deref() == Some(inputs.digest) {
+            true => Err(Problem::hold_lost(facts.last_number())),
+            false => Ok(Verdict::Free),
+        };
+    };
+    let head = current.head;
+    if head.hold.is_none() && run.rollback.is_none() && run.forced.is_none() {
+        return Ok(Verdict::Free);
+    }
+    let undone = head.hold.as_ref().filter(|_| run.rollback.is_none()).map_or(head.number, |hold| hold.revision);
+    if head.inputs_digest() != inputs.digest {
+        let is_reverted = head.digest == inputs.digest;
+        return Ok(Verdict::Ended(is_reverted.then(|| format!("the change of revision {undone} is reverted"))));
+    }
+    if run.lifted {
+        return Ok(Verdict::Ended(Some(format!("the change of revision {undone} is tried again"))));
+    }
+
+    let (withheld, released) = withheld::remaining(facts);
+    let reason = run.rollback.as_ref().map(|it| &it.reason).or(head.hold.as_ref().map(|hold| &hold.reason));
+    let needs = |base: &'a Revision, relabelled, cause, forced| {
+        let hold = Hold {
+            revision: if forced { head.number } else { undone },
+            reason: reason.filter(|_| !forced).map_or("Requested".into(), String::clone),
+            inputs_digest: inputs.digest.to_owned(),
+            content_of: base.head.number,
+            forced,
+            withheld,
+        };
+        let (digest, parts) = (&*base.head.digest, &base.head.parts[..]);
+        Verdict::Needs(Box::new(Draft { digest, parts, relabelled, cause: Some(cause), hold: Some(hold) }))
+    };
+    let altered = |base: &Revision| relabelled(facts, selection, base.render, |cluster| facts.masked_site(cluster));
+    if let Some(number) = run.forced {
+        let base = facts.forced.as_ref().filter(|forced| forced.head.number == number);
+        let base = base.ok_or_else(|| Problem::invalid(&format!("revision {number} cannot be read. Name another")))?;
+        return Ok(needs(base, altered(base), format!("a forced rollback to revision {number}"), true));
+    }
+
+    let Some(base) = (if run.rollback.is_some() { facts.stable() } else { Some(current) }) else {
+        return Ok(Verdict::Stands);
+    };
+    let mut relabelled = altered(base);
+    let mut new: Vec<_> =
+        relabelled.keys().filter(|name| head.relabelled.get(*name) != relabelled.get(*name)).cloned().collect();
+    if run.rollback.is_some() {
+        let since = changed_since_the_rollback(facts, base);
+        new = since.keys().cloned().collect();
+        relabelled.extend(since);
+    }
+    let is_void = base.head.digest == inputs.digest
+        && (head.hold.is_some() || !released.is_empty())
+        && withheld_from(facts, base).is_empty();
+    // A run would put the rest of the rollback behind windows and approvals.
+    if (new.is_empty() && !is_void) || is_returning(facts, selection) {
+        return Ok(Verdict::Stands);
+    }
+    let changed = |names| format!("{RELABELLED} FleetCluster {} changed", some_names(names));
+    Ok(match is_void {
+        true if released.is_empty() => {
+            Verdict::Ended(Some(format!("nothing of revision {undone} is left to hold back")))
+        }
+        true => Verdict::Ended(Some(changed(released))),
+        false => needs(base, relabelled, format!("{}, while revision {undone} stays rolled back", changed(new)), false),
+    })
+}
+
+/// The clusters to which `base` would give something else than they went back to, each with the digest of that.
+fn changed_since_the_rollback(facts: &Facts, base: &Revision) -> BTreeMap<String, String> {
+    let selected = withheld::holders(facts).filter(|(cluster, _)| selects(&facts.rollout.spec, cluster));
+    let altered = selected.filter_map(|(cluster, target)| {
+        let now = facts.masked_site(cluster);
+        let then = withheld::good_site(facts, target).filter(|then| *then != now)?;
+        let digest = (base.render)(now).digest.clone();
+        (digest != (base.render)(then).digest).then(|| (cluster.name().to_owned(), digest))
+    });
+    altered.collect()
+}
+
+/// The clusters to which `base` would give something else, if no label or variable were withheld.
+pub fn withheld_from<'a>(facts: &Facts<'a>, base: &Revision) -> Vec<&'a str> {
+    let masked = facts.clusters.iter().filter(|cluster| facts.masked.contains_key(cluster.name()));
+    let digest = |site| (base.render)(site).digest.clone();
+    let differing = masked
+        .filter(|it| selects(&facts.rollout.spec, it) && digest(facts.masked_site(it)) != digest(facts.own_site(it)));
+    differing.map(|cluster| cluster.name()).collect()
+}
+
+fn is_returning(facts: &Facts, selection: &Selection) -> bool {
+    facts.is_rolled_back() && {
+        let roster = Roster::for_run(facts, selection);
+        Returns::of(facts, &roster).left() > 0
+            || roster.with(Place::Returning).any(|row| row.state() == State::InProgress)
+    }
+}

@@ -1,0 +1,154 @@
+//! The labels and variables that a rollback keeps from each cluster.
+//!
+//! A revision records the values that are part of its change. Once it is rolled back, a key that still has such a value is
+//! rendered with the value that the cluster went back to. Every other key is rendered as it is now.
+
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use tranche_api::{Action, FleetCluster, KeyValues, Labels, RolloutTarget, Site, SiteValues};
+
+use super::{Facts, stable};
+
+/// Values by cluster.
+pub type Record = BTreeMap<String, SiteValues>;
+
+/// A cluster as it would be without the values that are withheld from it.
+#[derive(Clone, Debug)]
+pub struct Masked {
+    /// The FleetCluster, with those labels and variables put back.
+    pub cluster: Arc<FleetCluster>,
+    /// The digest of its secret variables, likewise.
+    pub secret_variables: Option<String>,
+}
+
+/// Each cluster from which something is withheld. `blend` is given the digests of a cluster's secret variables now and
+/// before, and some keys. It returns the digest of the first set with the second's values for those keys.
+pub fn masked(
+    facts: &Facts,
+    mut blend: impl FnMut(&str, &str, &[String]) -> Option<String>,
+) -> HashMap<String, Masked> {
+    let record = in_force(facts);
+    if record.is_empty() {
+        return HashMap::new();
+    }
+    let mask = |(cluster, target): (&FleetCluster, &RolloutTarget)| {
+        let (values, now, then) = (record.get(cluster.name())?, facts.own_site(cluster), good_site(facts, target)?);
+        let values = unchanged(facts, values, now);
+        let mut masked = cluster.clone();
+        put_back(masked.metadata.labels.get_or_insert_default(), &values.labels, then.labels);
+        put_back(&mut masked.spec.variables, &values.variables, then.variables);
+        let keys: Vec<_> = values.secrets.into_keys().collect();
+        let both = now.secret_variables.zip(then.secret_variables).filter(|_| !keys.is_empty());
+        let blended = both.and_then(|(now, then)| blend(now, then, &keys));
+        let secret_variables = blended.or(now.secret_variables.map(str::to_owned));
+        Some((cluster.name().to_owned(), Masked { cluster: Arc::new(masked), secret_variables }))
+    };
+    holders(facts).filter_map(mask).collect()
+}
+
+/// What is withheld now, before any value that has changed again is struck off.
+fn in_force<'a>(facts: &'a Facts) -> Cow<'a, Record> {
+    let Some(head) = facts.current().map(|current| current.head) else { return Cow::default() };
+    match (&head.changed, &head.hold) {
+        (Some(changed), _) if facts.is_rolled_back() || facts.run().forced.is_some() => Cow::Borrowed(changed),
+        (None, _) if facts.is_rolled_back() => Cow::Owned(from_pins(facts, head.number)),
+        (_, Some(hold)) => Cow::Borrowed(&hold.withheld),
+        (_, None) => Cow::default(),
+    }
+}
+
+/// What a revision that upholds the rollback is to withhold, and the clusters for which that is less than it was.
+pub fn remaining(facts: &Facts) -> (Record, Vec<String>) {
+    let (record, mut left, mut released) = (in_force(facts), Record::new(), Vec::new());
+    for (cluster, values) in facts.clusters.iter().filter_map(|it| Some((it, record.get(it.name())?))) {
+        let still = unchanged(facts, values, facts.own_site(cluster));
+        released.extend((still != *values).then(|| cluster.name().to_owned()));
+        left.extend((still != SiteValues::default()).then(|| (cluster.name().to_owned(), still)));
+    }
+    (left, released)
+}
+
+/// The values that a new revision gives the clusters, where a rollback could take them back. With `within`, only those
+/// keys count.
+pub fn changed(facts: &Facts, within: Option<&Record>) -> Record {
+    let values = |(cluster, target): (&FleetCluster, &RolloutTarget)| {
+        let stable = target.spec.pin.stable.as_ref().map(|stable| stable.site(cluster.name()));
+        let mut values = differences(facts, facts.own_site(cluster), stable.into_iter().chain([target.site()]));
+        if let Some(within) = within {
+            let known = within.get(cluster.name())?;
+            values.labels.retain(|key, _| known.labels.contains_key(key));
+            values.variables.retain(|key, _| known.variables.contains_key(key));
+            values.secrets.retain(|key, _| known.secrets.contains_key(key));
+        }
+        (values != SiteValues::default()).then(|| (cluster.name().to_owned(), values))
+    };
+    holders(facts).filter_map(values).collect()
+}
+
+/// The record of a revision that has none. A cluster that has gone back shows what it was given. For any other, all that
+/// differs is withheld.
+fn from_pins(facts: &Facts, revision: u64) -> Record {
+    let values = |(cluster, target): (&FleetCluster, &RolloutTarget)| {
+        let given = target.spec.pin.earlier.iter().find(|earlier| earlier.revision == revision);
+        let bad = given.map_or(facts.own_site(cluster), |given| given.site(cluster.name()));
+        Some((cluster.name().to_owned(), differences(facts, bad, good_site(facts, target))))
+    };
+    holders(facts).filter_map(values).filter(|(_, values)| *values != SiteValues::default()).collect()
+}
+
+/// What a cluster was rendered for when it last had a revision that succeeded.
+pub fn good_site<'a>(facts: &Facts, target: &'a RolloutTarget) -> Option<Site<'a>> {
+    match stable::has_failed(facts, &target.spec.pin) {
+        true => Some(target.spec.pin.stable.as_ref()?.site(&target.spec.cluster)),
+        false => Some(target.site()),
+    }
+}
+
+/// The clusters that hold objects, each with its target.
+pub fn holders<'a>(facts: &Facts<'a>) -> impl Iterator<Item = (&'a FleetCluster, &'a RolloutTarget)> + use<'a> {
+    let fleet: HashMap<_, _> = facts.clusters.iter().map(|cluster| (cluster.name(), &**cluster)).collect();
+    let holding = facts.targets.iter().filter(|target| target.spec.pin.action == Action::Apply);
+    holding.filter_map(move |target| Some((*fleet.get(&*target.spec.cluster)?, &**target)))
+}
+
+fn secrets(facts: &Facts, site: Site) -> Labels {
+    site.secret_variables.and_then(facts.secret_keys).unwrap_or_default()
+}
+
+/// The values of `site` that differ from those of any of `others`.
+fn differences<'a>(facts: &Facts, site: Site, others: impl IntoIterator<Item = Site<'a>>) -> SiteValues {
+    let differing = |now: &Labels, then: &Labels| -> KeyValues {
+        let keys = now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));
+        keys.map(|key| (key.clone(), now.get(key).cloned())).collect()
+    };
+    let mut values = SiteValues::default();
+    for other in others.into_iter().filter(|other| *other != site) {
+        values.labels.extend(differing(site.labels, other.labels));
+        values.variables.extend(differing(site.variables, other.variables));
+        values.secrets.extend(differing(&secrets(facts, site), &secrets(facts, other)));
+    }
+    values
+}
+
+/// Those of `values` that the site still has.
+fn unchanged(facts: &Facts, values: &SiteValues, site: Site) -> SiteValues {
+    let still = |values: &KeyValues, now: &Labels| -> KeyValues {
+        values.clone().into_iter().filter(|(key, value)| now.get(key) == value.as_ref()).collect()
+    };
+    SiteValues {
+        labels: still(&values.labels, site.labels),
+        variables: still(&values.variables, site.variables),
+        secrets: still(&values.secrets, &secrets(facts, site)),
+    }
+}
+
+fn put_back(now: &mut Labels, withheld: &KeyValues, then: &Labels) {
+    for key in withheld.keys() {
+        now.remove(key);
+        now.extend(then.get(key).map(|value| (key.clone(), value.clone())));
+    }
+}

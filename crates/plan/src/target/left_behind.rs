@@ -1,0 +1,102 @@
+//! A rollback goes on past what it cannot undo. Such an object is named and left, and its write is tried again whenever
+//! the turn has nothing else to do.
+
+use tranche_api::{Inventory, ObjectId, Reason, Tier, Trouble, some_names};
+
+use super::{Facts, Sight, Step, Wanted, WantedPolicy, applying, inventory, ownership, removal};
+
+/// The objects that a rollback does not wait for, each with why. Empty for any other turn.
+#[derive(Default)]
+pub struct LeftBehind<'a>(Vec<(&'a ObjectId, Trouble)>);
+
+impl<'a> LeftBehind<'a> {
+    pub fn of(
+        facts: &Facts<'a>,
+        (wanted, pinned): (&'a [WantedPolicy], &[WantedPolicy]),
+        inventory: &Inventory,
+    ) -> Self {
+        if facts.pin.rolls_back.is_none() || facts.pin.rules.is_first() || facts.has_passed() {
+            return Self::default();
+        }
+        let finished = inventory::finished(inventory);
+        let objects = wanted.iter().flat_map(|policy| policy.objects.iter().map(move |object| (policy, object)));
+        let unreturned = objects.filter_map(|(policy, object)| {
+            let trouble = match finished.get(&object.id) {
+                Some(failure) => Trouble::lasting(Reason::NotReady, (*failure)?).about(&object.id),
+                None => obstacle(facts, wanted, policy, object)?,
+            };
+            Some((&object.id, trouble.in_policy(&policy.name)))
+        });
+        let stays = removal::stays(facts, wanted, pinned);
+        let going = facts.inventory.0.iter().filter(|entry| !stays(entry) && !removal::is_dealt_with(facts, entry));
+        let unremoved = going.filter_map(|entry| {
+            let Sight::Present(live) = facts.sight(&entry.id) else { return None };
+            let paused = facts.pause(live).filter(|_| removal::deletes(facts, entry, live));
+            let paused = paused.map(|pause| Trouble { lasting: true, ..pause }.about(&entry.id));
+            Some((&entry.id, paused.or_else(|| refusal(facts, &entry.id))?.in_policy(&entry.policy)))
+        });
+        Self(unreturned.chain(unremoved).collect())
+    }
+
+    pub fn has(&self, id: &ObjectId) -> bool {
+        self.0.iter().any(|(left, _)| *left == id)
+    }
+
+    /// Whether an object is not to be removed: it is left itself, or a workload that is may still use it.
+    pub fn keeps(&self, id: &ObjectId) -> bool {
+        self.has(id) || (id.tier() < Tier::Rest && self.0.iter().any(|(left, _)| left.may_run_a_controller()))
+    }
+
+    /// What to do and say, given that for the other objects.
+    pub fn after(
+        &self,
+        facts: &Facts,
+        wanted: &[WantedPolicy],
+        (step, blocker): (Step, Option<Trouble>),
+    ) -> (Step, Option<Trouble>) {
+        let Some((_, first)) = self.0.iter().min_by_key(|(_, trouble)| !trouble.lasting) else {
+            return (step, blocker);
+        };
+        if !matches!(step, Step::Rest | Step::Retry) {
+            return (step, blocker);
+        }
+        let others = self.0.iter().filter(|(_, trouble)| !std::ptr::eq(trouble, first)).map(|(id, _)| id.to_string());
+        let message = match some_names(others) {
+            none if none.is_empty() => first.message.clone(),
+            others => format!("{others} cannot go back, and nor can {}", first.message),
+        };
+        let oldest = facts.refusals().map(|(id, _)| id).find(|id| self.has(id));
+        let again = oldest.and_then(|id| {
+            match wanted.iter().flat_map(|policy| &policy.objects).find(|object| object.id == *id) {
+                Some(object) => applying::apply(facts, wanted, &[object]),
+                None => removal::writes(facts, &[facts.inventory.0.iter().find(|entry| entry.id == *id)?]),
+            }
+        });
+        (again.map_or(Step::Retry, |(step, _)| step), blocker.or(Some(Trouble { message, ..first.clone() })))
+    }
+}
+
+/// A refusal by the member itself, as against a failure to reach it.
+fn refusal(facts: &Facts, id: &ObjectId) -> Option<Trouble> {
+    facts.refusal_of(id).filter(|trouble| trouble.reason != Reason::Unreachable && !trouble.blameless)
+}
+
+fn obstacle(facts: &Facts, wanted: &[WantedPolicy], policy: &WantedPolicy, object: &Wanted) -> Option<Trouble> {
+    let (id, is_late) = (&object.id, facts.now >= facts.pin.deadline.0);
+    let late = |message: &str| is_late.then(|| Trouble::passing(Reason::NotReady, message).about(id));
+    match (applying::as_wanted(facts, policy.inform, object), facts.sight(id)) {
+        (Some(true), _) => None,
+        (Some(false), Sight::Present(live)) if live.verdict.failed => {
+            Some(Trouble::lasting(Reason::NotReady, facts.explain(id, live)).about(id))
+        }
+        (Some(false), Sight::Present(live)) => late(&facts.explain(id, live)),
+        _ if policy.inform => late("it is not as its policy has it"),
+        (_, Sight::Present(live)) if live.terminating => late(&live.verdict.message),
+        (_, Sight::Present(live)) => (facts.pause(live).map(|pause| Trouble { lasting: true, ..pause }.about(id)))
+            .or_else(|| ownership::conflict(facts.owner, facts.others, object, live).filter(|it| it.lasting || is_late))
+            .or_else(|| refusal(facts, id).filter(|_| !applying::must_be_replaced(facts, object, live))),
+        (_, Sight::Unserved) => Some(applying::unserved(wanted, object)).filter(|it| it.lasting || is_late),
+        (_, Sight::Blind(trouble)) => (trouble.lasting || is_late).then(|| trouble.clone().about(id)),
+        (_, Sight::Absent | Sight::Unlisted | Sight::Finished(_)) => refusal(facts, id),
+    }
+}
