@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.columns.running
+      name: Running
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -433,12 +436,12 @@ spec:
                       rule: "type(self) in [int] ? self >= 0 : self in ['0%', '1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   maxRemovals:
                     default: 10%
-                    description: "How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the stage `removal`: a count, or a share (never less than 1)."
+                    description: "How many clusters may be deselected at once, from the rollout or from a policy, without a RolloutApproval of the stage `removal`: a count, or a share (at least 1, unless it is `\"0%\"`). With 0, every removal waits."
                     maxLength: 16
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a count of at least 1, or a share from "1%" to "100%"
-                      rule: "type(self) in [int] ? self >= 1 : self in ['1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
+                    - message: must be a count of at least 0, or a share from "0%" to "100%"
+                      rule: "type(self) in [int] ? self >= 0 : self in ['0%', '1%', '2%', '3%', '4%', '5%', '6%', '7%', '8%', '9%', '10%', '11%', '12%', '13%', '14%', '15%', '16%', '17%', '18%', '19%', '20%', '21%', '22%', '23%', '24%', '25%', '26%', '27%', '28%', '29%', '30%', '31%', '32%', '33%', '34%', '35%', '36%', '37%', '38%', '39%', '40%', '41%', '42%', '43%', '44%', '45%', '46%', '47%', '48%', '49%', '50%', '51%', '52%', '53%', '54%', '55%', '56%', '57%', '58%', '59%', '60%', '61%', '62%', '63%', '64%', '65%', '66%', '67%', '68%', '69%', '70%', '71%', '72%', '73%', '74%', '75%', '76%', '77%', '78%', '79%', '80%', '81%', '82%', '83%', '84%', '85%', '86%', '87%', '88%', '89%', '90%', '91%', '92%', '93%', '94%', '95%', '96%', '97%', '98%', '99%', '100%']"
                   maxUnreachable:
                     default: 0
                     description: "How many clusters that are offline when their turn comes are skipped, to catch up on their return: a count, or a share."
@@ -866,6 +869,11 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  running:
+                    description: >-
+                      The revisions that the clusters run, as `3`, or as `4:2,3:18` with the clusters
+                      of each.
+                    type: string
                 required:
                 - batch
                 - compliant
@@ -876,7 +884,7 @@ spec:
                 format: date-time
                 type: string
               conditions:
-                description: "`Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted."
+                description: "`Ready` is true once the run has succeeded, while the fleet is well. `Reconciling` is there while work is under way, and `Stalled` while it is stopped. `InSync` is false while a cluster has drifted. `RollbackComplete` is there while a rollback holds."
                 items:
                   description: One aspect of a resource's state.
                   properties:
@@ -908,6 +916,7 @@ spec:
                       - Reconciling
                       - Stalled
                       - InSync
+                      - RollbackComplete
                       type: string
                   required:
                   - lastTransitionTime
@@ -971,6 +980,16 @@ spec:
                   - reason
                   type: object
                 type: array
+              givenUp:
+                description: "Internal: the kept revisions that were stable until they were rolled back. Only a request that names one returns to it."
+                items:
+                  format: int64
+                  minimum: 0
+                  type: integer
+                type: array
+              held:
+                description: "Internal: the digest of the inputs that the current revision holds back."
+                type: string
               history:
                 description: >-
                   The newest revisions, the current one first; at most 20, and at most
@@ -1034,7 +1053,7 @@ spec:
                 description: The `id` of the last `tranche.dev/request` annotation that was answered.
                 type: string
               lastRequestResult:
-                description: What became of that request.
+                description: What became of that request. It goes with the next revision.
                 properties:
                   accepted:
                     description: Whether it was acted on.
@@ -1208,6 +1227,26 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              revisions:
+                description: "What the fleet runs: its clusters counted by revision, newest first; at most 10 revisions."
+                items:
+                  description: The clusters that run one revision.
+                  properties:
+                    clusters:
+                      description: How many clusters have been given its objects.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    revision:
+                      description: The revision.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - clusters
+                  - revision
+                  type: object
+                type: array
               run:
                 description: "Internal: what the operator needs to carry the run on after a restart."
                 properties:
@@ -1218,6 +1257,16 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  forced:
+                    description: >-
+                      The revision that a request has forced, until the revision that carries it out
+                      is made.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  lifted:
+                    description: Whether a retry has ended the rollback that this revision upholds.
+                    type: boolean
                   progressingSince:
                     description: Since when the phase has been Progressing.
                     format: date-time

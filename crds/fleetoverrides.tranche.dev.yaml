@@ -781,6 +781,7 @@ spec:
                       - Reconciling
                       - Stalled
                       - InSync
+                      - RollbackComplete
                       type: string
                   required:
                   - lastTransitionTime

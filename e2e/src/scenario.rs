@@ -142,6 +142,30 @@ impl Scenario {
         self.policy("web", &[manifests::namespace(self.name), manifests::deployment("web", tag)])
     }
 
+    /// Makes the namespace on `spoke1`, and the rollout `web` of the policy `web` to it, with this strategy.
+    pub fn roll_out_to_one(&self, strategy: Value) -> &Cluster {
+        self.spoke(1).apply(&[manifests::namespace(self.name)]);
+        self.hub
+            .apply(&[manifests::with_spec(manifests::rollout_to("web", &["spoke1"]), json!({"strategy": strategy}))]);
+        self.spoke(1)
+    }
+
+    /// Gives the policy `web` these manifests and this spec, and waits until this revision has this reason.
+    #[track_caller]
+    pub fn release(&self, manifests: &[Value], spec: Value, (revision, reason): (u64, &str)) -> Value {
+        self.hub.apply(&[manifests::with_spec(self.policy("web", manifests), spec)]);
+        self.wait_for("web", revision, reason)
+    }
+
+    /// Waits until an Event with this reason says these words.
+    #[track_caller]
+    pub fn wait_for_event(&self, reason: &str, words: &str) -> Value {
+        let find = |list: &Value| {
+            list["items"].as_array()?.iter().find(|it| it["message"].to_string().contains(words)).cloned()
+        };
+        find(&self.hub.wait_for(&format!("events?fieldSelector=reason={reason}"), |list| find(list).is_some())).unwrap()
+    }
+
     /// Waits until a rollout's `Ready` condition has this reason at this revision (0 for none), and returns its status.
     #[track_caller]
     pub fn wait_for(&self, rollout: &str, revision: u64, reason: &str) -> Value {

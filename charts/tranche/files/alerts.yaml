@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: Rollout {{ $labels.namespace }}/{{ $labels.rollout }} was rolled back ({{ $labels.reason }})
           runbook: docs/alerts.md#trancherolloutrolledback
+      - alert: TrancheRollbackIncomplete
+        expr: tranche_rollout_rollback_incomplete == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Some clusters of {{ $labels.namespace }}/{{ $labels.rollout }} still run what was rolled back
+          runbook: docs/alerts.md#trancherollbackincomplete
       # Soaks, windows, approvals and pauses are waits that someone asked for.
       - alert: TrancheRolloutNotProgressing
         expr: |

@@ -68,6 +68,8 @@ pub struct LiveObject {
     pub holds_replicas: bool,
     /// Whether someone else has set a field that the API server would otherwise derive from others.
     pub overrides_defaults: bool,
+    /// Whether it is a Service without an address, which no apply can give one.
+    pub is_headless: bool,
     /// The digest of the manifest last applied.
     pub digest: Option<String>,
     /// The revision that last wrote it.

@@ -85,6 +85,9 @@ pub struct RolloutStatus {
     /// Internal: the kept revisions that have been stable, in that order. `history` forgets some that a cluster still has.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proven: Vec<u64>,
+    /// Internal: the kept revisions that were stable until they were rolled back. Only a request that names one returns to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given_up: Vec<u64>,
     /// Internal: the digest of the inputs that the current revision holds back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<String>,

@@ -29,6 +29,7 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         kept: marks::is_kept(metadata),
         holds_replicas: managers::holds_replicas(object),
         overrides_defaults: managers::others_hold_any(object, &defaults::DERIVED),
+        is_headless: object["spec"]["clusterIP"] == "None",
         digest: mark(marks::DIGEST).map(str::to_owned),
         revision: mark(marks::REVISION).and_then(|number| number.parse().ok()),
         // Someone who wrote anything but "true" did not mean to allow a deletion.

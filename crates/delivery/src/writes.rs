@@ -153,6 +153,11 @@ impl Session {
         desired: &Desired<'_>,
         seen: Option<&LiveObject>,
     ) -> Result<(), CallError> {
+        let is_current = !desired.writer.rules.is_first();
+        let whole = seen.filter(|_| is_current && Origin::of(desired, seen) != Origin::Foreign);
+        if let Some(refusal) = whole.and_then(|seen| defaults::stays_headless(id, desired.manifest, seen)) {
+            return Err(desired.with_hint(refusal).into());
+        }
         let adopted = seen.filter(|seen| desired.adopts() && !seen.created);
         if let Some(seen) = adopted {
             // Fields change hands only for an apply that will be taken.
@@ -163,7 +168,6 @@ impl Session {
             .await?;
         }
         let (mut uid, mut origin) = (seen.map(|seen| seen.uid.clone()), Origin::of(desired, seen));
-        let is_current = !desired.writer.rules.is_first();
         let holds_replicas = seen.is_some_and(|seen| seen.holds_replicas || adopted.is_some());
         let keeps_replicas = holds_replicas && resource.has_scale && desired.manifest["spec"]["replicas"].is_null();
         loop {

@@ -45,6 +45,23 @@ pub fn noncompliance(wanted: &Value, live: &Value, sensitive: bool) -> Option<St
     walk.informing?.first
 }
 
+/// Fields that charts leave empty, and that the API server then allocates or defaults.
+const SERVER_FILLED: [&str; 13] = [
+    "clusterIP",
+    "dnsPolicy",
+    "externalTrafficPolicy",
+    "healthCheckNodePort",
+    "imagePullPolicy",
+    "nodePort",
+    "protocol",
+    "restartPolicy",
+    "schedulerName",
+    "sessionAffinity",
+    "targetPort",
+    "type",
+    "volumeName",
+];
+
 struct Informing {
     sensitive: bool,
     first: Option<String>,
@@ -166,7 +183,13 @@ impl<'a> Walk<'a> {
         }
         let is_in_ours = self.is_ours(holds, |hold| *hold == Hold::Above) && other.is_none() && !live.is_null();
         let is_filled_in = other.is_some() && !is_strict && (is_blank(wanted) || path.ends_with("/caBundle"));
-        if !is_in_ours && !is_filled_in {
+        let is_left_to_the_server = self.informing.is_some()
+            && (*wanted == "" || *wanted == 0)
+            && path
+                .rsplit('/')
+                .next()
+                .is_some_and(|field| path.starts_with("/spec/") && SERVER_FILLED.contains(&field));
+        if !is_in_ours && !is_filled_in && !is_left_to_the_server {
             if let Some(Informing { sensitive, first: first @ None }) = &mut self.informing {
                 *first = difference_at(wanted, live, path, *sensitive)
                     .or_else(|| Some(format!("{path} has more than it should")));

@@ -35,7 +35,7 @@ pub fn scope(manifest: &Value) -> Scope {
 /// Checks a manifest as the operator will. `None`, with a note, if the operator would not apply it.
 pub fn clean(manifest: Value, namespace: &str, origin: &Field) -> Result<Option<Cleaned>> {
     let object =
-        Cleaned::portable(manifest, namespace).map_err(|error| origin.must_be(&format!("a manifest, but {error}")))?;
+        Cleaned::new(manifest, namespace).map_err(|error| origin.must_be(&format!("a manifest, but {error}")))?;
     if is_left_out(&object.manifest) {
         origin.note(Effect::Lost, "a Helm hook for deleting, rolling back or testing is never applied");
         return Ok(None);

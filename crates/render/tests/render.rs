@@ -400,3 +400,22 @@ fn openings_that_never_close_are_read_in_linear_time() {
     assert!(tranche_render::escape(&text) == text);
     assert!(started.elapsed().as_secs() < 10, "{:?}", started.elapsed());
 }
+
+#[test]
+fn what_an_override_does_not_name_in_embedded_json_stays_as_it_was_written() {
+    let text = "{\n  \"id\": 12345678901234567890123,\n  \"price\": 1.50, \"name\": \"caf\\u00e9\",\n  \"level\": \"info\"\n}\n";
+    let changes = json!([{"subPath": "/level", "operator": "replace", "value": "debug"}]);
+    assert_eq!(edited(text, "json", changes).unwrap(), text.replace("info", "debug"));
+}
+
+#[test]
+fn a_value_under_a_yaml_anchor_or_an_alias_changes_alone() {
+    let text = "base: &base\n  level: info\n  price: 1.50\ncopy: *base\nmerged:\n  <<: *base\n";
+    for path in ["/base/level", "/copy/level", "/merged/level"] {
+        let changed =
+            edited(text, "yaml", json!([{"subPath": path, "operator": "replace", "value": "debug"}])).unwrap();
+        let mut expected = yaml(text);
+        *expected.pointer_mut(path).unwrap() = json!("debug");
+        assert!(yaml(&changed) == expected && !changed.replace("1.50", "").contains("1.5"), "{path}: {changed}");
+    }
+}

@@ -302,3 +302,22 @@ fn a_grant_is_taken_back_a_rotated_secret_is_retained_and_a_port_that_stays_is_n
     says(&entry(&fleet, 1, |it| it["outcome"] == "Reported")["message"], "the member has kept the value");
     assert_eq!((member.get("secrets/login")["data"]["password"].as_str(), trail(&fleet).len()), (Some("Mg=="), 2));
 }
+
+#[test]
+fn one_sites_hot_fix_does_not_halt_the_next_release() {
+    let fleet = Scenario::begin("drift-hot-fix");
+    let policy =
+        |value| fleet.policy("web", &[namespace(fleet.name), config_map("first", value), config_map("web", value)]);
+    fleet.hub.apply(&[
+        policy("1"),
+        with_spec(rollout_to("web", &["spoke1", "spoke2"]), json!({"strategy": {"maxConcurrency": 1}})),
+    ]);
+    fleet.wait_for("web", 1, "Succeeded");
+    fleet.spoke(1).kubectl("annotate configmap web tranche.dev/pause-repair=tomorrow");
+    assert_eq!(fleet.wait_for_event("PauseHasNoEnd", "neither true nor a time")["type"], "Warning");
+    fleet.hub.apply(&[policy("2")]);
+    assert_eq!(crate::each(&fleet.wait_for("web", 2, "Succeeded"), "state"), ["skipped", "compliant"]);
+    assert_eq!(fleet.spoke(1).get("configmaps/first")["data"]["value"], "1");
+    fleet.spoke(1).kubectl("annotate configmap web tranche.dev/pause-repair-");
+    fleet.wait_for_status("web", |status| status["summary"]["compliant"] == 2);
+}

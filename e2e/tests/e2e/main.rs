@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failure here is a failed test")]
 
 mod alerts;
+mod applying;
 mod backup;
 mod bad_input;
 mod batches;
@@ -18,9 +19,11 @@ mod files;
 mod gates;
 mod generated;
 mod gitops;
+mod hooks;
 mod import;
 mod inventories;
 mod karmada;
+mod keeping;
 mod leader;
 mod manual;
 mod objects;
@@ -41,6 +44,7 @@ mod simulated;
 mod storms;
 mod strategy;
 mod terminal;
+mod transitions;
 mod ui;
 mod upgrades;
 
@@ -65,6 +69,17 @@ fn outside(path: &str) -> String {
 
 fn message(status: &Value) -> &Value {
     &status["conditions"][0]["message"]
+}
+
+/// Something written in YAML.
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+/// The condition of this type in a status.
+fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
 }
 
 /// Whether to sit out the waits of five minutes.

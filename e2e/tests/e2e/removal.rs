@@ -114,3 +114,41 @@ fn objects_that_two_rollouts_swap_are_handed_over_whichever_goes_first() {
     fleet.wait_for("right", 2, "Succeeded");
     assert_eq!((field("/metadata/uid"), field("/data/value")), (uids, [Some(json!("right")), Some(json!("left"))]));
 }
+
+/// A rollout by label whose every cluster needs approval, at revision 1 on `spoke1` and `spoke2`.
+fn approved_production(fleet: &Scenario) -> Value {
+    fleet.hub.kubectl("label fcl spoke1 spoke2 env=production");
+    let selector = json!({"matchLabels": {"env": "production"}});
+    let stages = json!([{"name": "production", "clusterSelector": selector, "approval": "Required"}]);
+    let rollout =
+        rollout("web", json!({"clusterSelector": selector, "strategy": {"stages": stages, "maxConcurrency": 2}}));
+    fleet.hub.apply(&[fleet.web("1"), rollout.clone()]);
+    fleet.wait_for("web", 1, "WaitingForApproval");
+    fleet.tranche("approve web").ok();
+    fleet.wait_for("web", 1, "Succeeded");
+    rollout
+}
+
+#[test]
+fn a_mistyped_label_takes_nothing_off_a_cluster_that_needs_approval() {
+    let fleet = Scenario::begin("guarded");
+    approved_production(&fleet);
+    fleet.hub.kubectl("label fcl spoke2 env=prodution --overwrite");
+    says(message(&fleet.wait_for("web", 1, "WaitingForApproval")), "(spoke2), and their stage needs approval");
+    assert_eq!(fleet.tags()[1], "1");
+    fleet.tranche("approve web --stage removal").ok();
+    assert_eq!(fleet.wait_for_event("Removing", "spoke2")["type"], "Warning");
+    fleet.spoke(2).wait_for("deployments/web", Value::is_null);
+    fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"maxRemovals": 0}}}));
+}
+
+#[test]
+fn an_approval_stays_spent_for_a_rollout_that_is_made_again() {
+    let fleet = Scenario::begin("spent");
+    let rollout = approved_production(&fleet);
+    fleet.hub.kubectl("delete cgr web");
+    fleet.hub.apply(&[rollout]);
+    fleet.wait_for("web", 1, "WaitingForApproval");
+    fleet.tranche("approve web").ok();
+    fleet.wait_for("web", 1, "Succeeded");
+}

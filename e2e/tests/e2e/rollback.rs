@@ -1,5 +1,8 @@
 //! Rollbacks and retries.
 
+mod arriving;
+mod holding;
+
 use serde_json::json;
 use tranche_e2e::{Scenario, Witness, manifests::*};
 

@@ -159,6 +159,7 @@ spec:
                       - Reconciling
                       - Stalled
                       - InSync
+                      - RollbackComplete
                       type: string
                   required:
                   - lastTransitionTime

@@ -343,6 +343,7 @@ spec:
                       - Reconciling
                       - Stalled
                       - InSync
+                      - RollbackComplete
                       type: string
                   required:
                   - lastTransitionTime

@@ -65,9 +65,7 @@ spec:
                 minLength: 1
                 type: string
               stage:
-                description: >-
-                  The stage. `removal` approves taking objects off more deselected clusters than
-                  `strategy.maxRemovals`.
+                description: "The stage. `removal` approves taking objects off deselected clusters: more than `strategy.maxRemovals`, or any of a stage that needs approval."
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -127,6 +125,7 @@ spec:
                       - Reconciling
                       - Stalled
                       - InSync
+                      - RollbackComplete
                       type: string
                   required:
                   - lastTransitionTime
@@ -145,8 +144,8 @@ spec:
                 type: integer
               revision:
                 description: >-
-                  The revision that used it. It serves no other. 0 if a restore has lost the
-                  record of that.
+                  The revision that used it. It serves no other. 0 if that was a rollout which
+                  has since been deleted, or a restore has lost the record.
                 format: int64
                 minimum: 0
                 type: integer

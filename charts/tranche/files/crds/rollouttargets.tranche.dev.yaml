@@ -149,6 +149,9 @@ spec:
                       type: string
                     description: The cluster's labels when the turn began.
                     type: object
+                  movedTo:
+                    description: "The stage with `approval: Required` that the cluster has been in since, if `labels` do not show it."
+                    type: string
                   policies:
                     description: The policies that selected it then.
                     items:
@@ -184,6 +187,11 @@ spec:
                     - digest
                     - revision
                     type: object
+                  rules:
+                    description: The version of the rules by which the turn is carried out; 1 if absent.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   secretVariables:
                     description: >-
                       A digest of its secret variables then. It names the Secret in which they are
@@ -455,6 +463,9 @@ spec:
                     kind:
                       description: Its kind.
                       type: string
+                    misspelt:
+                      description: Whether the annotation is neither `true` nor a time. It pauses all the same.
+                      type: boolean
                     name:
                       description: Its name.
                       type: string

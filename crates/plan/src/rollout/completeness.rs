@@ -53,7 +53,16 @@ fn after_rollback<'a>(facts: &Facts, roster: &Roster<'a>) -> (bool, Vec<(&'a str
     };
     let is_returning =
         |row: &Row| matches!(row.place, Place::Returning | Place::Starting) && row.state() == State::InProgress;
-    let is_under_way = returns.left() > 0 || roster.rows.iter().any(is_returning);
+    // The revision that a request has just named is read in the next pass.
+    let is_unread = facts.stable().is_none()
+        && facts.status.stable_revision.is_some_and(|it| facts.stored.contains(&it))
+        && facts
+            .rollout
+            .status
+            .as_ref()
+            .is_some_and(|on_hub| on_hub.last_handled_request != facts.status.last_handled_request);
+    let is_under_way =
+        (is_unread && !returns.stranded.is_empty()) || returns.left() > 0 || roster.rows.iter().any(is_returning);
     (is_under_way, roster.rows.iter().filter_map(|row| Some((row.cluster.name(), why(row)?))).collect())
 }
 

@@ -104,7 +104,11 @@ fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan 
     let facts_then = Facts { status: decided, ..facts.clone() };
     let selection = Selection::of(facts);
     let rules = Rules::of(facts, &selection);
-    let (change, _) = revisions::change(&facts_then, &selection, &rules);
+    let change = match facts_then.run().forced {
+        // That revision is read only once the status names it.
+        Some(_) => Change::Settling { until: facts.now, problem: None },
+        None => revisions::change(&facts_then, &selection, &rules).0,
+    };
     let survey = Survey::of(&facts_then, &selection, &rules, change, &mut Plan::default(), &mut Pins::default());
     let mut status = status::of(&facts_then, &survey.standing, &survey.roster, &survey.schedule, &rules);
     if event.is_some() {

@@ -104,7 +104,7 @@ fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> R
         Some(number) if !facts.stored.contains(&number) => {
             return Err(format!("revision {number} is gone. {}", kept()));
         }
-        Some(number) if proven.contains(&number) => number,
+        Some(number) if proven.contains(&number) || facts.status.given_up.contains(&number) => number,
         Some(number) if force => {
             let message = format!("Revision {number} goes out again as a new revision, with canaries and approvals.");
             return Ok((facts.status_with(Run { forced: Some(number), lifted: false, ..facts.run() }), message));
@@ -113,7 +113,7 @@ fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> R
             let others =
                 if proven.is_empty() { "none".into() } else { some_names(proven.iter().rev().map(u64::to_string)) };
             return Err(format!(
-                "revision {number} did not succeed, or was rolled back. Those to go back to: {others}. With --force it goes \
+                "revision {number} did not succeed. Those to go back to: {others}. With --force it goes \
                  out as a new run"
             ));
         }

@@ -57,7 +57,7 @@ pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, O
     };
     let fingerprint = match &wanted {
         Err(problem) => digest(&problem.message),
-        Ok(draft) if facts.current().is_some() => digest(&(draft.digest, &draft.relabelled)),
+        Ok(draft) if facts.current().is_some() => digest(&(draft.digest, &draft.relabelled, draft.hold.is_some())),
         // Clusters that arrive with a new rollout should be in time for its first batch.
         Ok(draft) => digest(&(draft.digest, selection.clusters.len())),
     };

@@ -270,7 +270,9 @@ fn soaking(facts: &Facts, roster: &Roster, soak: Soak) -> String {
 
 fn retreat(facts: &Facts, roster: &Roster, Retreat { rollback, .. }: &Retreat) -> String {
     let to = facts.status.stable_revision.unwrap_or_default();
-    format!("from revision {} to {to}: {}.{}", roster.revision, rollback.cause, largest_cause(&rollback.failures))
+    let failures: Vec<_> =
+        rollback.failures.iter().map(|group| super::status::as_it_stands(group.clone(), roster)).collect();
+    format!("from revision {} to {to}: {}.{}", roster.revision, rollback.cause, largest_cause(&failures))
 }
 
 fn rolling_back(facts: &Facts, roster: &Roster, it: &Retreat) -> String {

@@ -63,6 +63,14 @@ pub fn proven(facts: &Facts, stable: Option<u64>) -> Vec<u64> {
     proven.split_off(proven.len().saturating_sub(MOST_PROVEN))
 }
 
+/// The kept revisions that have been stable, and are not among those that are `proven` now.
+pub fn given_up(facts: &Facts, proven: &[u64]) -> Vec<u64> {
+    let once = facts.status.given_up.iter().chain(&facts.status.proven).copied();
+    let mut given_up: Vec<_> =
+        once.filter(|number| facts.stored.contains(number) && !proven.contains(number)).collect();
+    given_up.split_off(given_up.len().saturating_sub(MOST_PROVEN))
+}
+
 /// The pins that a new turn must know of to repair what it has not replaced yet.
 pub fn earlier(target: &RolloutTarget) -> Vec<Snapshot> {
     let (pin, is_compliant) = (&target.spec.pin, target.state() == State::Compliant);

@@ -112,6 +112,7 @@ pub fn of(facts: &Facts, standing: &Standing, roster: &Roster, schedule: &Schedu
         ..RolloutStatus::default()
     };
     status.proven = stable::proven(facts, status.stable_revision);
+    status.given_up = stable::given_up(facts, &status.proven);
     status.conditions.push(in_sync::condition(facts, roster));
     status.conditions.extend(completeness::condition(facts, standing, roster));
     status.history = history::of(facts, &status, standing);
@@ -126,7 +127,7 @@ fn inputs(parts: &[Part]) -> Vec<Input> {
 }
 
 /// A cause of a rollback that was in the rendering is not repeated once it has been mended.
-fn as_it_stands(group: FailureGroup, roster: &Roster) -> FailureGroup {
+pub fn as_it_stands(group: FailureGroup, roster: &Roster) -> FailureGroup {
     let is_mended = |name: &String| {
         roster.rows.iter().find(|row| row.cluster.name() == name).is_some_and(|row| {
             let undone = row.target.and_then(|target| target.spec.pin.rolls_back.as_ref());

@@ -38,7 +38,10 @@ impl Fleet {
                 assert!(undone.is_some() && is_known, "hold: the inputs are held back for no rollback");
             }
             None => {
-                let is_harmless = |undone| self.judge.succeeded.contains(undone);
+                let is_harmless = |undone| {
+                    self.judge.succeeded.contains(undone)
+                        || self.revisions[&self.current()].1 == *undone && self.hold().is_some_and(|hold| hold.forced)
+                };
                 assert!(undone.is_none_or(is_harmless), "hold: what was rolled back goes out again unasked");
                 self.judge.undone = None;
             }

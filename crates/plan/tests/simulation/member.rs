@@ -94,6 +94,7 @@ impl Member {
             pause_is_misspelt: false,
             inherited: false,
             kept: false,
+            is_headless: false,
             holds_replicas: false,
             overrides_defaults: false,
             drift: Vec::from_iter(

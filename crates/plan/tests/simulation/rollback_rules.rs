@@ -1,6 +1,6 @@
 //! Rule 7, checked at each decision and each pin.
 
-use tranche_api::{OnFailure, Phase, Pin, RolloutStatus, RolloutTarget, State};
+use tranche_api::{OnFailure, Phase, Pin, RequestAction, RolloutStatus, RolloutTarget, State};
 
 use crate::fleet::Fleet;
 
@@ -50,12 +50,17 @@ impl Fleet {
             assert_eq!(request.revision, self.current(), "rule 7: a request for another revision acts");
             assert!(self.judge.answered.insert(request.id), "rule 7: a request acts twice");
             self.judge.spent = Default::default();
-            let is_proven = |number| self.judge.proven.contains(&number);
-            assert!(next.stable_revision.is_none_or(is_proven), "rule 7: a request makes a revision stable");
+            let is_proven = |number| self.judge.once_stable.contains(&number);
+            assert!(
+                request.action == RequestAction::Retry || next.stable_revision.is_none_or(is_proven),
+                "rule 7: a request makes a revision stable"
+            );
             assert!(run.forced.is_none() || request.force, "rule 7: a revision is forced unasked");
             if request.to.is_some() || next.stable_revision != before.stable_revision {
                 self.judge.stable.clear();
             }
+            self.judge.proven.extend(next.stable_revision);
+            self.judge.once_stable.extend(next.stable_revision);
             if self.is_rolled_back() {
                 self.judge.sealed.clear();
             }

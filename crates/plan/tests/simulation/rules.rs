@@ -41,6 +41,8 @@ pub struct Judge {
     pub stable: BTreeMap<String, String>,
     /// The revisions that have been stable, and have not been rolled back since.
     pub proven: BTreeSet<u64>,
+    /// The same, with those that have been.
+    pub once_stable: BTreeSet<u64>,
     /// The inputs that have been rolled back, until they are edited or retried.
     pub undone: Option<Release>,
     /// The revision that the last request has forced.
@@ -378,7 +380,7 @@ impl Fleet {
 
         if matches!(self.reason(), "CanaryFailed" | "TooManyFailures")
             && !self.rollout.spec.preflight
-            && !self.is_rolled_back()
+            && !matches!(self.phase(), Phase::RollingBack | Phase::RolledBack)
         {
             assert!(self.is_stopped_by(|_| true), "rule 6: halted though the failures are within bounds");
         }
@@ -420,6 +422,7 @@ impl Fleet {
         }
         self.judge.stable_revision = self.status().stable_revision;
         self.judge.proven.extend(self.judge.stable_revision);
+        self.judge.once_stable.extend(self.judge.stable_revision);
     }
 
     /// Whether a cluster has passed its turn with the current revision, or none needs one.

@@ -57,6 +57,13 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
     {
         let planned = rollout::plan(hub.as_ref(), &arguments.access, &mut fleet, rollout).await?;
         applied.extend(planned.overrides.iter().cloned());
+        let held = || {
+            format!(
+                "the last change of rollout {} stays rolled back until a policy or an override changes",
+                planned.name
+            )
+        };
+        report.warnings.extend(planned.stays_rolled_back.then(held));
         report.changes |= planned.has_turns();
         report.ok &= planned.halts.is_none() && planned.failures.is_empty();
         if given.contains(&planned.name) || planned.has_turns() || planned.is_new || planned.halts.is_some() {

@@ -34,7 +34,7 @@ pub struct Planned {
     #[serde(rename = "newRevision")]
     pub is_new: bool,
     /// Whether a rollback holds its inputs back, and would go on doing so.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip)]
     pub stays_rolled_back: bool,
     pub cause: Option<String>,
     pub halts: Option<String>,
@@ -114,10 +114,6 @@ impl Planned {
             Some(cause) => format!("{title} would make revision {revision}, with the digest {digest}: {cause}"),
             None => format!("{title} stays at revision {revision}, with the digest {digest}"),
         }];
-        lines.extend(
-            self.stays_rolled_back
-                .then(|| "  Its last change stays rolled back until a policy or an override changes".into()),
-        );
         capped(&mut lines, &self.batches, "batches", |batch| {
             let stage = batch.stage.as_ref().map(|stage| format!("stage {stage}"));
             let notes =

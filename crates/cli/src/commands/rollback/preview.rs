@@ -114,12 +114,19 @@ fn changes(now: &Objects, then: &Objects) -> Vec<(Section, String)> {
                 changes.push((Section::Deleted, id.to_string()))
             }
             (Some(_), None) => changes.push((Section::Objects, format!("{id} is left in place"))),
-            (None, Some(_)) => changes.push((Section::Objects, format!("{id} comes back"))),
-            (Some(old), Some(new)) if old.digest != new.digest => changes.extend(changed(id, old, new)),
+            (None, Some(new)) if !is_left_alone(new) => changes.push((Section::Objects, format!("{id} comes back"))),
+            (Some(old), Some(new)) if old.digest != new.digest && !is_left_alone(new) => {
+                changes.extend(changed(id, old, new))
+            }
             _ => {}
         }
     }
     changes
+}
+
+/// A rollback runs no Helm hook.
+fn is_left_alone(object: &Object) -> bool {
+    object.hook().is_some_and(|hook| object.id.is_job() || !hook.on_upgrade)
 }
 
 fn changed(id: &ObjectId, old: &Object, new: &Object) -> Vec<(Section, String)> {
