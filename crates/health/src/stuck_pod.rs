@@ -21,8 +21,9 @@ pub fn stuck_pod<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
     // While the new template is in doubt, a pod of the last one that was fully out is better left to recover.
     let is_in_doubt = unready.iter().any(|pod| revision(pod) == update);
     let stuck = unready.into_iter().filter(|pod| {
+        let may_recover = is_in_doubt && set["status"]["currentRevision"] == revision(pod);
         ![update, ""].contains(&revision(pod))
-            && !(is_in_doubt && set["status"]["currentRevision"] == revision(pod))
+            && !may_recover
             && ordinal(pod) >= Some(first)
             && pod["metadata"]["deletionTimestamp"].is_null()
     });

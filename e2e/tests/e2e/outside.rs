@@ -120,3 +120,50 @@ fn the_logger_example_does_all_that_its_header_says() {
     assert!(!fleet.spoke(3).has("deployments/logger") && !fleet.spoke(3).has("configmaps/logger"));
     fleet.spoke(3).kubectl("get namespace logs");
 }
+
+/// The documents of one of the reported faults. They are steps, and not one apply.
+fn steps(fleet: &Scenario, case: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(outside(&format!("cases/faults/{case}.yaml"))).unwrap();
+    let placed = |document: Value| match document["kind"].as_str() {
+        Some("FleetPolicy") => with_spec(document, json!({"targetNamespace": fleet.name})),
+        Some("ClusterGroupRollout") => {
+            with_spec(document, json!({"clusterSelector": null, "clusters": ["spoke1"], "deletionPolicy": "Delete"}))
+        }
+        _ => document,
+    };
+    text.split("\n---\n").skip(1).map(crate::yaml).map(placed).collect()
+}
+
+#[test]
+#[ignore = "needs TRANCHE_OUTSIDE"]
+fn the_faults_that_other_tools_users_have_reported_do_not_happen() {
+    let fleet = Scenario::begin("reported");
+    let member = fleet.spoke(1);
+    member.apply(&[namespace(fleet.name)]);
+    let replay = |steps: &[Value], phase: &str| {
+        let [rollout, first, second] = steps else { panic!("{steps:?}") };
+        fleet.hub.apply(&[first.clone(), rollout.clone()]);
+        fleet.wait_for("r", 1, "Succeeded");
+        fleet.hub.apply(std::slice::from_ref(second));
+        fleet.wait_for_status("r", |status| status["revision"] == 2 && status["phase"] == phase);
+    };
+    let clear = || fleet.hub.kubectl("delete cgr r --timeout=60s");
+    for case in ["recreate-strategy", "webhook-blocks-rollback"] {
+        replay(&steps(&fleet, case), "RolledBack");
+        assert_eq!(fleet.tags()[0], "1", "{case}");
+        clear();
+    }
+    replay(&steps(&fleet, "rename-nodeport"), "Succeeded");
+    clear();
+    let mut replicas = steps(&fleet, "replicas-to-one");
+    member.kubectl_with(&["create", "--field-manager=helm", "-f", "-"], replicas.remove(1).to_string()).ok();
+    replay(&replicas, "Succeeded");
+    for name in ["dropped", "retained", "adopted"] {
+        assert_eq!(member.get(&format!("deployments/{name}"))["spec"]["replicas"], 6, "{name}");
+    }
+    let idle = with_spec(rollout_to("idle", &["spoke1"]), json!({"policies": ["claim", "job"]}));
+    fleet.hub.apply(&[steps(&fleet, "idle-by-design"), vec![idle]].concat());
+    fleet.wait_for("idle", 1, "Succeeded");
+    let planned = fleet.tranche_with("plan -f -", &steps(&fleet, "duplicate-keys")).ok();
+    assert_eq!(planned.matches("server-side apply refuses").count(), 2, "{planned}");
+}

@@ -7,14 +7,8 @@ use tranche_e2e::{Cluster, Scenario, eventually, manifests::*};
 
 use crate::yaml;
 
-const FIXED: [&str; 6] = [
-    "immutable",
-    "may not change",
-    "cannot change",
-    "updates to statefulset spec",
-    "may not be changed",
-    "To have it made anew",
-];
+const FIXED: [&str; 6] =
+    ["immutable", "may not change", "cannot change", "updates to ", "may not be changed", "To have it made anew"];
 
 struct Case {
     name: String,
@@ -64,6 +58,11 @@ fn essence(object: &Value) -> Value {
     let mut object = with(object.clone(), json!({"metadata": null, "status": null}));
     if object["kind"] == "Job" {
         return with_spec(object, json!({"selector": null, "template": {"metadata": null}}));
+    }
+    // A default that stays here has no effect.
+    let strategy = &object["spec"]["updateStrategy"];
+    if strategy["type"] == "OnDelete" || strategy["rollingUpdate"] == json!({"partition": 0}) {
+        return with_spec(object, json!({"updateStrategy": {"rollingUpdate": null}}));
     }
     if object["kind"] == "Service" {
         let spec = &mut object["spec"];

@@ -154,7 +154,9 @@ fn classify(status: &Status) -> (Reason, bool) {
 fn quoted(status: &Status) -> String {
     let said = &*status.message;
     let causes = status.details.iter().flat_map(|details| &details.causes).filter(|cause| !cause.field.is_empty());
-    let causes: Vec<_> = causes.map(|cause| format!("{}: {}", cause.field, shorten(&cause.message))).collect();
+    let mut causes: Vec<_> = causes.map(|cause| format!("{}: {}", cause.field, shorten(&cause.message))).collect();
+    // The other faults may come only from merging with what cannot change, and a long message is cut.
+    causes.sort_by_key(|cause| !cause.contains("is immutable"));
     if !causes.is_empty() {
         causes.join("; ")
     } else if is_malformed(said) {
