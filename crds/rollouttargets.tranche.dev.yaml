@@ -256,11 +256,21 @@ spec:
                       Whether the FleetCluster has yet to be given the labels of
                       `clusterLabels.onCompliant`.
                     type: boolean
+                  upholds:
+                    description: >-
+                      Whether its revision upholds a rollback. The turn then takes the same care as
+                      the rollback's.
+                    type: boolean
                   variables:
                     additionalProperties:
                       type: string
                     description: Its variables then.
                     type: object
+                  wasBehind:
+                    description: >-
+                      Whether that rollback had failed on the cluster, so that failing again says
+                      nothing of this turn's change.
+                    type: boolean
                 required:
                 - action
                 - batch
@@ -400,6 +410,13 @@ spec:
                 default: false
                 description: Whether one of its objects has drifted, and is not repaired.
                 type: boolean
+              leftChanged:
+                description: >-
+                  The objects that were there before a revision changed them, and keep its values
+                  after its rollback; at most 5.
+                items:
+                  type: string
+                type: array
               message:
                 description: The object, and what is wrong with it.
                 type: string

@@ -60,8 +60,8 @@ pub struct LiveObject {
     pub labelled: bool,
     /// Whether tranche created it.
     pub created: bool,
-    /// Whether it was there before its rollout took it, by adoption or from another rollout.
-    pub inherited: bool,
+    /// Present if it was there before its rollout took it, by adoption or from another rollout: its `digest` then, if any.
+    pub inherited: Option<String>,
     /// Whether it has a mark that tells Helm, Argo CD or Flux not to delete it.
     pub kept: bool,
     /// Whether tranche manages its `spec.replicas`, so that an apply without that field would reset it.

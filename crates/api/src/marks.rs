@@ -12,7 +12,8 @@ pub const MANAGED: &str = "tranche.dev/managed";
 pub const OWNER: &str = "tranche.dev/owner";
 /// Annotation on a member's object: tranche created it, and so may delete it.
 pub const CREATED: &str = "tranche.dev/created";
-/// Annotation on a member's object: it was adopted or handed over, so no rollback deletes it.
+/// Annotation on a member's object: it was adopted or handed over, so no rollback deletes it. The value is the digest that
+/// it had then, or `true`.
 pub const INHERITED: &str = "tranche.dev/inherited";
 /// Annotation on a member's object: the digest of the manifest last applied. It spares comparing with values that the
 /// server has normalised.

@@ -118,6 +118,12 @@ pub struct Pin {
     /// The policies whose objects this turn neither applies nor removes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frozen: Vec<String>,
+    /// Whether its revision upholds a rollback. The turn then takes the same care as the rollback's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub upholds: bool,
+    /// Whether that rollback had failed on the cluster, so that failing again says nothing of this turn's change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_behind: bool,
     /// The version of the rules by which the turn is carried out; 1 if absent.
     #[serde(default, skip_serializing_if = "RulesVersion::is_first")]
     #[schemars(with = "u32")]
@@ -209,6 +215,8 @@ impl Pin {
             joins: false,
             frozen: Vec::new(),
             rules: RulesVersion::CURRENT,
+            upholds: false,
+            was_behind: false,
             moved_to: None,
         }
     }
@@ -217,6 +225,11 @@ impl Pin {
     pub fn snapshot(&self) -> Snapshot {
         let Self { revision, digest, labels, variables, secret_variables, policies, .. } = self.clone();
         Snapshot { revision, digest, labels, variables, secret_variables, policies }
+    }
+
+    /// Whether it is a rollback's turn, or upholds one.
+    pub fn goes_back(&self) -> bool {
+        self.rolls_back.is_some() || self.upholds
     }
 
     /// The earlier pins whose objects the cluster may still hold. A turn that is compliant has replaced them all, unless
@@ -261,6 +274,9 @@ pub struct TargetStatus {
     /// within a second goes straight to its result, without `inProgress`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<State>,
+    /// The objects that were there before a revision changed them, and keep its values after its rollback; at most 5.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_changed: Vec<String>,
     /// The newest revision whose objects the cluster has been given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,

@@ -25,7 +25,7 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         manager: mark(marks::OWNER).is_none().then(|| managers::maker(object)).flatten(),
         differs: None,
         created: mark(marks::CREATED) == Some("true"),
-        inherited: mark(marks::INHERITED) == Some("true"),
+        inherited: mark(marks::INHERITED).map(str::to_owned),
         kept: marks::is_kept(metadata),
         holds_replicas: managers::holds_replicas(object),
         overrides_defaults: managers::others_hold_any(object, &defaults::DERIVED),

@@ -1,4 +1,4 @@
-//! Deleting the pod that keeps a StatefulSet from its new template.
+//! Deleting the pod or ReplicaSet that keeps a workload from its new template.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use tranche_api::{LiveObject, ObjectId, Trouble};
 
 use crate::{Resource, Session, discovery::escape, refusal::Subject, session::Answer};
 
-/// Given a StatefulSet and the pods that its selector matches, the one to delete.
+/// Given a workload and the pods or ReplicaSets that its selector matches, the one to delete.
 pub type ChoosePod = for<'a> fn(&Value, &'a [Value]) -> Option<&'a Value>;
 
 impl Session {
@@ -23,7 +23,8 @@ impl Session {
             (&now.uid, &now.digest, &now.drift) == (&seen.uid, &seen.digest, &Vec::new())
         };
         let Some((set, selector)) = set.filter(is_as_seen).zip(seen.verdict.pods.as_ref()) else { return Ok(None) };
-        let pods = format!("/api/v1/namespaces/{}/pods", escape(&id.namespace));
+        let (group, children) = if id.kind == "Deployment" { ("apis/apps", "replicasets") } else { ("api", "pods") };
+        let pods = format!("/{group}/v1/namespaces/{}/{children}", escape(&id.namespace));
         let list = match self
             .call(Subject::Secret, Method::GET, &format!("{pods}?labelSelector={}", escape(selector)), None)
             .await?

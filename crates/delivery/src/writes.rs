@@ -69,25 +69,27 @@ pub struct Writer<'a> {
 
 /// How an object has come to a rollout.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum Origin<'a> {
     /// It is someone else's, and is never deleted.
     Foreign,
     /// The rollout made it.
     Created,
-    /// The rollout adopted it, or another handed it over.
-    Inherited,
+    /// The rollout adopted it, or another handed it over. This is the value of its mark.
+    Inherited(&'a str),
 }
 
-impl Origin {
-    pub fn of(desired: &Desired, seen: Option<&LiveObject>) -> Self {
+impl<'a> Origin<'a> {
+    pub fn of(desired: &Desired, seen: Option<&'a LiveObject>) -> Self {
         match seen {
             _ if desired.treatment == Treatment::Patch => Self::Foreign,
             None => Self::Created,
             Some(seen) if !seen.created && !desired.adopts() => Self::Foreign,
-            Some(seen) if seen.created && !seen.inherited && seen.owner.as_deref() == Some(desired.writer.owner) => {
+            Some(seen)
+                if seen.created && seen.inherited.is_none() && seen.owner.as_deref() == Some(desired.writer.owner) =>
+            {
                 Self::Created
             }
-            Some(_) => Self::Inherited,
+            Some(seen) => Self::Inherited(seen.inherited.as_deref().or(seen.digest.as_deref()).unwrap_or("true")),
         }
     }
 }
@@ -163,7 +165,12 @@ impl Session {
             // Fields change hands only for an apply that will be taken.
             self.dry_run(resource, id, desired).await?;
             self.rewrite_metadata(resource, id, desired.subject(id), seen, |object| {
-                Some(json!({"managedFields": managers::adopted(object)?}))
+                let mut metadata = json!({"managedFields": managers::adopted(object)?});
+                // The mark that has kept it is about to go with the old manager's other fields.
+                if seen.kept && seen.prune.is_none() && !marks::is_kept(&desired.manifest["metadata"]) {
+                    metadata["annotations"] = json!({marks::PRUNE: "false"});
+                }
+                Some(metadata)
             })
             .await?;
         }
@@ -395,6 +402,6 @@ pub(crate) fn marked(id: &ObjectId, desired: &Desired, uid: Option<&str>, origin
     mark("annotations", marks::DIGEST, Some(desired.digest));
     mark("annotations", marks::REVISION, Some(&desired.writer.revision.to_string()));
     mark("annotations", marks::CREATED, (origin != Origin::Foreign).then_some("true"));
-    mark("annotations", marks::INHERITED, (origin == Origin::Inherited).then_some("true"));
+    mark("annotations", marks::INHERITED, if let Origin::Inherited(then) = origin { Some(then) } else { None });
     body
 }

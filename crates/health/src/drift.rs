@@ -13,13 +13,17 @@ use crate::{
     managed::{Hold, Manager, has_key, keys, managers},
 };
 
-/// Annotations that tools keep for themselves, `rollout restart` among them, and those by which people talk to tranche.
-const BOOKKEEPING: [&str; 5] = [
+/// Annotations that tools keep for themselves, `rollout restart` among them, and those by which people talk to tranche
+/// or guard an object against deletion.
+const BOOKKEEPING: [&str; 8] = [
     "kubectl.kubernetes.io/",
     "kubernetes.io/change-cause",
     "deployment.kubernetes.io/",
     "deprecated.daemonset.",
     "tranche.dev/",
+    marks::HELM_POLICY,
+    marks::ARGO_CD_OPTIONS,
+    marks::FLUX_PRUNE,
 ];
 
 /// The departures of `live` from `wanted`, those with a manager first. Fields added with kubectl count if `whole`.

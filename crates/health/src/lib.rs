@@ -40,7 +40,7 @@ pub use judged::judged_fields;
 pub use pod::pod_cause;
 pub use retain::retain;
 use serde_json::Value;
-pub use stuck_pod::stuck_pod;
+pub use stuck_pod::{may_get_stuck, stuck_pod};
 use tranche_api::{RulesVersion, Verdict, marks};
 
 /// The verdict on an object of this API group and kind.

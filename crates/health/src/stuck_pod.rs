@@ -1,18 +1,48 @@
 //! A StatefulSet replaces no pod until the others are ready, and that includes the pod itself. So one that never became ready
-//! keeps out its own fix until someone deletes it (kubernetes/kubernetes#67250).
+//! keeps out its own fix until someone deletes it (kubernetes/kubernetes#67250). A Deployment that goes to `Recreate` and
+//! to another size in mid-update does nothing at all, for as long as two of its ReplicaSets have pods.
 
 use serde_json::Value;
 
 use crate::fields::{condition, is_stale, items, number, text};
 
-/// The pod to delete next, if any: one of the set's own that is not ready, and is on a template that has been replaced.
-pub fn stuck_pod<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
+/// Whether [`stuck_pod`] can ever find anything for a workload with this manifest.
+pub fn may_get_stuck(manifest: &Value) -> bool {
+    manifest["kind"] == "StatefulSet" || manifest["spec"]["strategy"]["type"] == "Recreate"
+}
+
+/// What to delete next, if anything: of a StatefulSet's pods or a Deployment's ReplicaSets, one that is not ready and is in
+/// the way of its template.
+pub fn stuck_pod<'a>(workload: &Value, children: &'a [Value]) -> Option<&'a Value> {
+    if workload["kind"] == "Deployment" {
+        stuck_replica_set(workload, children)
+    } else {
+        of_stateful_set(workload, children)
+    }
+}
+
+fn is_owned(child: &Value, owner: &Value) -> bool {
+    items(&child["metadata"]["ownerReferences"]).iter().any(|it| it["uid"] == owner["metadata"]["uid"])
+}
+
+fn stuck_replica_set<'a>(deployment: &Value, sets: &'a [Value]) -> Option<&'a Value> {
+    let spec = &deployment["spec"];
+    let active: Vec<_> =
+        sets.iter().filter(|set| is_owned(set, deployment) && number(&set["spec"]["replicas"]) > 0).collect();
+    let size =
+        |set: &Value| text(&set["metadata"]["annotations"]["deployment.kubernetes.io/desired-replicas"]).parse::<i64>();
+    let is_stuck =
+        active.len() > 1 && active.iter().any(|set| size(set).is_ok_and(|size| size != number(&spec["replicas"])));
+    let may_act = is_stuck && spec["strategy"]["type"] == "Recreate" && spec["paused"] != true && !is_stale(deployment);
+    active.into_iter().find(|set| may_act && number(&set["status"]["readyReplicas"]) == 0)
+}
+
+fn of_stateful_set<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
     let (strategy, update) = (&set["spec"]["updateStrategy"], text(&set["status"]["updateRevision"]));
     if is_stale(set) || update.is_empty() || strategy["type"] == "OnDelete" {
         return None;
     }
-    let is_own =
-        |pod: &&Value| items(&pod["metadata"]["ownerReferences"]).iter().any(|it| it["uid"] == set["metadata"]["uid"]);
+    let is_own = |pod: &&Value| is_owned(pod, set);
     let unready: Vec<_> = pods.iter().filter(is_own).filter(|pod| condition(pod, "Ready", "True").is_none()).collect();
     let revision = |pod: &'a Value| text(&pod["metadata"]["labels"]["controller-revision-hash"]);
     let ordinal = |pod: &Value| text(&pod["metadata"]["name"]).rsplit('-').next()?.parse::<i64>().ok();

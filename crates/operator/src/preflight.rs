@@ -97,7 +97,14 @@ async fn check(
 ) -> (String, Verdict) {
     let (digest, secrets) = secrets.unzip();
     let target = Target { site: cluster.site(digest.as_deref()), secrets: secrets.as_deref() };
-    let (rendered, owner) = (hub.renderer.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
+    let (mut rendered, owner) =
+        (hub.renderer.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
+    let pinned = hub.targets.peek(&rollout.sibling(names::target(&rollout.name, cluster.name())));
+    if let Some(pinned) = pinned.as_ref().filter(|_| revision.head.hold.is_some()) {
+        // What the rollback could not take back, or was not to, would be refused.
+        let is_left = |name: &String| pinned.state().is_failure() || pinned.spec.pin.frozen.contains(name);
+        rendered.policies.retain(|policy| !is_left(&policy.name));
+    }
     let rules = revision.content.stored().rules();
     let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number, rules };
     let origin = Origin { content: &revision.content, target, writer };
@@ -113,9 +120,8 @@ async fn check(
         }
         Reach::Up(session) => {
             let others = hub.others(&rollout, &cluster, &Waker::default()).await.unwrap_or_default();
-            let target = hub.targets.peek(&rollout.sibling(names::target(&rollout.name, cluster.name())));
             let inventory =
-                target.and_then(|target| Inventory::decode(&target.spec.inventory).ok()).unwrap_or_default();
+                pinned.and_then(|target| Inventory::decode(&target.spec.inventory).ok()).unwrap_or_default();
             let recorded: Vec<_> = inventory.0.into_iter().map(|entry| entry.id).collect();
             tokio::time::timeout(CLUSTER_DEADLINE, first_refusal(session, origin, &rendered, (&others, &recorded)))
                 .await

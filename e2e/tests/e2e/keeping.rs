@@ -73,3 +73,17 @@ fn what_helm_argo_cd_or_flux_would_keep_is_kept() {
     fleet.release(&rest, json!({}), (2, "Succeeded"));
     assert_eq!([0, 1, 2, 3, 4].map(|n| member.has(&format!("secrets/s{n}"))), [true, true, true, true, false]);
 }
+
+#[test]
+fn a_keep_mark_that_only_the_live_object_has_outlasts_a_repair_and_an_adoption() {
+    let fleet = Scenario::begin("keep-live");
+    let member = fleet.roll_out_to_one(json!({}));
+    let helms = annotated(config_map("adopted", "0"), "helm.sh/resource-policy", "keep");
+    member.kubectl_with(&["create", "--field-manager=helm", "-f", "-"], helms.to_string()).ok();
+    let maps = ["rest", "adopted", "by-hand"].map(|name| config_map(name, "1"));
+    fleet.release(&maps, json!({"existing": "Adopt"}), (1, "Succeeded"));
+    member.kubectl("annotate configmap by-hand helm.sh/resource-policy=keep note=drift");
+    member.wait_for("configmaps/by-hand", |map| map["metadata"]["annotations"]["note"].is_null());
+    fleet.release(&maps[..1], json!({}), (2, "Succeeded"));
+    assert!(member.has("configmaps/adopted") && member.has("configmaps/by-hand"));
+}

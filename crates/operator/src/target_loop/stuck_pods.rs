@@ -1,4 +1,4 @@
-//! Freeing a StatefulSet from a pod that keeps it from its new template.
+//! Freeing a workload from pods that keep it from its new template.
 
 use std::collections::HashMap;
 
@@ -47,7 +47,9 @@ impl Worker<'_> {
         let (session, state) = (&self.view.as_ref()?.session, &mut self.turn.stuck_pods);
         state.failures.retain(|id, _| sets.contains(id));
         let may_try_again = Instant::now() >= state.again.1;
-        for id in sets {
+        let may_get_stuck =
+            |id: &ObjectId| observed.objects.get(id).is_some_and(|it| tranche_health::may_get_stuck(&it.manifest));
+        for id in sets.into_iter().filter(may_get_stuck) {
             let (Some(Sight::Present(set)), Some(resource)) = (observed.sights.get(&id), observed.resources.get(&id))
             else {
                 continue;
@@ -65,7 +67,7 @@ impl Worker<'_> {
                         warning: false,
                         reason: "StuckPodDeleted".into(),
                         message: format!(
-                            "{}: {id}: its pod {pod} was not ready, and was on a template that has been replaced.",
+                            "{}: {id}: {pod} was not ready, and was on a template that has been replaced.",
                             orders.cluster.name()
                         ),
                     };

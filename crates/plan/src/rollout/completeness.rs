@@ -47,6 +47,11 @@ fn after_rollback<'a>(facts: &Facts, roster: &Roster<'a>) -> (bool, Vec<(&'a str
     let is_among = |names: &[String], row: &Row| names.iter().any(|name| name == row.cluster.name());
     let why = |row: &Row| match row.target?.state() {
         state if row.place == Place::Returning && state.is_failure() => Some(cause(row)),
+        _ if row.place == Place::Returning
+            && let Some(left) = left_changed(row) =>
+        {
+            Some(left)
+        }
         _ if is_among(&returns.stranded, row) => Some("the revision to go back to cannot be read".to_owned()),
         _ if row.cluster.spec.suspend && is_among(&returns.away, row) && may_have_it(facts, row) => Some(cause(row)),
         _ => None,
@@ -75,10 +80,18 @@ fn may_have_it(facts: &Facts, row: &Row) -> bool {
 fn kept_by(facts: &Facts, row: &Row, is_forced: bool) -> Option<String> {
     let (pin, undone) = (&row.target?.spec.pin, facts.current()?.head.hold.as_ref()?.revision);
     let has_it = |revision| revision == undone && row.status().is_some_and(|status| status.revision == Some(undone));
-    let is_stuck = pin.rolls_back.is_some() || pin.earlier.iter().any(|earlier| earlier.revision == undone);
+    let is_stuck =
+        pin.rolls_back.is_some() || pin.was_behind || pin.earlier.iter().any(|earlier| earlier.revision == undone);
     let has_failed = row.target?.state().is_failure();
     let is_behind = row.state() != State::Compliant && (is_forced || has_it(pin.revision) || (is_stuck && has_failed));
-    is_behind.then(|| cause(row))
+    let is_of_this_hold = pin.rolls_back.as_ref().map_or(pin.upholds, |it| it.revision >= undone);
+    is_behind.then(|| cause(row)).or_else(|| left_changed(row).filter(|_| is_of_this_hold))
+}
+
+fn left_changed(row: &Row) -> Option<String> {
+    let names = some_names(&row.status()?.left_changed);
+    let advice = "it was there before the rollout took it, so its earlier values are not known. Put them into a policy";
+    (!names.is_empty()).then(|| format!("{names} stays as it was changed: {advice}"))
 }
 
 fn cause(row: &Row) -> String {

@@ -36,7 +36,8 @@ impl Health {
         let finished = facts.run().finished_batches;
         let started =
             roster.with(Place::Started).filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now));
-        let failures: Vec<&Row> = started.chain(roster.with(Place::Refused)).collect();
+        let is_excused = |row: &Row| row.target.is_some_and(|it| it.spec.pin.was_behind && it.state().is_failure());
+        let failures: Vec<&Row> = started.filter(|row| !is_excused(row)).chain(roster.with(Place::Refused)).collect();
         let touched = failures
             .iter()
             .copied()

@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use tranche_api::{Hold, State, some_names};
+use tranche_api::{Hold, Pin, State, some_names};
 
 use super::{
     Facts, Inputs, Problem, Revision,
     revisions::{Draft, RELABELLED, relabelled},
-    rollback::Returns,
-    roster::{Place, Roster},
+    rollback::{self, Returns},
+    roster::{Place, Roster, Row},
     selection::Selection,
-    selects, withheld,
+    selects, stable, withheld,
 };
 
 /// What a rollback makes of the inputs.
@@ -116,6 +116,22 @@ pub fn withheld_from<'a>(facts: &Facts<'a>, base: &Revision) -> Vec<&'a str> {
     let differing = masked
         .filter(|it| selects(&facts.rollout.spec, it) && digest(facts.masked_site(it)) != digest(facts.own_site(it)));
     differing.map(|cluster| cluster.name()).collect()
+}
+
+/// A pin of the current revision, with the care that the rollback has taken on this cluster.
+pub fn upholding(facts: &Facts, row: &Row, pin: Pin) -> Pin {
+    let (Some(target), Ok(inputs)) = (row.target, &facts.inputs) else { return Pin { upholds: true, ..pin } };
+    let is_forced = facts.current().and_then(|current| current.head.hold.as_ref()).is_some_and(|hold| hold.forced);
+    let before = &target.spec.pin;
+    let may_have_it = is_forced || !before.frozen.is_empty() || stable::has_failed(facts, before);
+    let undone = (inputs.render)(facts.own_site(row.cluster));
+    let differs = |name: &String| {
+        let [undone, held] = [&undone, &row.holding].map(|holding| holding.policies.iter().find(|it| it.name == *name));
+        undone != held
+    };
+    let frozen = rollback::frozen(facts).into_iter().filter(|name| may_have_it && differs(name)).collect();
+    let was_behind = !is_forced && target.state().is_failure() && (before.rolls_back.is_some() || before.was_behind);
+    Pin { upholds: true, was_behind, frozen, ..pin }
 }
 
 fn is_returning(facts: &Facts, selection: &Selection) -> bool {

@@ -104,10 +104,13 @@ fn record(facts: &Facts, decided: &RolloutStatus, event: Option<Event>) -> Plan 
     let facts_then = Facts { status: decided, ..facts.clone() };
     let selection = Selection::of(facts);
     let rules = Rules::of(facts, &selection);
-    let change = match facts_then.run().forced {
-        // That revision is read only once the status names it.
-        Some(_) => Change::Settling { until: facts.now, problem: None },
-        None => revisions::change(&facts_then, &selection, &rules).0,
+    // A forced revision is read, and what a retry no longer withholds is worked out, only once the status says so.
+    let is_held = facts.current().is_some_and(|current| current.head.hold.is_some());
+    let lacks_facts =
+        facts_then.run().forced.is_some() || (is_held && facts.is_rolled_back() && !facts_then.is_rolled_back());
+    let change = match lacks_facts {
+        true => Change::Settling { until: facts.now, problem: None },
+        false => revisions::change(&facts_then, &selection, &rules).0,
     };
     let survey = Survey::of(&facts_then, &selection, &rules, change, &mut Plan::default(), &mut Pins::default());
     let mut status = status::of(&facts_then, &survey.standing, &survey.roster, &survey.schedule, &rules);

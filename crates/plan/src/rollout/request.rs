@@ -113,7 +113,7 @@ fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> R
             let others =
                 if proven.is_empty() { "none".into() } else { some_names(proven.iter().rev().map(u64::to_string)) };
             return Err(format!(
-                "revision {number} did not succeed. Those to go back to: {others}. With --force it goes \
+                "revision {number} did not succeed. Revisions that did: {others}. With --force it goes \
                  out as a new run"
             ));
         }
@@ -131,7 +131,9 @@ fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> R
         it.revision > number && Some(it.revision) <= last_stable && it.cause.starts_with(RELABELLED)
     };
     if let Some(HistoryEntry { revision, cause, .. }) = facts.status.history.iter().find(is_lost) {
-        message += &format!(" That does not undo revision {revision} ({cause}): their old values are not kept.");
+        message += &format!(
+            " That may not undo revision {revision} ({cause}): each cluster keeps only the values that it last passed with."
+        );
     }
     if facts.rollout.spec.suspend {
         message +=
@@ -171,7 +173,7 @@ pub fn preview(facts: &Facts, to: Option<u64>, force: bool) -> Result<Preview, S
         to: status.stable_revision.unwrap_or_default(),
         is_forced: forced.is_some(),
         away: returns.away.clone(),
-        frozen: if forced.is_some() { Vec::new() } else { rollback::frozen(facts) },
+        frozen: rollback::frozen(facts),
         goals: returns.goals(&roster),
     })
 }

@@ -259,7 +259,9 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
         if is_leaving || !facts.stored.contains(&pin.revision) {
             // The same turn, and the same objects: only the revision that they are read from changes.
             let same = row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0));
-            pins.set(row.cluster.name(), Pin { rules: pin.rules, ..same });
+            let earlier = if pin.frozen.is_empty() { same.earlier.clone() } else { pin.earlier.clone() };
+            let (frozen, upholds) = (pin.frozen.clone(), same.upholds && pin.goes_back());
+            pins.set(row.cluster.name(), Pin { rules: pin.rules, earlier, frozen, upholds, ..same });
         }
     }
     let mut pinned = BTreeSet::new();

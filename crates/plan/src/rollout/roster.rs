@@ -12,7 +12,7 @@ use tranche_api::{
 };
 
 use super::{
-    Facts, approvals,
+    Facts, approvals, hold,
     pins::Pins,
     selection::{Selection, sort_by_name},
     soak::Soak,
@@ -47,6 +47,8 @@ pub struct Row<'a> {
     pub again: bool,
     /// Whether it is offline, and has been told to give up its turn.
     pub yielding: bool,
+    /// Whether the revision upholds a rollback, and so leaves alone what that has.
+    pub is_held: bool,
     /// The index of its stage.
     pub stage: usize,
     /// The batch that it is in, or is expected to be in.
@@ -100,6 +102,7 @@ impl<'a> Roster<'a> {
             let target = targets.remove(selected.cluster.name());
             let mut row = Row::new(selected.cluster, target, Action::Apply, holding, revision);
             row.stage = selected.stage;
+            row.is_held = current.is_some_and(|current| current.head.hold.is_some());
             if row.place != Place::Started {
                 row.canary = selected.canary;
             }
@@ -223,6 +226,7 @@ impl<'a> Row<'a> {
             soak: None,
             again: false,
             yielding: false,
+            is_held: false,
             stage: usize::MAX,
             batch,
             canary: turn.is_some_and(|pin| pin.canary),
@@ -242,12 +246,13 @@ impl<'a> Row<'a> {
             if applies { site } else { Site { labels: &none, variables: &none, secret_variables: None, ..site } };
         let stable = self.target.filter(|_| applies).and_then(|target| stable::last(facts, target));
         let earlier = self.target.filter(|_| applies).map(stable::earlier).unwrap_or_default();
-        Pin {
+        let pin = Pin {
             action: self.action,
             stable,
             earlier,
             ..Pin::new(turn, Snapshot::of(revision, site, &self.holding), times)
-        }
+        };
+        if self.is_held { hold::upholding(facts, self, pin) } else { pin }
     }
 
     /// Whether it has already passed with what the revision gives it.
@@ -256,7 +261,8 @@ impl<'a> Row<'a> {
             None => self.holding.policies.is_empty(),
             Some(target) => {
                 let pin = &target.spec.pin;
-                let has_passed = target.state() == State::Compliant && !pin.soaking && pin.frozen.is_empty();
+                let has_passed =
+                    target.state() == State::Compliant && !pin.soaking && (pin.frozen.is_empty() || self.is_held);
                 pin.action == Action::Apply && pin.digest == self.holding.digest && has_passed
             }
         }

@@ -39,10 +39,12 @@ impl<'a> Selection<'a> {
         let former: HashMap<_, _> =
             facts.targets.iter().filter_map(|it| Some((&*it.spec.cluster, former_stage(strategy, it)?))).collect();
         let place = |cluster: &'a FleetCluster, canary: bool| {
-            let stage = strategy.stages.iter().position(|stage| !canary && stage.selects(cluster.labels()));
+            let is_named = strategy.canaries.iter().any(|name| name == cluster.name());
             // A mistyped label must not take a cluster out of its stage's approval.
             let former =
-                former.get(cluster.name()).filter(|_| !canary && guarded_stage(strategy, cluster.labels()).is_none());
+                former.get(cluster.name()).filter(|_| !is_named && guarded_stage(strategy, cluster.labels()).is_none());
+            let canary = canary && former.is_none();
+            let stage = strategy.stages.iter().position(|stage| !canary && stage.selects(cluster.labels()));
             Selected { cluster, canary, stage: former.copied().or(stage).unwrap_or(strategy.stages.len()) }
         };
         let canaries = named(&strategy.canaries).into_iter().map(|cluster| place(cluster, true));

@@ -319,7 +319,10 @@ fn holding(facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -
             format!("Revision {} has been rolled back by force, to the policies of {}.", hold.revision, hold.content_of)
         }
         false => {
-            format!("Revision {} stays rolled back, and later changes of labels or variables are out.", hold.revision)
+            format!(
+                "Revision {} stays rolled back, and later changes of labels or variables have been applied.",
+                hold.revision
+            )
         }
     });
     let (_, how_far) = succeeded(facts, roster, rules, progress);

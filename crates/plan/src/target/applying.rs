@@ -93,11 +93,13 @@ fn goes_first(facts: &Facts, object: &Wanted) -> bool {
         && matches!(facts.sight(&object.id), Sight::Present(live) if facts.owns(live) || is_in_the_way())
 }
 
-/// The StatefulSets that have been given their template, and have yet to become ready with it.
+/// The StatefulSets and Deployments that have been given their template, and have yet to become ready with it.
 pub fn updating(facts: &Facts) -> Vec<ObjectId> {
     let is_live = !facts.pin.rules.is_first() && !facts.has_passed();
     let policies = facts.wanted.unwrap_or_default().iter().filter(|policy| is_live && !policy.inform);
-    let sets = policies.flat_map(|policy| &policy.objects).filter(|object| object.id.is("apps", "StatefulSet"));
+    let sets = policies
+        .flat_map(|policy| &policy.objects)
+        .filter(|object| object.id.is("apps", "StatefulSet") || object.id.is("apps", "Deployment"));
     let is_free = |id| matches!(facts.sight(id), Sight::Present(live) if facts.pause(live).is_none());
     sets.filter(|set| as_wanted(facts, false, set) == Some(false) && is_free(&set.id))
         .map(|set| set.id.clone())

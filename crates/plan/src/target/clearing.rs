@@ -14,7 +14,7 @@ pub fn next(facts: &Facts, wanted: &[WantedPolicy], pinned: &[WantedPolicy]) -> 
     let enforced = wanted.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
     let due = enforced.filter(|it| it.id.tier() == Tier::Extensions && applying::as_wanted(facts, false, it).is_none());
     let due: Vec<_> = due.collect();
-    let is_urgent = is_refused || facts.pin.rolls_back.is_some();
+    let is_urgent = is_refused || facts.pin.goes_back();
     dropped(facts, (wanted, pinned), &due, is_urgent).or_else(|| loosened(facts, wanted, &due, is_refused))
 }
 

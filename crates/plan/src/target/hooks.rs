@@ -10,8 +10,12 @@ use super::{Facts, Sight, Wanted, WantedPolicy};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
     Install,
-    Upgrade,
-    Rollback,
+    Upgrade {
+        is_taken_over: bool,
+    },
+    Rollback {
+        is_taken_over: bool,
+    },
     /// The policy does not change, or is only looked at.
     None,
 }
@@ -38,8 +42,14 @@ pub fn due(facts: &Facts, policy: &WantedPolicy) -> WantedPolicy {
                 && *facts.sight(&object.id) == Sight::Absent)
         }
         (Some(hook), Occasion::Install) => hook.on_install && (hook.on_upgrade || !is_in_use(facts, object)),
-        (Some(hook), Occasion::Upgrade) => hook.on_upgrade,
-        (Some(hook), Occasion::Rollback) => hook.on_upgrade && !object.id.is_job(),
+        // What the install made may be gone, and the workload needs it all the same.
+        (Some(hook), Occasion::Upgrade { is_taken_over: true } | Occasion::Rollback { is_taken_over: true })
+            if !hook.on_upgrade && !object.id.is_job() =>
+        {
+            !is_in_use(facts, object)
+        }
+        (Some(hook), Occasion::Upgrade { .. }) => hook.on_upgrade,
+        (Some(hook), Occasion::Rollback { .. }) => hook.on_upgrade && !object.id.is_job(),
         (Some(_), Occasion::None) => false,
     };
     policy.objects.retain(is_due);
@@ -80,17 +90,18 @@ fn occasion(facts: &Facts, policy: &WantedPolicy) -> Occasion {
     let is_main =
         |it: &&Wanted| it.hook.is_none() && it.id.tier() == Tier::Rest && matches!(it.treatment, Treatment::Own(_));
     let main: Vec<_> = policy.objects.iter().filter(is_main).map(|object| &object.id).collect();
-    // Under another name, or by Helm itself or another rollout.
     let was_renamed = || passed().flat_map(|earlier| &earlier.objects).any(|object| main.contains(&&object.id));
-    let was_there = |id: &&ObjectId| matches!(facts.sight(id), Sight::Present(live) if live.inherited || !live.created || !facts.owns(live));
     let stable = facts.pin.stable.as_ref().filter(|_| facts.pin.rolls_back.is_none() && !facts.pin.joins);
-    let is_installed = passed().any(|earlier| earlier.name == policy.name)
+    let is_known = passed().any(|earlier| earlier.name == policy.name)
         || stable.is_some_and(|stable| stable.policies.contains(&policy.name))
-        || was_renamed()
-        || main.iter().any(was_there);
-    match (is_installed, &facts.pin.rolls_back) {
+        || was_renamed();
+    // Helm itself or another rollout has installed it. A Service that happens to be there shows no such thing.
+    let was_there = |id: &&ObjectId| matches!(facts.sight(id), Sight::Present(live) if live.inherited.is_some() || !live.created || !facts.owns(live));
+    let is_taken_over = main.iter().filter(|id| id.may_run_a_controller()).any(was_there)
+        || (!main.is_empty() && main.iter().all(was_there));
+    match (is_known || is_taken_over, facts.pin.goes_back()) {
         (false, _) => Occasion::Install,
-        (true, None) => Occasion::Upgrade,
-        (true, Some(_)) => Occasion::Rollback,
+        (true, false) => Occasion::Upgrade { is_taken_over: !is_known },
+        (true, true) => Occasion::Rollback { is_taken_over: !is_known },
     }
 }

@@ -3,7 +3,9 @@
 
 use tranche_api::{Inventory, ObjectId, Reason, Tier, Trouble, some_names};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, applying, inventory, ownership, removal};
+use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write, applying, inventory, ownership, removal};
+
+const MOST_LEFT_CHANGED: usize = 5;
 
 /// The objects that a rollback does not wait for, each with why. Empty for any other turn.
 #[derive(Default)]
@@ -15,7 +17,7 @@ impl<'a> LeftBehind<'a> {
         (wanted, pinned): (&'a [WantedPolicy], &[WantedPolicy]),
         inventory: &Inventory,
     ) -> Self {
-        if facts.pin.rolls_back.is_none() || facts.pin.rules.is_first() || facts.has_passed() {
+        if !facts.pin.goes_back() || facts.pin.rules.is_first() || facts.has_passed() {
             return Self::default();
         }
         let finished = inventory::finished(inventory);
@@ -74,6 +76,24 @@ impl<'a> LeftBehind<'a> {
         });
         (again.map_or(Step::Retry, |(step, _)| step), blocker.or(Some(Trouble { message, ..first.clone() })))
     }
+}
+
+/// The objects that a rollback releases with the values of the revision that it undoes: nobody has their earlier manifest.
+pub fn left_changed(facts: &Facts, step: &Step) -> Vec<String> {
+    if !facts.pin.goes_back() || facts.pin.rules.is_first() {
+        return Vec::new();
+    }
+    let mut names = facts.status.left_changed.clone();
+    for write in if let Step::Write(writes) = step { &writes[..] } else { &[] } {
+        let Write::Release(id, live) = write else { continue };
+        let is_changed =
+            !live.created || live.inherited.as_ref().is_some_and(|then| Some(then) != live.digest.as_ref());
+        let matters = !id.is("", "Namespace") && !facts.others.want(id) && names.len() < MOST_LEFT_CHANGED;
+        if is_changed && matters && !names.contains(&id.to_string()) {
+            names.push(id.to_string());
+        }
+    }
+    names
 }
 
 /// A refusal by the member itself, as against a failure to reach it.

@@ -83,6 +83,7 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     let troubled = readiness::of(facts, &passed, blocker.as_ref(), &dormant);
     let pods = troubled.pods();
     let mut status = status::of(facts, Finding { blocker, passed, touched, troubled });
+    status.left_changed = left_behind::left_changed(facts, &step);
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));

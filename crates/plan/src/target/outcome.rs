@@ -20,7 +20,7 @@ pub struct Plan {
     pub news: Vec<News>,
     /// The workloads whose pods may know a cause, each with their label selector.
     pub pods: Vec<(ObjectId, String)>,
-    /// The StatefulSets whose update may be held up by a pod of the template that has been replaced.
+    /// The workloads whose update may be held up by pods of the template that has been replaced.
     pub updating: Vec<ObjectId>,
     /// What the cluster holds; `None` if it cannot be seen.
     pub held: Option<Held>,

@@ -63,5 +63,7 @@ pub fn may_delete(id: &ObjectId, live: &LiveObject) -> bool {
 
 /// Whether the object may be deleted to be made anew.
 pub fn may_replace(object: &Wanted, live: &LiveObject) -> bool {
-    object.replace && object.treatment != Treatment::Patch && may_delete(&object.id, live)
+    // A Job cannot change in any other way.
+    let is_kept = live.kept && live.prune != Some(true) && !object.id.is_job();
+    object.replace && object.treatment != Treatment::Patch && may_delete(&object.id, live) && !is_kept
 }

@@ -20,7 +20,7 @@ impl Refusals {
     /// Takes note of a refusal. Only a rollback goes on past one, and so has several.
     pub fn refused(&mut self, pin: &Pin, id: &ObjectId, mut trouble: Trouble, now: Timestamp) {
         trouble.lasting &= trouble.hindrance.is_none() || now >= self.lagging_until;
-        self.all.retain(|(other, _)| other != id && pin.rolls_back.is_some());
+        self.all.retain(|(other, _)| other != id && pin.goes_back());
         self.all.push((id.clone(), trouble));
     }
 

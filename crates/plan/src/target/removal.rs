@@ -80,7 +80,7 @@ pub fn deletes(facts: &Facts, entry: &InventoryEntry, live: &LiveObject) -> bool
         && !entry.informed
         && ownership::may_delete(&entry.id, live)
         && (!live.kept || live.prune == Some(true))
-        && !(live.inherited && facts.pin.rolls_back.is_some())
+        && !(live.inherited.is_some() && facts.pin.goes_back())
         && !facts.others.want(&entry.id)
 }
 

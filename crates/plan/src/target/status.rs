@@ -121,6 +121,7 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
             drifted: before.drifted,
             drift: before.drift.clone(),
             paused: before.paused.clone(),
+            left_changed: before.left_changed.clone(),
             upgrade: before.upgrade.clone(),
             ..TargetStatus::default()
         },

@@ -48,6 +48,17 @@ impl Fleet {
         }
     }
 
+    /// No turn of a hold takes back the version that a rollback has left, by `rollback: Never`.
+    pub fn judge_held_write(&self, name: &str, id: &tranche_api::ObjectId) {
+        let is_of_the_hold = self.hold().is_some() && self.targets[name].spec.pin.revision == self.current();
+        let mut left = self.judge.undone.iter().flat_map(|undone| &undone.0).filter(|policy| policy.irreversible);
+        let has_it = |digest| self.members[name].objects.get(id).is_some_and(|object| object.digest == digest);
+        assert!(
+            !is_of_the_hold || !left.any(|policy| has_it(policy.digest())),
+            "hold: {id} goes back, though it says Never"
+        );
+    }
+
     /// A cluster that its last turn found in a stage with `approval: Required`.
     pub fn is_guarded(&self, name: &str) -> bool {
         let (strategy, pin) = (&self.rollout.spec.strategy, &self.targets[name].spec.pin);

@@ -187,3 +187,44 @@ fn a_rollback_goes_on_past_what_cannot_go_back_and_says_so() {
     fleet.run_for("1h");
     assert_eq!((fleet.versions("base"), fleet.completeness().unwrap().0), (vec![1, 1], True));
 }
+
+#[test]
+fn a_label_that_changes_after_a_rollback_leaves_a_policy_that_says_never() {
+    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2, "onFailure": "Rollback"}));
+    fleet.release.as_mut().unwrap().0[0].irreversible = true;
+    let mut fleet = fleet.settled();
+    fleet.edit("base");
+    break_web(&mut fleet, false);
+    let before = fleet.member_writes()[0];
+    fleet.label("edge-2", "region", "eu");
+    fleet.run_for("1h");
+    assert_eq!(
+        (fleet.versions("base"), fleet.versions("gdpr"), fleet.member_writes()[0]),
+        (vec![2, 2], vec![1, 1], before)
+    );
+}
+
+#[test]
+fn a_label_that_changes_after_an_incomplete_rollback_arrives_and_stays() {
+    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2})).settled();
+    fleet.edit("base");
+    break_web(&mut fleet, false);
+    fleet.members.values_mut().for_each(|member| member.refuses.extend(["base@1".to_owned()]));
+    fleet.ask(Rollback, None);
+    fleet.run_for("1h");
+    (fleet.spec().strategy.on_failure, fleet.spec().strategy.max_concurrency) =
+        (tranche_api::OnFailure::Rollback, Amount::Count(1));
+    fleet.label("edge-2", "region", "eu");
+    fleet.run_for("1h");
+    assert_eq!((fleet.versions("gdpr"), fleet.completeness().unwrap().0), (vec![1, 1], False));
+}
+
+#[test]
+fn a_label_that_would_make_it_a_canary_takes_no_cluster_past_its_approval() {
+    let mut fleet = guarded();
+    fleet.spec().strategy.canary_selector = serde_json::from_value(json!({"matchLabels": {"region": "test"}})).unwrap();
+    fleet.label("edge-2", "region", "test");
+    fleet.edit("web");
+    fleet.run_for("1h");
+    assert_eq!((fleet.versions("web")[1], awaited(&fleet)), (1, Some("us")));
+}

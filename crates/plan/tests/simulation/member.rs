@@ -92,7 +92,7 @@ impl Member {
             terminating: false,
             paused_until: self.paused.contains(&id.name).then_some(Timestamp::MAX),
             pause_is_misspelt: false,
-            inherited: false,
+            inherited: None,
             kept: false,
             is_headless: false,
             holds_replicas: false,

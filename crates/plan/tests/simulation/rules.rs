@@ -174,14 +174,17 @@ impl Fleet {
     }
 
     pub fn is_stopped_by(&self, counts: impl Fn(&RolloutTarget) -> bool) -> bool {
-        let failures: Vec<_> = self.turns().filter(|target| counts(target) && self.is_failing(target)).collect();
+        let is_excused = |target: &RolloutTarget| target.spec.pin.was_behind && target.state().is_failure();
+        let failures: Vec<_> =
+            self.turns().filter(|target| counts(target) && self.is_failing(target) && !is_excused(target)).collect();
         let most = self.rollout.spec.strategy.max_failures.of(self.selected()).unwrap();
         failures.len() > most || failures.iter().any(|target| target.spec.pin.canary)
     }
 
     fn is_affected(&self, name: &str) -> bool {
         let digest = self.revisions[&self.current()].1.holding(&self.labels_of(name)).digest;
-        let holds = |pin: &Pin| pin.digest == digest && !pin.soaking && pin.frozen.is_empty();
+        let holds =
+            |pin: &Pin| pin.digest == digest && !pin.soaking && (pin.frozen.is_empty() || self.hold().is_some());
         self.targets.get(name).is_none_or(|target| !holds(&target.spec.pin) || target.state() != State::Compliant)
     }
 
@@ -261,7 +264,15 @@ impl Fleet {
 
         self.judge_order(name, pin);
         if !pin.canary && !strategy.canaries.is_empty() && pin.action == Action::Apply {
-            assert!(self.judge.canary_passed, "rule 4: {name} starts before any canary has passed");
+            let has_excused_canary = self
+                .targets
+                .values()
+                .map(|target| &target.spec.pin)
+                .any(|pin| pin.revision == self.current() && pin.canary && pin.was_behind);
+            assert!(
+                self.judge.canary_passed || has_excused_canary,
+                "rule 4: {name} starts before any canary has passed"
+            );
             let waits = |canary: &String| self.needs_turn(canary) && !self.is_losing(canary);
             assert!(!strategy.canaries.iter().any(waits), "rule 4: {name} goes before a canary");
         }
@@ -282,6 +293,7 @@ impl Fleet {
         let (target, member, id) = (&self.targets[name], &self.members[name], write.id());
         let (pin, wanted) = (&target.spec.pin, self.moving(&target.spec.pin));
         assert!(!self.is_frozen(pin, &id.name), "rule 7: {id} is rolled back, though its policy says Never");
+        self.judge_held_write(name, id);
         assert!(!self.clusters[name].spec.suspend, "a write to {name}, which is suspended");
         assert!(
             !matches!(target.state(), State::NotApplied | State::Skipped),
@@ -299,7 +311,7 @@ impl Fleet {
             "{id} is paused"
         );
         // A rollback goes on past what does not go back, and a webhook may stand in the way of anything.
-        let is_ordered = id.kind != WEBHOOK && (pin.rolls_back.is_none() || !self.judge.hindered.contains(name));
+        let is_ordered = id.kind != WEBHOOK && (!pin.goes_back() || !self.judge.hindered.contains(name));
         for earlier in wanted[..position.unwrap_or(wanted.len())].iter().filter(|_| is_ordered) {
             assert!(
                 self.judge.served[name].contains(&earlier.digest),
@@ -327,7 +339,8 @@ impl Fleet {
     /// Whether a rollback must leave alone the policy of this name, or the policy of the object of this name.
     fn is_frozen(&self, pin: &Pin, name: &str) -> bool {
         let mut policies = self.revisions[&pin.revision].1.0.iter();
-        pin.rolls_back.is_some() && policies.any(|policy| policy.irreversible && name.starts_with(policy.name))
+        let is_left = |policy: &str| pin.rolls_back.is_some() || pin.frozen.iter().any(|frozen| frozen == policy);
+        policies.any(|policy| policy.irreversible && name.starts_with(policy.name) && is_left(policy.name))
     }
 
     /// The policies that a turn applies.

@@ -123,7 +123,40 @@ fn a_rollback_deletes_nothing_that_was_handed_over_or_adopted() {
     fleet.wait_for("old", 1, "Succeeded");
     fleet.hub.apply(&[listing("web", &["web", "moved", "taken"]), listing("old", &["old"])]);
     fleet.wait_for("web", 2, "Succeeded");
-    fleet.tranche("rollback web").ok();
-    fleet.wait_for_status("web", |status| status["phase"] == "RolledBack");
+    let ran = fleet.tranche("rollback web --wait");
+    assert!(
+        ran.code == Some(1) && ran.stdout.contains("spoke1: ConfigMap back-moved/adopted stays as it was changed"),
+        "{ran:?}"
+    );
     assert_eq!(["moved", "adopted", "made"].map(|name| member.has(&format!("configmaps/{name}"))), [true, true, false]);
+}
+
+#[test]
+fn a_forced_rollback_deletes_nothing_that_was_adopted_either() {
+    let fleet = Scenario::begin("back-forced");
+    let member = fleet.roll_out_to_one(json!({}));
+    member.apply(&[config_map("data", "0")]);
+    fleet.tranche("pause web").ok();
+    fleet.release(&[config_map("web", "1")], json!({}), (1, "Suspended"));
+    fleet.release(&[config_map("web", "2"), config_map("data", "2")], json!({"existing": "Adopt"}), (2, "Suspended"));
+    fleet.tranche("resume web").ok();
+    fleet.wait_for("web", 2, "Succeeded");
+    fleet.tranche("rollback web --to 1 --force --wait");
+    assert!(member.get("configmaps/web")["data"]["value"] == "1" && member.has("configmaps/data"));
+}
+
+#[test]
+fn a_deployment_goes_back_to_recreate_and_another_size_in_mid_update() {
+    let fleet = Scenario::begin("back-recreate");
+    let member = fleet.roll_out_to_one(json!({}));
+    fleet.release(
+        &[with_spec(deployment("web", "1"), yaml("strategy: {type: Recreate}"))],
+        json!({}),
+        (1, "Succeeded"),
+    );
+    fleet.hub.apply(&[fleet.policy("web", &[with_spec(deployment("web", "broken"), json!({"replicas": 1}))])]);
+    fleet.wait_for_message("web", "ImagePullBackOff");
+    fleet.tranche("rollback web").ok();
+    fleet.wait_for_status("web", |status| condition(status, "RollbackComplete")["status"] == "True");
+    member.wait_for("pods", |pods| !pods.to_string().contains("broken"));
 }

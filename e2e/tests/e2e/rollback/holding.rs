@@ -142,7 +142,7 @@ fn it_says_what_goes_back_and_on_a_terminal_asks_before_a_deletion() {
         "From revision 2 to 1 on 2 clusters (spoke1, spoke2):
 Versions:
   Deployment hold-ask/web: registry.example.com/web:2 → registry.example.com/web:1 (spoke1, spoke2)
-Deleted, unless it was adopted or handed over:
+Deleted, unless it was there before:
   ConfigMap hold-ask/new (spoke1, spoke2)
 "
     );

@@ -101,7 +101,7 @@ fn title(section: Section) -> &'static str {
         Section::Objects => "Other objects:",
         Section::Variables => "Labels and variables:",
         Section::Secrets => "Secret values that go back to older ones:",
-        Section::Deleted => "Deleted, unless it was adopted or handed over:",
+        Section::Deleted => "Deleted, unless it was there before:",
     }
 }
 
