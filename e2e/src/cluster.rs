@@ -7,6 +7,7 @@ use std::{
     sync::LazyLock,
 };
 
+use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -25,13 +26,15 @@ pub struct Cluster {
     pub sandbox: &'static Sandbox,
     pub(crate) namespace: String,
     pub(crate) client: Client,
+    /// Earlier writes are those of other scenarios.
+    began: Timestamp,
 }
 
 impl Cluster {
     /// A control plane of the sandbox, seen from this namespace.
     pub fn new(sandbox: &'static Sandbox, plane: &'static ControlPlane, namespace: &str) -> Self {
         let client = RUNTIME.block_on(async { Client::try_from(plane.config()) }).unwrap();
-        Self { plane, sandbox, namespace: namespace.to_owned(), client }
+        Self { plane, sandbox, namespace: namespace.to_owned(), client, began: Timestamp::now() }
     }
 
     /// The same cluster, seen from another namespace.
@@ -195,8 +198,9 @@ impl Cluster {
         })
     }
 
-    /// Every write that any operator has asked this cluster for, from its audit log.
+    /// Every write that any operator has asked this cluster for in this scenario, from its audit log.
     pub fn operator_writes(&self) -> Vec<Write> {
-        self.plane.writes().unwrap().into_iter().filter(|write| is_operator(&write.user) && !write.dry_run).collect()
+        let writes = self.plane.writes().unwrap().into_iter().filter(|write| write.received >= self.began);
+        writes.filter(|write| is_operator(&write.user) && !write.dry_run).collect()
     }
 }

@@ -36,7 +36,7 @@ impl Turn {
     }
 }
 
-/// A fleet of six, in a namespace that has the same name on the hub and the members.
+/// A fleet of up to six, in a namespace that has the same name on the hub and the members.
 pub struct Scenario {
     /// The namespace.
     pub name: &'static str,
@@ -67,24 +67,30 @@ impl Scenario {
         sandbox
     }
 
-    /// Registers the members, and starts an operator.
+    /// Registers all six members, and starts an operator.
     pub fn begin(name: &'static str) -> Self {
+        Self::with_members(name, MEMBERS.len())
+    }
+
+    /// The same, with only the first `count` members. Each member costs a connection, and its watches.
+    pub fn with_members(name: &'static str, count: usize) -> Self {
         let mut turn = Turn::wait();
         let lane = &mut turn.lane;
         assert!(!lane.names.contains(&name), "two scenarios are named {name}");
         lane.names.push(name);
         let sandbox = *lane.sandbox.get_or_insert_with(|| Self::sandbox(&MEMBERS, true));
         let hub = Cluster::new(sandbox, sandbox.hub(), name);
-        let members: Vec<_> = sandbox.members().iter().map(|plane| Cluster::new(sandbox, plane, name)).collect();
+        let planes = &sandbox.members()[..count];
+        let members: Vec<_> = planes.iter().map(|plane| Cluster::new(sandbox, plane, name)).collect();
         let mut objects = vec![manifests::namespace(name)];
-        for member in sandbox.members() {
+        for member in planes {
             let kubeconfig = std::fs::read_to_string(member.operator_kubeconfig()).unwrap();
             objects.push(manifests::secret(member.name(), json!({"kubeconfig": kubeconfig})));
             objects.push(manifests::cluster(member.name(), json!({"du": "true"}), json!({"name": member.name()})));
         }
         hub.apply(&objects);
         let operator = Operator::start(sandbox, name, &[]);
-        for member in MEMBERS {
+        for member in &MEMBERS[..count] {
             hub.wait_for(&format!("fleetclusters/{member}"), |it| it["status"]["conditions"][0]["status"] == "True");
         }
         Self { name, hub, members, operator, cordoned: Mutex::default(), stopped: Mutex::default(), _turn: turn }

@@ -1,6 +1,10 @@
 //! The writes that an API server has answered, from its audit log.
 
-use std::path::Path;
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    path::Path,
+};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -83,10 +87,25 @@ pub(crate) fn write_policy(dir: &Path) -> Result<(), Error> {
     std::fs::write(&path, policy.to_string()).map_err(cannot(format_args!("write {}", path.display())))
 }
 
-pub(crate) fn read(dir: &Path) -> Result<Vec<Write>, Error> {
-    let path = dir.join(LOG_FILE);
-    let log = std::fs::read(&path).map_err(cannot(format_args!("read {}", path.display())))?;
-    parse(&log).map_err(cannot(format_args!("parse {}", path.display())))
+/// An audit log, as far as it has been read. Tests poll it, so each line is parsed only once.
+#[derive(Default)]
+pub(crate) struct AuditLog {
+    bytes_read: u64,
+    writes: Vec<Write>,
+}
+
+impl AuditLog {
+    pub fn read(&mut self, dir: &Path) -> Result<Vec<Write>, Error> {
+        let (path, mut added) = (dir.join(LOG_FILE), Vec::new());
+        let read = File::open(&path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(self.bytes_read))?;
+            file.read_to_end(&mut added)
+        });
+        read.map_err(cannot(format_args!("read {}", path.display())))?;
+        self.writes.extend(parse(&added).map_err(cannot(format_args!("parse {}", path.display())))?);
+        self.bytes_read += added.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last as u64 + 1);
+        Ok(self.writes.clone())
+    }
 }
 
 fn parse(log: &[u8]) -> serde_json::Result<Vec<Write>> {

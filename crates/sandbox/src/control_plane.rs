@@ -31,6 +31,7 @@ pub struct ControlPlane {
     /// `None` while stopped.
     servers: Mutex<Option<Servers>>,
     launcher: Launcher,
+    audit_log: Mutex<audit::AuditLog>,
 }
 
 struct Servers {
@@ -71,6 +72,7 @@ impl ControlPlane {
             operator_kubeconfig: kubeconfig("tranche.kubeconfig", &credentials.operator)?,
             config: credentials.config(&url, &credentials.admin)?,
             servers: Mutex::new(Some(servers)),
+            audit_log: Mutex::default(),
             controllers_kubeconfig,
             url,
             port,
@@ -145,7 +147,7 @@ impl ControlPlane {
         if !self.launcher.host.audit {
             return Err(Error::NoAudit(self.name().to_owned()));
         }
-        audit::read(&self.launcher.dir)
+        self.audit_log.lock().read(&self.launcher.dir)
     }
 
     fn signal(&self, signal: Signal) -> Result<(), Error> {

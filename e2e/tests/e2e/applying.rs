@@ -11,7 +11,7 @@ fn service(name: &str, spec: &str) -> Value {
 
 #[test]
 fn a_strategy_changes_in_place_over_what_the_server_defaulted() {
-    let fleet = Scenario::begin("recreate");
+    let fleet = Scenario::with_members("recreate", 1);
     let member = fleet.roll_out_to_one(json!({}));
     fleet.hub.patch("cgr/web", json!({"spec": {"preflight": true}}));
     let (web, db) = (deployment("web", "1"), workload("StatefulSet", "db", "1"));
@@ -26,7 +26,7 @@ fn a_strategy_changes_in_place_over_what_the_server_defaulted() {
 
 #[test]
 fn objects_that_need_each_other_pass_preflight_and_apply_however_they_are_listed() {
-    let fleet = Scenario::begin("needs");
+    let fleet = Scenario::with_members("needs", 1);
     fleet.roll_out_to_one(json!({}));
     fleet.hub.patch("cgr/web", json!({"spec": {"preflight": true}}));
     let quota = |maps| {
@@ -51,7 +51,7 @@ fn objects_that_need_each_other_pass_preflight_and_apply_however_they_are_listed
 
 #[test]
 fn an_object_under_absent_goes_before_the_successor_that_needs_its_port() {
-    let fleet = Scenario::begin("node-port");
+    let fleet = Scenario::with_members("node-port", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let named = |name| [service(name, "{type: NodePort, ports: [{port: 80, nodePort: 30071}]}")];
     fleet.release(&named("old"), json!({}), (1, "Succeeded"));
@@ -64,7 +64,7 @@ fn an_object_under_absent_goes_before_the_successor_that_needs_its_port() {
 
 #[test]
 fn what_kubectl_get_prints_is_taken_by_another_cluster() {
-    let fleet = Scenario::begin("exported");
+    let fleet = Scenario::with_members("exported", 2);
     let (source, member) = (fleet.spoke(2), fleet.roll_out_to_one(json!({})));
     source.apply(&[namespace(fleet.name)]);
     for object in [job("task", "1"), service("web", "{clusterIP: 10.96.0.77, ports: [{port: 80}]}")] {
@@ -98,7 +98,7 @@ fn plan_warns_of_a_list_that_server_side_apply_refuses() {
 
 #[test]
 fn what_its_manifest_makes_idle_passes_and_what_is_only_stuck_does_not() {
-    let fleet = Scenario::begin("idle");
+    let fleet = Scenario::with_members("idle", 1);
     fleet.roll_out_to_one(json!({"batchTimeout": "1h"}));
     let claim = |name: &str, mode: &str| {
         [
@@ -123,7 +123,7 @@ fn what_its_manifest_makes_idle_passes_and_what_is_only_stuck_does_not() {
 
 #[test]
 fn inform_finds_compliant_what_enforce_has_applied() {
-    let fleet = Scenario::begin("inform-same");
+    let fleet = Scenario::with_members("inform-same", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let container = yaml("{name: web, image: 'web:1', resources: {limits: {cpu: 0.5, memory: 1024Mi}}, env: [{name: EMPTY, value: ''}], args: [],
         ports: [{name: tcp, containerPort: 53}, {name: udp, containerPort: 53, protocol: UDP}]}");

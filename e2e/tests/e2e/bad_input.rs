@@ -105,7 +105,7 @@ fn bad_inputs_halt_with_their_cause_and_change_no_member() {
 
 #[test]
 fn what_a_member_refuses_fails_at_once_and_deletes_nothing() {
-    let fleet = Scenario::begin("refused");
+    let fleet = Scenario::with_members("refused", 1);
     let bystander = fleet.policy("other", &[namespace("refused")]);
     let policy = |objects: &[Value]| fleet.policy("web", objects);
     fleet.hub.apply(&[bystander, rollout_to("other", &["spoke1"])]);
@@ -155,7 +155,7 @@ fn kubeconfig_with(fleet: &Scenario, user: Value) -> Value {
 
 #[test]
 fn a_bad_kubeconfig_is_named_and_runs_nothing_unless_allowed() {
-    let mut fleet = Scenario::begin("kubeconfig");
+    let mut fleet = Scenario::with_members("kubeconfig", 1);
     let admin: Value =
         serde_json::from_slice(&std::fs::read(fleet.spoke(1).plane.operator_kubeconfig()).unwrap()).unwrap();
     let folder = fleet.hub.plane.kubeconfig().parent().unwrap();
@@ -191,7 +191,7 @@ fn a_bad_kubeconfig_is_named_and_runs_nothing_unless_allowed() {
 
 #[test]
 fn credentials_for_one_namespace_work_there_and_are_forbidden_elsewhere() {
-    let fleet = Scenario::begin("narrow");
+    let fleet = Scenario::with_members("narrow", 1);
     let member = fleet.spoke(1);
     member.apply(&[namespace("narrow")]);
     member.kubectl("create serviceaccount deployer");

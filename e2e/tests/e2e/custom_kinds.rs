@@ -59,7 +59,7 @@ fn a_health_check_replaces_the_conventions_and_an_old_status_passes_no_new_versi
 
 #[test]
 fn a_silent_object_is_given_time_and_a_subscription_waits_for_its_operator() {
-    let fleet = Scenario::begin("silent");
+    let fleet = Scenario::with_members("silent", 1);
     let olm = "operators.coreos.com";
     fleet.spoke(1).apply(&[
         namespace("silent"),

@@ -163,7 +163,7 @@ fn report_only_tells_ignore_does_neither_and_an_absent_object_goes_again() {
 
 #[test]
 fn a_pause_holds_off_repair_and_new_revisions_until_it_ends() {
-    let fleet = Scenario::begin("drift-pause");
+    let fleet = Scenario::with_members("drift-pause", 2);
     let policy = |value| fleet.policy("web", &[namespace("drift-pause"), config_map("web", value)]);
     fleet.hub.apply(&[policy("1"), rollout_to("web", &["spoke1"])]);
     fleet.wait_for("web", 1, "Succeeded");
@@ -177,7 +177,7 @@ fn a_pause_holds_off_repair_and_new_revisions_until_it_ends() {
     assert!(fleet.operator.get("/metrics").unwrap().contains(r#"object_namespace="drift-pause",paused="true""#));
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(2);
     member.kubectl(&format!("annotate configmap web --overwrite tranche.dev/pause-repair={soon}"));
-    fleet.wait_for("web", 2, "Succeeded");
+    fleet.wait_for_status("web", |status| status["stableRevision"] == 2);
     assert_eq!(member.get("configmaps/web")["data"]["value"], "2");
 }
 
@@ -216,7 +216,7 @@ fn a_fight_backs_off_and_names_the_controller_and_retain_ends_it() {
 
 #[test]
 fn a_refused_repair_stays_visible_until_the_member_takes_it() {
-    let fleet = Scenario::begin("drift-refused");
+    let fleet = Scenario::with_members("drift-refused", 1);
     fleet.hub.apply(&[
         fleet.policy("web", &[namespace("drift-refused"), config_map("web", "1")]),
         rollout_to("web", &["spoke1"]),
@@ -305,7 +305,7 @@ fn a_grant_is_taken_back_a_rotated_secret_is_retained_and_a_port_that_stays_is_n
 
 #[test]
 fn one_sites_hot_fix_does_not_halt_the_next_release() {
-    let fleet = Scenario::begin("drift-hot-fix");
+    let fleet = Scenario::with_members("drift-hot-fix", 2);
     let policy =
         |value| fleet.policy("web", &[namespace(fleet.name), config_map("first", value), config_map("web", value)]);
     fleet.hub.apply(&[

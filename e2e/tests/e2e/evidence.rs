@@ -25,7 +25,7 @@ fn wait_for_cluster(fleet: &Scenario, readiness: &str, words: &str) -> Value {
 
 #[test]
 fn a_neighbours_routine_work_is_no_failure_and_its_retry_is_no_recovery() {
-    let fleet = Scenario::begin("routine");
+    let fleet = Scenario::with_members("routine", 1);
     let (member, sync) =
         (fleet.spoke(1), |status| fleet.spoke(1).patch("applications.argoproj.io/shop", json!({"status": status})));
     neighbours::install(member);
@@ -67,7 +67,7 @@ fn a_neighbours_routine_work_is_no_failure_and_its_retry_is_no_recovery() {
 
 #[test]
 fn the_status_of_the_old_spec_does_not_pass_for_the_new() {
-    let fleet = Scenario::begin("old-status");
+    let fleet = Scenario::with_members("old-status", 1);
     let (member, olm) = (fleet.spoke(1), "operators.coreos.com");
     neighbours::install(member);
     member.apply(&[namespace(fleet.name), crd(olm, "Subscription"), crd(olm, "ClusterServiceVersion")]);
@@ -102,7 +102,7 @@ fn the_status_of_the_old_spec_does_not_pass_for_the_new() {
 /// The real Deployment controller leaves its old condition standing until the broken pod is gone, which is held up here.
 #[test]
 fn a_revert_is_not_failed_by_the_deadline_that_the_version_before_it_missed() {
-    let fleet = Scenario::begin("deadline");
+    let fleet = Scenario::with_members("deadline", 1);
     let policy = |tag| {
         let spec = json!({"progressDeadlineSeconds": 3, "replicas": 1});
         fleet.policy("web", &[namespace(fleet.name), with_spec(deployment("web", tag), spec)])
@@ -126,7 +126,7 @@ fn a_revert_is_not_failed_by_the_deadline_that_the_version_before_it_missed() {
 
 #[test]
 fn an_object_that_could_not_be_created_is_not_ready() {
-    let fleet = Scenario::begin("never-made");
+    let fleet = Scenario::with_members("never-made", 1);
     let unknown = json!({"apiVersion": "nowhere.example.com/v1", "kind": "Thing", "metadata": {"name": "web"}});
     fleet.hub.apply(&[rollout_to("web", &["spoke1"])]);
     for (revision, object) in (1..).zip([with_spec(deployment("web", "1"), json!({"replicas": -1})), unknown]) {
@@ -138,7 +138,7 @@ fn an_object_that_could_not_be_created_is_not_ready() {
 
 #[test]
 fn a_revision_is_stable_only_once_a_cluster_that_it_changes_has_passed() {
-    let fleet = Scenario::begin("unproven");
+    let fleet = Scenario::with_members("unproven", 2);
     let suspend = |suspend: bool| fleet.hub.patch("fcl/spoke2", json!({"spec": {"suspend": suspend}}));
     let strategy = json!({"strategy": {"onFailure": "Rollback"}});
     fleet.hub.apply(&[fleet.web("1"), with_spec(rollout_to("web", &["spoke1", "spoke2"]), strategy)]);

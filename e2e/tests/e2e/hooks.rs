@@ -5,7 +5,7 @@ use tranche_e2e::{Scenario, manifests::*};
 
 #[test]
 fn install_hooks_run_at_the_install_upgrade_hooks_at_each_upgrade_and_neither_in_a_rollback() {
-    let fleet = Scenario::begin("helm-hooks");
+    let fleet = Scenario::with_members("helm-hooks", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let hook = |object, when| annotated(object, "helm.sh/hook", when);
     let chart = |version: &str| {
@@ -36,7 +36,7 @@ fn install_hooks_run_at_the_install_upgrade_hooks_at_each_upgrade_and_neither_in
 
 #[test]
 fn an_object_that_happens_to_be_there_makes_no_upgrade_of_an_install_and_a_takeover_gets_what_it_lacks() {
-    let fleet = Scenario::begin("helm-takeover");
+    let fleet = Scenario::with_members("helm-takeover", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let service = crate::yaml("{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}");
     member.apply(&[service.clone(), deployment("old", "1")]);

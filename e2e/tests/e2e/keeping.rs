@@ -7,7 +7,7 @@ use crate::yaml;
 
 #[test]
 fn replicas_that_leave_a_manifest_stay_as_they_are() {
-    let fleet = Scenario::begin("replicas");
+    let fleet = Scenario::with_members("replicas", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let sized =
         |name: &str, tag: &str, replicas: Value| with_spec(deployment(name, tag), json!({"replicas": replicas}));
@@ -31,7 +31,7 @@ fn replicas_that_leave_a_manifest_stay_as_they_are() {
 
 #[test]
 fn an_operator_stays_until_its_resource_has_lost_its_finalizer() {
-    let fleet = Scenario::begin("finalizer");
+    let fleet = Scenario::with_members("finalizer", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let widget = yaml(
         "{apiVersion: finalizer.example.com/v1, kind: Widget, metadata: {name: w, annotations: {tranche.dev/readiness: ignore}}}",
@@ -56,7 +56,7 @@ fn an_operator_stays_until_its_resource_has_lost_its_finalizer() {
 
 #[test]
 fn what_helm_argo_cd_or_flux_would_keep_is_kept() {
-    let fleet = Scenario::begin("keep-marks");
+    let fleet = Scenario::with_members("keep-marks", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let marks = [
         ("helm.sh/resource-policy", "keep"),
@@ -76,7 +76,7 @@ fn what_helm_argo_cd_or_flux_would_keep_is_kept() {
 
 #[test]
 fn a_keep_mark_that_only_the_live_object_has_outlasts_a_repair_and_an_adoption() {
-    let fleet = Scenario::begin("keep-live");
+    let fleet = Scenario::with_members("keep-live", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let helms = annotated(config_map("adopted", "0"), "helm.sh/resource-policy", "keep");
     member.kubectl_with(&["create", "--field-manager=helm", "-f", "-"], helms.to_string()).ok();

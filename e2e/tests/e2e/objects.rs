@@ -20,7 +20,7 @@ pub fn widgets(group: &str, versions: &[&str]) -> Value {
 
 #[test]
 fn objects_are_recorded_then_applied_in_order_and_survive_a_new_api_version() {
-    let fleet = Scenario::begin("order");
+    let fleet = Scenario::with_members("order", 1);
     let widget = |version| json!({"apiVersion": format!("order.example.com/{version}"), "kind": "Widget", "metadata": {"name": "w"}});
     let hook = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "order"}});
     let policy = |version| {
@@ -50,7 +50,7 @@ fn objects_are_recorded_then_applied_in_order_and_survive_a_new_api_version() {
 
 #[test]
 fn only_what_tranche_made_is_pruned_and_only_once_the_new_objects_are_ready() {
-    let fleet = Scenario::begin("prune");
+    let fleet = Scenario::with_members("prune", 1);
     let member = fleet.spoke(1);
     member.apply(&[namespace("prune"), with(config_map("theirs", "old"), json!({"data": {"extra": "kept"}}))]);
     let kept = annotated(config_map("kept", "1"), "tranche.dev/prune", "false");
@@ -96,7 +96,7 @@ fn only_what_tranche_made_is_pruned_and_only_once_the_new_objects_are_ready() {
 
 #[test]
 fn an_object_that_will_not_go_stays_in_the_inventory_and_is_named() {
-    let fleet = Scenario::begin("stuck");
+    let fleet = Scenario::with_members("stuck", 1);
     let held = with(config_map("held", "1"), json!({"metadata": {"finalizers": ["example.com/hold"]}}));
     fleet.hub.apply(&[fleet.policy("web", &[namespace("stuck"), held]), rollout_to("web", &["spoke1"])]);
     fleet.wait_for("web", 1, "Succeeded");
@@ -155,7 +155,7 @@ fn delete_removes_the_objects_batch_by_batch_and_then_all_that_is_on_the_hub() {
 
 #[test]
 fn a_deleted_object_comes_back_as_it_is_pinned() {
-    let fleet = Scenario::begin("pinned");
+    let fleet = Scenario::with_members("pinned", 1);
     let policy = |value| fleet.policy("web", &[namespace("pinned"), config_map("settings", value)]);
     fleet.hub.apply(&[policy("1"), rollout_to("web", &["spoke1"])]);
     fleet.wait_for("web", 1, "Succeeded");
@@ -193,7 +193,7 @@ fn revisions_past_the_limit_go_and_a_lost_one_changes_no_member() {
 
 #[test]
 fn a_member_that_is_registered_twice_is_a_conflict_and_no_fight() {
-    let fleet = Scenario::begin("twin");
+    let fleet = Scenario::with_members("twin", 1);
     let plan = with_spec(rollout_to("web", &["spoke1", "twin"]), json!({"strategy": {"maxConcurrency": 1}}));
     fleet.hub.apply(&[cluster("twin", json!({}), json!({"name": "spoke1"})), fleet.web("1"), plan]);
     assert_eq!(fleet.wait_for_message("web", "FleetCluster spoke1, which is the same member")["name"], "twin");
@@ -201,7 +201,7 @@ fn a_member_that_is_registered_twice_is_a_conflict_and_no_fight() {
 
 #[test]
 fn nothing_that_the_operator_makes_carries_a_rollouts_labels_or_annotations() {
-    let fleet = Scenario::begin("tracked");
+    let fleet = Scenario::with_members("tracked", 1);
     let tracking = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "argo-app"}, "annotations": {"argocd.argoproj.io/tracking-id": "argo-app"}}});
     fleet.hub.apply(&[fleet.web("1"), rollout_to("web", &["spoke1"])].map(|object| with(object, tracking.clone())));
     fleet.wait_for("web", 1, "Succeeded");
@@ -215,7 +215,7 @@ fn nothing_that_the_operator_makes_carries_a_rollouts_labels_or_annotations() {
 
 #[test]
 fn a_kind_whose_list_is_too_large_for_one_answer_is_still_followed() {
-    let fleet = Scenario::begin("large-list");
+    let fleet = Scenario::with_members("large-list", 1);
     let member = fleet.spoke(1);
     member.apply(&[namespace(fleet.name), schemaless_crd("large.example.com/v1", "Blob", "Namespaced")]);
     member.kubectl("wait --for=condition=Established crd/blobs.large.example.com");

@@ -5,7 +5,7 @@ use tranche_e2e::{Scenario, eventually, manifests::*};
 
 #[test]
 fn metrics_follow_a_rollout_and_go_with_it() {
-    let fleet = Scenario::begin("metrics");
+    let fleet = Scenario::with_members("metrics", 2);
     fleet.hub.apply(&[fleet.web("1"), rollout_to("web", &["spoke1", "spoke2"])]);
     fleet.wait_for("web", 1, "Succeeded");
     let metrics = fleet.operator.get("/metrics").unwrap();
@@ -60,7 +60,7 @@ fn sigterm_ends_it_cleanly_and_a_restart_writes_nothing() {
 
 #[test]
 fn a_target_that_outlives_its_rollout_can_be_deleted() {
-    let mut fleet = Scenario::begin("abandoned");
+    let mut fleet = Scenario::with_members("abandoned", 1);
     fleet.hub.apply(&[fleet.policy("web", &[namespace(fleet.name)]), rollout_to("web", &["spoke1"])]);
     fleet.wait_for("web", 1, "Succeeded");
     fleet.operator.process.kill().unwrap();

@@ -122,7 +122,7 @@ fn each_failure_is_put_down_to_the_override_that_caused_it_and_to_no_other() {
 
 #[test]
 fn variables_are_pinned_and_secret_ones_stay_secret() {
-    let mut fleet = Scenario::begin("variables");
+    let mut fleet = Scenario::with_members("variables", 2);
     let login = secret("login", json!({"url": "https://$(cluster.variables.token)@$(cluster.variables.domain)"}));
     fleet.hub.apply(&[secret("site", json!({"token": "hunter2", "unused": "1"}))]);
     fleet.hub.patch(

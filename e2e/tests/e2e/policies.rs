@@ -29,7 +29,7 @@ fn inform_never_writes_and_names_the_field_that_differs() {
 
 #[test]
 fn absent_deletes_what_others_made_unless_it_is_protected() {
-    let fleet = Scenario::begin("absent");
+    let fleet = Scenario::with_members("absent", 1);
     let member = fleet.spoke(1);
     member.apply(&[
         namespace("absent"),
@@ -52,7 +52,7 @@ fn absent_deletes_what_others_made_unless_it_is_protected() {
 
 #[test]
 fn an_object_that_kubectl_made_is_refused_shared_or_adopted() {
-    let fleet = Scenario::begin("existing");
+    let fleet = Scenario::with_members("existing", 1);
     let member = fleet.spoke(1);
     member.apply(&[namespace("existing"), with(config_map("theirs", "old"), json!({"data": {"extra": "x"}}))]);
     let policy = |existing: &str, name: &str| {
@@ -80,7 +80,7 @@ fn an_object_that_kubectl_made_is_refused_shared_or_adopted() {
 
 #[test]
 fn a_patched_object_is_never_created_or_deleted_and_keeps_its_values() {
-    let fleet = Scenario::begin("patched");
+    let fleet = Scenario::with_members("patched", 1);
     let member = fleet.spoke(1);
     let patch = |key: &str| {
         annotated(
@@ -103,7 +103,7 @@ fn a_patched_object_is_never_created_or_deleted_and_keeps_its_values() {
 
 #[test]
 fn waves_and_hooks_wait_for_each_other_and_ignored_objects_do_not() {
-    let fleet = Scenario::begin("waves");
+    let fleet = Scenario::with_members("waves", 1);
     let (member, hook) = (fleet.spoke(1), |object, hook| annotated(object, "helm.sh/hook", hook));
     let objects = [
         annotated(config_map("last", "1"), "tranche.dev/wave", "1"),
@@ -125,7 +125,7 @@ fn waves_and_hooks_wait_for_each_other_and_ignored_objects_do_not() {
 
 #[test]
 fn only_an_immutable_change_recreates_an_object_and_only_by_opt_in() {
-    let fleet = Scenario::begin("replace");
+    let fleet = Scenario::with_members("replace", 1);
     let set = |service: &str, replicas: i32| {
         with_spec(workload("StatefulSet", "db", "1"), json!({"serviceName": service, "replicas": replicas}))
     };

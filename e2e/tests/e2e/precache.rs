@@ -46,7 +46,7 @@ fn pod_with(tags: &[&str], spec: Value) -> Value {
 
 #[test]
 fn a_first_install_pulls_through_its_mirror_and_secret_before_anything_is_changed() {
-    let mut fleet = Scenario::begin("precache-first");
+    let mut fleet = Scenario::with_members("precache-first", 2);
     let (first, second) = (fleet.spoke(1).clone(), fleet.spoke(2).clone());
     let login =
         with(secret("login", json!({".dockerconfigjson": "{}"})), json!({"type": "kubernetes.io/dockerconfigjson"}));

@@ -20,7 +20,7 @@ fn troubled(fleet: &Scenario, count: usize, words: &str) -> Vec<String> {
 
 #[test]
 fn each_kind_holds_a_cluster_back_until_it_is_ready() {
-    let fleet = Scenario::begin("kinds");
+    let fleet = Scenario::with_members("kinds", 1);
     let pod = with(template("pod", "1"), json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}}));
     let mut objects = vec![namespace(fleet.name), config_map("plain", "1"), pod, job("job", "1")];
     objects.extend(
@@ -54,7 +54,7 @@ fn each_kind_holds_a_cluster_back_until_it_is_ready() {
 
 #[test]
 fn readiness_stays_live_after_the_run_has_ended() {
-    let fleet = Scenario::begin("live");
+    let fleet = Scenario::with_members("live", 2);
     fleet.hub.apply(&[fleet.web("1"), rollout_to("web", &["spoke1", "spoke2"])]);
     assert_eq!(fleet.wait_for("web", 1, "Succeeded")["readiness"]["state"], "Ready");
 
@@ -78,7 +78,7 @@ fn readiness_stays_live_after_the_run_has_ended() {
 
 #[test]
 fn a_failed_job_fails_at_once_a_changed_one_runs_again_and_a_finished_one_does_not() {
-    let mut fleet = Scenario::begin("jobs");
+    let mut fleet = Scenario::with_members("jobs", 1);
     let policy = |job: Value, value| fleet.policy("job", &[namespace("jobs"), job, config_map("other", value)]);
     fleet.hub.apply(&[policy(job("migrate", "crash"), "1"), rollout_to("job", &["spoke1"])]);
     let status = fleet.wait_for("job", 1, "TooManyFailures");
@@ -99,7 +99,7 @@ fn a_failed_job_fails_at_once_a_changed_one_runs_again_and_a_finished_one_does_n
 
 #[test]
 fn a_failed_job_that_expires_is_not_run_again() {
-    let mut fleet = Scenario::begin("expired");
+    let mut fleet = Scenario::with_members("expired", 1);
     let doomed = with_spec(job("expired", "crash"), json!({"ttlSecondsAfterFinished": 0}));
     fleet.hub.apply(&[fleet.policy("job", &[namespace("expired"), doomed]), rollout_to("job", &["spoke1"])]);
     fleet.wait_for_message("job", "BackoffLimitExceeded");

@@ -53,7 +53,7 @@ fn a_mistyped_policy_selector_deletes_nothing() {
 
 #[test]
 fn an_object_is_not_deleted_for_moving_to_a_halted_rollout_or_out_of_a_policy_that_informs() {
-    let fleet = Scenario::begin("moved");
+    let fleet = Scenario::with_members("moved", 1);
     fleet.spoke(1).apply(&[namespace("moved")]);
     let maps = |names: &[&str]| names.iter().map(|name| config_map(name, "1")).collect::<Vec<_>>();
     let uids =
@@ -85,7 +85,7 @@ fn an_object_is_not_deleted_for_moving_to_a_halted_rollout_or_out_of_a_policy_th
 
 #[test]
 fn objects_that_two_rollouts_swap_are_handed_over_whichever_goes_first() {
-    let fleet = Scenario::begin("swap");
+    let fleet = Scenario::with_members("swap", 1);
     fleet.spoke(1).apply(&[namespace("swap")]);
     let policies = |left: &str, right: &str| {
         [fleet.policy("left", &[config_map(left, "left")]), fleet.policy("right", &[config_map(right, "right")])]

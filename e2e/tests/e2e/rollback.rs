@@ -88,7 +88,7 @@ fn a_rollback_survives_kill_9_and_leaves_a_policy_that_says_never() {
 
 #[test]
 fn a_rollback_restores_the_secret_variables_that_were_pinned() {
-    let fleet = Scenario::begin("back-secret");
+    let fleet = Scenario::with_members("back-secret", 1);
     let site = |password: &str| secret("site", json!({"password": password}));
     fleet.hub.patch("fcl/spoke1", json!({"spec": {"variablesFrom": [{"secretRef": {"name": "site"}}]}}));
     let login = secret("login", json!({"password": "$(cluster.variables.password)"}));

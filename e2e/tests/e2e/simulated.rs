@@ -77,7 +77,7 @@ async fn answers(kubeconfig: Value) -> Vec<Value> {
 
 #[test]
 fn a_simulated_member_gives_a_real_ones_answers() {
-    let fleet = Scenario::begin("simulated");
+    let fleet = Scenario::with_members("simulated", 1);
     fleet.spoke(1).apply(&[namespace(fleet.name)]);
     let real = serde_json::from_slice(&std::fs::read(fleet.spoke(1).plane.kubeconfig()).unwrap()).unwrap();
     tokio::runtime::Runtime::new().unwrap().block_on(async {

@@ -71,7 +71,7 @@ fn each_wait_names_the_command_that_ends_it() {
 
 #[test]
 fn a_rollout_waits_for_its_dependency_to_succeed_with_its_present_inputs() {
-    let fleet = Scenario::begin("depends");
+    let fleet = Scenario::with_members("depends", 1);
     let after = |name: &str, other: &str| with_spec(rollout_to(name, &["spoke1"]), json!({"dependsOn": [other]}));
     fleet.hub.apply(&[settings(&fleet, "app", "1"), after("app", "web")]);
     says(message(&fleet.wait_for("app", 1, "WaitingForDependency")), "the rollout web to succeed: it does not exist");

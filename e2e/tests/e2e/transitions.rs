@@ -94,7 +94,7 @@ fn differences(path: &str, fresh: &Value, live: &Value, found: &mut Vec<String>)
 
 #[test]
 fn each_valid_manifest_applies_over_each_other() {
-    let fleet = Scenario::begin("transitions");
+    let fleet = Scenario::with_members("transitions", 1);
     let (member, table) = (fleet.spoke(1), yaml(include_str!("../fixtures/transitions.yaml")));
     let seeds = std::env::var("TRANCHE_TRANSITIONS").unwrap_or("0..72".into());
     let (first, end) = seeds.split_once("..").unwrap();

@@ -68,7 +68,7 @@ fn the_example_upgrades_a_platform_an_operator_and_a_configuration_through_a_reb
 
 #[test]
 fn a_platform_is_not_taken_back_by_a_rollback_a_revert_or_a_repair_and_is_never_deleted() {
-    let fleet = Scenario::begin("upgrade-final");
+    let fleet = Scenario::with_members("upgrade-final", 1);
     let (member, _site) = (fleet.spoke(1), OpenShift::install(fleet.spoke(1), "4.18.3"));
     let release = |platform: Value, value: &str| {
         let platform = with_spec(fleet.policy("platform", &[platform]), json!({"existing": "Adopt"}));
@@ -107,7 +107,7 @@ fn a_platform_is_not_taken_back_by_a_rollback_a_revert_or_a_repair_and_is_never_
 
 #[test]
 fn only_the_named_version_of_an_operator_is_approved() {
-    let fleet = Scenario::begin("upgrade-olm");
+    let fleet = Scenario::with_members("upgrade-olm", 1);
     let (member, _site) = (fleet.spoke(1), OpenShift::install(fleet.spoke(1), "4.18.3"));
     let subscription = |name: &str, channel: &str, approved: &str| {
         let object = json!({"apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": {"name": name},

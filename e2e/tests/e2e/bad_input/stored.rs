@@ -49,7 +49,7 @@ fn settings(fleet: &Scenario, name: &str, objects: &[&str]) -> Value {
 
 #[test]
 fn a_source_whose_name_has_a_slash_halts_its_own_rollout_and_no_other() {
-    let fleet = Scenario::begin("slash");
+    let fleet = Scenario::with_members("slash", 1);
     fleet.spoke(1).apply(&[namespace(fleet.name)]);
     fleet.hub.apply(&[settings(&fleet, "bad", &["bad"]), settings(&fleet, "web", &["web", "old"])]);
     fleet.hub.apply(&[rollout_to("bad", &["spoke1"]), rollout_to("web", &["spoke1"])]);
@@ -124,7 +124,7 @@ fn a_resource_that_cannot_be_read_is_not_taken_for_deleted() {
 
 #[test]
 fn a_policy_that_is_nested_too_deeply_to_parse_holds_up_no_other() {
-    let mut fleet = Scenario::begin("nested");
+    let mut fleet = Scenario::with_members("nested", 1);
     let deep = with(config_map("deep", ""), json!({"data": {"value": "DEEP"}}));
     let policy = fleet
         .policy("deep", &[deep])

@@ -157,7 +157,7 @@ fn restore_and_plan_run_a_plugin_only_when_told_to() {
 
 #[test]
 fn argo_cds_secret_for_aks_is_taken() {
-    let fleet = Scenario::begin("aks");
+    let fleet = Scenario::with_members("aks", 1);
     let script = r#"[ "$1 $AAD_LOGIN_METHOD $AAD_ENVIRONMENT_NAME" = "azure workloadidentity AzurePublicCloud" ] || exit 3
         [ "$AZURE_FEDERATED_TOKEN_FILE" != /in/argo/token ] || exit 4"#;
     let (program, _) = plugin(&fleet, "argocd-k8s-auth", script, json!({"token": token_of(fleet.spoke(1))}));

@@ -80,7 +80,7 @@ fn a_busy_member_is_asked_again_no_sooner_than_it_says() {
 
 #[test]
 fn a_busy_hub_is_asked_again_no_sooner_than_it_says() {
-    let fleet = Scenario::begin("busy-hub");
+    let fleet = Scenario::with_members("busy-hub", 1);
     fleet.operator.process.kill().unwrap();
     let busy = Busy::start(&fleet.hub, Method::POST, "/rollouttargets", 2);
     let kubeconfig = write_file(&fleet, "operator", busy.kubeconfig(&fleet.hub).to_string());

@@ -55,7 +55,7 @@ fn thanos(settings: Settings) -> (String, String) {
 
 #[test]
 fn a_gate_asks_with_its_endpoints_query_and_present_token_and_does_not_pass_on_a_partial_answer() {
-    let mut fleet = Scenario::begin("thanos");
+    let mut fleet = Scenario::with_members("thanos", 1);
     let settings = Settings::new(Mutex::new(("first", json!(["receive series from store-0: connection refused"]))));
     let ((address, certificate), folder) = (thanos(settings.clone()), tempfile::tempdir().unwrap());
     let [token, authority] = ["token", "ca.crt"].map(|name| folder.path().join(name));

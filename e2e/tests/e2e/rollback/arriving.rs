@@ -80,7 +80,7 @@ fn a_rollback_goes_on_past_a_crd_that_has_gained_a_stored_version_and_says_so() 
 
 #[test]
 fn a_stateful_set_takes_the_rollback_and_the_fix_and_loses_no_other_pod() {
-    let fleet = Scenario::begin("back-pod");
+    let fleet = Scenario::with_members("back-pod", 1);
     let member = fleet.roll_out_to_one(json!({}));
     let set = |tag| [with_spec(workload("StatefulSet", "db", tag), json!({"replicas": 2}))];
     let break_it = |tag| {
@@ -104,7 +104,7 @@ fn a_stateful_set_takes_the_rollback_and_the_fix_and_loses_no_other_pod() {
 
 #[test]
 fn a_rollback_deletes_nothing_that_was_handed_over_or_adopted() {
-    let fleet = Scenario::begin("back-moved");
+    let fleet = Scenario::with_members("back-moved", 1);
     let member = fleet.roll_out_to_one(json!({}));
     member.apply(&[config_map("adopted", "0")]);
     let listing =
@@ -133,7 +133,7 @@ fn a_rollback_deletes_nothing_that_was_handed_over_or_adopted() {
 
 #[test]
 fn a_forced_rollback_deletes_nothing_that_was_adopted_either() {
-    let fleet = Scenario::begin("back-forced");
+    let fleet = Scenario::with_members("back-forced", 1);
     let member = fleet.roll_out_to_one(json!({}));
     member.apply(&[config_map("data", "0")]);
     fleet.tranche("pause web").ok();
@@ -147,7 +147,7 @@ fn a_forced_rollback_deletes_nothing_that_was_adopted_either() {
 
 #[test]
 fn a_deployment_goes_back_to_recreate_and_another_size_in_mid_update() {
-    let fleet = Scenario::begin("back-recreate");
+    let fleet = Scenario::with_members("back-recreate", 1);
     let member = fleet.roll_out_to_one(json!({}));
     fleet.release(
         &[with_spec(deployment("web", "1"), yaml("strategy: {type: Recreate}"))],

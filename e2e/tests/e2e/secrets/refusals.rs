@@ -61,7 +61,7 @@ fn nothing_is_quoted(fleet: &Scenario, shown: &str) {
 
 #[test]
 fn what_the_hub_says_of_our_secrets_reaches_no_event_log_or_terminal() {
-    let fleet = Scenario::begin("hub-quotes");
+    let fleet = Scenario::with_members("hub-quotes", 2);
     let policy = Quoting::install(&fleet, &fleet.hub, "CREATE", VALUE);
     fleet.hub.apply(&[fleet.policy("web", &[namespace(fleet.name)]), rollout_to("web", &["spoke1"])]);
     let warnings = || fleet.hub.kubectl("get events --field-selector type=Warning");
@@ -84,7 +84,7 @@ fn what_the_hub_says_of_our_secrets_reaches_no_event_log_or_terminal() {
 
 #[test]
 fn what_a_member_says_of_a_secret_object_is_withheld_whatever_the_verb_or_the_words() {
-    let fleet = Scenario::begin("member-quotes");
+    let fleet = Scenario::with_members("member-quotes", 1);
     let member = fleet.spoke(1);
     let release = |objects: &[Value]| {
         let manifests: Vec<_> = [namespace(fleet.name)].iter().chain(objects).map(Value::to_string).collect();
