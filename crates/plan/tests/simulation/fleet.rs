@@ -15,6 +15,7 @@ use tranche_api::{
 use tranche_plan::rollout::Peer;
 
 use crate::{
+    journal::Journal,
     loops::Operator,
     member::Member,
     release::{Policy, Release},
@@ -40,6 +41,7 @@ pub struct Fleet {
     pub peers: Vec<Peer>,
     pub events: Vec<String>,
     pub hub_writes: usize,
+    pub journal: Journal,
     /// The most clusters that have been pulling at once.
     pub most_pulling: usize,
     pub operator: Operator,
@@ -80,6 +82,7 @@ impl Fleet {
             peers: Vec::new(),
             events: Vec::new(),
             hub_writes: 0,
+            journal: Journal::default(),
             most_pulling: 0,
             operator: Operator::default(),
             judge: Judge::default(),

@@ -50,7 +50,9 @@ impl Fleet {
 
     /// No turn of a hold takes back the version that a rollback has left, by `rollback: Never`.
     pub fn judge_held_write(&self, name: &str, id: &tranche_api::ObjectId) {
-        let is_of_the_hold = self.hold().is_some() && self.targets[name].spec.pin.revision == self.current();
+        // A cluster that is no longer selected loses every object.
+        let pin = &self.targets[name].spec.pin;
+        let is_of_the_hold = self.hold().is_some() && (pin.revision, pin.action) == (self.current(), Action::Apply);
         let mut left = self.judge.undone.iter().flat_map(|undone| &undone.0).filter(|policy| policy.irreversible);
         let has_it = |digest| self.members[name].objects.get(id).is_some_and(|object| object.digest == digest);
         assert!(

@@ -3,10 +3,12 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    fmt::Display,
     sync::Arc,
 };
 
 use jiff::Timestamp;
+use serde_json::json;
 use tranche_api::{
     Action, Holding, Inventory, Pin, Reason, RevisionHead, RolloutTarget, Site, State, TargetSpec, TargetStatus,
     Trouble, digest,
@@ -116,8 +118,9 @@ impl Fleet {
         if self.random.f32() < self.crashes { Err(Killed) } else { Ok(()) }
     }
 
-    fn hub_write(&mut self, cluster: Option<&str>) -> Result<(), Killed> {
+    fn hub_write(&mut self, cluster: Option<&str>, write: impl Display) -> Result<(), Killed> {
         self.survive()?;
+        self.journal.note(self.now, format_args!("hub {} {write}", cluster.unwrap_or("-")));
         self.hub_writes += 1;
         self.operator.wake(cluster.unwrap_or_default());
         Ok(())
@@ -179,18 +182,18 @@ impl Fleet {
         let mut plan = self.plan();
         self.operator.settling = std::mem::take(&mut plan.settling);
         for (name, status) in plan.approvals {
-            self.hub_write(None)?;
+            self.hub_write(None, format_args!("approval {name} {}", json!(status)))?;
             let approval = self.approvals.iter_mut().find(|it| it.metadata.name.as_ref() == Some(&name)).unwrap();
             Arc::make_mut(approval).status = Some(status);
         }
         if let Some(head) = plan.new_revision {
-            self.hub_write(None)?;
+            self.hub_write(None, format_args!("revision {}", json!(head)))?;
             self.judge_revision(&head);
             let held = head.hold.as_ref().map(|hold| &self.revisions[&hold.content_of].1);
             self.revisions.insert(head.number, (head.clone(), held.or(self.release.as_ref()).unwrap().clone()));
         }
         if plan.binding {
-            self.hub_write(None)?;
+            self.hub_write(None, format_args!("decision {}", json!(plan.status)))?;
             self.judge_decision(plan.status.as_ref().unwrap());
             self.rollout.status.clone_from(&plan.status);
         }
@@ -202,24 +205,27 @@ impl Fleet {
         self.random.shuffle(&mut plan.pins);
         self.judge_pins(&plan.pins);
         for (name, change) in plan.labels {
-            self.hub_write(Some(&name))?;
+            self.hub_write(Some(&name), format_args!("labels {}", json!(change)))?;
             let labels = self.cluster(&name).metadata.labels.as_mut().unwrap();
             *labels = change.made_to(labels);
         }
         for (name, pin) in plan.pins {
-            self.hub_write(Some(&name))?;
+            self.hub_write(Some(&name), format_args!("pin {}", json!(pin)))?;
             self.pin(name, pin);
         }
-        self.events.extend(plan.events.into_iter().map(|event| format!("{}: {}", event.reason, event.message)));
+        for event in plan.events {
+            self.journal.note(self.now, format_args!("event {} {}: {}", event.warning, event.reason, event.message));
+            self.events.push(format!("{}: {}", event.reason, event.message));
+        }
         if plan.status.is_some() && plan.status != self.rollout.status {
-            self.hub_write(None)?;
+            self.hub_write(None, format_args!("status {}", json!(plan.status)))?;
             self.rollout.status = plan.status;
             self.judge_status();
         }
         plan.trials.due.iter().chain(&plan.trials.refused).for_each(|name| self.try_on(name));
         plan.asks.into_iter().for_each(|ask| self.ask_gate(ask));
         for name in plan.dropped_targets {
-            self.hub_write(Some(&name))?;
+            self.hub_write(Some(&name), "delete target")?;
             self.targets.remove(&name);
             self.judge.target_dropped(&name);
             self.operator.statuses.remove(&name);
@@ -227,7 +233,7 @@ impl Fleet {
             self.operator.gates.keep(&self.targets.values().cloned().collect::<Vec<_>>());
         }
         for number in plan.dropped_revisions {
-            self.hub_write(None)?;
+            self.hub_write(None, format_args!("delete revision {number}"))?;
             assert!(self.targets.values().all(|target| target.spec.pin.revision != number), "a pinned revision went");
             self.revisions.remove(&number);
         }
@@ -330,8 +336,9 @@ impl Fleet {
         let mut status = plan.status;
         let rests = match plan.step {
             Step::Record(inventory) => {
-                self.hub_write(Some(name))?;
-                Arc::make_mut(self.targets.get_mut(name).unwrap()).spec.inventory = inventory.encode().unwrap();
+                let stored = inventory.encode().unwrap();
+                self.hub_write(Some(name), format_args!("inventory {stored}"))?;
+                Arc::make_mut(self.targets.get_mut(name).unwrap()).spec.inventory = stored;
                 false
             }
             Step::Write(_) if plan.report_first && !target.answer().is_some_and(|status| status.reached) => {
@@ -375,6 +382,7 @@ impl Fleet {
         );
         let revision =
             seen.and_then(|seen| seen.revision).or(status.revision).unwrap_or(self.targets[name].spec.pin.revision);
+        self.journal.note(self.now, format_args!("member {name} repair {id} {digest}"));
         member.edited.remove(&id);
         member.writes += 1;
         member.objects.entry(id.clone()).or_insert(Object {
@@ -390,7 +398,7 @@ impl Fleet {
 
     fn report(&mut self, target: &RolloutTarget, status: TargetStatus) -> Result<(), Killed> {
         let name = &target.spec.cluster;
-        self.hub_write(Some(name))?;
+        self.hub_write(Some(name), format_args!("target status {}", json!(status)))?;
         Arc::make_mut(self.targets.get_mut(name).unwrap()).status = Some(status);
         self.judge_target(name, target);
         Ok(())
@@ -416,6 +424,13 @@ impl Fleet {
         }
         self.survive()?;
         self.judge_write(name, write);
+        let verb = match write {
+            Write::Apply(..) => format!("apply {}", object.unwrap().digest),
+            Write::Delete(..) => "delete".into(),
+            Write::Release(..) => "release".into(),
+            Write::Approve(..) => "approve".into(),
+        };
+        self.journal.note(self.now, format_args!("member {name} {verb} {id}"));
         let (revision, member) = (self.targets[name].spec.pin.revision, self.members.get_mut(name).unwrap());
         member.writes += 1;
         match write {

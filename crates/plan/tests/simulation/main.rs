@@ -8,6 +8,7 @@
 mod fleet;
 mod hold_rules;
 mod hold_stories;
+mod journal;
 mod loops;
 mod member;
 mod pulling;

@@ -1,7 +1,8 @@
 //! Seeded fleets, put through failures, edits, joins and restarts.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
     sync::{
         Mutex,
         atomic::{AtomicU64, Ordering},
@@ -10,32 +11,48 @@ use std::{
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, RequestAction};
+use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, RequestAction, digest};
 
-use crate::{fleet::Fleet, member::Member, release::Release};
+use crate::{fleet::Fleet, journal, member::Member, release::Release};
 
-/// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again.
+/// How many seeds run by default. A digest of each one's writes is stored.
+const STORED_SEEDS: u64 = 300;
+
+/// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again. `TRANCHE_JOURNALS=FOLDER` keeps each seed's
+/// writes there, to be compared with those of another commit.
 #[test]
 fn no_rule_is_broken_and_every_run_ends() {
-    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("300".into());
+    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or(STORED_SEEDS.to_string());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
     let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
-    let failed = Mutex::new(Vec::new());
+    let (failed, digests) = (Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
     let work = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in seeds.take_while(|seed| *seed < end && failed.lock().unwrap().len() < 10) {
             let outcome =
                 std::thread::Builder::new().name(format!("seed {seed}")).spawn(move || run(seed)).unwrap().join();
-            failed.lock().unwrap().extend(outcome.is_err().then_some(seed));
+            let Ok(writes) = outcome else {
+                failed.lock().unwrap().push(seed);
+                continue;
+            };
+            if let Some(folder) = std::env::var_os("TRANCHE_JOURNALS") {
+                std::fs::write(Path::new(&folder).join(seed.to_string()), &writes).unwrap();
+            }
+            let line = format!("seed {seed}: {} writes, {}\n", writes.lines().count(), digest(&writes));
+            digests.lock().unwrap().insert(seed, line);
         }
     };
     std::thread::scope(|scope| {
         (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)))
     });
     assert_eq!(*failed.lock().unwrap(), [0; 0], "these seeds fail");
+    if (first, end) == ("0", STORED_SEEDS) {
+        journal::compare("seeds.txt", &digests.into_inner().unwrap().into_values().collect::<String>());
+    }
 }
 
-fn run(seed: u64) {
+/// Returns the run's writes.
+fn run(seed: u64) -> String {
     let mut fleet = some_fleet(seed);
     let mut releases = vec![fleet.release.clone().unwrap()];
     // Most fleets begin with a stable revision, so that there is something to roll back to.
@@ -67,6 +84,7 @@ fn run(seed: u64) {
     fleet.run_for("24h");
     assert_eq!((fleet.hub_writes, fleet.member_writes()), writes, "a settled fleet is written to");
     wind_up(&mut fleet);
+    std::mem::take(&mut fleet.journal.lines)
 }
 
 /// Gives a run only what its status asks for: an approval, or a retry.
