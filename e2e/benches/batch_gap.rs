@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tranche_e2e::{Cluster, Scenario, manifests::*};
-use tranche_sandbox::Write;
+use tranche_sandbox::AuditedWrite;
 
 const REVISIONS: u64 = 20;
 
@@ -39,7 +39,7 @@ fn between(from: Timestamp, to: Timestamp) -> f64 {
 }
 
 /// The successful writes to this resource in the scenario's namespace since a time.
-fn writes(fleet: &Scenario, cluster: &Cluster, resource: &str, since: Timestamp) -> Vec<Write> {
+fn writes(fleet: &Scenario, cluster: &Cluster, resource: &str, since: Timestamp) -> Vec<AuditedWrite> {
     let mut writes = cluster.plane.writes().unwrap();
     writes.retain(|it| it.namespace == fleet.name && it.resource == resource && it.received >= since && it.code < 300);
     writes
@@ -54,7 +54,7 @@ fn batch_gaps(name: &'static str, resource: &str, object: impl Fn(u64) -> Value)
         let policy = fleet.policy("web", &[namespace(name), object(revision)]);
         fleet.hub.apply(&[policy, rollout("web", json!({"strategy": {"maxConcurrency": 2}}))]);
         fleet.wait_for("web", revision, "Succeeded");
-        let batches: Vec<Vec<Write>> = (fleet.members.chunks(2))
+        let batches: Vec<Vec<AuditedWrite>> = (fleet.members.chunks(2))
             .map(|batch| batch.iter().flat_map(|member| writes(&fleet, member, resource, since)).collect())
             .collect();
         for pair in batches.windows(2) {

@@ -11,9 +11,12 @@ use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 use tokio::runtime::Runtime;
-use tranche_sandbox::{ControlPlane, Helm, Programs, Sandbox, Write};
+use tranche_sandbox::{AuditedWrite, ControlPlane, Helm, Programs, Sandbox};
 
-use crate::{Ran, eventually, operator::is_operator, release};
+use crate::{
+    Ran, eventually,
+    helm::{self, is_operator},
+};
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -65,7 +68,7 @@ impl Cluster {
 
     /// The same, with this standard input, which `--values -` reads.
     pub fn helm_with(&self, words: &str, input: impl ToString) -> Ran {
-        self.run_helm(&release::HELM, words, &input.to_string())
+        self.run_helm(&helm::HELM, words, &input.to_string())
     }
 
     /// Runs this version of helm in the namespace, from the repository's root.
@@ -74,7 +77,7 @@ impl Cluster {
     }
 
     fn run_helm(&self, program: &Path, words: &str, input: &str) -> Ran {
-        let mut helm = release::command(program, words);
+        let mut helm = helm::command(program, words);
         helm.env("KUBECONFIG", self.plane.kubeconfig()).env("KUBECACHEDIR", self.sandbox.dir().join("kubectl"));
         Ran::from(helm.args(["-n", &self.namespace]), input.as_bytes())
     }
@@ -199,7 +202,7 @@ impl Cluster {
     }
 
     /// Every write that any operator has asked this cluster for in this scenario, from its audit log.
-    pub fn operator_writes(&self) -> Vec<Write> {
+    pub fn operator_writes(&self) -> Vec<AuditedWrite> {
         let writes = self.plane.writes().unwrap().into_iter().filter(|write| write.received >= self.began);
         writes.filter(|write| is_operator(&write.user) && !write.dry_run).collect()
     }

@@ -9,14 +9,9 @@ use std::{
 use serde_json::Value;
 use tranche_sandbox::{Process, Sandbox};
 
-use crate::{Cluster, binary, eventually, release};
+use crate::{Cluster, binary, eventually, helm};
 
 const LOOPBACK: &str = "--metrics-addr=127.0.0.1:0";
-
-/// Whether an operator goes by this user name: the sandbox's `tranche` on a member, or a release's ServiceAccount.
-pub(crate) fn is_operator(user: &str) -> bool {
-    user.rsplit(':').next() == Some(release::ACCOUNT)
-}
 
 /// A running `tranche operator`.
 pub struct Operator {
@@ -41,7 +36,7 @@ impl Operator {
 
     /// The kubeconfig that [`Self::start`] gives it.
     pub fn kubeconfig(sandbox: &Sandbox) -> PathBuf {
-        release::shared_kubeconfig(sandbox)
+        helm::shared_kubeconfig(sandbox)
     }
 
     /// Starts one as a pod of this Deployment would: with its arguments, but on loopback, and its ServiceAccount's token.

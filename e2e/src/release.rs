@@ -1,38 +1,13 @@
 //! Helm, and releases of the chart.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-    sync::LazyLock,
-};
-
 use serde_json::{Value, json};
-use tranche_sandbox::{Programs, Sandbox};
+use tranche_sandbox::Sandbox;
 
-use crate::{Cluster, Operator, Ran, manifests::with, repository};
-
-/// The chart, as words for helm, with the one value that it requires.
-pub const CHART: &str = "charts/tranche --set image.repository=registry.example.com/tranche";
-
-/// The ServiceAccount of every release, and the operator's user on the members.
-pub(crate) const ACCOUNT: &str = "tranche";
-
-/// The helm of the tests that need no particular version.
-pub(crate) static HELM: LazyLock<PathBuf> = LazyLock::new(|| Programs::find_or_install_helm().unwrap());
-
-pub(crate) fn command(program: &Path, words: &str) -> Command {
-    let mut helm = Command::new(program);
-    helm.current_dir(repository()).args(words.split_whitespace());
-    helm
-}
-
-/// Runs helm with no cluster, from the repository's root, with these values.
-pub fn helm(words: &str, values: &Value) -> Ran {
-    Ran::from(
-        command(&HELM, words).env("KUBECONFIG", "/dev/null").args(["--values", "-"]),
-        values.to_string().as_bytes(),
-    )
-}
+use crate::{
+    CHART, Cluster, Operator,
+    helm::{ACCOUNT, shared_kubeconfig},
+    manifests::with,
+};
 
 /// Gives the hub its CRDs and roles, with the chart's defaults. The hub has no controller that acts on the Deployment.
 pub(crate) fn install_shared(sandbox: &'static Sandbox) {
@@ -41,10 +16,6 @@ pub(crate) fn install_shared(sandbox: &'static Sandbox) {
     assert!(!installed.stderr.contains("Warning"), "the API server warns of something: {}", installed.stderr);
     installed.ok();
     hub.write_kubeconfig(ACCOUNT, &shared_kubeconfig(sandbox));
-}
-
-pub(crate) fn shared_kubeconfig(sandbox: &Sandbox) -> PathBuf {
-    sandbox.dir().join("operator.kubeconfig")
 }
 
 /// A further release on the hub, with a ServiceAccount of its own, until it is dropped.

@@ -4,7 +4,7 @@ use std::{process::Command, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::{Value, json};
-use tranche_sandbox::{Options, Sandbox};
+use tranche_sandbox::{Sandbox, SandboxOptions};
 
 use crate::{Cluster, Operator, Ran, binary, manifests, release};
 
@@ -61,7 +61,7 @@ impl Scenario {
     pub fn sandbox(members: &[&str], audit: bool) -> &'static Sandbox {
         binary();
         let members = members.iter().map(|name| (*name).to_owned()).collect();
-        let sandbox = Box::leak(Box::new(Sandbox::start(Options { members, audit }).unwrap()));
+        let sandbox = Box::leak(Box::new(Sandbox::start(SandboxOptions { members, audit }).unwrap()));
         release::install_shared(sandbox);
         Cluster::new(sandbox, sandbox.hub(), "default").kubectl("wait --for=condition=Established crd --all");
         sandbox
@@ -114,7 +114,7 @@ impl Scenario {
     }
 
     /// Undoes every cordon, freeze and stop.
-    pub fn mend_members(&self) {
+    pub fn heal_members(&self) {
         self.stopped.lock().drain(..).for_each(|number| self.spoke(number).plane.restart().unwrap());
         self.members.iter().for_each(|member| member.plane.thaw().unwrap());
         self.cordoned.lock().drain(..).for_each(|number| drop(self.spoke(number).kubectl("uncordon node")));
@@ -224,6 +224,6 @@ impl Drop for Scenario {
             eprintln!("The end of the operator's log:\n{}", self.operator.end_of_log());
         }
         self.operator.process.kill().unwrap();
-        self.mend_members();
+        self.heal_members();
     }
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::Value;
-use tranche_sandbox::{Options, Sandbox, Versions};
+use tranche_sandbox::{Sandbox, SandboxOptions, Versions};
 
 use crate::{Cluster, Ran, binary, scenario::Turn};
 
@@ -21,7 +21,7 @@ impl SmallFleet {
     pub fn start(versions: Versions) -> Self {
         binary();
         let turn = Turn::wait();
-        let options = Options { members: vec!["edge-1".into()], audit: false };
+        let options = SandboxOptions { members: vec!["edge-1".into()], audit: false };
         let sandbox: &Sandbox = Box::leak(Box::new(Sandbox::start_versions(options, versions).unwrap()));
         let [hub, member] = [sandbox.hub(), &sandbox.members()[0]].map(|plane| Cluster::new(sandbox, plane, "default"));
         for (cluster, version) in [(&hub, versions.hub), (&member, versions.members)] {

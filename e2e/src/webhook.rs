@@ -10,7 +10,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::CryptoProvider, pki_types::PrivateKeyDer};
 use serde_json::{Value, json};
 
-use crate::{Cluster, eventually, manifests::config_map, operator::is_operator};
+use crate::{Cluster, eventually, helm::is_operator, manifests::config_map};
 
 /// What a webhook makes of a request: a JSON Patch, or the words of a refusal.
 pub type Review = fn(&Value) -> Result<Value, String>;

@@ -1,7 +1,7 @@
 //! One policy and one override, rendered for one cluster.
 
 use serde_json::{Value, json};
-use tranche_api::{FleetOverride, FleetPolicy, Labels, Site};
+use tranche_api::{ClusterValues, FleetOverride, FleetPolicy, Labels};
 use tranche_render::{Content, SecretVariables, Sources, Target};
 
 /// The value of the secret variable `token`. Targets pass over inputs that hold its first character.
@@ -11,14 +11,14 @@ pub const SECRET: &str = "☃hunter2";
 pub fn on<T>(value: &str, ask: impl FnOnce(Target) -> T) -> T {
     let values = Labels::from([("v".into(), value.into())]);
     let secrets = SecretVariables([("token".into(), SECRET.into())].into());
-    let site = Site { name: "edge", labels: &values, variables: &values, secret_variables: None };
-    ask(Target { site, secrets: Some(&secrets) })
+    let cluster_values = ClusterValues { name: "edge", labels: &values, variables: &values, secret_variables: None };
+    ask(Target { site: cluster_values, secrets: Some(&secrets) })
 }
 
 pub fn content(manifest: Value, overriders: Value) -> Result<Content, String> {
     let policy = serde_json::from_value(json!({"manifests": [manifest]})).map_err(|error| error.to_string())?;
     let tweak = serde_json::from_value(json!({"overriders": overriders})).map_err(|error| error.to_string())?;
-    Content::of(&[FleetPolicy::new("base", policy)], &[FleetOverride::new("tweak", tweak)], &Sources::new())
+    Content::new(&[FleetPolicy::new("base", policy)], &[FleetOverride::new("tweak", tweak)], &Sources::new())
         .map_err(|error| error.to_string())
 }
 
@@ -27,7 +27,7 @@ pub fn render(manifest: Value, overriders: Value, value: &str) -> Result<Value, 
     let content = content(manifest, overriders)?;
     let rendered = on(value, |target| content.render(target));
     match rendered.holding.trouble {
-        Some(trouble) => Err(trouble.message),
+        Some(failure) => Err(failure.message),
         None => Ok((*rendered.policies[0].objects[0].1.manifest).clone()),
     }
 }

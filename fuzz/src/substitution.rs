@@ -54,7 +54,7 @@ fn lex(query: &str) -> Option<(Vec<(String, bool)>, String)> {
 
 pub fn query(input: &str) {
     let [query, value] = split(input);
-    let filled = |value| on(value, |target| fill_query(query, target.site));
+    let filled = |value| on(value, |target| fill_query(query, target.cluster_values));
     let (Ok(marked), Ok(found)) = (filled(MARK), filled(value)) else { return };
     let Some((strings, code)) = lex(&marked).filter(|_| !query.contains('Z') && !query.contains("\\u005")) else {
         return;

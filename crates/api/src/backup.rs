@@ -37,7 +37,7 @@ pub struct BackupHead {
 
 impl BackupHead {
     /// The backup that a Secret is a part of, if any.
-    pub fn of(secret: &ObjectMeta) -> Option<Self> {
+    pub fn new(secret: &ObjectMeta) -> Option<Self> {
         let label = |key| secret.labels.as_ref()?.get(key);
         Some(Self {
             rollout: label(marks::ROLLOUT)?.clone(),
@@ -50,7 +50,7 @@ impl BackupHead {
 
     /// The backups among some Secrets, oldest first. The first Secret of each is written last, and stands for it.
     pub fn all<'a>(secrets: impl Iterator<Item = &'a ObjectMeta>) -> Vec<Self> {
-        let first = |secret: &ObjectMeta| Self::of(secret).filter(|head| secret.name == Some(head.name()));
+        let first = |secret: &ObjectMeta| Self::new(secret).filter(|head| secret.name == Some(head.name()));
         let mut heads: Vec<_> = secrets.filter_map(first).collect();
         heads.sort_by_key(|head| head.time);
         heads

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, Labels, Site};
+use crate::{ClusterValues, Condition, Labels};
 
 /// How to reach the member.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,8 +131,8 @@ impl FleetCluster {
     }
 
     /// What it is rendered for now, given the digest of its secret variables.
-    pub fn site<'a>(&'a self, secret_variables: Option<&'a str>) -> Site<'a> {
-        Site { name: self.name(), labels: self.labels(), variables: &self.spec.variables, secret_variables }
+    pub fn cluster_values<'a>(&'a self, secret_variables: Option<&'a str>) -> ClusterValues<'a> {
+        ClusterValues { name: self.name(), labels: self.labels(), variables: &self.spec.variables, secret_variables }
     }
 
     /// Its labels.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// The longest duration, in hours: ten years, so that no sum with the present time can overflow.
-const MOST_HOURS: i64 = 87_600;
+const MAX_HOURS: i64 = 87_600;
 
 /// A Go-style duration such as `90s` or `1h30m`. It keeps the user's text, so a bad one does not make its whole
 /// resource unreadable, and a message can quote it.
@@ -28,7 +28,7 @@ impl Duration {
         }
         let parsed = self.0.parse::<kube::core::Duration>().ok()?;
         let length = SignedDuration::try_from(std::time::Duration::from(parsed)).ok()?;
-        (length <= SignedDuration::from_hours(MOST_HOURS)).then_some(length)
+        (length <= SignedDuration::from_hours(MAX_HOURS)).then_some(length)
     }
 
     /// The validation rule for a duration that may or may not be zero.
@@ -37,9 +37,9 @@ impl Duration {
         json!([{
             "rule": format!(
                 "self.matches('^(0|([0-9]{{1,9}}([.][0-9]{{1,9}})?(ns|us|µs|ms|s|m|h))+)$') \
-                 && duration(self) {compare} duration('0s') && duration(self) <= duration('{MOST_HOURS}h')"
+                 && duration(self) {compare} duration('0s') && duration(self) <= duration('{MAX_HOURS}h')"
             ),
-            "message": format!("must be a duration{wording} such as 90s or 1h30m (units ms, s, m and h; at most {MOST_HOURS}h)"),
+            "message": format!("must be a duration{wording} such as 90s or 1h30m (units ms, s, m and h; at most {MAX_HOURS}h)"),
         }])
     }
 }

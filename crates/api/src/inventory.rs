@@ -13,7 +13,7 @@ use crate::ObjectId;
 const FORMAT: &str = "1:";
 
 /// Far more than the objects of the largest revision need, and little enough that a forged inventory does no harm.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// Objects in the order in which they are applied.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Inventory {
         let encoded = stored.strip_prefix(FORMAT).ok_or(InventoryError::UnknownFormat)?;
         let deflated = BASE64_STANDARD.decode(encoded).map_err(|_| InventoryError::Damaged)?;
         let mut json = Vec::new();
-        DeflateDecoder::new(&*deflated).take(MOST_BYTES).read_to_end(&mut json).map_err(|_| InventoryError::Damaged)?;
+        DeflateDecoder::new(&*deflated).take(MAX_BYTES).read_to_end(&mut json).map_err(|_| InventoryError::Damaged)?;
         let rows: Vec<Row<String>> = serde_json::from_slice(&json).map_err(|_| InventoryError::Damaged)?;
         let entries = rows.into_iter().map(
             |(group, version, kind, namespace, name, policy, wave, informed, finished, failure)| InventoryEntry {

@@ -13,11 +13,13 @@ mod amount;
 mod approval;
 mod backup;
 mod cluster;
+mod compat;
 mod condition;
 mod crds;
 mod digest;
 mod drift;
 mod duration;
+mod failure;
 mod health_check;
 mod input_status;
 mod inventory;
@@ -27,6 +29,7 @@ mod message;
 pub mod names;
 mod object;
 mod overrides;
+mod pin;
 pub mod pointer;
 mod policy;
 mod precache;
@@ -37,10 +40,8 @@ mod rollout_status;
 mod rules_version;
 mod selector;
 mod state;
-mod stored_pin;
 mod strategy;
 mod target;
-mod trouble;
 mod upgrade;
 
 pub use amount::Amount;
@@ -50,29 +51,34 @@ pub use cluster::{
     FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, SecretName,
     VariableSource,
 };
+#[doc(hidden)]
+pub use compat::*;
 pub use condition::{Condition, ConditionStatus, ConditionType, microseconds, seconds};
 pub use crds::crds;
 pub use digest::{digest, fingerprint};
 pub use drift::{Departure, DriftChange, DriftEntry, DriftMode, DriftOutcome, DriftPolicy, Retain};
 pub use duration::Duration;
+pub use failure::{Failure, Hindrance};
 pub use health_check::HealthCheck;
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, sent_bytes, some_names};
-pub use object::{Hook, ObjectId, Tier, Treatment, group_of};
+pub use object::{Existing, Hook, ObjectId, Tier, Treatment, group_of};
 pub use overrides::{
     AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
     MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,
     WordsOperation, WordsOverrider,
 };
+pub use pin::{Action, Pin, Snapshot, Undone};
 pub use policy::{
-    AbsentObject, Existing, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
+    AbsentObject, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
 };
 pub use precache::{PreCache, PreCacheRecord};
 pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{
-    HeldObject, Hold, Holding, KeyValues, Listing, Part, PartKind, Past, PolicyDigest, RevisionHead, Site, SiteValues,
+    ChangedValues, ClusterValues, HeldObject, Hold, KeyValues, Listing, Part, PartKind, Past, PolicyDigest,
+    RenderSummary, RevisionHead,
 };
 pub use rollout::{
     ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, RolloutSpec, ServiceAccountRef, Window,
@@ -85,8 +91,5 @@ pub use rules_version::RulesVersion;
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State, StepStatus};
 pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
-pub use target::{
-    Action, PausedObject, Pin, RolloutTarget, Snapshot, TargetSpec, TargetStatus, TroubledObject, Undone,
-};
-pub use trouble::{Hindrance, Trouble};
+pub use target::{PausedObject, RolloutTarget, TargetSpec, TargetStatus, UnreadyObject};
 pub use upgrade::{Update, Upgrade};

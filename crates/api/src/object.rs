@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 /// Which object is meant. The API version is no part of it: at a new version it is the same object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId {
@@ -32,7 +35,7 @@ pub enum Tier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
     /// That it exists as given. If it is there already, this says what becomes of it.
-    Own(crate::Existing),
+    Own(Existing),
     /// That it has the fields given. It is someone else's: never created or deleted.
     Patch,
     /// That it does not exist.
@@ -154,4 +157,16 @@ impl fmt::Display for ObjectId {
             namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
         }
     }
+}
+
+/// What to do with an object that someone else has made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Existing {
+    /// Set our fields, and never delete it.
+    #[default]
+    Share,
+    /// Take it over.
+    Adopt,
+    /// Leave it alone, and fail.
+    Refuse,
 }

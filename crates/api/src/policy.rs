@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DriftPolicy, HealthCheck, InputStatus, Selector};
+use crate::{DriftPolicy, Existing, HealthCheck, InputStatus, Selector};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,18 +91,6 @@ pub enum Remediation {
     Enforce,
     /// It only says whether they do.
     Inform,
-}
-
-/// What to do with an object that someone else has made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Existing {
-    /// Set our fields, and never delete it.
-    #[default]
-    Share,
-    /// Take it over.
-    Adopt,
-    /// Leave it alone, and fail.
-    Refuse,
 }
 
 /// An object that must not exist.

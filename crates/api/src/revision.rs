@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, ObjectId, Trouble};
+use crate::{Failure, Labels, ObjectId};
 
 /// Which revision this is, and why it was made. It is stored with the manifests.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct RevisionHead {
     /// By cluster, the labels and variables that are part of its change, and so are withheld if it is rolled back. Absent in
     /// those of releases before 0.5.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub changed: Option<BTreeMap<String, SiteValues>>,
+    pub changed: Option<BTreeMap<String, ChangedValues>>,
     /// Present if it has an earlier revision's policies, because the inputs have been rolled back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
@@ -64,7 +64,7 @@ pub struct Hold {
     pub forced: bool,
     /// By cluster, the values that it is not given. While a key has that value, the cluster keeps its old one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub withheld: BTreeMap<String, SiteValues>,
+    pub withheld: BTreeMap<String, ChangedValues>,
 }
 
 /// Values by key. `None` says that the key is absent.
@@ -73,7 +73,7 @@ pub type KeyValues = BTreeMap<String, Option<String>>;
 /// Some of a cluster's labels and variables.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct SiteValues {
+pub struct ChangedValues {
     /// Labels.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: KeyValues,
@@ -140,7 +140,7 @@ impl Part {
 
 /// All about a cluster that can change what it is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Site<'a> {
+pub struct ClusterValues<'a> {
     /// Its name.
     pub name: &'a str,
     /// Its labels.
@@ -162,7 +162,7 @@ pub struct PolicyDigest {
 
 /// What a revision gives one cluster, in digests.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Holding {
+pub struct RenderSummary {
     /// A digest of all of it.
     pub digest: String,
     /// The policies that select the cluster, in order.
@@ -170,10 +170,10 @@ pub struct Holding {
     /// Their objects.
     pub objects: Vec<HeldObject>,
     /// Why they cannot be rendered.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<Failure>,
 }
 
-/// One object of a [`Holding`].
+/// One object of a [`RenderSummary`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HeldObject {
     /// Which it is, as the policy lists it.

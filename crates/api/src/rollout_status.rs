@@ -334,7 +334,7 @@ pub struct Run {
     /// How many batches had started when the run last succeeded. Their clusters can no longer stop it.
     pub finished_batches: u32,
     /// How many times it has been retried.
-    #[serde(default, skip_serializing_if = "crate::target::is_zero")]
+    #[serde(default, skip_serializing_if = "crate::pin::is_zero")]
     pub retries: u32,
     /// Present from the decision to roll it back until it is retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,14 +1,11 @@
 //! `RolloutTarget`: one rollout on one cluster. It is the record that joins the two loops.
 
-use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    DriftEntry, Holding, Labels, PolicyStatus, Readiness, Reason, RulesVersion, Site, State, StepStatus, Upgrade,
-};
+use crate::{ClusterValues, DriftEntry, Pin, PolicyStatus, Readiness, Reason, State, StepStatus, Upgrade};
 
 /// Internal: what the cluster must hold. Only the operator reads and writes it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,220 +42,6 @@ pub struct TargetSpec {
     /// survives a backup that drops statuses.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub inventory: String,
-}
-
-/// What a cluster must hold, and the turn in which it was told so.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "Self", rename_all = "camelCase")]
-#[schemars(rename = "Pin", transform = crate::stored_pin::add_previous)]
-pub struct Pin {
-    /// Counts this cluster's turns. A status counts only if it repeats this number.
-    pub turn: u64,
-    /// What the turn does.
-    pub action: Action,
-    /// The revision to hold.
-    pub revision: u64,
-    /// A digest of what that revision renders for this cluster.
-    pub digest: String,
-    /// The cluster's labels when the turn began.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    pub labels: Labels,
-    /// Its variables then.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    pub variables: Labels,
-    /// A digest of its secret variables then. It names the Secret in which they are kept.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_variables: Option<String>,
-    /// The policies that selected it then.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub policies: Vec<String>,
-    /// The batch that the turn is in; 0 if it is in none.
-    pub batch: u32,
-    /// How many clusters that batch was to have, so that a batch cut short by a restart is filled up.
-    pub batch_size: u32,
-    /// Whether that is a batch of canaries.
-    pub canary: bool,
-    /// When the turn began.
-    pub started_at: MicroTime,
-    /// When the cluster times out.
-    pub deadline: MicroTime,
-    /// If true, and the turn has written nothing to the cluster yet, it writes nothing.
-    pub hold: bool,
-    /// The stage that its batch is in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stage: Option<String>,
-    /// How many times the run had been retried when the turn began.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub retries: u32,
-    /// Whether the cluster has yet to pass its soak and gates with these objects.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub soaking: bool,
-    /// Whether the FleetCluster has yet to be given the labels of `clusterLabels.onCompliant`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unlabelled: bool,
-    /// Whether the turn begins by finding out if the member is offline.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub skippable: bool,
-    /// If true, and the turn has written nothing to the cluster, it ends as skipped.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub skipped: bool,
-    /// What a rollback of this turn returns the cluster to.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stable: Option<Snapshot>,
-    /// The pins before it whose objects the cluster may still hold, newest first, each with the policies that it
-    /// passed. Drift is repaired from them until this turn has replaced their objects.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<Snapshot>,
-    /// What this turn takes off the cluster, if it is part of a rollback.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub rolls_back: Option<Undone>,
-    /// Whether this turn gives the stable revision to a cluster that joined a stopped rollout.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub joins: bool,
-    /// The policies whose objects this turn neither applies nor removes.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub frozen: Vec<String>,
-    /// Whether its revision upholds a rollback. The turn then takes the same care as the rollback's.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub upholds: bool,
-    /// Whether that rollback had failed on the cluster, so that failing again says nothing of this turn's change.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_behind: bool,
-    /// The version of the rules by which the turn is carried out; 1 if absent.
-    #[serde(default, skip_serializing_if = "RulesVersion::is_first")]
-    #[schemars(with = "u32")]
-    pub rules: RulesVersion,
-    /// The stage with `approval: Required` that the cluster has been in since, if `labels` do not show it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub moved_to: Option<String>,
-}
-
-/// A revision, and the cluster as it was rendered for it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Snapshot {
-    /// The revision.
-    pub revision: u64,
-    /// A digest of what it renders for this cluster.
-    pub digest: String,
-    /// The cluster's labels then.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    pub labels: Labels,
-    /// Its variables then.
-    #[serde(default, skip_serializing_if = "Labels::is_empty")]
-    pub variables: Labels,
-    /// A digest of its secret variables then.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_variables: Option<String>,
-    /// The policies that selected it then.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub policies: Vec<String>,
-}
-
-/// What a rollback takes off a cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Undone {
-    /// The revision that is rolled back.
-    pub revision: u64,
-    /// A digest of what it rendered for this cluster.
-    pub digest: String,
-}
-
-impl Snapshot {
-    /// What a revision gives a cluster that is as `site` says.
-    pub fn of(revision: u64, site: Site, holding: &Holding) -> Self {
-        Self {
-            revision,
-            digest: holding.digest.clone(),
-            labels: site.labels.clone(),
-            variables: site.variables.clone(),
-            secret_variables: site.secret_variables.map(str::to_owned),
-            policies: holding.policies.iter().map(|policy| policy.name.clone()).collect(),
-        }
-    }
-
-    /// What it is rendered for, on the cluster of this name.
-    pub fn site<'a>(&'a self, name: &'a str) -> Site<'a> {
-        let Self { labels, variables, secret_variables, .. } = self;
-        Site { name, labels, variables, secret_variables: secret_variables.as_deref() }
-    }
-}
-
-impl Pin {
-    /// A turn that applies a snapshot, in no batch. It begins and times out at these times.
-    pub fn new(turn: u64, snapshot: Snapshot, (started_at, deadline): (Timestamp, Timestamp)) -> Self {
-        let Snapshot { revision, digest, labels, variables, secret_variables, policies } = snapshot;
-        Self {
-            turn,
-            action: Action::Apply,
-            revision,
-            digest,
-            labels,
-            variables,
-            secret_variables,
-            policies,
-            batch: 0,
-            batch_size: 0,
-            canary: false,
-            started_at: MicroTime(started_at),
-            deadline: MicroTime(deadline),
-            hold: false,
-            stage: None,
-            retries: 0,
-            soaking: false,
-            unlabelled: false,
-            skippable: false,
-            skipped: false,
-            stable: None,
-            earlier: Vec::new(),
-            rolls_back: None,
-            joins: false,
-            frozen: Vec::new(),
-            rules: RulesVersion::CURRENT,
-            upholds: false,
-            was_behind: false,
-            moved_to: None,
-        }
-    }
-
-    /// What it holds the cluster to.
-    pub fn snapshot(&self) -> Snapshot {
-        let Self { revision, digest, labels, variables, secret_variables, policies, .. } = self.clone();
-        Snapshot { revision, digest, labels, variables, secret_variables, policies }
-    }
-
-    /// Whether it is a rollback's turn, or upholds one.
-    pub fn goes_back(&self) -> bool {
-        self.rolls_back.is_some() || self.upholds
-    }
-
-    /// The earlier pins whose objects the cluster may still hold. A turn that is compliant has replaced them all, unless
-    /// it leaves policies alone.
-    pub fn left_over(&self, is_compliant: bool) -> &[Snapshot] {
-        if is_compliant && self.frozen.is_empty() { &[] } else { &self.earlier }
-    }
-
-    /// The digests of the secret variables that it needs to be kept, to be applied or rolled back.
-    pub fn kept_variables(&self) -> impl Iterator<Item = &String> {
-        self.secret_variables
-            .iter()
-            .chain(self.earlier.iter().chain(&self.stable).flat_map(|earlier| &earlier.secret_variables))
-    }
-}
-
-pub(crate) fn is_zero(number: &u32) -> bool {
-    *number == 0
-}
-
-/// What a turn does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Action {
-    /// Makes the cluster hold the revision.
-    Apply,
-    /// Deletes the rollout's objects.
-    Remove,
-    /// Lets go of the rollout's objects, and leaves them in place.
-    Release,
 }
 
 /// How far the pinned revision got on the cluster, and how the cluster is.
@@ -321,7 +104,7 @@ pub struct TargetStatus {
     pub upgrade: Option<Upgrade>,
     /// The objects that are in trouble, worst first; at most 20.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub objects: Vec<TroubledObject>,
+    pub objects: Vec<UnreadyObject>,
     /// Whether one of its objects has drifted, and is not repaired.
     #[serde(default)]
     pub drifted: bool,
@@ -374,7 +157,7 @@ pub struct PausedObject {
 
 /// An object that is not ready, or not settled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct TroubledObject {
+pub struct UnreadyObject {
     /// Its kind.
     pub kind: String,
     /// Its namespace, if it has one.
@@ -392,9 +175,9 @@ pub struct TroubledObject {
 
 impl RolloutTarget {
     /// What its pin is rendered for.
-    pub fn site(&self) -> Site<'_> {
+    pub fn cluster_values(&self) -> ClusterValues<'_> {
         let Pin { labels, variables, secret_variables, .. } = &self.spec.pin;
-        Site { name: &self.spec.cluster, labels, variables, secret_variables: secret_variables.as_deref() }
+        ClusterValues { name: &self.spec.cluster, labels, variables, secret_variables: secret_variables.as_deref() }
     }
 
     /// The status, if it is about the present turn.

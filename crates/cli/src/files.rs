@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::Value;
-use tranche_render::{MOST_BYTES, read_documents};
+use tranche_render::{MAX_BYTES, read_documents};
 
 /// Wrong usage or unreadable input: exit status 2.
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +51,7 @@ fn bytes_of(file: &Path) -> io::Result<Vec<u8>> {
     let reader: Box<dyn Read> =
         if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(fs::File::open(file)?) };
     let mut bytes = Vec::new();
-    reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

@@ -15,7 +15,7 @@ use k8s_openapi::{
 use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, Site};
+use tranche_api::{ClusterGroupRollout, ClusterValues, FleetCluster, FleetOverride, FleetPolicy, Part};
 use tranche_operator::can_exist;
 use tranche_plan::rollout::Masked;
 use tranche_render::{
@@ -197,7 +197,7 @@ impl Fleet {
     /// The content of these policies, with the overrides that match them.
     pub fn content(&self, policies: &[&FleetPolicy]) -> Result<(Content, Vec<Part>), ContentError> {
         let overrides: Vec<_> = self.overrides.values().collect();
-        let content = Content::of(policies, &overrides, &self.sources)?;
+        let content = Content::new(policies, &overrides, &self.sources)?;
         let parts = content.parts(policies, &overrides);
         Ok((content, parts))
     }
@@ -211,7 +211,7 @@ impl Fleet {
         let mut all = Variables::default();
         for (name, cluster) in &self.clusters {
             let values =
-                SecretVariables::of(cluster, used, |it| self.sources.get(&(SourceKind::Secret, it.to_owned())));
+                SecretVariables::new(cluster, used, |it| self.sources.get(&(SourceKind::Secret, it.to_owned())));
             if let Some(digest) = values.digest() {
                 all.digests.insert(name.clone(), digest.clone());
                 all.values.insert(digest, values);
@@ -237,17 +237,20 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn at<'a>(&'a self, site: Site<'a>) -> Target<'a> {
-        Target { site, secrets: site.secret_variables.and_then(|digest| self.values.get(digest)) }
+    pub fn at<'a>(&'a self, cluster_values: ClusterValues<'a>) -> Target<'a> {
+        Target {
+            site: cluster_values,
+            secrets: cluster_values.secret_variables.and_then(|digest| self.values.get(digest)),
+        }
     }
 
     pub fn of<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
-        self.at(cluster.site(self.digests.get(cluster.name()).map(String::as_str)))
+        self.at(cluster.cluster_values(self.digests.get(cluster.name()).map(String::as_str)))
     }
 
     /// The same, as a revision that upholds a rollback has it.
     pub fn held_back<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
         let masked = self.masked.get(cluster.name());
-        masked.map_or_else(|| self.of(cluster), |it| self.at(it.cluster.site(it.secret_variables.as_deref())))
+        masked.map_or_else(|| self.of(cluster), |it| self.at(it.cluster.cluster_values(it.secret_variables.as_deref())))
     }
 }

@@ -9,10 +9,10 @@ use anyhow::{Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, Part, RolloutTarget, Site, marks, names};
+use tranche_api::{ClusterGroupRollout, ClusterValues, Part, RolloutTarget, marks, names};
 use tranche_operator::{Revision, read_revision};
-use tranche_plan::rollout::{self, Facts, Peer, Problem, Unknowns};
-use tranche_render::{Content, Holdings, SecretVariables, secret_data};
+use tranche_plan::rollout::{self, EmptyMemory, PeerRollout, RolloutFacts, SpecError};
+use tranche_render::{Content, RenderCache, SecretVariables, secret_data};
 
 use crate::fleet::{self, Fleet, Variables};
 
@@ -25,23 +25,23 @@ pub async fn revision(hub: &Client, rollout: &str, number: u64) -> Result<Revisi
 }
 
 /// The content of a rollout's policies and overrides as they are in this fleet.
-pub fn inputs(fleet: &Fleet, rollout: &ClusterGroupRollout) -> Result<(Content, Vec<Part>), Problem> {
+pub fn inputs(fleet: &Fleet, rollout: &ClusterGroupRollout) -> Result<(Content, Vec<Part>), SpecError> {
     let policy = |name: &String| {
-        fleet.policies.iter().find(|it| it.name_any() == *name).ok_or_else(|| Problem::policies_not_found(&[name]))
+        fleet.policies.iter().find(|it| it.name_any() == *name).ok_or_else(|| SpecError::policies_not_found(&[name]))
     };
     let policies: Vec<_> = rollout.spec.policies.iter().map(policy).collect::<Result<_, _>>()?;
-    fleet.content(&policies).map_err(|error| Problem::invalid(&error.to_string()))
+    fleet.content(&policies).map_err(|error| SpecError::invalid(&error.to_string()))
 }
 
 /// What the hub has of a rollout.
 #[derive(Default)]
-pub struct Stored {
+pub struct StoredRollout {
     pub targets: Vec<Arc<RolloutTarget>>,
     /// The current revision, those that are pinned, and the stable one if it can be read.
     pub revisions: BTreeMap<u64, Arc<Revision>>,
 }
 
-impl Stored {
+impl StoredRollout {
     pub async fn read(hub: &Client, rollout: &ClusterGroupRollout) -> Result<Self> {
         let (name, status) = (rollout.name_any(), rollout.status.as_ref());
         let mut stored = Self { targets: targets(hub, &name).await?, revisions: BTreeMap::new() };
@@ -107,10 +107,10 @@ impl Stored {
 pub struct Forecast<'a> {
     pub fleet: &'a Fleet,
     pub rollout: &'a ClusterGroupRollout,
-    pub stored: &'a Stored,
+    pub stored: &'a StoredRollout,
     pub variables: &'a Variables,
-    pub inputs: Result<(&'a Content, &'a [Part]), Problem>,
-    pub holdings: Holdings,
+    pub inputs: Result<(&'a Content, &'a [Part]), SpecError>,
+    pub render_cache: RenderCache,
 }
 
 impl<'a> Forecast<'a> {
@@ -118,14 +118,14 @@ impl<'a> Forecast<'a> {
     pub fn new(
         fleet: &'a Fleet,
         rollout: &'a ClusterGroupRollout,
-        stored: &'a Stored,
+        stored: &'a StoredRollout,
         variables: &'a Variables,
     ) -> Self {
-        let inputs = Err(Problem::invalid("the policies have not been read"));
-        Self { fleet, rollout, stored, variables, inputs, holdings: Holdings::default() }
+        let inputs = Err(SpecError::invalid("the policies have not been read"));
+        Self { fleet, rollout, stored, variables, inputs, render_cache: RenderCache::default() }
     }
 
-    pub fn ask<T>(&self, newest: Option<&Revision>, ask: impl FnOnce(&Facts) -> T) -> T {
+    pub fn ask<T>(&self, newest: Option<&Revision>, ask: impl FnOnce(&RolloutFacts) -> T) -> T {
         let stable = self.rollout.status.as_ref().and_then(|status| status.stable_revision);
         self.ask_with_stable(newest, stable, ask)
     }
@@ -135,23 +135,25 @@ impl<'a> Forecast<'a> {
         &self,
         newest: Option<&Revision>,
         stable: Option<u64>,
-        ask: impl FnOnce(&Facts) -> T,
+        ask: impl FnOnce(&RolloutFacts) -> T,
     ) -> T {
-        let renderer = |content| move |site: Site| self.holdings.of(content, self.variables.at(site));
+        let renderer = |content| {
+            move |cluster_values: ClusterValues| self.render_cache.summary(content, self.variables.at(cluster_values))
+        };
         let inputs = self.inputs.as_ref().map(|&(content, parts)| (content.digest(), parts, renderer(content)));
         let (status, clusters) = (self.rollout.status.clone().unwrap_or_default(), self.fleet.all_clusters());
         let stored = |number: Option<u64>| self.stored.revisions.get(&number?).map(|revision| &**revision);
         let revisions = [newest, stored(stable), stored(status.run.as_ref().and_then(|run| run.forced))];
         let rendering = revisions.map(|it| it.map(|revision| (&revision.head, renderer(&revision.content))));
         let [current, stable, forced] =
-            rendering.each_ref().map(|it| it.as_ref().map(|(head, render)| rollout::Revision { head, render }));
-        let peer = |it: &ClusterGroupRollout| Peer {
+            rendering.each_ref().map(|it| it.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }));
+        let peer = |it: &ClusterGroupRollout| PeerRollout {
             rollout: Arc::new(it.clone()),
             digest: None,
             offline: Default::default(),
         };
         let known = self.stored.revisions.keys().chain(&status.proven).copied();
-        ask(&Facts {
+        ask(&RolloutFacts {
             secret_variables: &self.variables.digests,
             secret_keys: &|digest| self.variables.values.get(digest).map(SecretVariables::keys),
             masked: &self.variables.masked,
@@ -164,7 +166,7 @@ impl<'a> Forecast<'a> {
             stable,
             forced,
             stored: &known.chain(newest.map(|newest| newest.head.number)).collect(),
-            ..Unknowns::default().facts(Timestamp::now(), (self.rollout, &status), &clusters, &self.stored.targets)
+            ..EmptyMemory::default().facts(Timestamp::now(), (self.rollout, &status), &clusters, &self.stored.targets)
         })
     }
 }

@@ -7,7 +7,6 @@ mod files;
 mod fleet;
 mod forecast;
 mod help;
-mod local_fleet;
 mod logging;
 mod member;
 mod names;
@@ -46,58 +45,58 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Show a good change, a broken one that is rolled back, its fix and an override, on a local fleet of real API servers
-    Demo(demo::Arguments),
+    Demo(demo::DemoArguments),
     /// Run a local fleet of real API servers to rehearse on, until Ctrl-C
-    Sandbox(sandbox::Arguments),
+    Sandbox(sandbox::SandboxArguments),
     /// Print the CustomResourceDefinitions
     Crds,
     /// Run the controllers against the hub
-    Operator(operator::Arguments),
+    Operator(operator::OperatorArguments),
     /// Register a member cluster, with a ServiceAccount of its own
-    Join(join::Arguments),
+    Join(join::JoinArguments),
     /// Unregister a member cluster and revoke its ServiceAccount. Its workloads stay
-    Unjoin(unjoin::Arguments),
+    Unjoin(unjoin::UnjoinArguments),
     /// Wrap plain manifests in a FleetPolicy that `kubectl apply` accepts
-    Pack(pack::Arguments),
+    Pack(pack::PackArguments),
     /// Convert TALM, ACM and Karmada resources, and list what has no equivalent. It needs no hub
-    Import(import::Arguments),
+    Import(import::ImportArguments),
     /// Serve a live, read-only page of the fleet, on this machine only
-    Ui(ui::Arguments),
+    Ui(ui::UiArguments),
     /// Show a rollout's batches, clusters and causes
-    Status(status::Arguments),
+    Status(status::StatusArguments),
     /// Show where a rollout, policy, override or cluster has got to, and why not further
-    Describe(describe::Arguments),
+    Describe(describe::DescribeArguments),
     /// Show what was changed on the members, by which program, and what was done about it
-    Drift(drift::Arguments),
+    Drift(drift::DriftArguments),
     /// List a rollout's revisions, and what made each
-    History(history::Arguments),
+    History(history::HistoryArguments),
     /// Show what applying some files would do: the batches, and the diffs of the clusters that share one
-    Plan(plan::Arguments),
+    Plan(plan::PlanArguments),
     /// Print the objects that one cluster gets from the policies and overrides in some files. It needs no hub
-    Render(render::Arguments),
+    Render(render::RenderArguments),
     /// Judge the readiness of the objects in some files. It needs no hub
-    Health(health::Arguments),
+    Health(health::HealthArguments),
     /// Let no further cluster start. Those under way finish
-    Pause(pause::Arguments),
+    Pause(pause::PauseArguments),
     /// Let a paused rollout go on
-    Resume(pause::Arguments),
+    Resume(pause::PauseArguments),
     /// Let the current revision into a stage; or, in an emergency, past its windows, soaks and dependencies
-    Approve(approve::Arguments),
+    Approve(approve::ApproveArguments),
     /// Start a stopped run's clock again, and give the clusters that failed or were rolled back a new turn
     Retry(request::Retry),
     /// Return the clusters to their last stable revision, or to the one named
-    Rollback(rollback::Arguments),
+    Rollback(rollback::RollbackArguments),
     /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
-    Restore(restore::Arguments),
+    Restore(restore::RestoreArguments),
     /// Print a script that completes commands and flags in a shell
-    Completions(completions::Arguments),
+    Completions(completions::CompletionsArguments),
 }
 
 async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
     match command {
         Command::Demo(arguments) => demo::run(arguments).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
-        Command::Completions(arguments) => completions::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments, Arguments::command()),
         Command::Crds => crds::run(output),
         Command::Operator(arguments) => operator::run(arguments, &connection).await,
         Command::Join(arguments) => join::run(arguments, &connection, output).await,

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::Client;
-use tranche_api::{FleetCluster, ServiceAccountRef, Trouble};
+use tranche_api::{Failure, FleetCluster, ServiceAccountRef};
 use tranche_delivery::{KubeconfigError, Session, trusted_config};
 use tranche_operator::kubeconfig_in;
 
@@ -54,6 +54,6 @@ impl MemberAccess {
     }
 }
 
-pub fn said(trouble: Trouble) -> anyhow::Error {
-    anyhow!(trouble.message)
+pub fn said(failure: Failure) -> anyhow::Error {
+    anyhow!(failure.message)
 }

@@ -11,7 +11,7 @@ pub struct Backoff {
 
 impl Backoff {
     /// With its jitter this is 30 s: the longest wait, and so how long a mended fault can go unnoticed.
-    const MOST: Duration = Duration::from_secs(24);
+    const MAX: Duration = Duration::from_secs(24);
 
     /// Waits that begin at this many milliseconds.
     pub fn from_millis(millis: u64) -> Self {
@@ -22,7 +22,7 @@ impl Backoff {
     /// The next wait, give or take a quarter, so that what failed together does not try again together.
     pub fn wait(&mut self) -> Duration {
         let wait = self.next;
-        self.next = (wait * 2).min(Self::MOST);
+        self.next = (wait * 2).min(Self::MAX);
         wait.mul_f64(0.75 + fastrand::f64() / 2.0)
     }
 

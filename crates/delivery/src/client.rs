@@ -18,7 +18,7 @@ use crate::{
     Endpoint, Peer,
     auth::ExecError,
     refusal::{Subject, Withheld},
-    session::MOST_BYTES,
+    session::MAX_BYTES,
     transport::{Incoming, Liveness, Transport},
 };
 
@@ -52,7 +52,7 @@ async fn send(transport: Transport, request: Request<Body>) -> Result<Response<I
     }
     let (mut head, body) = answer.into_parts();
     // Unboxed, the compiler cannot tell that it is `Send`.
-    let said = Limited::new(body, MOST_BYTES).collect().boxed().await?.to_bytes();
+    let said = Limited::new(body, MAX_BYTES).collect().boxed().await?.to_bytes();
     let said = serde_json::from_slice::<Status>(&said).unwrap_or_default().with_code(head.status.as_u16());
     let ours = serde_json::to_vec(&Withheld::new(&said).into_status())?;
     head.headers.remove(CONTENT_LENGTH);

@@ -2,7 +2,7 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use tranche_api::{ObjectId, Trouble, marks};
+use tranche_api::{Failure, ObjectId, marks};
 
 use crate::{CallError, Resource, Session, refusal::Subject, writes::MERGE};
 
@@ -13,7 +13,7 @@ const FIELD_MANAGER: &str = "tranche-restore";
 
 impl Session {
     /// The object with its field managers, but without its status or what the server sets.
-    pub async fn copy(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
+    pub async fn copy(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Failure> {
         let Some(Value::Object(mut object)) = self.get_whole(resource, id).await? else { return Ok(None) };
         object.remove("status");
         if let Some(Value::Object(metadata)) = object.get_mut("metadata") {

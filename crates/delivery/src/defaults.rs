@@ -3,7 +3,7 @@
 //! not enforce the egress rules that were added to it.
 
 use serde_json::Value;
-use tranche_api::{LiveObject, ObjectId, Reason, Trouble};
+use tranche_api::{Failure, LiveObject, ObjectId, Reason};
 
 /// Their names.
 pub const DERIVED: [&str; 4] = ["imagePullPolicy", "policyTypes", "serviceAccount", "serviceAccountName"];
@@ -27,14 +27,14 @@ pub fn derive_again(id: &ObjectId, manifest: &mut Value) {
 }
 
 /// The server would take a manifest that wants an address for a headless Service, and leave it without one.
-pub fn stays_headless(id: &ObjectId, manifest: &Value, live: &LiveObject) -> Option<Trouble> {
+pub fn stays_headless(id: &ObjectId, manifest: &Value, live: &LiveObject) -> Option<Failure> {
     let spec = &manifest["spec"];
     let wants_address = spec["clusterIP"].as_str().is_none_or(str::is_empty)
         && spec["clusterIPs"].is_null()
         && spec["type"] != "ExternalName";
     let message = "spec.clusterIP: field is immutable, and the Service is headless";
     (id.is("", "Service") && live.is_headless && wants_address)
-        .then(|| Trouble { immutable: true, ..Trouble::lasting(Reason::Rejected, message) })
+        .then(|| Failure { immutable: true, ..Failure::permanent(Reason::Rejected, message) })
 }
 
 fn clear(map: Option<&mut Value>, field: &str) {

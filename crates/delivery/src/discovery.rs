@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::Instant;
-use tranche_api::{ObjectId, Reason, Trouble};
+use tranche_api::{Failure, ObjectId, Reason};
 
-use crate::{Session, refusal::Subject, session::Answer};
+use crate::{Session, refusal::Subject, session::Reply};
 
 /// How long "no such kind" is believed: long enough for the other objects of that kind, and no longer, since a CRD may
 /// be about to bring it.
@@ -72,8 +72,8 @@ pub(crate) fn escape(segment: &str) -> String {
 }
 
 /// Discovery lists a new CRD's kind a moment before it is served, and a deleted one's a moment after.
-pub(crate) fn not_served() -> Trouble {
-    Trouble::passing(Reason::NotReady, "the member does not serve this kind at present")
+pub(crate) fn not_served() -> Failure {
+    Failure::transient(Reason::NotReady, "the member does not serve this kind at present")
 }
 
 fn prefix(group: &str, version: &str) -> String {
@@ -83,7 +83,7 @@ fn prefix(group: &str, version: &str) -> String {
     }
 }
 
-type Answered = (Instant, Result<Arc<Resources>, Trouble>);
+type Answered = (Instant, Result<Arc<Resources>, Failure>);
 
 /// The last answer for each group and version.
 #[derive(Default)]
@@ -98,11 +98,11 @@ impl Discovery {
 
 impl Session {
     /// The resource for a kind at a version; `None` if the member does not serve it.
-    pub async fn resolve(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Trouble> {
+    pub async fn resolve(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Failure> {
         let key = (group.to_owned(), version.to_owned());
         let find = |(_, answer): &Answered| match answer {
             Ok(resources) => Ok(resources.iter().find(|resource| resource.kind == kind).cloned()),
-            Err(trouble) => Err(trouble.clone()),
+            Err(failure) => Err(failure.clone()),
         };
         let known = self.discovery.0.lock().get(&key).map(|answered| (answered.0.elapsed(), find(answered)));
         match known {
@@ -119,7 +119,7 @@ impl Session {
     }
 
     /// The resource for a kind at `version`, or else at any other. An object outlives the version that it was made at.
-    pub async fn resolve_any(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Trouble> {
+    pub async fn resolve_any(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Failure> {
         let found = self.resolve(group, version, kind).await?;
         if found.is_some() || group.is_empty() {
             return Ok(found);
@@ -134,11 +134,11 @@ impl Session {
     }
 
     /// A discovery document; null if there is none.
-    async fn fetch(&self, path: &str) -> Result<Value, Trouble> {
+    async fn fetch(&self, path: &str) -> Result<Value, Failure> {
         match self.call(Subject::Plain, Method::GET, path, None).await? {
-            Answer::Done(_, document) => Ok(document),
-            Answer::Refused(refusal) if refusal.code == 404 => Ok(Value::Null),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(_, document) => Ok(document),
+            Reply::Refused(refusal) if refusal.code == 404 => Ok(Value::Null),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tranche_api::{LiveObject, ObjectId, Trouble};
+use tranche_api::{Failure, LiveObject, ObjectId};
 
 use crate::{Inspect, Resource, Session, live};
 
@@ -74,7 +74,7 @@ impl Session {
         resource: &Arc<Resource>,
         id: &ObjectId,
         inspector: Option<&Inspector>,
-    ) -> Result<Option<Arc<LiveObject>>, Trouble> {
+    ) -> Result<Option<Arc<LiveObject>>, Failure> {
         let Some(whole) = self.get_whole(resource, id).await? else { return Ok(None) };
         let mut live = self.reduce(resource, &whole);
         inspector

@@ -2,7 +2,7 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use tranche_api::{ObjectId, Trouble, marks};
+use tranche_api::{Failure, ObjectId, marks};
 
 use crate::{CallError, Resource, Session, discovery::not_served, refusal::Subject, writes::MERGE};
 
@@ -13,7 +13,7 @@ impl Session {
         &self,
         subscription: &ObjectId,
         name: &str,
-        objection: impl Fn(&[&str], &[&str]) -> Option<Trouble>,
+        objection: impl Fn(&[&str], &[&str]) -> Option<Failure>,
     ) -> Result<(), CallError> {
         let id = ObjectId { kind: "InstallPlan".into(), name: name.into(), ..subscription.clone() };
         let resource = self.resolve_any(&id.group, "v1alpha1", &id.kind).await?.ok_or_else(not_served)?;
@@ -28,8 +28,8 @@ impl Session {
         let named: Vec<_> =
             beside.filter_map(|it| it["metadata"]["annotations"][marks::APPROVE_CSV].as_str()).collect();
         let installs = plan["spec"]["clusterServiceVersionNames"].as_array().into_iter().flatten();
-        if let Some(trouble) = objection(&installs.filter_map(Value::as_str).collect::<Vec<_>>(), &named) {
-            return Err(trouble.into());
+        if let Some(failure) = objection(&installs.filter_map(Value::as_str).collect::<Vec<_>>(), &named) {
+            return Err(failure.into());
         }
         let patch =
             json!({"metadata": {"resourceVersion": plan["metadata"]["resourceVersion"]}, "spec": {"approved": true}});

@@ -8,11 +8,11 @@ use serde_json::Value;
 use crate::managers::Holds;
 
 /// How far above the field that is refused its rival may be: beside it, or in the list that its item is in.
-const MOST_LEVELS: usize = 3;
+const MAX_LEVELS: usize = 3;
 
 /// One cause of a refusal with status 422.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct FieldFault {
     /// As the server gives it, such as `spec.ports[1].name`.
     pub field: String,
     /// Whether it says that two things cannot both be there.
@@ -29,7 +29,7 @@ pub struct Leftovers {
     pub is_guess: bool,
 }
 
-enum Step<'a> {
+enum PathStep<'a> {
     Field(&'a str),
     /// An index is one of the merged list, which only the server has seen. So it stands for any item.
     Item,
@@ -37,7 +37,7 @@ enum Step<'a> {
 
 /// One place that the manifest and the live object both have.
 #[derive(Clone)]
-struct Place<'a> {
+struct FieldNode<'a> {
     keys: Vec<String>,
     wanted: &'a Value,
     live: &'a Value,
@@ -45,8 +45,8 @@ struct Place<'a> {
 }
 
 /// `None` unless every fault has an answer. Someone else's object, which is not `ours`, loses a field only in a clash.
-pub fn find(manifest: &Value, live: &Value, faults: &[Fault], ours: bool) -> Option<Leftovers> {
-    let root = Place { keys: Vec::new(), wanted: manifest, live, holds: Holds::of(live) };
+pub fn find(manifest: &Value, live: &Value, faults: &[FieldFault], ours: bool) -> Option<Leftovers> {
+    let root = FieldNode { keys: Vec::new(), wanted: manifest, live, holds: Holds::new(live) };
     let mut found = Leftovers::default();
     for fault in faults {
         let steps = steps(&fault.field);
@@ -55,14 +55,14 @@ pub fn find(manifest: &Value, live: &Value, faults: &[Fault], ours: bool) -> Opt
             let below = levels.last()?.iter().flat_map(|place| place.below(step)).collect();
             levels.push(below);
         }
-        let has_items = steps.iter().any(|step| matches!(step, Step::Item));
-        let name = if let Some(Step::Field(name)) = steps.last() { *name } else { "" };
+        let has_items = steps.iter().any(|step| matches!(step, PathStep::Item));
+        let name = if let Some(PathStep::Field(name)) = steps.last() { *name } else { "" };
         let parents = levels.iter().rev().nth(1)?.iter().filter(|parent| !has_items || parent.is_changing());
         let mut fields: Vec<_> = parents.flat_map(|parent| parent.foreign_field(name)).collect();
         if fields.is_empty() && (ours || fault.is_clash) {
             let rivals =
-                |places: &Vec<Place>| places.iter().flat_map(|place| place.rivals(fault, name)).collect::<Vec<_>>();
-            fields = levels.iter().skip(1).rev().take(MOST_LEVELS).map(rivals).find(|rivals| !rivals.is_empty())?;
+                |places: &Vec<FieldNode>| places.iter().flat_map(|place| place.rivals(fault, name)).collect::<Vec<_>>();
+            fields = levels.iter().skip(1).rev().take(MAX_LEVELS).map(rivals).find(|rivals| !rivals.is_empty())?;
             found.is_guess = true;
         }
         found.fields.extend(Some(fields).filter(|fields| !fields.is_empty())?);
@@ -70,12 +70,14 @@ pub fn find(manifest: &Value, live: &Value, faults: &[Fault], ours: bool) -> Opt
     Some(found).filter(|found| !found.fields.is_empty())
 }
 
-fn steps(field: &str) -> Vec<Step<'_>> {
+fn steps(field: &str) -> Vec<PathStep<'_>> {
     let mut steps = Vec::new();
     for part in field.split('[') {
         let (bracketed, rest) = part.split_once(']').map_or((None, part), |(inside, rest)| (Some(inside), rest));
-        steps.extend(bracketed.map(|key| if key.parse::<usize>().is_ok() { Step::Item } else { Step::Field(key) }));
-        steps.extend(rest.split('.').filter(|name| !name.is_empty()).map(Step::Field));
+        steps.extend(
+            bracketed.map(|key| if key.parse::<usize>().is_ok() { PathStep::Item } else { PathStep::Field(key) }),
+        );
+        steps.extend(rest.split('.').filter(|name| !name.is_empty()).map(PathStep::Field));
     }
     steps
 }
@@ -94,7 +96,7 @@ fn has_key(item: &Value, key: &str) -> bool {
     })
 }
 
-impl<'a> Place<'a> {
+impl<'a> FieldNode<'a> {
     fn path(&self, key: &str) -> Vec<String> {
         [&self.keys[..], &[key.to_owned()]].concat()
     }
@@ -108,14 +110,14 @@ impl<'a> Place<'a> {
         self.holds.item_keys().into_iter().filter_map(item).collect()
     }
 
-    fn below(&self, step: &Step) -> Vec<Self> {
+    fn below(&self, step: &PathStep) -> Vec<Self> {
         let place = |key: &str, wanted, live| Self { keys: self.path(key), wanted, live, holds: self.holds.below(key) };
         match step {
-            Step::Field(name) => {
+            PathStep::Field(name) => {
                 let both = self.wanted.get(name).zip(self.live.get(name));
                 both.map(|(wanted, live)| place(&format!("f:{name}"), wanted, live)).into_iter().collect()
             }
-            Step::Item => {
+            PathStep::Item => {
                 self.items().into_iter().filter_map(|(key, live, wanted)| Some(place(key, wanted?, live))).collect()
             }
         }
@@ -141,7 +143,7 @@ impl<'a> Place<'a> {
     }
 
     /// What stays here that may clash with what the manifest brings. `name` is that of the field which is refused.
-    fn rivals(&self, fault: &Fault, name: &str) -> Vec<Vec<String>> {
+    fn rivals(&self, fault: &FieldFault, name: &str) -> Vec<Vec<String>> {
         if !self.is_changing() {
             return Vec::new();
         }
@@ -175,7 +177,7 @@ mod tests {
     fn dropped(field: &str, (wanted, live, set): (Value, Value, Value), is_clash: bool) -> Option<String> {
         let live =
             json!({"spec": live, "metadata": {"managedFields": [{"manager": "helm", "fieldsV1": {"f:spec": set}}]}});
-        let fault = Fault { field: field.into(), is_clash, is_duplicate: field.ends_with(".name") };
+        let fault = FieldFault { field: field.into(), is_clash, is_duplicate: field.ends_with(".name") };
         let found = find(&json!({"spec": wanted}), &live, &[fault], false)?;
         Some(found.fields.iter().map(|keys| keys[1..].join("/")).collect::<Vec<_>>().join(" "))
     }

@@ -9,21 +9,21 @@ use http::Method;
 use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
-use tranche_api::Trouble;
+use tranche_api::Failure;
 
 use crate::{
     discovery::escape,
     refusal::{Refusal, Subject},
-    session::{self, Answer, CALL_DEADLINE, MOST_BYTES, not_kubernetes, silent, too_large, unreachable},
+    session::{self, CALL_DEADLINE, MAX_BYTES, Reply, not_kubernetes, silent, too_large, unreachable},
     transport::{Incoming, Transport},
 };
 
-/// The objects in a page, and what is tried when that is too large. Each try that fails wastes [`MOST_BYTES`] of what may be
+/// The objects in a page, and what is tried when that is too large. Each try that fails wastes [`MAX_BYTES`] of what may be
 /// a thin link, so the second already fits with etcd's usual limit of 1.5 MiB for an object.
 const PAGES: [usize; 3] = [500, 16, 1];
 
 /// What a member says of a kind.
-pub(crate) enum Event {
+pub(crate) enum WatchEvent {
     /// An object of the list.
     Listed(Value),
     /// The list is complete.
@@ -35,18 +35,18 @@ pub(crate) enum Event {
 }
 
 /// Why it can be followed no further: the status code, or 0 if there is none.
-pub(crate) type Failure = (u16, Trouble);
+pub(crate) type ListError = (u16, Failure);
 
-fn refused(refusal: Refusal) -> Failure {
-    (refusal.code, refusal.trouble)
+fn refused(refusal: Refusal) -> ListError {
+    (refusal.code, refusal.failure)
 }
 
 /// Hands on all that happens to the list at `path`, which has a query, until something fails.
 pub(crate) async fn follow(
     transport: &Transport,
     path: &str,
-    mut tell: impl FnMut(Event),
-) -> Result<std::convert::Infallible, Failure> {
+    mut tell: impl FnMut(WatchEvent),
+) -> Result<std::convert::Infallible, ListError> {
     let mut version = Box::pin(list(transport, path, &mut tell)).await?;
     loop {
         // Spread out, or a fleet's watches would all be renewed in the same second for ever.
@@ -61,7 +61,7 @@ pub(crate) async fn follow(
                 partial.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
                     tell(event(&std::mem::take(&mut partial), &mut version)?);
-                } else if partial.len() > MOST_BYTES {
+                } else if partial.len() > MAX_BYTES {
                     return Err((0, too_large()));
                 }
             }
@@ -72,26 +72,26 @@ pub(crate) async fn follow(
 }
 
 /// Returns the version that the list is of.
-async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(Event)) -> Result<String, Failure> {
+async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(WatchEvent)) -> Result<String, ListError> {
     let (mut next, mut limit) = (String::new(), PAGES[0]);
     loop {
         let path = format!("{path}&limit={limit}{next}");
         let mut page = match session::call(transport, Subject::Secret, Method::GET, &path, None, CALL_DEADLINE).await {
-            Ok(Answer::Done(_, page)) => page,
-            Ok(Answer::Refused(refusal)) => return Err(refused(*refusal)),
+            Ok(Reply::Done(_, page)) => page,
+            Ok(Reply::Refused(refusal)) => return Err(refused(*refusal)),
             // A page of large objects is asked for again, in parts.
-            Err(trouble) if trouble == too_large() => {
-                limit = PAGES.into_iter().find(|smaller| *smaller < limit).ok_or((0, trouble))?;
+            Err(failure) if failure == too_large() => {
+                limit = PAGES.into_iter().find(|smaller| *smaller < limit).ok_or((0, failure))?;
                 continue;
             }
-            Err(trouble) => return Err((0, trouble)),
+            Err(failure) => return Err((0, failure)),
         };
         let items = match page.get_mut("items").map(Value::take) {
             Some(Value::Array(items)) => items,
             Some(Value::Null) => Vec::new(),
             _ => return Err((0, not_kubernetes())),
         };
-        items.into_iter().filter(Value::is_object).for_each(|object| tell(Event::Listed(object)));
+        items.into_iter().filter(Value::is_object).for_each(|object| tell(WatchEvent::Listed(object)));
         let text = |field: &str| page["metadata"][field].as_str().filter(|text| !text.is_empty());
         if let Some(token) = text("continue") {
             if std::mem::replace(&mut next, format!("&continue={}", escape(token))) == next {
@@ -100,19 +100,19 @@ async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(Event)) -
             continue;
         }
         let version = text("resourceVersion").ok_or((0, not_kubernetes()))?.to_owned();
-        tell(Event::Current);
+        tell(WatchEvent::Current);
         return Ok(version);
     }
 }
 
-async fn open(transport: &Transport, path: String) -> Result<Incoming, Failure> {
+async fn open(transport: &Transport, path: String) -> Result<Incoming, ListError> {
     let opening = async {
         let answer = session::send(transport, Method::GET, &path, None).await.map_err(|it| (0, it))?;
         if answer.status().is_success() {
             return Ok(answer.into_body());
         }
         Err(match session::read(answer, Subject::Secret).await {
-            Ok(Answer::Refused(refusal)) => refused(*refusal),
+            Ok(Reply::Refused(refusal)) => refused(*refusal),
             _ => (0, silent()),
         })
     };
@@ -120,7 +120,7 @@ async fn open(transport: &Transport, path: String) -> Result<Incoming, Failure> 
 }
 
 /// Reads one line of a watch, and notes the version that it has reached.
-fn event(line: &[u8], version: &mut String) -> Result<Event, Failure> {
+fn event(line: &[u8], version: &mut String) -> Result<WatchEvent, ListError> {
     let mut event: Value = serde_json::from_slice(line).map_err(|_| (0, not_kubernetes()))?;
     let object = event.get_mut("object").filter(|it| it.is_object()).map(Value::take).ok_or((0, not_kubernetes()))?;
     if event["type"] == "ERROR" {
@@ -128,9 +128,9 @@ fn event(line: &[u8], version: &mut String) -> Result<Event, Failure> {
     }
     object["metadata"]["resourceVersion"].as_str().ok_or((0, not_kubernetes()))?.clone_into(version);
     Ok(match event["type"].as_str() {
-        Some("ADDED" | "MODIFIED") => Event::Changed(object),
-        Some("DELETED") => Event::Deleted(object),
-        _ => Event::Quiet,
+        Some("ADDED" | "MODIFIED") => WatchEvent::Changed(object),
+        Some("DELETED") => WatchEvent::Deleted(object),
+        _ => WatchEvent::Quiet,
     })
 }
 
@@ -162,12 +162,12 @@ mod tests {
         });
         let mut listed = Vec::new();
         let note = |event| match event {
-            Event::Listed(object) => listed.push(object),
-            Event::Current => listed.push("current".into()),
+            WatchEvent::Listed(object) => listed.push(object),
+            WatchEvent::Current => listed.push("current".into()),
             _ => {}
         };
-        let Err((_, trouble)) = follow(&Transport::new(member), "/things?a=b", note).await;
-        (listed, trouble.message)
+        let Err((_, failure)) = follow(&Transport::new(member), "/things?a=b", note).await;
+        (listed, failure.message)
     }
 
     #[tokio::test]
@@ -211,7 +211,7 @@ mod tests {
     fn a_line_is_an_event_or_ends_the_watch() {
         let mut version = String::new();
         let bookmark = br#"{"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "7"}}}"#;
-        assert!(matches!(event(bookmark, &mut version), Ok(Event::Quiet)));
+        assert!(matches!(event(bookmark, &mut version), Ok(WatchEvent::Quiet)));
         let expired = br#"{"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "code": 410}}"#;
         assert!(matches!(event(expired, &mut version), Err((410, _))));
         for line in

@@ -89,7 +89,7 @@ pub fn others_hold_any(object: &Value, names: &[&str]) -> bool {
 pub struct Holds<'a>(Vec<(bool, &'a Value)>);
 
 impl<'a> Holds<'a> {
-    pub fn of(object: &'a Value) -> Self {
+    pub fn new(object: &'a Value) -> Self {
         Self(entries(object).iter().map(|entry| (entry["manager"] == FIELD_MANAGER, &entry["fieldsV1"])).collect())
     }
 

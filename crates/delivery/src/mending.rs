@@ -7,13 +7,13 @@ use tranche_api::{LiveObject, ObjectId};
 
 use crate::{
     CallError, Desired, Resource, Session,
-    leftovers::{self, Fault},
+    leftovers::{self, FieldFault},
     managers,
     writes::{Body, Refused},
 };
 
 /// Mending one clash can bring another to light.
-const MOST_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 4;
 
 impl Session {
     /// The fields to drop so that the member takes an object that it has refused for these faults, if there are any.
@@ -21,7 +21,7 @@ impl Session {
         &self,
         (resource, id): (&Resource, &ObjectId),
         desired: &Desired<'_>,
-        faults: &[Fault],
+        faults: &[FieldFault],
     ) -> Result<Option<Vec<Vec<String>>>, CallError> {
         if faults.is_empty() || desired.writer.rules.is_first() {
             return Ok(None);
@@ -44,7 +44,7 @@ impl Session {
     ) -> Result<(StatusCode, Value), CallError> {
         let (subject, mut before) = (desired.subject(id), None);
         let outcome = async {
-            for _ in 0..MOST_ROUNDS {
+            for _ in 0..MAX_ROUNDS {
                 let Some(fields) = self.leftovers((resource, id), desired, &refused.faults).await? else { break };
                 self.rewrite_metadata(resource, id, subject, seen, |object| {
                     before.get_or_insert_with(|| object["metadata"]["managedFields"].clone());

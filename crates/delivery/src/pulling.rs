@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 use futures::{FutureExt, future::select_all};
 use http::Method;
 use serde_json::Value;
-use tranche_api::{Trouble, marks};
+use tranche_api::{Failure, marks};
 
 use crate::{
     Session,
     discovery::escape,
-    listing::{self, Event},
+    listing::{self, WatchEvent},
     refusal::Subject,
-    session::Answer,
+    session::Reply,
 };
 
 /// What the watches of a pull show. With an object comes whether it is still there.
@@ -41,45 +41,45 @@ fn namespace_of(object: &Value) -> &str {
 
 impl Session {
     /// A ServiceAccount, if it is there; null if it may not be read.
-    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Option<Value>, Trouble> {
+    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Option<Value>, Failure> {
         let path = format!("{}/{}", collection(namespace, "serviceaccounts"), escape(name));
         match self.call(Subject::Secret, Method::GET, &path, None).await? {
-            Answer::Done(_, account) => Ok(Some(account)),
-            Answer::Refused(refusal) if refusal.code == 404 => Ok(None),
-            Answer::Refused(refusal) if refusal.code == 403 => Ok(Some(Value::Null)),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(_, account) => Ok(Some(account)),
+            Reply::Refused(refusal) if refusal.code == 404 => Ok(None),
+            Reply::Refused(refusal) if refusal.code == 403 => Ok(Some(Value::Null)),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 
     /// Creates a Secret that is named after its content, unless it is there.
-    pub async fn create_pull_secret(&self, secret: &Value) -> Result<(), Trouble> {
+    pub async fn create_pull_secret(&self, secret: &Value) -> Result<(), Failure> {
         let path = collection(namespace_of(secret), "secrets");
         match self.call(Subject::Secret, Method::POST, &path, Some(("application/json", secret))).await? {
-            Answer::Refused(refusal) if refusal.code != 409 => Err(refusal.trouble),
+            Reply::Refused(refusal) if refusal.code != 409 => Err(refusal.failure),
             _ => Ok(()),
         }
     }
 
     /// Creates a pod, and returns it.
-    pub async fn create_pod(&self, pod: &Value) -> Result<Value, Trouble> {
+    pub async fn create_pod(&self, pod: &Value) -> Result<Value, Failure> {
         match self
             .call(Subject::Plain, Method::POST, &collection(namespace_of(pod), "pods"), Some(("application/json", pod)))
             .await?
         {
-            Answer::Done(_, pod) => Ok(pod),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(_, pod) => Ok(pod),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 
     /// Deletes a pod at once, if it is there.
-    pub async fn delete_pod(&self, namespace: &str, name: &str) -> Result<(), Trouble> {
+    pub async fn delete_pod(&self, namespace: &str, name: &str) -> Result<(), Failure> {
         self.delete_named(namespace, "pods", name).await
     }
 
-    async fn delete_named(&self, namespace: &str, plural: &str, name: &str) -> Result<(), Trouble> {
+    async fn delete_named(&self, namespace: &str, plural: &str, name: &str) -> Result<(), Failure> {
         let path = format!("{}/{}?gracePeriodSeconds=0", collection(namespace, plural), escape(name));
         match self.call(Subject::Secret, Method::DELETE, &path, None).await? {
-            Answer::Refused(refusal) if refusal.code != 404 => Err(refusal.trouble),
+            Reply::Refused(refusal) if refusal.code != 404 => Err(refusal.failure),
             _ => Ok(()),
         }
     }
@@ -90,16 +90,16 @@ impl Session {
         mark: &str,
         namespaces: &BTreeSet<String>,
         tell: impl Fn(Sighting) + Sync,
-    ) -> Trouble {
+    ) -> Failure {
         // A connection of their own, which leaves the session's streams to its rollouts.
         let client = self.new_connection();
         let (client, tell) = (&client, &tell);
         let follow = |path: String, sighting: fn(Value, bool) -> Sighting| {
             let show = move |event| match event {
-                Event::Listed(object) | Event::Changed(object) => tell(sighting(object, true)),
-                Event::Deleted(object) => tell(sighting(object, false)),
-                Event::Current => tell(Sighting::Listed),
-                Event::Quiet => {}
+                WatchEvent::Listed(object) | WatchEvent::Changed(object) => tell(sighting(object, true)),
+                WatchEvent::Deleted(object) => tell(sighting(object, false)),
+                WatchEvent::Current => tell(Sighting::Listed),
+                WatchEvent::Quiet => {}
             };
             async move { listing::follow(client, &path, show).await }.boxed()
         };
@@ -107,13 +107,13 @@ impl Session {
         for namespace in namespaces {
             watches.push(follow(format!("{}?{}", collection(namespace, "pods"), marked(mark)), Sighting::Pod));
         }
-        let (Err((code, trouble)), ..) = select_all(watches).await;
+        let (Err((code, failure)), ..) = select_all(watches).await;
         self.signals.doubt.notify_one();
-        Trouble { lasting: code == 403, ..trouble }
+        Failure { lasting: code == 403, ..failure }
     }
 
     /// Deletes the pods and Secrets with this mark: anywhere, or in these namespaces if it may not look everywhere.
-    pub async fn sweep_pulls(&self, mark: &str, namespaces: &BTreeSet<String>) -> Result<(), Trouble> {
+    pub async fn sweep_pulls(&self, mark: &str, namespaces: &BTreeSet<String>) -> Result<(), Failure> {
         for plural in ["pods", "secrets"] {
             let mut found = Vec::new();
             if !self.find(&format!("/api/v1/{plural}"), mark, &mut found).await? {
@@ -131,11 +131,11 @@ impl Session {
     }
 
     /// Adds what a collection has with this mark, and returns whether it may be listed.
-    async fn find(&self, path: &str, mark: &str, found: &mut Vec<Value>) -> Result<bool, Trouble> {
+    async fn find(&self, path: &str, mark: &str, found: &mut Vec<Value>) -> Result<bool, Failure> {
         match self.call(Subject::Secret, Method::GET, &format!("{path}?{}", marked(mark)), None).await? {
-            Answer::Done(_, list) => found.extend(list["items"].as_array().into_iter().flatten().cloned()),
-            Answer::Refused(refusal) if refusal.code == 403 => return Ok(false),
-            Answer::Refused(refusal) => return Err(refusal.trouble),
+            Reply::Done(_, list) => found.extend(list["items"].as_array().into_iter().flatten().cloned()),
+            Reply::Refused(refusal) if refusal.code == 403 => return Ok(false),
+            Reply::Refused(refusal) => return Err(refusal.failure),
         }
         Ok(true)
     }

@@ -17,7 +17,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 use tower::ServiceExt;
-use tranche_api::{ObjectId, Reason, ServiceAccountRef, Trouble};
+use tranche_api::{Failure, ObjectId, Reason, ServiceAccountRef};
 
 use crate::{
     Endpoint, Judge, Peer,
@@ -38,7 +38,7 @@ const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 /// A little over the 30 s that an admission webhook may take.
 pub(crate) const CALL_DEADLINE: Duration = Duration::from_secs(35);
 /// The most that is held of one answer or watch event. It is many times the largest object that etcd takes.
-pub(crate) const MOST_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 
 /// A member that has answered.
 pub struct Session {
@@ -55,7 +55,7 @@ pub struct Session {
     pub(crate) writing: Arc<Mutex<HashSet<ObjectId>>>,
     version: String,
     /// Why it has been given up on.
-    given_up: watch::Sender<Option<Trouble>>,
+    given_up: watch::Sender<Option<Failure>>,
     /// The sessions that impersonate someone with these credentials, by user name.
     impersonations: Mutex<HashMap<String, Weak<Session>>>,
 }
@@ -70,26 +70,26 @@ pub(crate) struct Signals {
 }
 
 /// A member's answer.
-pub(crate) enum Answer {
+pub(crate) enum Reply {
     Done(StatusCode, Value),
     Refused(Box<Refusal>),
 }
 
 impl Session {
     /// Connects, if the member answers within `deadline`.
-    pub async fn connect(config: Config, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
+    pub async fn connect(config: Config, judge: Judge, deadline: Duration) -> Result<Self, Failure> {
         let endpoint = Endpoint::new(Peer::Member, config).map_err(|error| {
-            Trouble::lasting(Reason::Unreachable, format!("the kubeconfig cannot be used: {error}"))
+            Failure::permanent(Reason::Unreachable, format!("the kubeconfig cannot be used: {error}"))
         })?;
         Self::connect_to(&endpoint, judge, deadline).await
     }
 
     /// The same, for a member that may be connected to again. `deadline` begins once there is a credential. Every
     /// trouble is a passing one.
-    pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Trouble> {
+    pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Failure> {
         endpoint.sign_in().await.map_err(|error| unreachable(&error).blameless())?;
         let client = endpoint.transport(Liveness::Probed, None);
-        let version = version(&client, deadline).await.map_err(|(_, trouble)| trouble)?;
+        let version = version(&client, deadline).await.map_err(|(_, failure)| failure)?;
         Ok(Self {
             endpoint: endpoint.clone(),
             impersonated: None,
@@ -111,7 +111,7 @@ impl Session {
     }
 
     /// A session that reads and writes as this ServiceAccount, and so shares no watch with this one.
-    pub async fn acting_as(&self, account: &ServiceAccountRef) -> Result<Arc<Self>, Trouble> {
+    pub async fn acting_as(&self, account: &ServiceAccountRef) -> Result<Arc<Self>, Failure> {
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         if let Some(session) = self.impersonations.lock().get(&user).and_then(Weak::upgrade) {
             return Ok(session);
@@ -119,10 +119,13 @@ impl Session {
         // That is how the kubeconfig's author has narrowed it, and another name would be a way out.
         if self.endpoint.impersonates() || self.impersonated.is_some() {
             let message = "the kubeconfig impersonates someone already, so the rollout cannot have a serviceAccount";
-            return Err(Trouble::lasting(Reason::Forbidden, message));
+            return Err(Failure::permanent(Reason::Forbidden, message));
         }
         let impersonated = HeaderValue::try_from(&user).map_err(|_| {
-            Trouble::lasting(Reason::Forbidden, "the rollout's serviceAccount has a line break or a control character")
+            Failure::permanent(
+                Reason::Forbidden,
+                "the rollout's serviceAccount has a line break or a control character",
+            )
         })?;
         let session = Arc::new(Self {
             client: self.endpoint.transport(Liveness::Pinged, Some(impersonated.clone())),
@@ -159,17 +162,17 @@ impl Session {
             Ok(_) => true,
             // That one account may not be impersonated must not take the member from its other rollouts.
             Err((403, _)) if self.impersonated.is_some() => true,
-            Err((_, trouble)) => {
-                self.given_up.send_replace(Some(trouble));
+            Err((_, failure)) => {
+                self.given_up.send_replace(Some(failure));
                 false
             }
         }
     }
 
     /// Returns once [`Self::answers`] has found that it does not.
-    pub async fn given_up(&self) -> Trouble {
+    pub async fn given_up(&self) -> Failure {
         let mut changes = self.given_up.subscribe();
-        changes.wait_for(Option::is_some).await.ok().and_then(|trouble| trouble.clone()).unwrap_or_else(silent)
+        changes.wait_for(Option::is_some).await.ok().and_then(|failure| failure.clone()).unwrap_or_else(silent)
     }
 
     /// Returns once the member has stopped answering, or has been upgraded and may serve other kinds.
@@ -190,11 +193,11 @@ impl Session {
     }
 
     /// Creates an Event in this namespace.
-    pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), Trouble> {
+    pub async fn create_event(&self, namespace: &str, event: &Value) -> Result<(), Failure> {
         let path = format!("/api/v1/namespaces/{}/events", escape(namespace));
         match self.call(Subject::Plain, Method::POST, &path, Some(("application/json", event))).await? {
-            Answer::Done(..) => Ok(()),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(..) => Ok(()),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 
@@ -209,9 +212,9 @@ impl Session {
         method: Method,
         path: &str,
         body: Option<(&str, &Value)>,
-    ) -> Result<Answer, Trouble> {
+    ) -> Result<Reply, Failure> {
         let answer = call(&self.client, subject, method, path, body, CALL_DEADLINE).await;
-        if !matches!(&answer, Ok(Answer::Done(..))) && !matches!(&answer, Ok(Answer::Refused(it)) if it.code != 401) {
+        if !matches!(&answer, Ok(Reply::Done(..))) && !matches!(&answer, Ok(Reply::Refused(it)) if it.code != 401) {
             self.signals.doubt.notify_one();
         }
         answer
@@ -219,40 +222,40 @@ impl Session {
 }
 
 /// With the trouble comes the status code, or 0 if there is none. No trouble is lasting: it cannot be a change's fault.
-async fn version(client: &Transport, deadline: Duration) -> Result<String, (u16, Trouble)> {
+async fn version(client: &Transport, deadline: Duration) -> Result<String, (u16, Failure)> {
     let refusal = match call(client, Subject::Plain, Method::GET, "/version", None, deadline).await {
-        Ok(Answer::Done(_, body)) => {
+        Ok(Reply::Done(_, body)) => {
             return body["gitVersion"].as_str().map(str::to_owned).ok_or((0, not_kubernetes()));
         }
-        Ok(Answer::Refused(refusal)) => refusal,
-        Err(trouble) => return Err((0, trouble)),
+        Ok(Reply::Refused(refusal)) => refusal,
+        Err(failure) => return Err((0, failure)),
     };
-    let trouble = match refusal.code {
-        401 | 403 => Trouble::passing(Reason::Forbidden, refusal.trouble.message).blameless(),
-        429 => Trouble::passing(Reason::Unreachable, "the member is busy (status 429)").blameless(),
-        code => Trouble::passing(Reason::Unreachable, format!("the member answers with status {code}")),
+    let failure = match refusal.code {
+        401 | 403 => Failure::transient(Reason::Forbidden, refusal.failure.message).blameless(),
+        429 => Failure::transient(Reason::Unreachable, "the member is busy (status 429)").blameless(),
+        code => Failure::transient(Reason::Unreachable, format!("the member answers with status {code}")),
     };
-    Err((refusal.code, trouble))
+    Err((refusal.code, failure))
 }
 
-pub(crate) fn not_kubernetes() -> Trouble {
-    Trouble::passing(Reason::Unreachable, "the server does not answer as Kubernetes does")
+pub(crate) fn not_kubernetes() -> Failure {
+    Failure::transient(Reason::Unreachable, "the server does not answer as Kubernetes does")
 }
 
-pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Trouble {
+pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Failure {
     let blameless = matches!(error.downcast_ref(), Some(kube::Error::Auth(_)));
-    Trouble {
+    Failure {
         blameless,
-        ..Trouble::passing(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
+        ..Failure::transient(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
     }
 }
 
-pub(crate) fn too_large() -> Trouble {
-    Trouble::passing(Reason::Unreachable, format!("the member's answer is larger than {} MiB", MOST_BYTES >> 20))
+pub(crate) fn too_large() -> Failure {
+    Failure::transient(Reason::Unreachable, format!("the member's answer is larger than {} MiB", MAX_BYTES >> 20))
 }
 
-pub(crate) fn silent() -> Trouble {
-    Trouble::passing(Reason::Unreachable, "the member does not answer")
+pub(crate) fn silent() -> Failure {
+    Failure::transient(Reason::Unreachable, "the member does not answer")
 }
 
 /// `body` is a content type and the JSON to send as that.
@@ -261,7 +264,7 @@ pub(crate) async fn send(
     method: Method,
     path: &str,
     body: Option<(&str, &Value)>,
-) -> Result<Response<Incoming>, Trouble> {
+) -> Result<Response<Incoming>, Failure> {
     let request = Request::builder().method(method).uri(path);
     let request = match body {
         Some((content_type, body)) => {
@@ -279,23 +282,23 @@ pub(crate) async fn call(
     path: &str,
     body: Option<(&str, &Value)>,
     deadline: Duration,
-) -> Result<Answer, Trouble> {
+) -> Result<Reply, Failure> {
     // Boxed, so that the loops which call it are small while they wait for something else.
     let exchange = Box::pin(async { read(send(client, method, path, body).await?, subject).await });
     timeout(deadline, exchange).await.map_err(|_| silent())?
 }
 
-pub(crate) async fn read(answer: Response<Incoming>, subject: Subject) -> Result<Answer, Trouble> {
+pub(crate) async fn read(answer: Response<Incoming>, subject: Subject) -> Result<Reply, Failure> {
     let code = answer.status();
     // Unboxed, the compiler cannot tell that it is `Send`.
-    let body = Limited::new(answer.into_body(), MOST_BYTES).collect().boxed().await;
+    let body = Limited::new(answer.into_body(), MAX_BYTES).collect().boxed().await;
     let bytes = body
         .map_err(|error| if error.is::<LengthLimitError>() { too_large() } else { unreachable(&*error) })?
         .to_bytes();
     if code.is_success() {
-        return serde_json::from_slice(&bytes).map(|body| Answer::Done(code, body)).map_err(|_| not_kubernetes());
+        return serde_json::from_slice(&bytes).map(|body| Reply::Done(code, body)).map_err(|_| not_kubernetes());
     }
     // What is not a Status may come from any server that a kubeconfig points at, and is not repeated.
     let status = serde_json::from_slice::<Status>(&bytes).ok().filter(Status::is_failure).unwrap_or_default();
-    Ok(Answer::Refused(Box::new(Refusal::new(status.with_code(code.as_u16()), subject))))
+    Ok(Reply::Refused(Box::new(Refusal::new(status.with_code(code.as_u16()), subject))))
 }

@@ -2,9 +2,9 @@
 
 use http::Method;
 use serde_json::{Value, json};
-use tranche_api::{LiveObject, ObjectId, Trouble};
+use tranche_api::{Failure, LiveObject, ObjectId};
 
-use crate::{Resource, Session, discovery::escape, refusal::Subject, session::Answer};
+use crate::{Resource, Session, discovery::escape, refusal::Subject, session::Reply};
 
 /// Given a workload and the pods or ReplicaSets that its selector matches, the one to delete.
 pub type ChoosePod = for<'a> fn(&Value, &'a [Value]) -> Option<&'a Value>;
@@ -16,7 +16,7 @@ impl Session {
         (resource, id): (&Resource, &ObjectId),
         seen: &LiveObject,
         choose: ChoosePod,
-    ) -> Result<Option<String>, Trouble> {
+    ) -> Result<Option<String>, Failure> {
         let set = self.get_whole(resource, id).await?;
         let is_as_seen = |set: &Value| {
             let now = self.reduce(resource, set);
@@ -29,8 +29,8 @@ impl Session {
             .call(Subject::Secret, Method::GET, &format!("{pods}?labelSelector={}", escape(selector)), None)
             .await?
         {
-            Answer::Done(_, list) => list,
-            Answer::Refused(refusal) => return Err(refusal.trouble),
+            Reply::Done(_, list) => list,
+            Reply::Refused(refusal) => return Err(refusal.failure),
         };
         let Some(pod) = choose(&set, list["items"].as_array().map_or(&[], Vec::as_slice)) else { return Ok(None) };
         let (metadata, name) = (&pod["metadata"], pod["metadata"]["name"].as_str().unwrap_or_default());
@@ -38,8 +38,8 @@ impl Session {
             json!({"preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]}});
         let path = format!("{pods}/{}", escape(name));
         match self.call(Subject::Secret, Method::DELETE, &path, Some(("application/json", &options))).await? {
-            Answer::Done(..) => Ok(Some(name.to_owned())),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(..) => Ok(Some(name.to_owned())),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 }

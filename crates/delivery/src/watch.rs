@@ -9,14 +9,14 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tranche_api::{LiveObject, ObjectId, Trouble, marks};
+use tranche_api::{Failure, LiveObject, ObjectId, marks};
 
 use crate::{
     Backoff, Judge, Resource, Session,
     discovery::{escape, not_served},
     inspectors::Inspectors,
     is_newer,
-    listing::{self, Event},
+    listing::{self, WatchEvent},
     live,
     session::{CALL_DEADLINE, Signals, silent},
     transport::Transport,
@@ -36,20 +36,20 @@ pub enum Listed {
 
 /// The objects of one kind that match a label selector.
 pub struct Watch {
-    cache: Arc<Cache>,
+    cache: Arc<WatchCache>,
     connection: usize,
     _task: AbortOnDropHandle<()>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Scope {
+struct WatchScope {
     resource: Arc<Resource>,
     namespace: Option<String>,
-    selector: Selector,
+    selector: WatchSelector,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Selector {
+enum WatchSelector {
     Labels(String),
     /// An object's name, and the digest of what it is inspected for.
     Name(String, String),
@@ -61,7 +61,7 @@ pub type Inspect = Arc<dyn Fn(&serde_json::Value, &mut LiveObject) + Send + std:
 /// A session's watches.
 #[derive(Default)]
 pub(crate) struct Watches {
-    open: Mutex<HashMap<Scope, Weak<Watch>>>,
+    open: Mutex<HashMap<WatchScope, Weak<Watch>>>,
     /// The kinds that the credentials may watch only namespace by namespace.
     narrowed: Mutex<HashSet<Arc<Resource>>>,
     /// The connections beyond the session's own.
@@ -72,10 +72,10 @@ pub(crate) struct Watches {
 enum Sync {
     Listing,
     Current,
-    Failed { code: u16, trouble: Trouble },
+    Failed { code: u16, failure: Failure },
 }
 
-struct Cache {
+struct WatchCache {
     sync: watch::Sender<Sync>,
     objects: Mutex<Objects>,
     signals: Arc<Signals>,
@@ -90,7 +90,7 @@ struct Objects {
 
 impl Session {
     /// The watch that shows tranche's objects of this kind in this namespace, once it has listed them or failed to.
-    pub async fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Result<Arc<Watch>, Trouble> {
+    pub async fn watch(&self, resource: &Arc<Resource>, namespace: &str) -> Result<Arc<Watch>, Failure> {
         loop {
             let narrowed = self.watches.narrowed.lock().contains(resource);
             let watch = self.open(own_objects(resource, narrowed.then_some(namespace)), None).await?;
@@ -113,10 +113,10 @@ impl Session {
         resource: &Arc<Resource>,
         id: &ObjectId,
         (digest, inspect): (&str, Inspect),
-    ) -> Result<Arc<Watch>, Trouble> {
+    ) -> Result<Arc<Watch>, Failure> {
         let (namespace, selector) =
-            (resource.namespaced.then(|| id.namespace.clone()), Selector::Name(id.name.clone(), digest.into()));
-        let watch = self.open(Scope { resource: resource.clone(), namespace, selector }, Some(inspect)).await?;
+            (resource.namespaced.then(|| id.namespace.clone()), WatchSelector::Name(id.name.clone(), digest.into()));
+        let watch = self.open(WatchScope { resource: resource.clone(), namespace, selector }, Some(inspect)).await?;
         if matches!(watch.listed(CALL_DEADLINE).await, Sync::Failed { code: 404, .. }) {
             self.discovery.forget(resource);
             return Err(not_served());
@@ -138,7 +138,11 @@ impl Session {
         });
         let watch = self
             .open(
-                Scope { resource, namespace: Some(namespace.into()), selector: Selector::Labels(selector.into()) },
+                WatchScope {
+                    resource,
+                    namespace: Some(namespace.into()),
+                    selector: WatchSelector::Labels(selector.into()),
+                },
                 None,
             )
             .await
@@ -153,7 +157,7 @@ impl Session {
         self.watches.open.lock().get(&own_objects(resource, narrowed.then_some(&id.namespace)))?.upgrade()
     }
 
-    async fn open(&self, scope: Scope, inspect: Option<Inspect>) -> Result<Arc<Watch>, Trouble> {
+    async fn open(&self, scope: WatchScope, inspect: Option<Inspect>) -> Result<Arc<Watch>, Failure> {
         let mut connections = self.watches.connections.lock().await;
         if let Some(watch) = self.watches.open.lock().get(&scope).and_then(Weak::upgrade) {
             return Ok(watch);
@@ -167,7 +171,7 @@ impl Session {
         let client = connection.checked_sub(1).map_or(&self.client, |index| &connections[index]).clone();
 
         let (sync, signals) = (watch::Sender::new(Sync::Listing), self.signals.clone());
-        let cache = Arc::new(Cache { sync, objects: Mutex::default(), signals });
+        let cache = Arc::new(WatchCache { sync, objects: Mutex::default(), signals });
         let task =
             tokio::spawn(follow(cache.clone(), client, scope.clone(), (self.judge, self.inspectors.clone()), inspect));
         let watch = Arc::new(Watch { cache, connection, _task: AbortOnDropHandle::new(task) });
@@ -176,23 +180,23 @@ impl Session {
     }
 }
 
-fn own_objects(resource: &Arc<Resource>, namespace: Option<&str>) -> Scope {
-    Scope {
+fn own_objects(resource: &Arc<Resource>, namespace: Option<&str>) -> WatchScope {
+    WatchScope {
         resource: resource.clone(),
         namespace: namespace.map(str::to_owned),
-        selector: Selector::Labels(format!("{}=true", marks::MANAGED)),
+        selector: WatchSelector::Labels(format!("{}=true", marks::MANAGED)),
     }
 }
 
 impl Watch {
     /// What it knows of this object, or why it is not current.
-    pub fn get(&self, id: &ObjectId) -> Result<Option<Listed>, Trouble> {
+    pub fn get(&self, id: &ObjectId) -> Result<Option<Listed>, Failure> {
         match &*self.cache.sync.borrow() {
             Sync::Current => {
                 Ok(self.cache.objects.lock().by_name.get(&(id.namespace.clone(), id.name.clone())).cloned())
             }
             Sync::Listing => Err(silent()),
-            Sync::Failed { trouble, .. } => Err(trouble.clone()),
+            Sync::Failed { failure, .. } => Err(failure.clone()),
         }
     }
 
@@ -246,9 +250,9 @@ impl Watch {
 
 /// Keeps a cache current. After any error it lists again, so that `Current` never stands for a broken watch.
 async fn follow(
-    cache: Arc<Cache>,
+    cache: Arc<WatchCache>,
     client: Transport,
-    Scope { resource, namespace, selector }: Scope,
+    WatchScope { resource, namespace, selector }: WatchScope,
     (judge, inspectors): (Judge, Arc<Inspectors>),
     inspect: Option<Inspect>,
 ) {
@@ -264,10 +268,10 @@ async fn follow(
         (name.into(), live)
     };
     let path = match selector {
-        Selector::Labels(labels) => {
+        WatchSelector::Labels(labels) => {
             format!("{}?labelSelector={}", resource.list(namespace.as_deref()), escape(&labels))
         }
-        Selector::Name(name, _) => {
+        WatchSelector::Name(name, _) => {
             let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
             format!(
                 "{}?fieldSelector={}",
@@ -283,25 +287,25 @@ async fn follow(
         let take_in = |event| {
             *cache.signals.heard.lock() = tokio::time::Instant::now();
             match event {
-                Event::Listed(object) => drop(listed.update(reduce(object))),
-                Event::Current => {
+                WatchEvent::Listed(object) => drop(listed.update(reduce(object))),
+                WatchEvent::Current => {
                     *cache.objects.lock() = std::mem::take(&mut listed);
                     current_since = Some(tokio::time::Instant::now());
                     cache.set(Sync::Current);
                 }
-                Event::Changed(object) => cache.change(|objects, it| objects.update(it), reduce(object)),
-                Event::Deleted(object) => cache.change(|objects, it| objects.remove(it, is_job), reduce(object)),
-                Event::Quiet => {}
+                WatchEvent::Changed(object) => cache.change(|objects, it| objects.update(it), reduce(object)),
+                WatchEvent::Deleted(object) => cache.change(|objects, it| objects.remove(it, is_job), reduce(object)),
+                WatchEvent::Quiet => {}
             }
         };
-        let Err((code, trouble)) = listing::follow(&client, &path, take_in).await;
+        let Err((code, failure)) = listing::follow(&client, &path, take_in).await;
         cache.signals.doubt.notify_one();
         if current_since.is_some_and(|since| since.elapsed() > Duration::from_secs(1)) {
             backoff.reset();
             failing = false;
         }
         // One error is usually a dropped connection or an expired version. The second in a row is a fault.
-        cache.set(if failing || matches!(code, 400..=409) { Sync::Failed { code, trouble } } else { Sync::Listing });
+        cache.set(if failing || matches!(code, 400..=409) { Sync::Failed { code, failure } } else { Sync::Listing });
         failing = true;
         tokio::time::sleep(backoff.wait()).await;
     }
@@ -309,7 +313,7 @@ async fn follow(
 
 type Named = ((String, String), LiveObject);
 
-impl Cache {
+impl WatchCache {
     fn set(&self, sync: Sync) {
         if self.sync.send_replace(sync.clone()) != sync {
             self.signals.changed.send_replace(());

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
-use tranche_api::{Existing, LiveObject, ObjectId, RulesVersion, Treatment, Trouble, marks};
+use tranche_api::{Existing, Failure, LiveObject, ObjectId, RulesVersion, Treatment, marks};
 
 use crate::{
-    CallError, Listed, Resource, Session, defaults, discovery::not_served, leftovers::Fault, managers,
-    refusal::Subject, session::Answer,
+    CallError, Listed, Resource, Session, defaults, discovery::not_served, leftovers::FieldFault, managers,
+    refusal::Subject, session::Reply,
 };
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -43,7 +43,7 @@ impl Desired<'_> {
     }
 
     /// A refusal, with what to do if it is only of the change.
-    pub(crate) fn with_hint(&self, mut refusal: Trouble) -> Trouble {
+    pub(crate) fn with_hint(&self, mut refusal: Failure) -> Failure {
         if refusal.immutable && !self.replace {
             refusal.message += &format!(". To have it made anew, annotate it {}: \"true\"", marks::REPLACE);
         }
@@ -79,7 +79,7 @@ pub(crate) enum Origin<'a> {
 }
 
 impl<'a> Origin<'a> {
-    pub fn of(desired: &Desired, seen: Option<&'a LiveObject>) -> Self {
+    pub fn new(desired: &Desired, seen: Option<&'a LiveObject>) -> Self {
         match seen {
             _ if desired.treatment == Treatment::Patch => Self::Foreign,
             None => Self::Created,
@@ -104,12 +104,12 @@ pub(crate) struct Body {
 /// An apply that the member has not taken.
 pub(crate) struct Refused {
     pub error: CallError,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<FieldFault>,
 }
 
-impl From<Trouble> for Refused {
-    fn from(trouble: Trouble) -> Self {
-        Self { error: trouble.into(), faults: Vec::new() }
+impl From<Failure> for Refused {
+    fn from(failure: Failure) -> Self {
+        Self { error: failure.into(), faults: Vec::new() }
     }
 }
 
@@ -124,15 +124,15 @@ impl Drop for Claim<'_> {
 
 impl Session {
     /// The object, with or without tranche's label.
-    pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<LiveObject>>, Trouble> {
+    pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Arc<LiveObject>>, Failure> {
         Ok(self.get_whole(resource, id).await?.map(|object| Arc::new(self.reduce(resource, &object))))
     }
 
-    pub(crate) async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Trouble> {
+    pub(crate) async fn get_whole(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, Failure> {
         match self.call(Subject::Secret, Method::GET, &resource.path(id), None).await? {
-            Answer::Done(_, object) => Ok(Some(object)),
-            Answer::Refused(refusal) if refusal.code == 404 => Ok(None),
-            Answer::Refused(refusal) => Err(refusal.trouble),
+            Reply::Done(_, object) => Ok(Some(object)),
+            Reply::Refused(refusal) if refusal.code == 404 => Ok(None),
+            Reply::Refused(refusal) => Err(refusal.failure),
         }
     }
 
@@ -156,7 +156,7 @@ impl Session {
         seen: Option<&LiveObject>,
     ) -> Result<(), CallError> {
         let is_current = !desired.writer.rules.is_first();
-        let whole = seen.filter(|_| is_current && Origin::of(desired, seen) != Origin::Foreign);
+        let whole = seen.filter(|_| is_current && Origin::new(desired, seen) != Origin::Foreign);
         if let Some(refusal) = whole.and_then(|seen| defaults::stays_headless(id, desired.manifest, seen)) {
             return Err(desired.with_hint(refusal).into());
         }
@@ -174,7 +174,7 @@ impl Session {
             })
             .await?;
         }
-        let (mut uid, mut origin) = (seen.map(|seen| seen.uid.clone()), Origin::of(desired, seen));
+        let (mut uid, mut origin) = (seen.map(|seen| seen.uid.clone()), Origin::new(desired, seen));
         let holds_replicas = seen.is_some_and(|seen| seen.holds_replicas || adopted.is_some());
         let keeps_replicas = holds_replicas && resource.has_scale && desired.manifest["spec"]["replicas"].is_null();
         loop {
@@ -234,15 +234,15 @@ impl Session {
         let manifest = retained.as_ref().unwrap_or(&body.manifest);
         let answer = self.call(desired.subject(id), Method::PATCH, &path, Some((APPLY, manifest))).await?;
         let faults = match &answer {
-            Answer::Refused(refusal) if refusal.code == 422 => Some(refusal.faults.clone()),
-            Answer::Refused(_) | Answer::Done(..) => None,
+            Reply::Refused(refusal) if refusal.code == 422 => Some(refusal.faults.clone()),
+            Reply::Refused(_) | Reply::Done(..) => None,
         };
         match (self.outcome(resource, answer), faults) {
-            (Err(CallError::Trouble(mut trouble)), Some(faults)) => {
+            (Err(CallError::Trouble(mut failure)), Some(faults)) => {
                 // A port that another object has is refused for a new object too, though no dry run shows that.
-                let may_help = desired.replace && trouble.hindrance.is_none();
-                trouble.immutable = trouble.immutable || (may_help && self.would_create(resource, id, desired).await);
-                Err(Refused { error: desired.with_hint(trouble).into(), faults })
+                let may_help = desired.replace && failure.hindrance.is_none();
+                failure.immutable = failure.immutable || (may_help && self.would_create(resource, id, desired).await);
+                Err(Refused { error: desired.with_hint(failure).into(), faults })
             }
             (outcome, _) => outcome.map_err(|error| Refused { error, faults: Vec::new() }),
         }
@@ -259,7 +259,7 @@ impl Session {
                 Some(("application/json", &marked(id, desired, None, Origin::Foreign))),
             )
             .await;
-        matches!(answer, Ok(Answer::Refused(refusal)) if refusal.already_exists)
+        matches!(answer, Ok(Reply::Refused(refusal)) if refusal.already_exists)
     }
 
     /// Deletes an object, if it is still exactly as `seen`.
@@ -274,7 +274,7 @@ impl Session {
             .call(Subject::Secret, Method::DELETE, &resource.path(id), Some(("application/json", &options)))
             .await?
         {
-            Answer::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
+            Reply::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
             answer => self.outcome(resource, answer)?,
         };
         self.watch_of(resource, id).inspect(|watch| watch.deleted(id, &seen.uid));
@@ -314,7 +314,7 @@ impl Session {
         let path = format!("{}?fieldManager={}", resource.path(id), marks::FIELD_MANAGER);
         let (_, object) =
             match self.call(subject, Method::PATCH, &path, Some((MERGE, &json!({"metadata": metadata})))).await? {
-                Answer::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
+                Reply::Refused(refusal) if refusal.code == 404 => return Err(CallError::Changed),
                 answer => self.outcome(resource, answer)?,
             };
         self.note_write(resource, id, self.reduce(resource, &object));
@@ -340,15 +340,15 @@ impl Session {
         }
     }
 
-    pub(crate) fn outcome(&self, resource: &Resource, answer: Answer) -> Result<(StatusCode, Value), CallError> {
+    pub(crate) fn outcome(&self, resource: &Resource, answer: Reply) -> Result<(StatusCode, Value), CallError> {
         match answer {
-            Answer::Done(code, object) => Ok((code, object)),
-            Answer::Refused(refusal) if refusal.code == 409 || refusal.other_uid => Err(CallError::Changed),
-            Answer::Refused(refusal) if refusal.kind_not_served => {
+            Reply::Done(code, object) => Ok((code, object)),
+            Reply::Refused(refusal) if refusal.code == 409 || refusal.other_uid => Err(CallError::Changed),
+            Reply::Refused(refusal) if refusal.kind_not_served => {
                 self.discovery.forget(resource);
                 Err(not_served().into())
             }
-            Answer::Refused(refusal) => Err(refusal.trouble.into()),
+            Reply::Refused(refusal) => Err(refusal.failure.into()),
         }
     }
 

@@ -24,7 +24,7 @@ impl Checks {
     }
 
     /// The first that selects an object, as written and as compiled.
-    pub fn of(&self, id: &ObjectId) -> Option<&(HealthCheck, Arc<Check>)> {
+    pub fn for_object(&self, id: &ObjectId) -> Option<&(HealthCheck, Arc<Check>)> {
         self.0.iter().find(|(check, _)| check.selects(id))
     }
 }

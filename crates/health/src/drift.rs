@@ -10,7 +10,7 @@ use tranche_api::{Departure, marks, one_line};
 use crate::{
     difference::{difference_at, is_ignored, is_same},
     fields::{items, pointer, text},
-    managed::{Hold, Manager, has_key, keys, managers},
+    managed::{FieldHold, Manager, has_key, keys, managers},
 };
 
 /// Annotations that tools keep for themselves, `rollout restart` among them, and those by which people talk to tranche
@@ -29,8 +29,8 @@ const BOOKKEEPING: [&str; 8] = [
 /// The departures of `live` from `wanted`, those with a manager first. Fields added with kubectl count if `whole`.
 pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
     let managers = managers(live);
-    let holds: Vec<_> = managers.iter().map(|manager| Hold::At(manager.fields)).collect();
-    let mut walk = Walk::new(&managers, wanted, None);
+    let holds: Vec<_> = managers.iter().map(|manager| FieldHold::At(manager.fields)).collect();
+    let mut walk = DriftWalk::new(&managers, wanted, None);
     walk.changed(wanted, live, "", &holds);
     for (index, manager) in managers.iter().enumerate().filter(|(_, manager)| whole && manager.is_kubectl()) {
         walk.added(index, manager.fields, (wanted, live), ("", &[]), &holds);
@@ -43,8 +43,8 @@ pub fn drift(wanted: &Value, live: &Value, whole: bool) -> Vec<Departure> {
 /// quotes no value if `sensitive`.
 pub fn noncompliance(wanted: &Value, live: &Value, sensitive: bool) -> Option<String> {
     let managers = managers(live);
-    let holds: Vec<_> = managers.iter().map(|manager| Hold::At(manager.fields)).collect();
-    let mut walk = Walk::new(&managers, wanted, Some(Informing { sensitive, first: None }));
+    let holds: Vec<_> = managers.iter().map(|manager| FieldHold::At(manager.fields)).collect();
+    let mut walk = DriftWalk::new(&managers, wanted, Some(Informing { sensitive, first: None }));
     walk.changed(wanted, live, "", &holds);
     walk.informing?.first
 }
@@ -71,7 +71,7 @@ struct Informing {
     first: Option<String>,
 }
 
-struct Walk<'a> {
+struct DriftWalk<'a> {
     managers: &'a [Manager<'a>],
     /// Whether the object grants access, so that nothing added to one of its fields is harmless.
     guards: bool,
@@ -80,7 +80,7 @@ struct Walk<'a> {
     informing: Option<Informing>,
 }
 
-fn below<'a>(holds: &[Hold<'a>], key: &str) -> Vec<Hold<'a>> {
+fn below<'a>(holds: &[FieldHold<'a>], key: &str) -> Vec<FieldHold<'a>> {
     holds.iter().map(|hold| hold.below(key)).collect()
 }
 
@@ -112,7 +112,7 @@ fn is_longer(wanted: &Value, live: &Value) -> bool {
     }
 }
 
-impl<'a> Walk<'a> {
+impl<'a> DriftWalk<'a> {
     fn new(managers: &'a [Manager<'a>], wanted: &Value, informing: Option<Informing>) -> Self {
         let guards =
             text(&wanted["apiVersion"]).starts_with("rbac.authorization.k8s.io/") || wanted["kind"] == "NetworkPolicy";
@@ -132,14 +132,14 @@ impl<'a> Walk<'a> {
         self.found.iter().map(|departure| departure.changed.len()).sum()
     }
 
-    fn is_ours(&self, holds: &[Hold], how: impl Fn(&Hold) -> bool) -> bool {
+    fn is_ours(&self, holds: &[FieldHold], how: impl Fn(&FieldHold) -> bool) -> bool {
         self.informing.is_none()
             && self.managers.iter().zip(holds).any(|(manager, hold)| manager.name == marks::FIELD_MANAGER && how(hold))
     }
 
     /// `holds` has each manager's hold on this place.
-    fn changed(&mut self, wanted: &Value, live: &Value, path: &str, holds: &[Hold]) {
-        let is_gone = live.is_null() && !self.is_ours(holds, |hold| matches!(hold, Hold::At(_)));
+    fn changed(&mut self, wanted: &Value, live: &Value, path: &str, holds: &[FieldHold]) {
+        let is_gone = live.is_null() && !self.is_ours(holds, |hold| matches!(hold, FieldHold::At(_)));
         let item_keys: Vec<_> = holds.iter().filter(|_| wanted.is_array()).flat_map(keys).collect();
         match wanted {
             _ if wanted == live => {}
@@ -152,7 +152,7 @@ impl<'a> Walk<'a> {
                     self.changed(field, &live[key], &pointer(path, key), &below(holds, &format!("f:{key}")));
                 }
                 // A map that is held as one, such as a selector, has changed if it has grown.
-                if self.paths() == before && !holds.iter().any(|hold| hold.is_divided() || *hold == Hold::Above) {
+                if self.paths() == before && !holds.iter().any(|hold| hold.is_divided() || *hold == FieldHold::Above) {
                     self.compare(wanted, live, path, holds);
                 }
             }
@@ -171,13 +171,15 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn compare(&mut self, wanted: &Value, live: &Value, path: &str, holds: &[Hold]) {
-        if self.is_ours(holds, |hold| matches!(hold, Hold::At(_))) {
+    fn compare(&mut self, wanted: &Value, live: &Value, path: &str, holds: &[FieldHold]) {
+        if self.is_ours(holds, |hold| matches!(hold, FieldHold::At(_))) {
             return;
         }
         let managers = self.managers;
-        let others =
-            managers.iter().zip(holds).filter(|(it, hold)| it.name != marks::FIELD_MANAGER && **hold != Hold::None);
+        let others = managers
+            .iter()
+            .zip(holds)
+            .filter(|(it, hold)| it.name != marks::FIELD_MANAGER && **hold != FieldHold::None);
         let other = others.map(|(manager, _)| manager).max_by_key(|manager| manager.at);
         // What a controller adds within a field is no drift. What a person adds is.
         let is_strict = other.is_some_and(|other| other.is_kubectl() || self.guards);
@@ -185,7 +187,7 @@ impl<'a> Walk<'a> {
         if is_same(wanted, live, path) && !(is_strict && has_more(wanted, live)) {
             return;
         }
-        let is_in_ours = self.is_ours(holds, |hold| *hold == Hold::Above) && other.is_none() && !live.is_null();
+        let is_in_ours = self.is_ours(holds, |hold| *hold == FieldHold::Above) && other.is_none() && !live.is_null();
         let is_filled_in = other.is_some() && !is_strict && (is_blank(wanted) || path.ends_with("/caBundle"));
         let is_left_to_the_server = self.informing.is_some()
             && (*wanted == "" || *wanted == 0)
@@ -209,7 +211,7 @@ impl<'a> Walk<'a> {
         set: &Value,
         (wanted, live): (&Value, &Value),
         (path, keys): (&str, &[&str]),
-        holds: &[Hold],
+        holds: &[FieldHold],
     ) {
         let manager = &self.managers[index];
         for (key, node) in set.as_object().into_iter().flatten().filter(|(key, _)| *key != ".") {
@@ -232,8 +234,8 @@ impl<'a> Walk<'a> {
             let (keys, holds) = ([keys, &[key]].concat(), below(holds, key));
             // Server-side apply makes kubectl a holder of every field that it sends, changed or not.
             let is_shared =
-                self.managers.iter().zip(&holds).any(|(it, hold)| !it.is_kubectl() && matches!(hold, Hold::At(_)));
-            let is_divided = holds.iter().any(Hold::is_divided);
+                self.managers.iter().zip(&holds).any(|(it, hold)| !it.is_kubectl() && matches!(hold, FieldHold::At(_)));
+            let is_divided = holds.iter().any(FieldHold::is_divided);
             let is_whole = match key.starts_with("f:") {
                 // What is left of a map whose entries others have taken is no field of its own.
                 true => {
@@ -241,7 +243,7 @@ impl<'a> Walk<'a> {
                         && !(live.is_object()
                             && (is_blank(live) || path.ends_with("/annotations") || path.ends_with("/labels")))
                 }
-                false => !Hold::At(node).is_divided() || node.get(".").is_some(),
+                false => !FieldHold::At(node).is_divided() || node.get(".").is_some(),
             };
             match (wanted, live) {
                 (_, Value::Null) => {}

@@ -1,5 +1,6 @@
 //! Reading the fields that many kinds share. A field that is absent, or of another type, reads as empty.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub fn text(value: &Value) -> &str {
@@ -62,4 +63,10 @@ pub fn with_cause(sentence: String, source: &Value) -> String {
 /// The JSON Pointer of a field of what is at `path`.
 pub fn pointer(path: &str, key: &str) -> String {
     format!("{path}/{}", tranche_api::pointer::escape(key))
+}
+
+/// When a manager whose set of fields passes this test last changed the object.
+pub fn last_write(object: &Value, has_fields: impl Fn(&Value) -> bool) -> Option<Timestamp> {
+    let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| has_fields(&entry["fieldsV1"]));
+    entries.filter_map(|entry| text(&entry["time"]).parse().ok()).max()
 }

@@ -3,13 +3,12 @@
 //! The API server notes in `managedFields` when each manager last changed its fields, to the second. A status that was
 //! written after the spec is taken to answer it.
 
-use jiff::Timestamp;
 use serde_json::Value;
 use tranche_api::Verdict;
 
 use crate::{
     argo_cd, conventions,
-    fields::{is_blank, items, number, text},
+    fields::{is_blank, last_write, number},
     kinds,
 };
 
@@ -28,10 +27,4 @@ pub fn weigh(group: &str, kind: &str, object: &Value, verdict: Verdict) -> Verdi
         Some((status, spec)) if status < spec => Verdict { silent: true, failed: false, ..verdict },
         _ => Verdict { silent: true, ..verdict },
     }
-}
-
-/// When a manager whose set of fields passes this test last changed the object.
-pub fn last_write(object: &Value, has_fields: impl Fn(&Value) -> bool) -> Option<Timestamp> {
-    let entries = items(&object["metadata"]["managedFields"]).iter().filter(|entry| has_fields(&entry["fieldsV1"]));
-    entries.filter_map(|entry| text(&entry["time"]).parse().ok()).max()
 }

@@ -12,6 +12,7 @@ mod argo_cd;
 mod check;
 mod checks;
 mod cluster_version;
+mod compat;
 mod conventions;
 mod difference;
 mod drift;

@@ -32,7 +32,7 @@ pub fn managers(object: &Value) -> Vec<Manager<'_>> {
 
 /// One manager's hold on one place in an object.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hold<'a> {
+pub enum FieldHold<'a> {
     None,
     /// It has this node for it.
     At(&'a Value),
@@ -40,7 +40,7 @@ pub enum Hold<'a> {
     Above,
 }
 
-impl<'a> Hold<'a> {
+impl<'a> FieldHold<'a> {
     pub fn below(&self, key: &str) -> Self {
         match self {
             Self::At(node) if self.is_divided() => node.get(key).map_or(Self::None, Self::At),
@@ -56,8 +56,8 @@ impl<'a> Hold<'a> {
 }
 
 /// The keys of the items that are held in a list.
-pub fn keys<'a>(hold: &Hold<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    let node = if let Hold::At(node) = hold { node.as_object() } else { None };
+pub fn keys<'a>(hold: &FieldHold<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    let node = if let FieldHold::At(node) = hold { node.as_object() } else { None };
     node.into_iter().flatten().map(|(key, _)| &**key).filter(|key| key.starts_with("k:") || key.starts_with("v:"))
 }
 

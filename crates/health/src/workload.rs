@@ -5,8 +5,7 @@ use serde_json::Value;
 use tranche_api::{Readiness, Selector, Verdict};
 
 use crate::{
-    fields::{condition, explain, is_stale, number, text},
-    freshness::last_write,
+    fields::{condition, explain, is_stale, last_write, number, text},
     verdict::{UNSEEN, failed, waiting},
 };
 

@@ -28,7 +28,7 @@ pub use note::{Effect, Note, Remarks};
 pub use output::Policy;
 pub use reader::Unreadable;
 
-use crate::{output::Output, reader::Source};
+use crate::{output::Output, reader::InputObject};
 
 /// What some objects became. None of it names a namespace on the hub.
 #[derive(Debug)]
@@ -43,7 +43,8 @@ pub struct Conversion {
 
 /// Converts objects, each given with the place where it was read.
 pub fn convert(objects: impl IntoIterator<Item = (String, Value)>) -> Result<Conversion, Unreadable> {
-    let sources = objects.into_iter().map(|(place, value)| Source::new(place, value)).collect::<Result<Vec<_>, _>>()?;
+    let sources =
+        objects.into_iter().map(|(place, value)| InputObject::new(place, value)).collect::<Result<Vec<_>, _>>()?;
     let mut output = Output::default();
     let policies = acm::convert(&sources, &talm::managed_policies(&sources), &mut output)?;
     talm::convert(&sources, &policies, &mut output)?;
@@ -51,6 +52,6 @@ pub fn convert(objects: impl IntoIterator<Item = (String, Value)>) -> Result<Con
     Ok(Conversion {
         policies: output.policies,
         resources: [output.overrides, output.rollouts].concat(),
-        remarks: sources.iter().map(Source::remarks).filter(|it| !it.notes.is_empty()).collect(),
+        remarks: sources.iter().map(InputObject::remarks).filter(|it| !it.notes.is_empty()).collect(),
     })
 }

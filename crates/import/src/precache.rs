@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use crate::{
     Effect,
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
 };
 
 /// The most images that the hub takes in a list.
-const MOST_IMAGES: usize = 2000;
+const MAX_IMAGES: usize = 2000;
 
 /// `spec` is the upgrade's, and `sources` are the whole input.
-pub fn convert(upgrade: &Source, spec: &Field, sources: &[Source]) -> Result<Option<Value>> {
+pub fn convert(upgrade: &InputObject, spec: &Field, sources: &[InputObject]) -> Result<Option<Value>> {
     let (wanted, reference) = (spec.get("preCaching")?, spec.get("preCachingConfigRef")?);
     let name = reference.get("name")?.text()?;
     let namespace = reference.get("namespace")?.text()?.unwrap_or(upgrade.namespace());
@@ -25,18 +25,18 @@ pub fn convert(upgrade: &Source, spec: &Field, sources: &[Source]) -> Result<Opt
          nothing, so to pull ahead give it a window or an approval",
     );
     let Some(name) = name else { return Ok(Some(json!({}))) };
-    let is_it = |it: &&Source| {
+    let is_it = |it: &&InputObject| {
         it.is("ran.openshift.io", "PreCachingConfig") && it.name() == name && it.namespace() == namespace
     };
-    let Some(config) = sources.iter().find(is_it).map(Source::root) else {
+    let Some(config) = sources.iter().find(is_it).map(InputObject::root) else {
         reference.note(Effect::Lost, "that PreCachingConfig is not in the input. Import them together");
         return Ok(Some(json!({})));
     };
     config.identity()?;
     let listed = config.get("spec")?.get("additionalImages")?;
     let images = listed.names()?;
-    if images.len() > MOST_IMAGES {
-        return Err(listed.must_be(&format!("at most {MOST_IMAGES} images")));
+    if images.len() > MAX_IMAGES {
+        return Err(listed.must_be(&format!("at most {MAX_IMAGES} images")));
     }
     Ok(Some(json!({"additionalImages": (!images.is_empty()).then_some(images)})))
 }

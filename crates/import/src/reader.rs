@@ -15,7 +15,7 @@ pub struct Unreadable(String);
 pub type Result<T> = std::result::Result<T, Unreadable>;
 
 /// One object of the input.
-pub struct Source {
+pub struct InputObject {
     /// The object, for finding it. Reading it here marks nothing.
     pub value: Value,
     title: String,
@@ -35,7 +35,7 @@ struct Ledger {
 /// A place in a source, which may be empty.
 #[derive(Clone)]
 pub struct Field<'a> {
-    source: &'a Source,
+    source: &'a InputObject,
     path: String,
     value: &'a Value,
 }
@@ -44,7 +44,7 @@ fn address(value: &Value) -> usize {
     ptr::from_ref(value).addr()
 }
 
-impl Source {
+impl InputObject {
     pub fn new(place: String, value: Value) -> Result<Self> {
         let (Some(_), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else {
             return Err(Unreadable(format!(
@@ -202,7 +202,7 @@ impl<'a> Field<'a> {
 
     /// Reads documents that were parsed out of this string as if they were its items.
     pub fn within(&self, documents: Value, read: impl FnOnce(Field) -> Result<()>) -> Result<()> {
-        let inner = Source { value: documents, title: self.source.title.clone(), ledger: RefCell::default() };
+        let inner = InputObject { value: documents, title: self.source.title.clone(), ledger: RefCell::default() };
         let root = Field { source: &inner, path: self.path.clone(), value: &inner.value };
         read(root.clone())?;
         root.unread().iter().for_each(|field| field.note(Effect::Lost, ""));

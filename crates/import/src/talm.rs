@@ -9,28 +9,28 @@ use crate::{
     Effect,
     acm::Converted,
     output::{Output, ROLLOUT, fitted},
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
     selector,
 };
 
 /// TALM's default.
 const TIMEOUT_MINUTES: i64 = 240;
 /// The longest duration that the hub takes: ten years.
-const MOST_MINUTES: i64 = 87_600 * 60;
+const MAX_MINUTES: i64 = 87_600 * 60;
 const COMPLETION: &str = "ran.openshift.io/blocking-cgu-completion-mode";
 const SOAK: &str = "ran.openshift.io/soak-seconds";
 
-fn upgrades(sources: &[Source]) -> impl Iterator<Item = &Source> {
+fn upgrades(sources: &[InputObject]) -> impl Iterator<Item = &InputObject> {
     sources.iter().filter(|source| source.is("ran.openshift.io", "ClusterGroupUpgrade"))
 }
 
 /// The names of the Policies that any of them enforces. TALM looks for those in every namespace.
-pub fn managed_policies(sources: &[Source]) -> Vec<&str> {
+pub fn managed_policies(sources: &[InputObject]) -> Vec<&str> {
     let lists = upgrades(sources).filter_map(|source| source.value["spec"]["managedPolicies"].as_array());
     lists.flatten().filter_map(Value::as_str).collect()
 }
 
-pub fn convert(sources: &[Source], policies: &[Converted], output: &mut Output) -> Result<()> {
+pub fn convert(sources: &[InputObject], policies: &[Converted], output: &mut Output) -> Result<()> {
     let mut named = Vec::new();
     for source in upgrades(sources) {
         named.push((source, output.name(ROLLOUT, source.root().identity()?, &source.root())));
@@ -44,10 +44,10 @@ pub fn convert(sources: &[Source], policies: &[Converted], output: &mut Output) 
 }
 
 fn rollout(
-    source: &Source,
-    sources: &[Source],
+    source: &InputObject,
+    sources: &[InputObject],
     policies: &[Converted],
-    named: &[(&Source, String)],
+    named: &[(&InputObject, String)],
 ) -> Result<Option<Value>> {
     let root = source.root();
     let spec = root.get("spec")?;
@@ -150,7 +150,7 @@ fn listed_policies<'a>(field: &Field, policies: &'a [Converted]) -> Result<(Vec<
 }
 
 /// Whether another upgrade waits for this one to succeed on every cluster.
-fn blocks(source: &Source, named: &[(&Source, String)]) -> bool {
+fn blocks(source: &InputObject, named: &[(&InputObject, String)]) -> bool {
     let strict = named.iter().filter(|(other, _)| other.value["metadata"]["annotations"][COMPLETION] != "partial");
     let mut blockers = strict.filter_map(|(other, _)| other.value["spec"]["blockingCRs"].as_array()).flatten();
     blockers.any(|blocker| blocker["name"] == source.name())
@@ -169,8 +169,8 @@ fn strategy(spec: &Field, clusters: Option<&[&str]>, policies: &[&Converted], bl
         canaries.note(Effect::Changed, "they go maxConcurrency at a time, and not one by one");
     }
     let minutes = timeout.number()?.unwrap_or(TIMEOUT_MINUTES);
-    if !(1..=MOST_MINUTES).contains(&minutes) {
-        return Err(timeout.must_be(&format!("from 1 to {MOST_MINUTES} minutes")));
+    if !(1..=MAX_MINUTES).contains(&minutes) {
+        return Err(timeout.must_be(&format!("from 1 to {MAX_MINUTES} minutes")));
     }
     let action = spec.get("batchTimeoutAction")?;
     let aborts = action.word(&["Continue", "Abort"])? == Some("Abort");
@@ -220,7 +220,7 @@ fn label_change(action: &Field, selectors: &[&Selector]) -> Result<Option<LabelC
     Ok((change != LabelChange::default()).then_some(change))
 }
 
-fn blockers(field: &Field, source: &Source, named: &[(&Source, String)]) -> Result<Vec<String>> {
+fn blockers(field: &Field, source: &InputObject, named: &[(&InputObject, String)]) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for blocker in field.items()? {
         let name = blocker.get("name")?.required_text()?;

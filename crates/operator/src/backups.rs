@@ -8,7 +8,7 @@ use tranche_api::{BackupHead, names};
 
 use crate::{
     hub::{Hub, HubError},
-    parts::{self, Unreadable},
+    parts::{self, PartsError},
     store::Key,
 };
 
@@ -46,9 +46,9 @@ pub async fn read_backup<E, F: Future<Output = Result<Option<Secret>, E>>>(
     fetch: impl Fn(String) -> F,
 ) -> Result<Backup, BackupError<E>> {
     let packed = parts::join(KIND, &head.name(), fetch).await.map_err(|error| match error {
-        Unreadable::Lost => BackupError::Lost(head.name()),
-        Unreadable::UnknownFormat => BackupError::UnknownFormat(head.name()),
-        Unreadable::Fetch(error) => BackupError::Fetch(error),
+        PartsError::Lost => BackupError::Lost(head.name()),
+        PartsError::UnknownFormat => BackupError::UnknownFormat(head.name()),
+        PartsError::Fetch(error) => BackupError::Fetch(error),
     })?;
     parts::unpack(&packed).ok_or_else(|| BackupError::Lost(head.name()))
 }
@@ -56,7 +56,7 @@ pub async fn read_backup<E, F: Future<Output = Result<Option<Secret>, E>>>(
 /// So that kubectl can read it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Stored<'a> {
+struct StoredBackup<'a> {
     api_version: &'a str,
     #[serde(flatten)]
     backup: &'a Backup,
@@ -73,7 +73,7 @@ impl Hub {
     }
 
     pub async fn save_backup(&self, rollout: &Key, head: &BackupHead, backup: &Backup) -> Result<(), HubError> {
-        let stored = Stored { api_version: "v1", backup };
+        let stored = StoredBackup { api_version: "v1", backup };
         let split = || parts::split(KIND, &rollout.sibling(head.name()), &head.labels(), &stored);
         let secrets = tokio::task::block_in_place(split).map_err(|error| HubError::local("pack it", &error))?;
         self.secrets.answered(self.create_parts(&secrets).await?.metadata.into_response_partial());
@@ -87,9 +87,9 @@ impl Hub {
         dropped: impl Fn(&BackupHead) -> bool,
     ) -> Result<(), HubError> {
         for secret in self.secrets.peek_prefix(&prefix(rollout, cluster)) {
-            let head = BackupHead::of(&secret.metadata);
+            let head = BackupHead::new(&secret.metadata);
             if head.is_some_and(|head| cluster.is_none_or(|name| name == head.cluster) && dropped(&head)) {
-                let key = Key::of(&*secret);
+                let key = Key::new(&*secret);
                 self.delete::<Secret>(&key).await?;
                 self.secrets.forget(&key);
             }

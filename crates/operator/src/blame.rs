@@ -3,7 +3,7 @@
 //! A refusal need not name a field: a webhook's, or one of a bad quantity, does not. So the overrides are taken off one
 //! by one, last first, in dry runs. The one without which the refusal changes or goes is the cause.
 
-use tranche_api::{ObjectId, Reason, Trouble, some_names};
+use tranche_api::{Failure, ObjectId, Reason, some_names};
 use tranche_delivery::{CallError, Desired, Session, Writer};
 use tranche_render::{Content, Object, Target};
 
@@ -24,7 +24,7 @@ pub fn desired<'a>(object: &'a Object, writer: Writer<'a>) -> Desired<'a> {
 
 /// What a refused object was rendered from.
 #[derive(Clone, Copy)]
-pub struct Origin<'a> {
+pub struct RenderOrigin<'a> {
     pub content: &'a Content,
     pub target: Target<'a>,
     pub writer: Writer<'a>,
@@ -33,10 +33,10 @@ pub struct Origin<'a> {
 /// The trouble for the refusal of `object`, which the member knows as `id`.
 pub async fn explain(
     session: &Session,
-    origin: Origin<'_>,
+    origin: RenderOrigin<'_>,
     (id, object): (&ObjectId, &Object),
-    refusal: Trouble,
-) -> Trouble {
+    refusal: Failure,
+) -> Failure {
     let is_it =
         |layers: &Vec<tranche_render::Layer>| layers.last().is_some_and(|last| last.object.as_ref() == Some(object));
     let verdict = refusal.reason == Reason::Rejected && refusal.lasting;
@@ -50,20 +50,20 @@ pub async fn explain(
             Some(other) if !other.lasting => break,
             _ => {
                 let message = format!("{} (the override changes {})", refusal.message, some_names(&with.paths));
-                return Trouble { message, ..refusal }.about(id).by_override(name);
+                return Failure { message, ..refusal }.about(id).by_override(name);
             }
         }
     }
     refusal.about(id)
 }
 
-async fn dry_run(session: &Session, object: &Object, writer: Writer<'_>) -> Option<Trouble> {
+async fn dry_run(session: &Session, object: &Object, writer: Writer<'_>) -> Option<Failure> {
     let resource = match session.resolve(&object.id.group, &object.version, &object.id.kind).await {
         Ok(resource) => resource?,
-        Err(trouble) => return Some(trouble),
+        Err(failure) => return Some(failure),
     };
     match session.dry_run(&resource, &resource.identify(&object.id), &desired(object, writer)).await {
-        Err(CallError::Trouble(trouble)) => Some(trouble),
+        Err(CallError::Trouble(failure)) => Some(failure),
         Ok(()) | Err(CallError::Changed) => None,
     }
 }

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use tokio::time::{Instant, sleep_until};
-use tranche_api::{Condition, ConditionStatus, FleetClusterStatus, KubeconfigRef, Reason, Trouble, one_line};
+use tranche_api::{Condition, ConditionStatus, Failure, FleetClusterStatus, KubeconfigRef, Reason, one_line};
 use tranche_delivery::{Backoff, Endpoint, Peer, Session, trusted_config};
 
 use crate::{
     hub::{Guard, Hub, HubError, can_exist},
-    links::{Link, Reach},
+    links::{MemberLink, Reach},
     ocm::Agent,
     store::Key,
     wake::{self, Waker},
@@ -28,17 +28,17 @@ struct ClusterLoop {
     hub: Arc<Hub>,
     key: Key,
     waker: Waker,
-    link: Arc<Link>,
+    link: Arc<MemberLink>,
 }
 
 /// Where the kubeconfig is, and the version of the Secret there.
 type Source = (KubeconfigRef, Option<String>);
 
 /// Why there is no session: the `Ready` condition's reason, and what the targets are told.
-type Fault = (&'static str, Trouble);
+type Fault = (&'static str, Failure);
 
 pub async fn run(hub: Arc<Hub>, key: Key) {
-    let this = ClusterLoop { link: hub.links.of(&key), hub, key, waker: Waker::default() };
+    let this = ClusterLoop { link: hub.links.get(&key), hub, key, waker: Waker::default() };
     let (mut backoff, mut deadline) = (Backoff::from_millis(250), FIRST_DEADLINE);
     let mut known = None;
     loop {
@@ -53,9 +53,9 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         match Box::pin(this.connect(&source, &mut known, deadline)).await {
             Ok(session) => {
                 deadline = FIRST_DEADLINE;
-                if let Some(trouble) = this.hold(Arc::new(session), &source).await {
+                if let Some(failure) = this.hold(Arc::new(session), &source).await {
                     deadline = LATER_DEADLINE;
-                    this.wait_out(&fault(trouble), &source, Duration::ZERO).await;
+                    this.wait_out(&fault(failure), &source, Duration::ZERO).await;
                 }
                 if began.elapsed() > LATER_DEADLINE {
                     backoff.reset();
@@ -122,8 +122,9 @@ impl ClusterLoop {
             Some((read_from, endpoint)) if read_from == *source => endpoint,
             _ => {
                 let (reference, _) = source;
-                endpoint(reference, self.read_secret(&reference.name).await?, &self.hub.allow_exec)
-                    .map_err(|(reason, message)| (reason, Trouble::lasting(Reason::Unreachable, message).blameless()))?
+                endpoint(reference, self.read_secret(&reference.name).await?, &self.hub.allow_exec).map_err(
+                    |(reason, message)| (reason, Failure::permanent(Reason::Unreachable, message).blameless()),
+                )?
             }
         };
         let (_, endpoint) = known.insert((source.clone(), endpoint));
@@ -139,7 +140,7 @@ impl ClusterLoop {
             match self.hub.fetch(&key).await {
                 Ok(secret) => return Ok(secret),
                 Err(error) if Instant::now() >= gives_up_at => {
-                    return Err(fault(Trouble::passing(Reason::Unreachable, error.to_string()).blameless()));
+                    return Err(fault(Failure::transient(Reason::Unreachable, error.to_string()).blameless()));
                 }
                 Err(error) => error.log(),
             }
@@ -148,11 +149,11 @@ impl ClusterLoop {
     }
 
     /// Offers a session until it is lost, or its kubeconfig changes. Returns the trouble if a turn found it offline.
-    async fn hold(&self, session: Arc<Session>, source: &Source) -> Option<Trouble> {
+    async fn hold(&self, session: Arc<Session>, source: &Source) -> Option<Failure> {
         tracing::info!(version = session.version(), "connected");
         self.link.reach.send_replace(Reach::Up(session.clone()));
         tokio::select! {
-            trouble = session.given_up() => return Some(trouble),
+            failure = session.given_up() => return Some(failure),
             () = session.lost() => {}
             () = self.report_until_changed(Ok(session.version()), source) => {}
         }
@@ -162,11 +163,11 @@ impl ClusterLoop {
 
     /// Reports a fault until it is time for another try.
     async fn wait_out(&self, fault: &Fault, source: &Source, wait: Duration) {
-        let (reason, trouble) = fault;
-        let news = !matches!(&*self.link.reach.borrow(), Reach::Down(known) if known == trouble);
+        let (reason, failure) = fault;
+        let news = !matches!(&*self.link.reach.borrow(), Reach::Down(known) if known == failure);
         if news {
-            tracing::warn!(reason, "{}", trouble.message);
-            self.link.reach.send_replace(Reach::Down(trouble.clone()));
+            tracing::warn!(reason, "{}", failure.message);
+            self.link.reach.send_replace(Reach::Down(failure.clone()));
         }
         self.report(Err(fault)).await.unwrap_or_else(|error| error.log());
         let mut changed = pin!(self.report_until_changed(Err(fault), source));
@@ -198,7 +199,7 @@ impl ClusterLoop {
                 (ConditionStatus::True, "Connected", "its ManagedCluster is Available")
             }
             Ok(_) => (ConditionStatus::True, "Connected", "the member answers"),
-            Err((reason, trouble)) => (ConditionStatus::False, *reason, &*trouble.message),
+            Err((reason, failure)) => (ConditionStatus::False, *reason, &*failure.message),
         };
         let known = before.map_or(&[][..], |before| &before.conditions);
         let version = outcome.ok().map(|version| one_line(version, 64));
@@ -221,8 +222,8 @@ impl Drop for ClusterLoop {
     }
 }
 
-fn fault(trouble: Trouble) -> Fault {
-    (if trouble.reason == Reason::Forbidden { "Unauthorized" } else { "Unreachable" }, trouble)
+fn fault(failure: Failure) -> Fault {
+    (if failure.reason == Reason::Forbidden { "Unauthorized" } else { "Unreachable" }, failure)
 }
 
 fn endpoint(

@@ -9,10 +9,10 @@ use tracing::Instrument;
 use tranche_api::{marks, seconds};
 use tranche_plan::rollout;
 
-use crate::hub::{Hub, Kind};
+use crate::hub::{Hub, HubKind};
 
 /// Logs Events, and sends them.
-pub fn publish(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>) {
+pub fn publish(hub: &Arc<Hub>, resource: &impl HubKind, events: Vec<rollout::Event>) {
     for rollout::Event { warning, reason, message } in &events {
         match warning {
             true => tracing::warn!(reason, "{message}"),
@@ -25,7 +25,7 @@ pub fn publish(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>
 /// Sends Events in the background, in order. One that the hub does not take is only in the log.
 ///
 /// kube's recorder is not used: it folds Events of one reason into the first, and each batch has its own message.
-pub fn send(hub: &Arc<Hub>, resource: &impl Kind, events: Vec<rollout::Event>) {
+pub fn send(hub: &Arc<Hub>, resource: &impl HubKind, events: Vec<rollout::Event>) {
     if events.is_empty() {
         return;
     }

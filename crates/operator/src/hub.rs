@@ -24,7 +24,7 @@ use tranche_api::{
 
 use crate::{
     inputs::InputCache,
-    links::Links,
+    links::MemberRegistry,
     metrics::Metrics,
     ocm::Ocm,
     prometheus::Endpoints,
@@ -39,12 +39,12 @@ pub const CALLS_AT_ONCE: usize = 32;
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
 
 /// A namespaced kind that the hub serves.
-pub trait Kind:
+pub trait HubKind:
     Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
 {
 }
 
-impl<K> Kind for K where
+impl<K> HubKind for K where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
         + Clone
         + Debug
@@ -77,7 +77,7 @@ pub struct Hub {
     pub config_maps: Store<PartialObjectMeta<ConfigMap>>,
 
     pub ocm: Arc<Ocm>,
-    pub links: Links,
+    pub links: MemberRegistry,
     pub revisions: RevisionCache,
     pub input_cache: InputCache,
     pub renderer: Renderer,
@@ -153,7 +153,7 @@ impl Hub {
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),
             ocm,
-            links: Links::default(),
+            links: MemberRegistry::default(),
             revisions: RevisionCache::default(),
             input_cache: InputCache::default(),
             renderer: Renderer::default(),
@@ -163,21 +163,21 @@ impl Hub {
     }
 
     /// The resource as the hub has it now. The name may be any text that a user has written.
-    pub async fn fetch<K: Kind>(&self, key: &Key) -> Result<Option<K>, HubError> {
+    pub async fn fetch<K: HubKind>(&self, key: &Key) -> Result<Option<K>, HubError> {
         if !can_exist(&key.name) {
             return Ok(None);
         }
         self.call::<K, _>("read", key, self.api(key).get_opt(&key.name)).await
     }
 
-    pub async fn create<K: Kind + Serialize>(&self, resource: &K) -> Result<K, HubError> {
-        let key = Key::of(resource);
+    pub async fn create<K: HubKind + Serialize>(&self, resource: &K) -> Result<K, HubError> {
+        let key = Key::new(resource);
         let params = PostParams { field_manager: Some(marks::FIELD_MANAGER.into()), ..PostParams::default() };
         self.call::<K, _>("create", &key, self.api(&key).create(&params, resource)).await
     }
 
     /// Deletes a resource, if it is there.
-    pub async fn delete<K: Kind>(&self, key: &Key) -> Result<(), HubError> {
+    pub async fn delete<K: HubKind>(&self, key: &Key) -> Result<(), HubError> {
         if !can_exist(&key.name) {
             return Ok(());
         }
@@ -189,7 +189,7 @@ impl Hub {
 
     /// Sets the field at `path` whole, and puts the result in `store`. With `Guard::Version` it fails if the resource
     /// has changed at all.
-    pub async fn set<K: Kind>(
+    pub async fn set<K: HubKind>(
         &self,
         store: &Store<K>,
         resource: &K,
@@ -197,7 +197,7 @@ impl Hub {
         path: &str,
         value: impl Serialize,
     ) -> Result<(), HubError> {
-        let (key, meta) = (Key::of(resource), resource.meta());
+        let (key, meta) = (Key::new(resource), resource.meta());
         let guard = match guard {
             Guard::Uid => serde_json::json!({"op": "test", "path": "/metadata/uid", "value": meta.uid}),
             Guard::Version => {
@@ -224,14 +224,14 @@ impl Hub {
     }
 
     /// Gives a resource tranche's finalizer, or takes it off.
-    pub async fn set_finalizer<K: Kind>(&self, store: &Store<K>, of: &K, present: bool) -> Result<(), HubError> {
+    pub async fn set_finalizer<K: HubKind>(&self, store: &Store<K>, of: &K, present: bool) -> Result<(), HubError> {
         let others = of.finalizers().iter().map(String::as_str).filter(|name| *name != marks::FINALIZER);
         let finalizers: Vec<_> = others.chain(present.then_some(marks::FINALIZER)).collect();
         self.set(store, of, Guard::Version, "/metadata/finalizers", finalizers).await
     }
 
     /// Merges a patch into a resource, and puts the result in `store`.
-    pub async fn merge<K: Kind>(&self, store: &Store<K>, key: &Key, patch: Value) -> Result<(), HubError> {
+    pub async fn merge<K: HubKind>(&self, store: &Store<K>, key: &Key, patch: Value) -> Result<(), HubError> {
         let params = PatchParams { field_manager: Some(marks::FIELD_MANAGER.into()), ..PatchParams::default() };
         store.answered(
             self.call::<K, _>("update", key, self.api(key).patch(&key.name, &params, &Patch::Merge(patch))).await?,
@@ -240,18 +240,18 @@ impl Hub {
     }
 
     /// Applies these fields as an inventory's. Fields that it applied before and are not among them go; others' stay.
-    pub async fn apply<K: Kind>(&self, key: &Key, mut fields: Value) -> Result<K, HubError> {
+    pub async fn apply<K: HubKind>(&self, key: &Key, mut fields: Value) -> Result<K, HubError> {
         (fields["apiVersion"], fields["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
         fields["metadata"]["name"] = key.name.clone().into();
         let params = PatchParams::apply(marks::INVENTORY_MANAGER).force();
         self.call::<K, _>("apply", key, self.api(key).patch(&key.name, &params, &Patch::Apply(fields))).await
     }
 
-    fn api<K: Kind>(&self, key: &Key) -> Api<K> {
+    fn api<K: HubKind>(&self, key: &Key) -> Api<K> {
         Api::namespaced(self.client.clone(), &key.namespace)
     }
 
-    pub async fn call<K: Kind, T>(
+    pub async fn call<K: HubKind, T>(
         &self,
         verb: &str,
         key: &Key,

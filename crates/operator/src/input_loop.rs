@@ -22,7 +22,7 @@ use crate::{
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// A kind that revisions are made from.
-pub trait Input: Placeholder {
+pub trait InputKind: Placeholder {
     const PART: PartKind;
     fn status(&self) -> OverrideStatus;
     /// What this kind's status says of how much it matches.
@@ -33,7 +33,7 @@ pub trait Input: Placeholder {
     }
 }
 
-impl Input for FleetPolicy {
+impl InputKind for FleetPolicy {
     const PART: PartKind = PartKind::FleetPolicy;
 
     fn status(&self) -> OverrideStatus {
@@ -49,7 +49,7 @@ impl Input for FleetPolicy {
     }
 }
 
-impl Input for FleetOverride {
+impl InputKind for FleetOverride {
     const PART: PartKind = PartKind::FleetOverride;
 
     fn status(&self) -> OverrideStatus {
@@ -61,7 +61,7 @@ impl Input for FleetOverride {
     }
 }
 
-pub async fn run<K: Input>(hub: Arc<Hub>, key: Key) {
+pub async fn run<K: InputKind>(hub: Arc<Hub>, key: Key) {
     let (waker, mut reports) = (Waker::default(), hub.reports.progress.subscribe());
     let (mut due, mut backoff) = (Instant::now(), Backoff::from_millis(50));
     loop {
@@ -78,7 +78,7 @@ pub async fn run<K: Input>(hub: Arc<Hub>, key: Key) {
     }
 }
 
-async fn reconcile<K: Input>(
+async fn reconcile<K: InputKind>(
     hub: &Arc<Hub>,
     key: &Key,
     waker: &Waker,
@@ -94,7 +94,7 @@ async fn reconcile<K: Input>(
         PartKind::FleetPolicy => it.spec.policies.contains(&key.name),
     });
     let report = |rollout: &Arc<tranche_api::ClusterGroupRollout>| {
-        let report = hub.reports.progress.borrow().get(&Key::of(&**rollout))?.clone();
+        let report = hub.reports.progress.borrow().get(&Key::new(&**rollout))?.clone();
         (report.generation == rollout.metadata.generation && report.seen.get(&part) == Some(&version)).then_some(report)
     };
     // Until every rollout has seen this generation, `observedGeneration` says that there is no answer yet.

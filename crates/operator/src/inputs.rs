@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use parking_lot::Mutex;
 use tranche_api::{ClusterGroupRollout, FleetCluster, Part, PartKind};
 use tranche_plan::{
-    rollout::{Problem, selects},
+    rollout::{SpecError, selects},
     target::Others,
 };
 use tranche_render::{Content, ContentError, SourceKind, Sources, Target, config_map_data, secret_data, sources_of};
@@ -26,10 +26,10 @@ use crate::{
 /// The UID and generation of policies and overrides.
 pub type Generations = BTreeMap<(PartKind, String), (Option<String>, Option<i64>)>;
 
-pub struct Inputs {
+pub struct CurrentInputs {
     /// All that was looked at: the listed policies, and every override of the fleet.
     pub seen: Generations,
-    pub resolved: Result<Resolved, Problem>,
+    pub resolved: Result<Resolved, SpecError>,
 }
 
 pub struct Resolved {
@@ -41,7 +41,7 @@ pub struct Resolved {
 
 /// The versions of all that went into a result, and the overrides among them that could not be read.
 type Versions = (Vec<String>, Generations, BTreeMap<(SourceKind, String), Option<String>>, Vec<String>);
-type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, Problem>)>>;
+type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, SpecError>)>>;
 
 /// Each rollout's last result. Other rollouts' targets read it too, to hand objects over.
 #[derive(Default)]
@@ -54,8 +54,8 @@ impl InputCache {
 }
 
 impl Hub {
-    pub async fn inputs(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<Inputs, HubError> {
-        let (key, names) = (Key::of(rollout), &rollout.spec.policies);
+    pub async fn inputs(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<CurrentInputs, HubError> {
+        let (key, names) = (Key::new(rollout), &rollout.spec.policies);
         let policies: Vec<_> = names.iter().filter_map(|name| self.policies.get(&key.sibling(name), waker)).collect();
         let overrides = self.overrides.with_prefix(&key.sibling(""), waker);
         let seen: Generations = (policies.iter().map(|it| (PartKind::FleetPolicy, &it.metadata)))
@@ -65,10 +65,10 @@ impl Hub {
         let missing = names.iter().filter(|name| !seen.contains_key(&(PartKind::FleetPolicy, (*name).clone())));
         let missing: Vec<_> = missing.map(String::as_str).collect();
         if !missing.is_empty() {
-            return Ok(Inputs { resolved: Err(Problem::policies_not_found(&missing)), seen });
+            return Ok(CurrentInputs { resolved: Err(SpecError::policies_not_found(&missing)), seen });
         }
         if let Some(problem) = policies.iter().find_map(|policy| unreadable::problem(&**policy)) {
-            return Ok(Inputs { resolved: Err(problem), seen });
+            return Ok(CurrentInputs { resolved: Err(problem), seen });
         }
         let placeholders: Vec<_> = overrides.iter().filter(|it| !is_readable(&***it)).collect();
         let sources = policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, source)| {
@@ -89,7 +89,7 @@ impl Hub {
             None => {
                 let sources = self.sources(&key, versions.2.keys()).await?;
                 // Megabytes of YAML would hold up the other tasks of this thread.
-                let content = tokio::task::block_in_place(|| Content::of(&policies, &overrides, &sources));
+                let content = tokio::task::block_in_place(|| Content::new(&policies, &overrides, &sources));
                 last.insert((versions, content.map(Arc::new).map_err(problem))).1.clone()
             }
         };
@@ -108,7 +108,7 @@ impl Hub {
                 None => Ok(Resolved { rendered_as: content.clone(), content, parts }),
             }
         });
-        Ok(Inputs { seen, resolved })
+        Ok(CurrentInputs { seen, resolved })
     }
 
     async fn sources(
@@ -150,10 +150,10 @@ impl Hub {
                     Err(_) => self.salvage(other, waker).await?,
                 };
             }
-            let target = Target { site: cluster.site(None), secrets: None };
+            let target = Target { site: cluster.cluster_values(None), secrets: None };
             let identities = || contents.iter().flat_map(|content| content.identities(target)).collect();
             let wanted = if contents.is_empty() { Vec::new() } else { self.renderer.run(rollout, identities).await };
-            others.wanted.insert(Key::of(&**other).to_string(), wanted);
+            others.wanted.insert(Key::new(&**other).to_string(), wanted);
         }
         Ok(others)
     }
@@ -161,7 +161,7 @@ impl Hub {
     /// What can still be read of a rollout with bad input: its last revision, and each policy that is sound. A typo
     /// beside a moved object must not get that object deleted.
     async fn salvage(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<Vec<Arc<Content>>, HubError> {
-        let (key, mut contents) = (Key::of(rollout), Vec::new());
+        let (key, mut contents) = (Key::new(rollout), Vec::new());
         if let Some(number) = self.stored_revisions(&key, waker).last() {
             match self.load_revision(&key, *number).await {
                 Err(RevisionError::Fetch(error)) => return Err(error),
@@ -173,16 +173,16 @@ impl Hub {
             let wanted: Vec<_> = sources_of(&policy.spec).map(|(kind, source)| (kind, source.name.clone())).collect();
             let sources = self.sources(&key, wanted.iter()).await?;
             contents.extend(
-                tokio::task::block_in_place(|| Content::of(&[policy], &overrides, &sources)).ok().map(Arc::new),
+                tokio::task::block_in_place(|| Content::new(&[policy], &overrides, &sources)).ok().map(Arc::new),
             );
         }
         Ok(contents)
     }
 }
 
-fn problem(error: ContentError) -> Problem {
+fn problem(error: ContentError) -> SpecError {
     match error {
-        ContentError::TooLarge => Problem::too_large(&error.to_string()),
-        ContentError::Invalid(..) => Problem::invalid(&error.to_string()),
+        ContentError::TooLarge => SpecError::too_large(&error.to_string()),
+        ContentError::Invalid(..) => SpecError::invalid(&error.to_string()),
     }
 }

@@ -13,6 +13,7 @@
 mod backups;
 mod blame;
 mod cluster_loop;
+mod compat;
 mod events;
 mod gates;
 mod hub;
@@ -37,7 +38,7 @@ mod store;
 mod supervisor;
 mod target_loop;
 mod unreadable;
-mod vault;
+mod variables;
 mod visiting;
 mod wake;
 mod watching;
@@ -53,17 +54,19 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join_all;
+use tokio_util::task::TaskTracker;
+
+use crate::{hub::Hub, lease::Candidate, lease_thread::LeaseThread, metrics::Metrics, ocm::Ocm};
 pub use backups::{Backup, BackupError, read_backup};
 pub use cluster_loop::kubeconfig_in;
-use futures::future::join_all;
+#[doc(hidden)]
+pub use compat::*;
 pub use hub::can_exist;
 pub use lease::LeaseName;
 pub use ocm::ClusterSet;
 pub use revisions::{Revision, RevisionError, read_revision};
-pub use source_loop::Source;
-use tokio_util::task::TaskTracker;
-
-use crate::{hub::Hub, lease::Candidate, lease_thread::LeaseThread, metrics::Metrics, ocm::Ocm};
+pub use source_loop::ClusterSource;
 
 /// How the operator is run.
 #[derive(Clone, Debug)]
@@ -85,7 +88,7 @@ pub struct Installation {
     /// The Lease that it must hold to act. With none, it must be the only operator of its fleets.
     pub lease: Option<LeaseName>,
     /// The inventories that it makes FleetClusters from.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ClusterSource>,
     /// The ManagedClusters that each fleet may deliver to, besides those of its inventories.
     pub cluster_sets: Vec<ClusterSet>,
     /// Files with bearer tokens, each after the name of its Prometheus. A file is read again for each query.
@@ -139,7 +142,8 @@ pub async fn run_in(
     }
     sources.sort();
     sources.dedup();
-    let is_in = |scope: &Option<String>, source: &Source| scope.as_ref().is_none_or(|fleet| *fleet == source.fleet);
+    let is_in =
+        |scope: &Option<String>, source: &ClusterSource| scope.as_ref().is_none_or(|fleet| *fleet == source.fleet);
     if let Some(source) = sources.iter().find(|source| !scopes.iter().any(|scope| is_in(scope, source))) {
         return Err(StartError::UnwatchedFleet(source.to_string(), source.fleet.clone()));
     }
@@ -149,7 +153,7 @@ pub async fn run_in(
     };
     let endpoints = prometheus::endpoints(&options.prometheus, &prometheus_token_files, &prometheus_ca_files)
         .map_err(|(name, fault)| StartError::Prometheus(name, fault))?;
-    cluster_sets.extend(sources.iter().filter_map(Source::cluster_set));
+    cluster_sets.extend(sources.iter().filter_map(ClusterSource::cluster_set));
     let ocm = Arc::new(Ocm::new(cluster_sets));
     let (mut hubs, endpoints) = (Vec::new(), Arc::new(endpoints));
     for scope in scopes {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
-use tranche_api::{ServiceAccountRef, Trouble};
+use tranche_api::{Failure, ServiceAccountRef};
 use tranche_delivery::Session;
 
 use crate::{ocm::Agent, store::Key};
@@ -17,7 +17,7 @@ pub enum Reach {
     Up(Arc<Session>),
     /// The hub has no session with it, and writes ManifestWorks for its agent.
     Relayed(Agent),
-    Down(Trouble),
+    Down(Failure),
 }
 
 impl Reach {
@@ -31,17 +31,17 @@ impl Reach {
 }
 
 #[derive(Default)]
-pub struct Link {
+pub struct MemberLink {
     pub reach: watch::Sender<Reach>,
     /// Asks for another try at once: the member's turn has come.
     pub retry: Notify,
 }
 
 #[derive(Default)]
-pub struct Links(Mutex<HashMap<Key, Arc<Link>>>);
+pub struct MemberRegistry(Mutex<HashMap<Key, Arc<MemberLink>>>);
 
-impl Links {
-    pub fn of(&self, cluster: &Key) -> Arc<Link> {
+impl MemberRegistry {
+    pub fn get(&self, cluster: &Key) -> Arc<MemberLink> {
         self.0.lock().entry(cluster.clone()).or_default().clone()
     }
 

@@ -10,7 +10,7 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tranche_api::{Labels, names};
-use tranche_render::MOST_BYTES;
+use tranche_render::MAX_BYTES;
 
 use crate::{
     hub::{Hub, HubError},
@@ -20,10 +20,10 @@ use crate::{
 const FORMAT: &str = "1";
 /// A Secret holds 1 MiB.
 const PART_BYTES: usize = 900 << 10;
-const MOST_JSON_BYTES: usize = 2 * MOST_BYTES;
+const MAX_JSON_BYTES: usize = 2 * MAX_BYTES;
 
 /// Why a document could not be read.
-pub enum Unreadable<E> {
+pub enum PartsError<E> {
     Lost,
     UnknownFormat,
     Fetch(E),
@@ -32,8 +32,8 @@ pub enum Unreadable<E> {
 /// The Secrets of a document, the first part first. `kind` is their key, and names their type.
 pub fn split(kind: &str, first: &Key, labels: &Labels, document: &impl Serialize) -> std::io::Result<Vec<Secret>> {
     let (json, mut packed) = (serde_json::to_vec(document)?, Vec::new());
-    if json.len() > MOST_JSON_BYTES {
-        return Err(std::io::Error::other(format!("it comes to more than {} MiB", MOST_JSON_BYTES >> 20)));
+    if json.len() > MAX_JSON_BYTES {
+        return Err(std::io::Error::other(format!("it comes to more than {} MiB", MAX_JSON_BYTES >> 20)));
     }
     GzEncoder::new(&*json, Compression::default()).read_to_end(&mut packed)?;
     let parts = packed.len().div_ceil(PART_BYTES);
@@ -60,19 +60,19 @@ pub async fn join<E, F: Future<Output = Result<Option<Secret>, E>>>(
     kind: &str,
     first: &str,
     fetch: impl Fn(String) -> F,
-) -> Result<Vec<u8>, Unreadable<E>> {
+) -> Result<Vec<u8>, PartsError<E>> {
     let (mut packed, mut parts, mut part) = (Vec::new(), 1, 0);
     while part < parts {
-        let secret = fetch(names::part(first, part)).await.map_err(Unreadable::Fetch)?;
-        let mut data = secret.and_then(|secret| secret.data).ok_or(Unreadable::Lost)?;
+        let secret = fetch(names::part(first, part)).await.map_err(PartsError::Fetch)?;
+        let mut data = secret.and_then(|secret| secret.data).ok_or(PartsError::Lost)?;
         if part == 0 {
-            if data.get("format").ok_or(Unreadable::Lost)?.0 != FORMAT.as_bytes() {
-                return Err(Unreadable::UnknownFormat);
+            if data.get("format").ok_or(PartsError::Lost)?.0 != FORMAT.as_bytes() {
+                return Err(PartsError::UnknownFormat);
             }
             let count = data.get("parts").and_then(|count| str::from_utf8(&count.0).ok()?.parse().ok());
-            parts = count.ok_or(Unreadable::Lost)?;
+            parts = count.ok_or(PartsError::Lost)?;
         }
-        packed.extend(data.remove(kind).ok_or(Unreadable::Lost)?.0);
+        packed.extend(data.remove(kind).ok_or(PartsError::Lost)?.0);
         part += 1;
     }
     Ok(packed)
@@ -80,7 +80,7 @@ pub async fn join<E, F: Future<Output = Result<Option<Secret>, E>>>(
 
 pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Option<T> {
     let mut json = Vec::new();
-    GzDecoder::new(packed).take(MOST_JSON_BYTES as u64).read_to_end(&mut json).ok()?;
+    GzDecoder::new(packed).take(MAX_JSON_BYTES as u64).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok()
 }
 
@@ -89,9 +89,9 @@ impl Hub {
     pub async fn create_parts(&self, secrets: &[Secret]) -> Result<Secret, HubError> {
         let (first, others) = secrets.split_first().ok_or_else(|| HubError::local("store it", &"it is empty"))?;
         // An earlier try may have got through unheard. Its parts must not be replaced, and the create below will fail.
-        if !others.is_empty() && self.fetch::<Secret>(&Key::of(first)).await?.is_none() {
+        if !others.is_empty() && self.fetch::<Secret>(&Key::new(first)).await?.is_none() {
             for part in others {
-                self.delete::<Secret>(&Key::of(part)).await?;
+                self.delete::<Secret>(&Key::new(part)).await?;
                 self.secrets.answered(self.create(part).await?.metadata.into_response_partial());
             }
         }

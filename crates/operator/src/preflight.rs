@@ -5,25 +5,25 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
-use tranche_api::{Inventory, ObjectId, Reason, Trouble, names};
+use tranche_api::{Failure, Inventory, ObjectId, Reason, names};
 use tranche_delivery::{Backoff, CallError, Session, Writer};
 use tranche_plan::{
-    rollout::{Trials, Verdict},
+    rollout::{DryRunResult, DryRuns},
     target::{
-        Others, Sight,
-        trial::{self, Trial},
+        ObjectState, Others,
+        dry_run::{self, DryRunChoice},
     },
 };
 use tranche_render::{Rendered, Target};
 
 use crate::{
     Revision,
-    blame::{self, Origin},
+    blame::{self, RenderOrigin},
     hub::Hub,
     links::Reach,
     store::Key,
     target_loop::View,
-    vault::{Rendering, Vault},
+    variables::{Rendering, SecretVariableStore},
     wake::Waker,
 };
 
@@ -33,10 +33,10 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(6);
 /// And so is the rest of one that answers too slowly: all the others wait for it.
 const CLUSTER_DEADLINE: Duration = Duration::from_secs(120);
 
-type Round = Arc<parking_lot::Mutex<Option<Vec<(String, Verdict)>>>>;
+type Round = Arc<parking_lot::Mutex<Option<Vec<(String, DryRunResult)>>>>;
 
 pub struct Preflight {
-    pub verdicts: HashMap<String, Verdict>,
+    pub verdicts: HashMap<String, DryRunResult>,
     revision: u64,
     running: Option<(Round, AbortOnDropHandle<()>)>,
     again: (Backoff, Instant),
@@ -63,18 +63,18 @@ impl Preflight {
         &mut self,
         (hub, rollout, waker): (&Arc<Hub>, &Key, &Waker),
         revision: &Arc<Revision>,
-        vault: &Vault,
-        trials: Trials,
+        variables: &SecretVariableStore,
+        trials: DryRuns,
     ) -> Option<Instant> {
         let names = match trials {
             _ if self.running.is_some() => return None,
-            Trials { due, .. } if !due.is_empty() => due,
-            Trials { refused, .. } if refused.is_empty() => return None,
+            DryRuns { due, .. } if !due.is_empty() => due,
+            DryRuns { refused, .. } if refused.is_empty() => return None,
             _ if Instant::now() < self.again.1 => return Some(self.again.1),
-            Trials { refused, .. } => refused,
+            DryRuns { refused, .. } => refused,
         };
         let checks = names.into_iter().filter_map(|name| {
-            let rendering = vault.rendering(hub.clusters.peek(&rollout.sibling(name))?, Some(&revision.head));
+            let rendering = variables.rendering(hub.clusters.peek(&rollout.sibling(name))?, Some(&revision.head));
             Some(check(hub.clone(), rollout.clone(), revision.clone(), rendering).boxed())
         });
         let (checks, round, waker): (Vec<_>, Round, _) = (checks.collect(), Round::default(), waker.clone());
@@ -94,9 +94,9 @@ async fn check(
     rollout: Key,
     revision: Arc<Revision>,
     (cluster, secrets): Rendering,
-) -> (String, Verdict) {
+) -> (String, DryRunResult) {
     let (digest, secrets) = secrets.unzip();
-    let target = Target { site: cluster.site(digest.as_deref()), secrets: secrets.as_deref() };
+    let target = Target { site: cluster.cluster_values(digest.as_deref()), secrets: secrets.as_deref() };
     let (mut rendered, owner) =
         (hub.renderer.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
     let pinned = hub.targets.peek(&rollout.sibling(names::target(&rollout.name, cluster.name())));
@@ -107,7 +107,7 @@ async fn check(
     }
     let rules = revision.content.stored().rules();
     let writer = Writer { owner: &owner, cluster: cluster.name(), revision: revision.head.number, rules };
-    let origin = Origin { content: &revision.content, target, writer };
+    let origin = RenderOrigin { content: &revision.content, target, writer };
 
     let known = tokio::time::timeout(CONNECT_DEADLINE, hub.visit(&rollout, cluster.name())).await.unwrap_or_default();
     let has_account = hub.rollouts.peek(&rollout).is_some_and(|rollout| rollout.spec.service_account.is_some());
@@ -128,40 +128,40 @@ async fn check(
                 .ok()
                 .flatten()
         }
-        Reach::Down(trouble) if trouble.blameless && rules.is_first() => Some(trouble),
-        Reach::Down(trouble) if may_be_skipped && trouble.reason == Reason::Unreachable => None,
-        Reach::Down(trouble) => Some(trouble).filter(|trouble| trouble.lasting),
+        Reach::Down(failure) if failure.blameless && rules.is_first() => Some(failure),
+        Reach::Down(failure) if may_be_skipped && failure.reason == Reason::Unreachable => None,
+        Reach::Down(failure) => Some(failure).filter(|failure| failure.lasting),
         Reach::Connecting | Reach::Relayed(_) => None,
     };
-    (cluster.name().to_owned(), Verdict { digest: rendered.holding.digest.clone(), refusal })
+    (cluster.name().to_owned(), DryRunResult { digest: rendered.holding.digest.clone(), refusal })
 }
 
 async fn first_refusal(
     session: Arc<Session>,
-    origin: Origin<'_>,
+    origin: RenderOrigin<'_>,
     rendered: &Rendered,
     (others, recorded): (&Others, &[ObjectId]),
-) -> Option<Trouble> {
+) -> Option<Failure> {
     let view = View::new(session);
     let mut observed = view.resolve(&rendered.policies).await;
     let looked = view.look(&observed, observed.resources.keys().cloned().collect()).await;
-    observed.sights.extend(looked);
-    let sight = |id: &_| observed.sights.get(id).unwrap_or(&Sight::Unlisted);
+    observed.object_states.extend(looked);
+    let object_state = |id: &_| observed.object_states.get(id).unwrap_or(&ObjectState::Unlisted);
     for policy in observed.wanted.iter().filter(|policy| !policy.inform) {
         for wanted in &policy.objects {
             let id = &wanted.id;
-            let trouble = match trial::trial(origin.writer.owner, others, &observed.wanted, wanted, sight) {
-                Trial::Skip => continue,
-                Trial::Refused(trouble) => trouble,
-                Trial::DryRun => {
+            let failure = match dry_run::choose(origin.writer.owner, others, &observed.wanted, wanted, object_state) {
+                DryRunChoice::Skip => continue,
+                DryRunChoice::Refused(failure) => failure,
+                DryRunChoice::DryRun => {
                     let (resource, object) = observed.resources.get(id).zip(observed.objects.get(id))?;
-                    let may_be_mended = |refusal: &Trouble| {
+                    let may_be_resolved = |refusal: &Failure| {
                         !origin.writer.rules.is_first()
-                            && trial::may_be_mended((&observed.wanted, recorded), wanted, refusal, sight)
+                            && dry_run::may_be_resolved((&observed.wanted, recorded), wanted, refusal, object_state)
                     };
                     match view.session.dry_run(resource, id, &blame::desired(object, origin.writer)).await {
                         Err(CallError::Trouble(refusal))
-                            if trial::counts(wanted, sight(id), &refusal) && !may_be_mended(&refusal) =>
+                            if dry_run::counts(wanted, object_state(id), &refusal) && !may_be_resolved(&refusal) =>
                         {
                             blame::explain(&view.session, origin, (id, object), refusal).await
                         }
@@ -169,7 +169,7 @@ async fn first_refusal(
                     }
                 }
             };
-            return Some(trouble.in_policy(&policy.name));
+            return Some(failure.in_policy(&policy.name));
         }
     }
     None

@@ -18,15 +18,15 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tranche_api::one_line;
 use tranche_delivery::{Peer, client_of, root_cause};
-use tranche_plan::rollout::Answer;
+use tranche_plan::rollout::GateResult;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// Below the 20 at once that a Prometheus runs by default, so that dashboards and alerts still get theirs.
 const QUERIES_AT_ONCE: usize = 8;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 /// One of the endpoints that `--prometheus` names.
-pub struct Endpoint {
+pub struct PrometheusEndpoint {
     client: Client,
     /// The path of a query, with the parameters of the endpoint's URL.
     path: String,
@@ -34,7 +34,7 @@ pub struct Endpoint {
     queries: Semaphore,
 }
 
-pub type Endpoints = BTreeMap<String, Endpoint>;
+pub type Endpoints = BTreeMap<String, PrometheusEndpoint>;
 
 /// The endpoints with these URLs and files, each of which follows its endpoint's name; or a name, and what is wrong.
 pub fn endpoints(
@@ -45,7 +45,8 @@ pub fn endpoints(
     let mut endpoints = Endpoints::new();
     for (name, url) in urls {
         let file = |files: &[(String, PathBuf)]| files.iter().rfind(|(of, _)| of == name).map(|(_, file)| file.clone());
-        let endpoint = Endpoint::new(url, file(token_files), file(ca_files)).map_err(|fault| (name.clone(), fault))?;
+        let endpoint =
+            PrometheusEndpoint::new(url, file(token_files), file(ca_files)).map_err(|fault| (name.clone(), fault))?;
         if endpoints.insert(name.clone(), endpoint).is_some() {
             return Err((name.clone(), "the name is given twice".into()));
         }
@@ -66,7 +67,7 @@ fn bearer(file: &Path) -> Result<HeaderValue, String> {
     Ok(header)
 }
 
-impl Endpoint {
+impl PrometheusEndpoint {
     /// The URL may have a path, a query, and `user:password@` for basic authentication. No error repeats it.
     fn new(url: &str, token_file: Option<PathBuf>, ca_file: Option<PathBuf>) -> Result<Self, String> {
         let malformed = || "its URL must be like http://prometheus.monitoring:9090".to_owned();
@@ -101,12 +102,12 @@ impl Endpoint {
         Ok(Self { client, path, token_file, queries: Semaphore::new(QUERIES_AT_ONCE) })
     }
 
-    pub async fn ask(&self, query: &str) -> Answer {
+    pub async fn ask(&self, query: &str) -> GateResult {
         let _turn = self.queries.acquire().await;
         match tokio::time::timeout(DEADLINE, self.fetch(query)).await {
             Ok(Ok((code, body))) => read(code, &serde_json::from_slice(&body).unwrap_or_default()),
-            Ok(Err(cause)) => Answer::Miss(format!("cannot ask Prometheus: {cause}")),
-            Err(_) => Answer::Miss(format!("Prometheus gives no answer in {} s", DEADLINE.as_secs())),
+            Ok(Err(cause)) => GateResult::Miss(format!("cannot ask Prometheus: {cause}")),
+            Err(_) => GateResult::Miss(format!("Prometheus gives no answer in {} s", DEADLINE.as_secs())),
         }
     }
 
@@ -118,7 +119,7 @@ impl Endpoint {
         }
         let request = request.body(form.into_bytes().into()).map_err(|error| error.to_string())?;
         let (head, body) = self.client.send(request).await.map_err(|error| root_cause(&error))?.into_parts();
-        let body = Limited::new(body, MOST_BYTES).collect().await.map_err(|error| root_cause(&*error))?;
+        let body = Limited::new(body, MAX_BYTES).collect().await.map_err(|error| root_cause(&*error))?;
         Ok((head.status.as_u16(), body.to_bytes().into()))
     }
 }
@@ -131,28 +132,28 @@ fn omission(body: &Value) -> Option<&str> {
     warning.or((body["isPartial"] == true).then_some("some of the storage did not answer"))
 }
 
-fn read(code: u16, body: &Value) -> Answer {
+fn read(code: u16, body: &Value) -> GateResult {
     let error = body["error"].as_str().map(|error| one_line(error, 300));
     match (code, error, body["data"]["result"].as_array()) {
-        (400, Some(error), _) => Answer::Fail(format!("Prometheus cannot read the query: {error}")),
-        (_, Some(error), _) => Answer::Miss(format!("Prometheus cannot answer: {error}")),
+        (400, Some(error), _) => GateResult::Fail(format!("Prometheus cannot read the query: {error}")),
+        (_, Some(error), _) => GateResult::Miss(format!("Prometheus cannot answer: {error}")),
         (200, None, Some(_)) if body["data"]["resultType"] != "vector" => {
-            Answer::Fail("the query must give an instant vector. Wrap a scalar in vector()".into())
+            GateResult::Fail("the query must give an instant vector. Wrap a scalar in vector()".into())
         }
         (200, None, Some(_)) if let Some(warning) = omission(body) => {
-            Answer::Miss(format!("the answer may be partial: {}", one_line(warning, 300)))
+            GateResult::Miss(format!("the answer may be partial: {}", one_line(warning, 300)))
         }
-        (401 | 403, ..) => Answer::Miss(format!("Prometheus does not accept the credentials (status {code})")),
+        (401 | 403, ..) => GateResult::Miss(format!("Prometheus does not accept the credentials (status {code})")),
         (200, None, Some(series)) if body["status"] == "success" => {
             let value =
                 |series: &Value| series["value"][1].as_str()?.parse::<f64>().ok().filter(|value| !value.is_nan());
             match series.iter().map(value).collect::<Vec<_>>() {
-                values if values.contains(&Some(0.0)) => Answer::Fail("the query gives 0".into()),
-                values if values.is_empty() => Answer::Miss("the query gives no series".into()),
-                values if values.contains(&None) => Answer::Miss("the query gives NaN".into()),
-                _ => Answer::Pass,
+                values if values.contains(&Some(0.0)) => GateResult::Fail("the query gives 0".into()),
+                values if values.is_empty() => GateResult::Miss("the query gives no series".into()),
+                values if values.contains(&None) => GateResult::Miss("the query gives NaN".into()),
+                _ => GateResult::Pass,
             }
         }
-        _ => Answer::Miss(format!("the server does not answer as Prometheus does (status {code})")),
+        _ => GateResult::Miss(format!("the server does not answer as Prometheus does (status {code})")),
     }
 }

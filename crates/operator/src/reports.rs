@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tranche_plan::{input::Progress, target::Held};
+use tranche_plan::{input::InputProgress, target::Held};
 use tranche_render::Content;
 
 use crate::{inputs::Generations, store::Key, wake::Waker};
@@ -17,7 +17,7 @@ pub struct Reports {
     /// From the target loops to their rollout's loop.
     sightings: Mutex<HashMap<Key, Sightings>>,
     /// From the rollout loops to the loops of the policies and overrides.
-    pub progress: watch::Sender<HashMap<Key, Arc<Report>>>,
+    pub progress: watch::Sender<HashMap<Key, Arc<ProgressReport>>>,
 }
 
 /// What a rollout's targets have seen.
@@ -30,11 +30,11 @@ struct Sightings {
 }
 
 /// How far one rollout has got with its inputs.
-pub struct Report {
+pub struct ProgressReport {
     /// The rollout's generation, and the inputs' that it answers.
     pub generation: Option<i64>,
     pub seen: Generations,
-    pub progress: Vec<Progress>,
+    pub progress: Vec<InputProgress>,
     pub content: Option<Arc<Content>>,
 }
 
@@ -94,9 +94,9 @@ impl Reports {
         self.sightings.lock().get(rollout).map(|sightings| sightings.held.clone()).unwrap_or_default()
     }
 
-    pub fn publish(&self, rollout: &Key, report: Report) {
+    pub fn publish(&self, rollout: &Key, report: ProgressReport) {
         self.progress.send_if_modified(|all| {
-            let same = |old: &Report| {
+            let same = |old: &ProgressReport| {
                 (old.generation, &old.seen, &old.progress) == (report.generation, &report.seen, &report.progress)
             };
             let news = !all.get(rollout).is_some_and(|old| same(old));

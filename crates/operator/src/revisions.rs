@@ -17,7 +17,7 @@ use tranche_render::Content;
 
 use crate::{
     hub::{Hub, HubError},
-    parts::{self, Unreadable},
+    parts::{self, PartsError},
     store::Key,
     wake::Waker,
 };
@@ -34,7 +34,7 @@ pub struct Revision {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<Head, Content> {
+struct StoredRevision<Head, Content> {
     head: Head,
     content: Content,
 }
@@ -61,32 +61,32 @@ pub async fn read_revision<E, F: Future<Output = Result<Option<Secret>, E>>>(
 ) -> Result<Revision, RevisionError<E>> {
     let packed =
         parts::join(KIND, &names::revision_part(rollout, number, 0), fetch).await.map_err(|error| match error {
-            Unreadable::Lost => RevisionError::Lost(number),
-            Unreadable::UnknownFormat => RevisionError::UnknownFormat(number),
-            Unreadable::Fetch(error) => RevisionError::Fetch(error),
+            PartsError::Lost => RevisionError::Lost(number),
+            PartsError::UnknownFormat => RevisionError::UnknownFormat(number),
+            PartsError::Fetch(error) => RevisionError::Fetch(error),
         })?;
     let unpacked = tokio::task::spawn_blocking(move || unpack(&packed)).await;
     match unpacked {
         Ok(Ok(revision)) if revision.head.number == number => Ok(revision),
-        Ok(Err(Unreadable::UnknownFormat)) => Err(RevisionError::UnknownFormat(number)),
+        Ok(Err(PartsError::UnknownFormat)) => Err(RevisionError::UnknownFormat(number)),
         _ => Err(RevisionError::Lost(number)),
     }
 }
 
-fn unpack(packed: &[u8]) -> Result<Revision, Unreadable<Infallible>> {
-    let Stored::<RevisionHead, tranche_render::Stored> { head, content } =
-        parts::unpack(packed).ok_or(Unreadable::Lost)?;
+fn unpack(packed: &[u8]) -> Result<Revision, PartsError<Infallible>> {
+    let StoredRevision::<RevisionHead, tranche_render::Stored> { head, content } =
+        parts::unpack(packed).ok_or(PartsError::Lost)?;
     if content.rules() > RulesVersion::CURRENT {
-        return Err(Unreadable::UnknownFormat);
+        return Err(PartsError::UnknownFormat);
     }
-    Ok(Revision { head, content: Arc::new(Content::open(content).map_err(|_| Unreadable::Lost)?) })
+    Ok(Revision { head, content: Arc::new(Content::open(content).map_err(|_| PartsError::Lost)?) })
 }
 
 /// The Secrets of a revision, the first part first.
 fn secrets(rollout: &Key, Revision { head, content }: &Revision) -> std::io::Result<Vec<Secret>> {
     let labels = [(marks::ROLLOUT.into(), rollout.name.clone()), (marks::REVISION.into(), head.number.to_string())];
     let first = rollout.sibling(names::revision_part(&rollout.name, head.number, 0));
-    parts::split(KIND, &first, &labels.into(), &Stored { head, content: content.stored() })
+    parts::split(KIND, &first, &labels.into(), &StoredRevision { head, content: content.stored() })
 }
 
 /// The revisions that some loop holds, by the UID of their first Secret. Ten thousand targets share one reading.
@@ -112,7 +112,7 @@ impl Hub {
     fn revision_secrets(&self, rollout: &Key, waker: &Waker) -> Vec<(u64, Key)> {
         let secrets = self.secrets.with_prefix(&rollout.sibling(names::revision_prefix(&rollout.name)), waker);
         let own = secrets.iter().filter(|secret| secret.labels().get(marks::ROLLOUT) == Some(&rollout.name));
-        own.filter_map(|secret| Some((secret.labels().get(marks::REVISION)?.parse().ok()?, Key::of(&**secret))))
+        own.filter_map(|secret| Some((secret.labels().get(marks::REVISION)?.parse().ok()?, Key::new(&**secret))))
             .collect()
     }
 
@@ -172,7 +172,8 @@ mod tests {
     fn revision(text: &str) -> Revision {
         let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"a": text}});
         let spec = serde_json::from_value(json!({"manifests": [manifest]})).unwrap();
-        let content = Content::of(&[FleetPolicy::new("base", spec)], &[] as &[FleetOverride], &Sources::new()).unwrap();
+        let content =
+            Content::new(&[FleetPolicy::new("base", spec)], &[] as &[FleetOverride], &Sources::new()).unwrap();
         let head = json!({"number": 4, "digest": content.digest(), "parts": [],
             "cause": "first revision", "createdAt": "2026-01-01T00:00:00Z"});
         Revision { head: serde_json::from_value(head).unwrap(), content: Arc::new(content) }
@@ -191,8 +192,10 @@ mod tests {
             let mut content = json!(content.stored());
             content.as_object_mut().unwrap().remove("rules");
             rules.inspect(|rules| content["rules"] = json!(rules));
-            let opened =
-                read(&parts::split(KIND, &first, &Default::default(), &Stored { head: &head, content }).unwrap()).await;
+            let opened = read(
+                &parts::split(KIND, &first, &Default::default(), &StoredRevision { head: &head, content }).unwrap(),
+            )
+            .await;
             opened.map(|revision| (revision.content.stored().rules(), revision.content.digest().to_owned()))
         };
         assert_eq!(content.stored().rules(), RulesVersion::CURRENT);

@@ -21,8 +21,8 @@ use tokio::{sync::mpsc, time::Instant};
 use tranche_api::{FleetCluster, marks, names};
 use tranche_delivery::{Backoff, root_cause};
 use tranche_plan::{
+    cluster_import::{self, ClusterChange, ClusterEntry, argocd, cluster_api, open_cluster_management},
     rollout::Event,
-    sources::{self, Change, Entry, argocd, cluster_api, open_cluster_management},
 };
 
 use crate::{
@@ -36,37 +36,38 @@ use crate::{
 
 /// An inventory of clusters, and the fleet that they join. It is written `KIND:NAMESPACE[=FLEET]`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
-    kind: Kind,
+pub struct ClusterSource {
+    kind: InventoryKind,
     /// Or the ManagedClusterSet.
     namespace: String,
     pub(crate) fleet: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+enum InventoryKind {
     ArgoCd,
     ClusterApi,
     Ocm,
 }
 
-impl Source {
+impl ClusterSource {
     /// Whoever has a set's clusters brought into a fleet means the fleet to use them.
     pub(crate) fn cluster_set(&self) -> Option<ClusterSet> {
-        (self.kind == Kind::Ocm).then(|| ClusterSet { name: self.namespace.clone(), fleet: self.fleet.clone() })
+        (self.kind == InventoryKind::Ocm)
+            .then(|| ClusterSet { name: self.namespace.clone(), fleet: self.fleet.clone() })
     }
 }
 
-impl FromStr for Source {
+impl FromStr for ClusterSource {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let usage = "give argocd:NAMESPACE or cluster-api:NAMESPACE, and then =FLEET if the fleet is another namespace; \
                      or open-cluster-management:SET=FLEET";
         let (kind, rest) = match text.split_once(':') {
-            Some(("argocd", rest)) => (Kind::ArgoCd, rest),
-            Some(("cluster-api", rest)) => (Kind::ClusterApi, rest),
-            Some(("open-cluster-management", rest)) if rest.contains('=') => (Kind::Ocm, rest),
+            Some(("argocd", rest)) => (InventoryKind::ArgoCd, rest),
+            Some(("cluster-api", rest)) => (InventoryKind::ClusterApi, rest),
+            Some(("open-cluster-management", rest)) if rest.contains('=') => (InventoryKind::Ocm, rest),
             _ => return Err(usage),
         };
         let (namespace, fleet) = rest.split_once('=').unwrap_or((rest, rest));
@@ -75,12 +76,12 @@ impl FromStr for Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ClusterSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.kind {
-            Kind::ArgoCd => "argocd",
-            Kind::ClusterApi => "cluster-api",
-            Kind::Ocm => "open-cluster-management",
+            InventoryKind::ArgoCd => "argocd",
+            InventoryKind::ClusterApi => "cluster-api",
+            InventoryKind::Ocm => "open-cluster-management",
         };
         write!(f, "{kind}:{}", self.namespace)
     }
@@ -88,13 +89,13 @@ impl fmt::Display for Source {
 
 struct SourceLoop {
     hub: Arc<Hub>,
-    source: Source,
+    source: ClusterSource,
     secrets: Store<Secret>,
     clusters: Store<DynamicObject>,
     waker: Waker,
 }
 
-pub async fn run(hub: Arc<Hub>, source: Source) {
+pub async fn run(hub: Arc<Hub>, source: ClusterSource) {
     let clusters = Store::new(|old: &DynamicObject, new| {
         let facts = |it: &DynamicObject| {
             (
@@ -106,7 +107,7 @@ pub async fn run(hub: Arc<Hub>, source: Source) {
         facts(old) != facts(new)
     });
     let this = SourceLoop { hub, source, secrets: Store::new(|_, _| true), clusters, waker: Waker::default() };
-    if this.source.kind == Kind::Ocm {
+    if this.source.kind == InventoryKind::Ocm {
         let _ = this.hub.ocm.listed.subscribe().wait_for(|listed| *listed).await;
         return this.keep_in_step().await;
     }
@@ -123,7 +124,7 @@ pub async fn run(hub: Arc<Hub>, source: Source) {
 
 impl SourceLoop {
     async fn watch_secrets(&self, notices: mpsc::UnboundedSender<Notice>) {
-        let is_argo = self.source.kind == Kind::ArgoCd;
+        let is_argo = self.source.kind == InventoryKind::ArgoCd;
         let selector =
             watcher::Config::default().labels(if is_argo { argocd::SELECTOR } else { cluster_api::SELECTOR });
         // A Cluster's other Secrets hold its certificate authorities' keys.
@@ -135,7 +136,7 @@ impl SourceLoop {
     }
 
     async fn watch_clusters(&self, notices: mpsc::UnboundedSender<Notice>) {
-        if self.source.kind != Kind::ClusterApi {
+        if self.source.kind != InventoryKind::ClusterApi {
             return;
         }
         let mut backoff = Backoff::from_millis(250);
@@ -155,8 +156,8 @@ impl SourceLoop {
         }
     }
 
-    fn entries(&self) -> Vec<Entry> {
-        if self.source.kind == Kind::Ocm {
+    fn entries(&self) -> Vec<ClusterEntry> {
+        if self.source.kind == InventoryKind::Ocm {
             let all =
                 self.hub.ocm.clusters.with_prefix(&Key { namespace: String::new(), name: String::new() }, &self.waker);
             let entry = |it: &Arc<DynamicObject>| {
@@ -166,7 +167,7 @@ impl SourceLoop {
         }
         let all = Key { namespace: self.source.namespace.clone(), name: String::new() };
         let secrets = self.secrets.with_prefix(&all, &self.waker);
-        if self.source.kind == Kind::ArgoCd {
+        if self.source.kind == InventoryKind::ArgoCd {
             return secrets.iter().map(|secret| argocd::entry(secret)).collect();
         }
         let entry = |cluster: &Arc<DynamicObject>| {
@@ -185,7 +186,7 @@ impl SourceLoop {
             let (source, entries, copies, left) = (self.source.to_string(), self.entries(), copies.collect(), leaving);
             let clusters = self.hub.clusters.with_prefix(&self.key(String::new()), &self.waker);
             let now = Timestamp::now();
-            let plan = sources::next(&sources::Facts {
+            let plan = cluster_import::next(&cluster_import::ImportFacts {
                 now,
                 source: &source,
                 entries: &entries,
@@ -223,7 +224,10 @@ impl SourceLoop {
         events::publish(&self.hub, &metadata.into_request_partial::<FleetCluster>(), vec![event]);
     }
 
-    async fn write(&self, Change { name, labels, annotations, kubeconfig }: Change<'_>) -> Result<(), HubError> {
+    async fn write(
+        &self,
+        ClusterChange { name, labels, annotations, kubeconfig }: ClusterChange<'_>,
+    ) -> Result<(), HubError> {
         let secret = names::kubeconfig(&name);
         // First, or the cluster would begin by failing for want of it.
         if let Some((kubeconfig, annotations)) = kubeconfig {
@@ -235,7 +239,7 @@ impl SourceLoop {
             tracing::info!(cluster = name, "brought in step with its inventory");
             let metadata = json!({"labels": labels, "annotations": annotations});
             let spec = match self.source.kind {
-                Kind::Ocm => json!({"openClusterManagement": {"clusterName": name}}),
+                InventoryKind::Ocm => json!({"openClusterManagement": {"clusterName": name}}),
                 _ => json!({"kubeconfigSecretRef": {"name": secret}}),
             };
             let fields = json!({"metadata": metadata, "spec": spec});

@@ -24,7 +24,7 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn of(resource: &impl Resource) -> Self {
+    pub fn new(resource: &impl Resource) -> Self {
         Self { namespace: resource.namespace().unwrap_or_default(), name: resource.name_any() }
     }
 
@@ -122,7 +122,7 @@ impl<K: Resource> Store<K> {
         let mut inner = self.inner.lock();
         if is_newer(version(&object), &inner.seen) {
             if let Some(written) = &mut inner.written_while_listing {
-                written.insert(Key::of(&object));
+                written.insert(Key::new(&object));
             }
             inner.put(object, self.matters);
         }
@@ -137,7 +137,7 @@ impl<K: Resource> Store<K> {
 
     /// Takes in a watch's event of a deletion.
     pub fn deleted(&self, object: &impl Resource) {
-        let (mut inner, key) = (self.inner.lock(), Key::of(object));
+        let (mut inner, key) = (self.inner.lock(), Key::new(object));
         version(object).clone_into(&mut inner.seen);
         // We may already have made its successor.
         if inner.objects.get(&key).is_some_and(|known| known.uid() == object.uid()) {
@@ -165,7 +165,7 @@ impl<K: Resource> Store<K> {
             if is_newer(version(&object), &inner.seen) {
                 version(&object).clone_into(&mut inner.seen);
             }
-            let key = Key::of(&object);
+            let key = Key::new(&object);
             match before.remove(&key).filter(|known| version(&**known) == version(&object)) {
                 Some(known) => drop(inner.objects.insert(key, known)),
                 None => inner.put(object, self.matters),
@@ -177,7 +177,7 @@ impl<K: Resource> Store<K> {
 
 impl<K: Resource> Inner<K> {
     fn put(&mut self, mut object: K, matters: fn(&K, &K) -> bool) {
-        let key = Key::of(&object);
+        let key = Key::new(&object);
         let known = self.objects.get(&key);
         if known.is_some_and(|known| !is_newer(version(&object), version(&**known))) {
             return;
@@ -222,7 +222,7 @@ mod tests {
     }
 
     fn held(store: &Store<ConfigMap>) -> Option<String> {
-        store.peek(&Key::of(&at(0)))?.resource_version()
+        store.peek(&Key::new(&at(0)))?.resource_version()
     }
 
     #[test]
@@ -258,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_reader_is_woken_by_what_it_read_and_nothing_else() {
-        let (store, key) = (Store::new(|_, _| true), Key::of(&at(0)));
+        let (store, key) = (Store::new(|_, _| true), Key::new(&at(0)));
         let wakers = [Waker::default(), Waker::default(), Waker::default()];
         store.get(&key, &wakers[0]);
         store.with_prefix(&key.sibling(""), &wakers[1]);

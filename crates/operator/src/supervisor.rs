@@ -20,9 +20,9 @@ use tranche_api::{FleetOverride, FleetPolicy};
 
 use crate::{
     cluster_loop,
-    hub::{Hub, Kind},
+    hub::{Hub, HubKind},
     input_loop, rollout_loop,
-    source_loop::{self, Source},
+    source_loop::{self, ClusterSource},
     store::{Key, Store},
     target_loop,
     unreadable::{self, Guarded, Placeholder, is_readable},
@@ -31,7 +31,7 @@ use crate::{
 
 type Loop = fn(Arc<Hub>, Key) -> BoxFuture<'static, ()>;
 
-pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
+pub async fn run(hub: Arc<Hub>, sources: Vec<ClusterSource>) {
     let channel = mpsc::unbounded_channel::<Notice>;
     let [clusters, targets, rollouts, policies, overrides, approvals, secrets, config_maps] =
         std::array::from_fn(|_| channel());
@@ -57,9 +57,9 @@ pub async fn run(hub: Arc<Hub>, sources: Vec<Source>) {
         }
         let [clusters, targets, rollouts, policies, overrides, approvals, unused @ ..] = notices;
         drop(unused);
-        hub.rollouts.all().iter().for_each(|rollout| hub.metrics.open(&Key::of(&**rollout)));
+        hub.rollouts.all().iter().for_each(|rollout| hub.metrics.open(&Key::new(&**rollout)));
         for target in hub.targets.all().into_iter().filter(|target| is_readable(&**target)) {
-            let rollout = Key::of(&*target).sibling(&target.spec.rollout);
+            let rollout = Key::new(&*target).sibling(&target.spec.rollout);
             hub.reports.inherit(rollout, &target.spec.cluster);
         }
         hub.ready.store(true, Ordering::Relaxed);
@@ -86,7 +86,7 @@ fn guarded<K>(Guarded(resource): Guarded<K>) -> K {
     resource
 }
 
-async fn fill<K: Kind, Sent: Kind>(
+async fn fill<K: HubKind, Sent: HubKind>(
     hub: &Hub,
     store: &Store<K>,
     notices: mpsc::UnboundedSender<Notice>,
@@ -115,7 +115,7 @@ async fn supervise<K: Placeholder>(
     let mut notice = Some(Notice::Listed);
     while let Some(next) = notice {
         let keys = match next {
-            Notice::Listed => store.all().iter().map(|found| Key::of(&**found)).chain(tasks.keys().cloned()).collect(),
+            Notice::Listed => store.all().iter().map(|found| Key::new(&**found)).chain(tasks.keys().cloned()).collect(),
             Notice::Changed(key) => vec![key],
         };
         for key in keys {

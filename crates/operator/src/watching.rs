@@ -49,13 +49,13 @@ pub async fn fill<K: Resource, Sent: Resource + Clone + Debug + DeserializeOwned
                 Some(Notice::Listed)
             }
             Ok(Event::Apply(resource)) => readable(resource).map(|resource| {
-                let key = Key::of(&resource);
+                let key = Key::new(&resource);
                 store.applied(resource);
                 Notice::Changed(key)
             }),
             Ok(Event::Delete(resource)) => {
                 store.deleted(&resource);
-                Some(Notice::Changed(Key::of(&resource)))
+                Some(Notice::Changed(Key::new(&resource)))
             }
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
                 return tokio::time::sleep(Duration::from_secs(2)).await;

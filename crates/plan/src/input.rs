@@ -12,15 +12,17 @@ use tranche_api::{
     PartKind, Reason, count, one_line, some_names,
 };
 
+#[doc(hidden)]
+pub use crate::compat::input::*;
 use crate::rollout::{Event, largest_cause};
 
-const MOST_ROLLOUTS: usize = 20;
-const MOST_OBJECTS: usize = 50;
-const MOST_GROUPS: usize = 10;
+const MAX_ROLLOUTS: usize = 20;
+const MAX_OBJECTS: usize = 50;
+const MAX_GROUPS: usize = 10;
 
 /// How far one rollout has got with one policy or override.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Progress {
+pub struct InputProgress {
     /// The input's kind.
     pub kind: PartKind,
     /// The input's name.
@@ -39,7 +41,7 @@ pub struct Progress {
 pub fn status(
     kind: PartKind,
     generation: i64,
-    reports: &[&Progress],
+    reports: &[&InputProgress],
     before: &[Condition],
     now: Timestamp,
 ) -> (InputStatus, Matched) {
@@ -55,7 +57,7 @@ pub fn status(
     let matched = Matched { objects: objects.len() as u32, clusters: clusters.len() as u32 };
     let mut objects: Vec<_> = objects.into_values().collect();
     objects.sort_by_key(|object| (Reverse(object.total - object.ready), Reverse(object.total - object.applied)));
-    objects.truncate(MOST_OBJECTS);
+    objects.truncate(MAX_OBJECTS);
     objects.iter_mut().for_each(|object| object.name = one_line(&object.name, 253));
 
     let mut reports = reports.to_vec();
@@ -72,18 +74,18 @@ pub fn status(
             before,
             now,
         ),
-        rollouts: reports.iter().take(MOST_ROLLOUTS).map(|report| report.rollout.clone()).collect(),
+        rollouts: reports.iter().take(MAX_ROLLOUTS).map(|report| report.rollout.clone()).collect(),
         objects,
         failures,
     };
     (status, matched)
 }
 
-fn is_stopped(report: &Progress) -> bool {
+fn is_stopped(report: &InputProgress) -> bool {
     report.rollout.phase.is_stopped()
 }
 
-fn failures(reports: &[&Progress]) -> Vec<FailureGroup> {
+fn failures(reports: &[&InputProgress]) -> Vec<FailureGroup> {
     let mut groups: Vec<FailureGroup> = Vec::new();
     for group in reports.iter().flat_map(|report| &report.failures) {
         match groups
@@ -98,14 +100,14 @@ fn failures(reports: &[&Progress]) -> Vec<FailureGroup> {
         }
     }
     groups.sort_by_key(|group| Reverse(group.count));
-    groups.truncate(MOST_GROUPS);
+    groups.truncate(MAX_GROUPS);
     groups
 }
 
 /// `reports` has the furthest behind first.
 fn verdict(
     kind: PartKind,
-    reports: &[&Progress],
+    reports: &[&InputProgress],
     matched: &Matched,
     failures: &[FailureGroup],
 ) -> (ConditionStatus, String, String) {

@@ -3,18 +3,22 @@
 //! ```text
 //! rollout::next: (rollout, clusters, targets, now) ─► revisions, turns, status, next wake-up
 //! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
-//! pull::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
+//! precache::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
 //! input::status: (each rollout's progress)         ─► a policy's or an override's status
-//! sources::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete
+//! cluster_import::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete
 //! ```
 //!
 //! None remembers anything that matters: all that they need after a restart is in the resources that they are given.
 
+pub mod cluster_import;
+mod compat;
 pub mod input;
-pub mod pull;
+pub mod precache;
 pub mod rollout;
-pub mod sources;
 pub mod target;
+
+#[doc(hidden)]
+pub use compat::{pull, sources};
 
 /// The longest message about one cluster or object, in bytes.
 const MESSAGE_BYTES: usize = 512;

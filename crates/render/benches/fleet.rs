@@ -5,7 +5,7 @@
 use std::{collections::HashSet, time::Instant};
 
 use serde_json::{Value, from_value, json};
-use tranche_api::{FleetOverride, FleetPolicy, Labels, Site};
+use tranche_api::{ClusterValues, FleetOverride, FleetPolicy, Labels};
 use tranche_render::{Content, Sources, Target};
 
 fn manifest(number: usize) -> Value {
@@ -85,17 +85,17 @@ fn millis(overrides: &[FleetOverride], clusters: usize) -> f64 {
     let policy =
         FleetPolicy::new("apps", from_value(json!({"manifests": (0..50).map(manifest).collect::<Vec<_>>()})).unwrap());
     let began = Instant::now();
-    let content = Content::of(&[policy], overrides, &Sources::new()).unwrap();
+    let content = Content::new(&[policy], overrides, &Sources::new()).unwrap();
     let render = |number: usize| {
         let labels =
             Labels::from([("region".into(), (number % 4).to_string()), ("size".into(), (number % 3).to_string())]);
-        let site = Site {
+        let cluster_values = ClusterValues {
             name: &format!("edge-{number}"),
             labels: &labels,
             variables: &Labels::new(),
             secret_variables: None,
         };
-        let rendered = content.render(Target { site, secrets: None });
+        let rendered = content.render(Target { site: cluster_values, secrets: None });
         assert_eq!(rendered.policies[0].objects.len(), 50);
         rendered.holding.digest
     };

@@ -9,16 +9,16 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
-    DriftMode, DriftPolicy, Existing, FleetOverride, FleetPolicy, HeldObject, Holding, ObjectId, Part, PartKind,
-    PolicyDigest, Remediation, RulesVersion, Treatment, Trouble, digest, fingerprint, marks,
+    DriftMode, DriftPolicy, Existing, Failure, FleetOverride, FleetPolicy, HeldObject, ObjectId, Part, PartKind,
+    PolicyDigest, Remediation, RenderSummary, RulesVersion, Treatment, digest, fingerprint, marks,
 };
 use tranche_health::Checks;
 
 use crate::{
-    Layer, MOST_BYTES, Object, Sources, Target, duplicates,
+    Layer, MAX_BYTES, Object, Sources, Target, duplicates,
     order::in_order,
     overrides::{Compiled, Override, all_images},
-    policy::{Allocated, Policy, PolicyError},
+    policy::{Allocated, ParsedPolicy, PolicyError},
     scope,
     template::{Made, Overrides, Template},
 };
@@ -26,7 +26,7 @@ use crate::{
 /// A revision's policies, and the overrides that match them, in the form in which they are stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
-    policies: Vec<Policy>,
+    policies: Vec<ParsedPolicy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     overrides: Vec<Override>,
     #[serde(default)]
@@ -65,7 +65,7 @@ pub enum ContentError {
     #[error("FleetPolicy {0}: {1}")]
     Invalid(String, String),
     /// They are more than a revision holds.
-    #[error("the manifests come to more than {} MiB", MOST_BYTES >> 20)]
+    #[error("the manifests come to more than {} MiB", MAX_BYTES >> 20)]
     TooLarge,
 }
 
@@ -73,7 +73,7 @@ pub enum ContentError {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rendered {
     /// Its digests.
-    pub holding: Holding,
+    pub holding: RenderSummary,
     /// Its objects, policy by policy. Empty if `holding` has trouble: nothing is applied, and nothing is deleted.
     pub policies: Vec<RenderedPolicy>,
 }
@@ -99,14 +99,14 @@ pub struct RenderedPolicy {
 
 impl Content {
     /// The content of these policies, in this order, with those of `overrides` that may match one of their objects.
-    pub fn of(
+    pub fn new(
         policies: &[impl Borrow<FleetPolicy>],
         overrides: &[impl Borrow<FleetOverride>],
         sources: &Sources,
     ) -> Result<Self, ContentError> {
         let resolve = |policy: &FleetPolicy| {
             let name = policy.metadata.name.clone().unwrap_or_default();
-            Policy::resolve(&name, &policy.spec, sources).map_err(|error| match error {
+            ParsedPolicy::resolve(&name, &policy.spec, sources).map_err(|error| match error {
                 PolicyError::TooLarge => ContentError::TooLarge,
                 error => ContentError::Invalid(name, error.to_string()),
             })
@@ -125,7 +125,7 @@ impl Content {
         let matching: BTreeSet<_> = templates.iter().flatten().flat_map(|template| &template.candidates).collect();
         let overrides = overrides.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
         stored.overrides = overrides.map(|(_, kept)| kept).collect();
-        if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MOST_BYTES + (1 << 20) {
+        if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MAX_BYTES + (1 << 20) {
             return Err(ContentError::TooLarge);
         }
         Self::open(stored)
@@ -149,7 +149,7 @@ impl Content {
             .collect();
         let mut digest = digest(&digests);
         digest.truncate(12);
-        let compile = |it: &Policy| {
+        let compile = |it: &ParsedPolicy| {
             Checks::compile(&it.health_checks).map_err(|fault| ContentError::Invalid(it.name.clone(), fault))
         };
         let checks = stored.policies.iter().map(compile).collect::<Result<_, _>>()?;
@@ -257,7 +257,7 @@ impl Content {
     fn selecting<'a>(
         &'a self,
         target: Target<'a>,
-    ) -> impl Iterator<Item = (&'a Policy, (&'a Vec<Template>, &'a Checks))> {
+    ) -> impl Iterator<Item = (&'a ParsedPolicy, (&'a Vec<Template>, &'a Checks))> {
         let all = self.stored.policies.iter().zip(self.templates.iter().zip(&self.checks));
         all.filter(move |(policy, _)| policy.cluster_selector.as_ref().is_none_or(|it| it.matches(target.site.labels)))
     }
@@ -265,11 +265,11 @@ impl Content {
     /// What a cluster gets.
     pub fn render(&self, target: Target) -> Rendered {
         let overrides = Overrides::new(&self.overrides, target);
-        let (mut holding, mut policies) = (Holding::default(), Vec::new());
+        let (mut holding, mut policies) = (RenderSummary::default(), Vec::new());
         for (policy, (templates, checks)) in self.selecting(target) {
             let made: Vec<_> = templates.iter().map(|template| template.make(&overrides)).collect();
-            let trouble = made.iter().find_map(|made| made.object.as_ref().err()).cloned();
-            let digest = policy_digest(policy, made.iter().flat_map(|made| &made.object), trouble.as_ref());
+            let failure = made.iter().find_map(|made| made.object.as_ref().err()).cloned();
+            let digest = policy_digest(policy, made.iter().flat_map(|made| &made.object), failure.as_ref());
             let mut objects = Vec::new();
             for (template, Made { object, overrides }) in templates.iter().zip(made) {
                 let object = object.ok().map(|object| for_each_upgrade(object, &digest));
@@ -279,7 +279,7 @@ impl Content {
             }
             let objects = in_order(&objects, self.stored.rules, |object| object.hook_orders[1].or(object.order));
             holding.policies.push(PolicyDigest { name: policy.name.clone(), digest: digest.clone() });
-            holding.trouble = holding.trouble.or(trouble);
+            holding.trouble = holding.trouble.or(failure);
             let inform = policy.remediation == Remediation::Inform;
             policies.push(RenderedPolicy {
                 name: policy.name.clone(),
@@ -326,7 +326,7 @@ impl Content {
 
 fn templates(stored: &Stored, overrides: &[Compiled]) -> Result<(Vec<Vec<Template>>, BTreeSet<String>), ContentError> {
     let mut variables = BTreeSet::new();
-    let of_policy = |policy: &Policy| {
+    let of_policy = |policy: &ParsedPolicy| {
         let allocated =
             |index| stored.allocated.get(&policy.name).and_then(|all| all.get(&index)).cloned().unwrap_or_default();
         let kept = policy.objects.iter().enumerate().map(|(index, kept)| (kept, allocated(index)));
@@ -339,14 +339,14 @@ fn templates(stored: &Stored, overrides: &[Compiled]) -> Result<(Vec<Vec<Templat
 }
 
 fn policy_digest<'a>(
-    policy: &Policy,
+    policy: &ParsedPolicy,
     objects: impl Iterator<Item = &'a Arc<Object>>,
-    trouble: Option<&Trouble>,
+    failure: Option<&Failure>,
 ) -> String {
     // The order in which manifests are listed does not change what a cluster holds.
     let mut digested: Vec<_> = objects.map(|object| object.digest.clone()).collect();
     digested.sort_unstable();
-    digested.extend(trouble.map(|trouble| trouble.message.clone()));
+    digested.extend(failure.map(|failure| failure.message.clone()));
     if (policy.remediation, policy.existing) != (Remediation::Enforce, Existing::Share) {
         digested.push(digest(&(policy.remediation, policy.existing)));
     }

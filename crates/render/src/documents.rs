@@ -5,45 +5,10 @@ use std::{borrow::Cow, io::Read};
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
-use crate::yaml::{self, Keys};
-
-/// The most bytes of manifests in one input, and in one revision.
-pub const MOST_BYTES: usize = 32 << 20;
-
-/// The deepest nesting. The largest CRDs in use reach about 45. A stored revision wraps each manifest in a few more
-/// levels, and must stay inside the 128 that the JSON reader takes.
-pub(crate) const MOST_DEPTH: usize = 100;
-
-/// One object of an input.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Document {
-    /// The line at which it, or the `List` that holds it, begins.
-    pub line: u64,
-    /// The object.
-    pub value: Value,
-}
-
-/// Why an input could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ReadError {
-    /// It is over [`MOST_BYTES`].
-    #[error("it is larger than {} MiB", MOST_BYTES >> 20)]
-    TooLarge,
-    /// It begins like gzip and does not unpack.
-    #[error("its gzip data is damaged")]
-    Gzip,
-    /// It is not text.
-    #[error("line {0}: it is not UTF-8 text")]
-    Encoding(u64),
-    /// It is not YAML.
-    #[error("line {line}: {problem}")]
-    Syntax {
-        /// Where.
-        line: u64,
-        /// What is wrong, without any of the input's text.
-        problem: String,
-    },
-}
+use crate::{
+    Document, MAX_BYTES, ReadError,
+    yaml::{self, Keys},
+};
 
 /// The objects in `input`, with `List`s opened and empty documents left out.
 pub fn read_documents(input: &[u8]) -> Result<Vec<Document>, ReadError> {
@@ -77,7 +42,7 @@ fn unpack(input: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
     let mut bytes = Cow::Borrowed(input);
     if input.starts_with(&[0x1f, 0x8b]) {
         let mut plain = Vec::new();
-        MultiGzDecoder::new(input).take(MOST_BYTES as u64 + 1).read_to_end(&mut plain).map_err(|_| ReadError::Gzip)?;
+        MultiGzDecoder::new(input).take(MAX_BYTES as u64 + 1).read_to_end(&mut plain).map_err(|_| ReadError::Gzip)?;
         bytes = Cow::Owned(plain);
     }
     // PowerShell's `>` writes UTF-16, which kubectl reads.
@@ -86,11 +51,11 @@ fn unpack(input: &[u8]) -> Result<Cow<'_, [u8]>, ReadError> {
         Some([0xfe, 0xff]) => Some(u16::from_be_bytes as fn([u8; 2]) -> u16),
         _ => None,
     };
-    if let Some(unit) = unit.filter(|_| bytes.len() <= MOST_BYTES) {
+    if let Some(unit) = unit.filter(|_| bytes.len() <= MAX_BYTES) {
         let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
         bytes = Cow::Owned(String::from_utf16(&units).map_err(|_| ReadError::Encoding(1))?.into_bytes());
     }
-    if bytes.len() > MOST_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
+    if bytes.len() > MAX_BYTES { Err(ReadError::TooLarge) } else { Ok(bytes) }
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> u64 {
@@ -171,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_gzip_bomb_is_refused() {
-        let bomb = gzip(std::io::repeat(b' ').take(MOST_BYTES as u64 + 1));
+        let bomb = gzip(std::io::repeat(b' ').take(MAX_BYTES as u64 + 1));
         assert_eq!(read_documents(&bomb), Err(ReadError::TooLarge));
         assert_eq!(read_documents(&bomb[..100]), Err(ReadError::Gzip));
     }

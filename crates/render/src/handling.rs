@@ -51,7 +51,7 @@ pub fn is_left_out(manifest: &Value) -> bool {
 
 impl Handling {
     /// A value that is still a placeholder passes, and is judged once it is filled.
-    pub fn of(manifest: &Value, filled: bool) -> Result<Self, ManifestError> {
+    pub fn new(manifest: &Value, filled: bool) -> Result<Self, ManifestError> {
         let given = |key| annotation(manifest, key).filter(|value| filled || !is_template(value));
         let one_of = |key, allowed: &[&str], wording| match given(key) {
             Some(value) if !allowed.contains(&value) => Err(ManifestError::Annotation(key, wording)),

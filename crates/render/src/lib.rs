@@ -8,12 +8,15 @@
 //! No error from this crate quotes a value from a Secret, or from an object that came out of one.
 
 mod agent;
+mod cache;
+mod compat;
 mod content;
+mod document;
 mod documents;
 mod duplicates;
 mod exported;
 mod handling;
-mod holdings;
+mod manifest_error;
 mod object;
 mod order;
 mod overrides;
@@ -26,11 +29,15 @@ mod variables;
 mod yaml;
 
 pub use agent::beyond_agent;
+pub use cache::RenderCache;
+#[doc(hidden)]
+pub use compat::*;
 pub use content::{Content, ContentError, Rendered, RenderedPolicy, Stored};
-pub use documents::{Document, MOST_BYTES, ReadError, as_kubectl_applies, read_documents};
+pub use document::{Document, MAX_BYTES, ReadError};
+pub use documents::{as_kubectl_applies, read_documents};
 pub use handling::is_left_out;
-pub use holdings::Holdings;
-pub use object::{Cleaned, ManifestError, Object};
+pub use manifest_error::ManifestError;
+pub use object::{Cleaned, Object};
 pub use overrides::all_images;
 pub use policy::{PART_SUFFIX, SourceKind, Sources, config_map_data, secret_data, sources_of};
 pub use query::fill_query;

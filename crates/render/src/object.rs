@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 use tranche_api::{Existing, Hook, ObjectId, Treatment, digest, marks};
 
 use crate::{
-    documents::MOST_DEPTH,
+    ManifestError,
+    document::MAX_DEPTH,
     exported,
     handling::{Handling, Order},
     substitute::is_template,
@@ -24,7 +25,6 @@ const SERVER_SET: [&str; 8] = [
     "selfLink",
     "uid",
 ];
-
 /// Annotations that come along in the same way. The first holds a copy of the object, a Secret's values too.
 const BOOKKEEPING: [&str; 8] = [
     "kubectl.kubernetes.io/last-applied-configuration",
@@ -70,32 +70,6 @@ pub struct Cleaned {
     pub manifest: Value,
 }
 
-/// Why a manifest cannot be applied anywhere.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ManifestError {
-    /// It is a scalar or a list.
-    #[error("it is not a Kubernetes object")]
-    NotAnObject,
-    /// A field that identifies it is absent.
-    #[error("it has no {0}")]
-    Missing(&'static str),
-    /// A field that identifies it cannot be part of a URL.
-    #[error("its {0} is not valid")]
-    Invalid(&'static str),
-    /// A field that must be text is not.
-    #[error("its {0} must be a string: put it in quotes")]
-    NotText(String),
-    /// A field that must be a map is not.
-    #[error("its {0} must be a map")]
-    NotAMap(&'static str),
-    /// One of tranche's annotations has a value that means nothing.
-    #[error("its annotation {0} must be {1}")]
-    Annotation(&'static str, &'static str),
-    /// It is nested too deeply to be stored.
-    #[error("it is nested more than {MOST_DEPTH} levels deep")]
-    TooDeep,
-}
-
 impl Cleaned {
     /// The same as [`Self::new`], and without what a cluster has allocated to it, if it is a copy of a live object.
     pub fn portable(mut manifest: Value, namespace: &str) -> Result<Self, ManifestError> {
@@ -106,7 +80,7 @@ impl Cleaned {
     /// `namespace` is for a manifest that names none.
     pub fn new(mut manifest: Value, namespace: &str) -> Result<Self, ManifestError> {
         let (id, _) = identify(&manifest, namespace, false)?;
-        if depth(&manifest) > MOST_DEPTH {
+        if depth(&manifest) > MAX_DEPTH {
             return Err(ManifestError::TooDeep);
         }
         let fields = manifest.as_object_mut().ok_or(ManifestError::NotAnObject)?;
@@ -118,7 +92,7 @@ impl Cleaned {
             // Only checked here: overrides and placeholders are written against `stringData`.
             fold_string_data(&mut fields.clone())?;
         }
-        Handling::of(&manifest, false)?;
+        Handling::new(&manifest, false)?;
         Ok(Self { id, manifest })
     }
 }
@@ -163,7 +137,7 @@ impl Object {
         existing: Option<Existing>,
     ) -> Result<Self, ManifestError> {
         let (id, version) = identify(&manifest, namespace, true)?;
-        let Handling { order, hook_orders, replace, patch } = Handling::of(&manifest, true)?;
+        let Handling { order, hook_orders, replace, patch } = Handling::new(&manifest, true)?;
         let (patch, is_secret) = (patch || id.is_cluster_version(), id.is("", "Secret"));
         if let Some(fields) = manifest.as_object_mut().filter(|_| is_secret) {
             fold_string_data(fields)?;

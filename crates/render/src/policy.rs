@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use crate::{
-    Cleaned, MOST_BYTES, ManifestError, ReadError, as_kubectl_applies, exported, is_left_out, object::identify,
+    Cleaned, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies, exported, is_left_out, object::identify,
     read_documents,
 };
 
@@ -63,7 +63,7 @@ pub fn sources_of(spec: &FleetPolicySpec) -> impl Iterator<Item = (SourceKind, &
 /// A policy as a revision stores it. Its JSON is both the stored format and what is digested.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Policy {
+pub struct ParsedPolicy {
     pub(crate) name: String,
     pub(crate) target_namespace: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -130,11 +130,11 @@ pub enum PolicyError {
     #[error("manifestsFrom ends with a key named *{PART_SUFFIX}, so the last part of that file is missing")]
     CutShort,
     /// It has more manifests than a revision holds.
-    #[error("the manifests come to more than {} MiB", MOST_BYTES >> 20)]
+    #[error("the manifests come to more than {} MiB", MAX_BYTES >> 20)]
     TooLarge,
 }
 
-impl Policy {
+impl ParsedPolicy {
     /// Whether a rollback leaves it where it is. What goes with a platform's release must stay with it.
     pub(crate) fn is_irreversible(&self) -> bool {
         let is_platform = |kept: &Kept| identify(&kept.manifest, "", false).is_ok_and(|it| it.0.is_cluster_version());
@@ -233,7 +233,7 @@ impl Gathered<'_> {
             return Ok(());
         }
         self.bytes += object.manifest.to_string().len();
-        if self.bytes > MOST_BYTES {
+        if self.bytes > MAX_BYTES {
             return Err(PolicyError::TooLarge);
         }
         if let Some(first) = self.places.insert(object.id.clone(), place.clone()) {
@@ -257,14 +257,15 @@ mod tests {
 
     const SETTINGS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
 
-    fn resolve(spec: Value) -> Result<Policy, String> {
+    fn resolve(spec: Value) -> Result<ParsedPolicy, String> {
         let keys =
             |keys: &[(&str, &str)]| keys.iter().map(|(key, text)| (key.to_string(), text.as_bytes().into())).collect();
         let sources = Sources::from([
             ((SourceKind::ConfigMap, "two".into()), keys(&[("a", SETTINGS), ("b", "\n\nkind: Pod"), ("c", "# none")])),
             ((SourceKind::Secret, "one".into()), keys(&[("a", SETTINGS)])),
         ]);
-        Policy::resolve("base", &serde_json::from_value(spec).unwrap(), &sources).map_err(|error| error.to_string())
+        ParsedPolicy::resolve("base", &serde_json::from_value(spec).unwrap(), &sources)
+            .map_err(|error| error.to_string())
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Filling a cluster's values into a gate's PromQL, so that no value can change what the query asks.
 
-use tranche_api::Site;
+use tranche_api::ClusterValues;
 
 use crate::{
     Target,
@@ -60,15 +60,18 @@ impl Position {
 }
 
 /// The query for one cluster, or why there is none. Secret variables cannot be used.
-pub fn fill_query(query: &str, site: Site) -> Result<String, String> {
+pub fn fill_query(query: &str, cluster_values: ClusterValues) -> Result<String, String> {
     let (mut filled, mut position, mut growth) = (String::new(), Position::default(), Growth::default());
     for piece in pieces(query) {
-        let value = value_of(piece, Target { site, secrets: None }, &mut None).map_err(|error| match piece {
-            Piece::Variable(key) => {
-                format!("the cluster has no variable {key} (secret ones cannot be used in a query)")
-            }
-            _ => error.to_string(),
-        })?;
+        let value =
+            value_of(piece, Target { site: cluster_values, secrets: None }, &mut None).map_err(
+                |error| match piece {
+                    Piece::Variable(key) => {
+                        format!("the cluster has no variable {key} (secret ones cannot be used in a query)")
+                    }
+                    _ => error.to_string(),
+                },
+            )?;
         growth.count(piece, value).map_err(|error| error.to_string())?;
         let text = match piece {
             Piece::Text(_) => value.to_owned(),
@@ -88,8 +91,9 @@ mod tests {
 
     fn filled(query: &str, value: &str) -> Result<String, String> {
         let (labels, variables) = (Labels::new(), Labels::from([("v".into(), value.into())]));
-        let site = Site { name: "edge.1", labels: &labels, variables: &variables, secret_variables: None };
-        fill_query(&query.replace('V', "$(cluster.variables.v)").replace('N', "$(cluster.name)"), site)
+        let cluster_values =
+            ClusterValues { name: "edge.1", labels: &labels, variables: &variables, secret_variables: None };
+        fill_query(&query.replace('V', "$(cluster.variables.v)").replace('N', "$(cluster.name)"), cluster_values)
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::Target;
 const OPENING: &str = "$(cluster.";
 
 /// The most that placeholders may put into one manifest, rule or query. An API server takes no request above 3 MiB.
-const MOST_FILLED: usize = 4 << 20;
+const MAX_FILLED: usize = 4 << 20;
 
 /// How many bytes placeholders have put in so far.
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl Growth {
     /// Counts a piece's value, before it is copied.
     pub fn count<'a>(&mut self, piece: Piece, value: &'a str) -> Result<&'a str, SubstitutionError> {
         self.0 += if matches!(piece, Piece::Text(_)) { 0 } else { value.len() };
-        if self.0 > MOST_FILLED { Err(SubstitutionError::TooLarge) } else { Ok(value) }
+        if self.0 > MAX_FILLED { Err(SubstitutionError::TooLarge) } else { Ok(value) }
     }
 }
 
@@ -44,7 +44,7 @@ pub enum SubstitutionError {
     Secret(String),
     #[error("the secret variable {0} is not UTF-8 text")]
     Binary(String),
-    #[error("the values of its placeholders come to more than {} MiB: use fewer, or shorter ones", MOST_FILLED >> 20)]
+    #[error("the values of its placeholders come to more than {} MiB: use fewer, or shorter ones", MAX_FILLED >> 20)]
     TooLarge,
 }
 
@@ -150,19 +150,21 @@ pub fn value_of<'a>(
     target: Target<'a>,
     secret: &mut Option<String>,
 ) -> Result<&'a str, SubstitutionError> {
-    let Target { site, secrets } = target;
+    let Target { site: cluster_values, secrets } = target;
     Ok(match piece {
         Piece::Text(text) => text,
-        Piece::Name => site.name,
-        Piece::Label(key) => site.labels.get(key).ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
-        Piece::Variable(key) => match (site.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
-            (Some(value), _) => value,
-            (None, Some(bytes)) => {
-                *secret = Some(key.to_owned());
-                str::from_utf8(bytes).map_err(|_| SubstitutionError::Binary(key.into()))?
+        Piece::Name => cluster_values.name,
+        Piece::Label(key) => cluster_values.labels.get(key).ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
+        Piece::Variable(key) => {
+            match (cluster_values.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
+                (Some(value), _) => value,
+                (None, Some(bytes)) => {
+                    *secret = Some(key.to_owned());
+                    str::from_utf8(bytes).map_err(|_| SubstitutionError::Binary(key.into()))?
+                }
+                (None, None) => return Err(SubstitutionError::NoVariable(key.into())),
             }
-            (None, None) => return Err(SubstitutionError::NoVariable(key.into())),
-        },
+        }
     })
 }
 
@@ -171,16 +173,17 @@ pub const SECRET_VALUES: [&str; 2] = ["data", "stringData"];
 
 #[cfg(test)]
 mod tests {
-    use tranche_api::{Labels, Site};
+    use tranche_api::{ClusterValues, Labels};
 
     use super::*;
 
     fn filled(text: &str) -> Result<String, String> {
         let labels = Labels::from([("topology.kubernetes.io/region".into(), "eu".into())]);
         let variables = Labels::from([("odd".into(), "$(cluster.name)\"\n: {".into())]);
-        let site = Site { name: "edge-1", labels: &labels, variables: &variables, secret_variables: None };
+        let cluster_values =
+            ClusterValues { name: "edge-1", labels: &labels, variables: &variables, secret_variables: None };
         let mut value = Value::from(text);
-        substitute(&mut value, Target { site, secrets: None }, &mut Growth::default())
+        substitute(&mut value, Target { site: cluster_values, secrets: None }, &mut Growth::default())
             .map_err(|error| error.to_string())?;
         Ok(value.as_str().unwrap().to_owned())
     }

@@ -8,13 +8,13 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tranche_api::{DriftPolicy, Existing, Listing, ObjectId, Reason, RulesVersion, Trouble};
+use tranche_api::{DriftPolicy, Existing, Failure, Listing, ObjectId, Reason, RulesVersion};
 
 use crate::{
     ManifestError, Object, Target, exported,
     object::identify,
     overrides::{Compiled, Filled, Rule, changed_paths},
-    policy::{Kept, Policy},
+    policy::{Kept, ParsedPolicy},
     substitute::{self, Growth, SECRET_VALUES, SubstitutionError},
 };
 
@@ -39,7 +39,7 @@ pub struct Template {
 /// An object, with the overrides that apply to it.
 #[derive(Clone, Debug)]
 pub struct Made {
-    pub object: Result<Arc<Object>, Trouble>,
+    pub object: Result<Arc<Object>, Failure>,
     pub overrides: Arc<[Arc<str>]>,
 }
 
@@ -77,7 +77,7 @@ pub struct Layer {
 
 impl Template {
     pub fn new(
-        policy: &Policy,
+        policy: &ParsedPolicy,
         (kept, allocated): (&Kept, Vec<String>),
         (overrides, rules): (&[Compiled], RulesVersion),
         variables: &mut BTreeSet<String>,
@@ -139,7 +139,7 @@ impl Template {
     fn build(&self, overrides: &Overrides, watch: &mut impl FnMut(Option<usize>, &Value, Vec<String>)) -> Made {
         let fault = |id: &ObjectId, message: String| {
             let shown = if self.listed.id.namespace.is_empty() { &self.listed.id } else { id };
-            Trouble::lasting(Reason::RenderFailed, message).about(shown).in_policy(&self.listed.policy)
+            Failure::permanent(Reason::RenderFailed, message).about(shown).in_policy(&self.listed.policy)
         };
         let (mut manifest, id, mut held) = match self.fill(overrides.target) {
             Ok(filled) => filled,
@@ -165,8 +165,8 @@ impl Template {
         };
         let object = selecting.iter().try_for_each(apply).and_then(|()| {
             self.finish(manifest).map(Arc::new).map_err(|error| {
-                let trouble = fault(&id, error.to_string());
-                self.spoiler(overrides, &selecting).map_or(trouble.clone(), |name| trouble.by_override(&name))
+                let failure = fault(&id, error.to_string());
+                self.spoiler(overrides, &selecting).map_or(failure.clone(), |name| failure.by_override(&name))
             })
         });
         Made { object, overrides: selecting.iter().map(|&at| overrides.all[at].name.clone()).collect() }

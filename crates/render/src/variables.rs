@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tranche_api::{FleetCluster, Labels, Site, digest};
+use tranche_api::{ClusterValues, FleetCluster, Labels, digest};
 
 /// A cluster's secret variables.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub struct SecretVariables(pub BTreeMap<String, Vec<u8>>);
 impl SecretVariables {
     /// Those of a cluster's that are `used`, given a way to read a Secret. Others must not be pinned, or changing one
     /// would look like a change to the cluster.
-    pub fn of<'a>(
+    pub fn new<'a>(
         cluster: &FleetCluster,
         used: &BTreeSet<String>,
         secret: impl Fn(&str) -> Option<&'a BTreeMap<String, Vec<u8>>>,
@@ -42,7 +42,7 @@ impl SecretVariables {
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     /// What anyone may know of it.
-    pub site: Site<'a>,
+    pub site: ClusterValues<'a>,
     /// Its secret variables.
     pub secrets: Option<&'a SecretVariables>,
 }

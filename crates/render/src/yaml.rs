@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Options, Spanned};
 
-use crate::{Document, ReadError, documents::MOST_DEPTH};
+use crate::{Document, ReadError, document::MAX_DEPTH};
 
 /// What becomes of a key such as `on` or `0x10`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum Keys {
     AsWritten,
 }
 
-/// The reader recurses, with large frames: [`MOST_DEPTH`] levels do not fit in an ordinary thread's stack.
+/// The reader recurses, with large frames: [`MAX_DEPTH`] levels do not fit in an ordinary thread's stack.
 const STACK_BYTES: usize = 64 << 20;
 /// Each level takes one of YAML's marks to write, so text with no more than this many is shallow enough for any stack.
 const SHALLOW_MARKS: usize = 16;
@@ -38,7 +38,7 @@ pub fn read(text: &str, keys: Keys) -> Result<Vec<Document>, ReadError> {
 
 fn documents<T: for<'de> Deserialize<'de>>(text: &str, open: fn(T) -> Value) -> Result<Vec<Document>, ReadError> {
     let mut budget = Budget::default();
-    budget.max_depth = MOST_DEPTH;
+    budget.max_depth = MAX_DEPTH;
     budget.max_documents = 100_000;
     // A node takes two bytes to write at the least, so only aliases can make more than this. They may add a little.
     budget.max_nodes = text.len() / 2 + 100_000;
@@ -98,13 +98,13 @@ fn unless_quoted(Spanned { value: AsKubectl(value), defined, .. }: Spanned<AsKub
 
 impl<'de> Deserialize<'de> for AsKubectl {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Conversion).map(Self)
+        deserializer.deserialize_any(Converter).map(Self)
     }
 }
 
-struct Conversion;
+struct Converter;
 
-impl<'de> Visitor<'de> for Conversion {
+impl<'de> Visitor<'de> for Converter {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
 use serde_json::{Value, json};
-use tranche_api::{FleetOverride, FleetPolicy, Labels, Reason, Site, Trouble};
+use tranche_api::{ClusterValues, Failure, FleetOverride, FleetPolicy, Labels, Reason};
 use tranche_render::{Content, Rendered, SecretVariables, Sources, Target, read_documents};
 
 fn yaml(text: &str) -> Value {
@@ -16,7 +16,7 @@ fn content(spec: Value, overrides: &[(&str, Value)]) -> Content {
         .iter()
         .map(|(name, spec)| FleetOverride::new(name, serde_json::from_value(spec.clone()).unwrap()))
         .collect();
-    Content::of(&[policy], &overrides, &Sources::new()).unwrap()
+    Content::new(&[policy], &overrides, &Sources::new()).unwrap()
 }
 
 fn on<T>(cluster: &str, ask: impl FnOnce(Target) -> T) -> T {
@@ -25,7 +25,7 @@ fn on<T>(cluster: &str, ask: impl FnOnce(Target) -> T) -> T {
         Labels::from([("odd".into(), "a\": [b\n# $(cluster.name)".into()), ("mirror".into(), "m.example.com".into())]);
     let secrets = SecretVariables([("token".into(), b"hunter2".to_vec())].into());
     ask(Target {
-        site: Site { name: cluster, labels: &labels, variables: &variables, secret_variables: None },
+        site: ClusterValues { name: cluster, labels: &labels, variables: &variables, secret_variables: None },
         secrets: Some(&secrets),
     })
 }
@@ -34,7 +34,7 @@ fn render(content: &Content) -> Rendered {
     on("edge-1", |target| content.render(target))
 }
 
-fn overridden(manifest: Value, overriders: Value) -> Result<Value, Trouble> {
+fn overridden(manifest: Value, overriders: Value) -> Result<Value, Failure> {
     let rendered = render(&content(json!({"manifests": [manifest]}), &[("tweak", json!({"overriders": overriders}))]));
     rendered.holding.trouble.map_or_else(|| Ok((*rendered.policies[0].objects[0].1.manifest).clone()), Err)
 }
@@ -122,20 +122,20 @@ fn an_override_changes_only_the_revisions_and_clusters_that_it_matches() {
 
 #[test]
 fn a_failure_names_the_override_the_object_and_the_path() {
-    let trouble = overridden(
+    let failure = overridden(
         web(),
         yaml("plaintext: [{path: /spec/template/spec/containers/2/image, operator: replace, value: x}]"),
     )
     .unwrap_err();
     assert_eq!(
-        (trouble.reason, trouble.override_.as_deref(), trouble.policy.as_deref()),
+        (failure.reason, failure.override_.as_deref(), failure.policy.as_deref()),
         (Reason::OverrideFailed, Some("tweak"), Some("web"))
     );
     assert!(
-        trouble
+        failure
             .message
             .starts_with("override tweak: Deployment default/web: it has no /spec/template/spec/containers/2,"),
-        "{trouble:?}"
+        "{failure:?}"
     );
     for overriders in [
         "plaintext: [{path: /metadata, operator: remove}]",
@@ -181,7 +181,7 @@ fn a_mirror_takes_init_containers_and_implied_registries_and_says_what_it_misses
     assert_eq!(all["spec"]["template"]["spec"]["initContainers"][0]["image"], "m.example.com/xy/init");
 }
 
-fn edited(text: &str, format: &str, changes: Value) -> Result<String, Trouble> {
+fn edited(text: &str, format: &str, changes: Value) -> Result<String, Failure> {
     let mut manifest = object("ConfigMap", "a", "");
     manifest["data"] = json!({"file": text});
     let manifest = overridden(manifest, json!({"fieldOverrider": [{"fieldPath": "/data/file", format: changes}]}))?;
@@ -317,25 +317,25 @@ fn yaml_nested_to_the_limit_is_read() {
 #[test]
 fn what_holds_a_secret_variable_stays_a_secret_and_is_never_quoted() {
     let set = |path: &str, value: &str| json!({"plaintext": [{"path": path, "operator": "add", "value": value}]});
-    let trouble = |manifest: Value, rules: &[Value]| {
+    let failure = |manifest: Value, rules: &[Value]| {
         let rules: Vec<_> = rules.iter().map(|overriders| json!({"overriders": overriders})).collect();
         let content = content(json!({"manifests": [manifest]}), &[("tweak", json!({"overrideRules": rules}))]);
-        render(&content).holding.trouble.map(|trouble| trouble.message).unwrap_or_default()
+        render(&content).holding.trouble.map(|failure| failure.message).unwrap_or_default()
     };
     let (filled, empty) =
         (object("Secret", "s", "data: {a: $(cluster.variables.token)}"), object("ConfigMap", "s", "data: {}"));
     let (to_secret, add) = (set("/kind", "Secret"), set("/data/a", "$(cluster.variables.token)"));
     for change in [set("/kind", "ConfigMap"), set("/apiVersion", "a.example/v1"), json!({"mergePatch": "kind: Pod"})] {
         for message in [
-            trouble(filled.clone(), std::slice::from_ref(&change)),
-            trouble(empty.clone(), &[to_secret.clone(), add.clone(), change]),
+            failure(filled.clone(), std::slice::from_ref(&change)),
+            failure(empty.clone(), &[to_secret.clone(), add.clone(), change]),
         ] {
             assert!(message.contains("the variable token is secret"), "{message:?}");
         }
     }
     let image =
         yaml("imageOverrider: [{predicate: {path: /data/a}, component: Repository, operator: add, value: '!'}]");
-    let message = trouble(empty, &[to_secret, add, image]);
+    let message = failure(empty, &[to_secret, add, image]);
     assert!(message.ends_with("the result, the value, is not an image reference"), "{message}");
 }
 
@@ -376,18 +376,19 @@ fn the_prefix_of_a_key_is_a_domain_name() {
 #[test]
 fn placeholders_cannot_multiply_a_value_without_bound() {
     let variables = Labels::from([("big".into(), "x".repeat(1 << 20))]);
-    let site = Site { name: "edge-1", labels: &variables, variables: &variables, secret_variables: None };
+    let cluster_values =
+        ClusterValues { name: "edge-1", labels: &variables, variables: &variables, secret_variables: None };
     let big = "$(cluster.variables.big)";
-    let trouble = |content: Content| content.render(Target { site, secrets: None }).holding.trouble;
+    let failure = |content: Content| content.render(Target { site: cluster_values, secrets: None }).holding.trouble;
     for (uses, is_refused) in [(4, false), (5, true)] {
         let mut manifest = object("Pod", "p", "");
         (0..uses).for_each(|n| manifest[format!("field{n}")] = big.into());
         let edits = json!({"plaintext": vec![json!({"path": "/spec", "operator": "add", "value": big}); uses]});
         for message in [
-            trouble(content(json!({"manifests": [manifest]}), &[])).map(|it| it.message),
-            trouble(content(json!({"manifests": [web()]}), &[("a", json!({"overriders": edits}))]))
+            failure(content(json!({"manifests": [manifest]}), &[])).map(|it| it.message),
+            failure(content(json!({"manifests": [web()]}), &[("a", json!({"overriders": edits}))]))
                 .map(|it| it.message),
-            tranche_render::fill_query(&big.repeat(uses), site).err(),
+            tranche_render::fill_query(&big.repeat(uses), cluster_values).err(),
         ] {
             assert_eq!(message.map(|it| it.contains("more than 4 MiB")), is_refused.then_some(true));
         }

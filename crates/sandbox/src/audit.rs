@@ -17,7 +17,7 @@ pub(crate) const LOG_FILE: &str = "audit.log";
 
 /// One request to change something, whether or not it succeeded. A string is empty where the request had no such part.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Write {
+pub struct AuditedWrite {
     /// Who asked: `admin`, `tranche`, `node-simulator`, a service account, or a `system:` user.
     pub user: String,
     /// `create`, `update`, `patch`, `delete` or `deletecollection`. A server-side apply is a `patch`.
@@ -42,7 +42,7 @@ pub struct Write {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Event {
+struct AuditEvent {
     verb: String,
     #[serde(rename = "requestURI")]
     request_uri: String,
@@ -91,11 +91,11 @@ pub(crate) fn write_policy(dir: &Path) -> Result<(), Error> {
 #[derive(Default)]
 pub(crate) struct AuditLog {
     bytes_read: u64,
-    writes: Vec<Write>,
+    writes: Vec<AuditedWrite>,
 }
 
 impl AuditLog {
-    pub fn read(&mut self, dir: &Path) -> Result<Vec<Write>, Error> {
+    pub fn read(&mut self, dir: &Path) -> Result<Vec<AuditedWrite>, Error> {
         let (path, mut added) = (dir.join(LOG_FILE), Vec::new());
         let read = File::open(&path).and_then(|mut file| {
             file.seek(SeekFrom::Start(self.bytes_read))?;
@@ -108,18 +108,18 @@ impl AuditLog {
     }
 }
 
-fn parse(log: &[u8]) -> serde_json::Result<Vec<Write>> {
+fn parse(log: &[u8]) -> serde_json::Result<Vec<AuditedWrite>> {
     log.split_inclusive(|&byte| byte == b'\n')
         // The server may be halfway through the last line.
         .filter(|line| line.ends_with(b"\n"))
-        .map(|line| serde_json::from_slice(line).map(Event::into_write))
+        .map(|line| serde_json::from_slice(line).map(AuditEvent::into_write))
         .collect()
 }
 
-impl Event {
-    fn into_write(self) -> Write {
+impl AuditEvent {
+    fn into_write(self) -> AuditedWrite {
         let ObjectRef { resource, subresource, namespace, name } = self.object_ref;
-        Write {
+        AuditedWrite {
             user: self.user.username,
             verb: self.verb,
             resource,

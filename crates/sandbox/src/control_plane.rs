@@ -1,24 +1,24 @@
 //! One cluster: an API server, its controllers and, on a member, the node simulator.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use rustix::process::Signal;
 
-use crate::credentials::Credentials;
-use crate::error::{Error, cannot};
-use crate::port::on_free_port;
-use crate::sandbox::Host;
-use crate::server::Server;
-use crate::{Write, audit, flags, simulator};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
-    Hub,
-    Member,
-}
+use crate::{
+    AuditedWrite, Error, audit,
+    credentials::SandboxCredentials,
+    error::cannot,
+    flags,
+    host::{Host, Role},
+    port::on_free_port,
+    server::Server,
+    simulator,
+};
 
 /// The hub, or a member.
 pub struct ControlPlane {
@@ -44,7 +44,7 @@ struct Launcher {
     name: String,
     role: Role,
     dir: PathBuf,
-    credentials: Credentials,
+    credentials: SandboxCredentials,
     host: Arc<Host>,
 }
 
@@ -140,10 +140,10 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Every write that the API server has answered, in the order of the answers. Needs [`Options::audit`].
+    /// Every write that the API server has answered, in the order of the answers. Needs [`SandboxOptions::audit`].
     ///
-    /// [`Options::audit`]: crate::Options::audit
-    pub fn writes(&self) -> Result<Vec<Write>, Error> {
+    /// [`SandboxOptions::audit`]: crate::Options::audit
+    pub fn writes(&self) -> Result<Vec<AuditedWrite>, Error> {
         if !self.launcher.host.audit {
             return Err(Error::NoAudit(self.name().to_owned()));
         }
@@ -171,7 +171,13 @@ impl Launcher {
         if host.audit {
             audit::write_policy(&dir)?;
         }
-        Ok(Self { name: name.to_owned(), role, credentials: Credentials::create(&dir)?, dir, host: host.clone() })
+        Ok(Self {
+            name: name.to_owned(),
+            role,
+            credentials: SandboxCredentials::create(&dir)?,
+            dir,
+            host: host.clone(),
+        })
     }
 
     /// Returns once the server is ready. Whoever else might hold the port cannot pass for it, lacking its certificate.

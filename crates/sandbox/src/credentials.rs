@@ -24,7 +24,7 @@ pub(crate) struct User {
     token: String,
 }
 
-pub(crate) struct Credentials {
+pub(crate) struct SandboxCredentials {
     dir: PathBuf,
     authority_pem: String,
     authority_der: Vec<u8>,
@@ -34,10 +34,10 @@ pub(crate) struct Credentials {
     pub(crate) simulator: User,
 }
 
-impl Credentials {
+impl SandboxCredentials {
     /// Makes new credentials, and writes the files that the servers read into `dir`.
     pub(crate) fn create(dir: &Path) -> Result<Self, Error> {
-        let keys = Keys::generate().map_err(cannot("generate certificates"))?;
+        let keys = KeyPairs::generate().map_err(cannot("generate certificates"))?;
         let credentials = Self {
             dir: dir.to_owned(),
             authority_pem: keys.authority.pem(),
@@ -98,14 +98,14 @@ impl User {
     }
 }
 
-struct Keys {
+struct KeyPairs {
     authority: CertifiedIssuer<'static, KeyPair>,
     serving_certificate: rcgen::Certificate,
     serving: KeyPair,
     signing: KeyPair,
 }
 
-impl Keys {
+impl KeyPairs {
     fn generate() -> Result<Self, rcgen::Error> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "tranche sandbox");

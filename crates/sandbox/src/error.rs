@@ -1,9 +1,6 @@
 //! What can go wrong with a sandbox.
 
-use std::fmt::Display;
-use std::process::ExitStatus;
-
-use crate::InstallError;
+use std::{fmt::Display, path::PathBuf, process::ExitStatus};
 
 /// Why a sandbox could not start, or could not do what was asked. Each message is whole: it includes its cause.
 #[derive(Debug, thiserror::Error)]
@@ -72,4 +69,47 @@ where
     E: Into<Box<dyn std::error::Error + Send + Sync>>,
 {
     move |cause| Error::Step { step: step.to_string(), cause: cause.into() }
+}
+
+/// Why programs could not be installed.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// There is nowhere to install to.
+    #[error("neither XDG_CACHE_HOME nor HOME names a folder for the cache")]
+    NoCache,
+    /// The cache does not keep a file's permission to execute.
+    #[error("files in {} cannot be made executable; set XDG_CACHE_HOME to another file system", .0.display())]
+    NotExecutable(PathBuf),
+    /// The official releases do not cover this machine.
+    #[error("Kubernetes publishes no servers for {0}, only for Linux on x86-64, Arm64, POWER and IBM Z")]
+    Platform(String),
+    /// The conda tool did not deliver.
+    #[error("{tool} failed: {cause}")]
+    Conda {
+        /// The tool's name.
+        tool: &'static str,
+        /// The error, or the end of the tool's output.
+        cause: String,
+    },
+    /// A file could not be fetched whole, or does not hold what it should.
+    #[error("cannot download {url}: {cause}")]
+    Download {
+        /// The file's address.
+        url: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A file is not the one that was published.
+    #[error("{url} has the SHA-256 checksum {actual}, but {published} is published, so it was discarded")]
+    Checksum {
+        /// The file's address.
+        url: String,
+        /// The checksum that it should have.
+        published: String,
+        /// The checksum that it has.
+        actual: String,
+    },
+    /// conda-forge failed, and then so did the official releases.
+    #[error("{0}\nThe official releases failed too: {1}")]
+    Both(Box<InstallError>, Box<InstallError>),
 }

@@ -18,12 +18,14 @@
 
 mod audit;
 mod background;
+mod compat;
 mod control_plane;
 mod credentials;
 mod error;
 mod etcd;
 mod flags;
 mod group;
+mod host;
 mod port;
 mod process;
 mod programs;
@@ -33,10 +35,12 @@ mod server;
 mod simulator;
 mod tls;
 
-pub use audit::Write;
+pub use audit::AuditedWrite;
+#[doc(hidden)]
+pub use compat::*;
 pub use control_plane::ControlPlane;
-pub use error::Error;
+pub use error::{Error, InstallError};
 pub use process::Process;
-pub use programs::{Helm, InstallError, Kubernetes, Programs};
+pub use programs::{Helm, Kubernetes, Programs};
 pub use prometheus::Prometheus;
-pub use sandbox::{Options, Sandbox, Versions};
+pub use sandbox::{Sandbox, SandboxOptions, Versions};

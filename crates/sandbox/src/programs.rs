@@ -2,19 +2,23 @@
 
 mod cache;
 mod conda;
+mod program;
 mod progress;
 mod releases;
 mod versions;
 
-use std::env;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
-use crate::Error;
-use crate::group::Group;
-use cache::Cache;
-use conda::Conda;
-use releases::Releases;
+use self::{
+    cache::ProgramCache,
+    conda::Conda,
+    program::{Program, executable, names},
+    releases::Releases,
+};
+use crate::{Error, InstallError, group::Group};
 pub use versions::{Helm, Kubernetes};
 
 /// Where the programs that a sandbox runs are.
@@ -24,83 +28,6 @@ pub struct Programs {
     pub(crate) api_server: PathBuf,
     pub(crate) controllers: PathBuf,
     kubectl: PathBuf,
-}
-
-/// Why programs could not be installed.
-#[derive(Debug, thiserror::Error)]
-pub enum InstallError {
-    /// There is nowhere to install to.
-    #[error("neither XDG_CACHE_HOME nor HOME names a folder for the cache")]
-    NoCache,
-    /// The cache does not keep a file's permission to execute.
-    #[error("files in {} cannot be made executable; set XDG_CACHE_HOME to another file system", .0.display())]
-    NotExecutable(PathBuf),
-    /// The official releases do not cover this machine.
-    #[error("Kubernetes publishes no servers for {0}, only for Linux on x86-64, Arm64, POWER and IBM Z")]
-    Platform(String),
-    /// The conda tool did not deliver.
-    #[error("{tool} failed: {cause}")]
-    Conda {
-        /// The tool's name.
-        tool: &'static str,
-        /// The error, or the end of the tool's output.
-        cause: String,
-    },
-    /// A file could not be fetched whole, or does not hold what it should.
-    #[error("cannot download {url}: {cause}")]
-    Download {
-        /// The file's address.
-        url: String,
-        /// What went wrong.
-        cause: String,
-    },
-    /// A file is not the one that was published.
-    #[error("{url} has the SHA-256 checksum {actual}, but {published} is published, so it was discarded")]
-    Checksum {
-        /// The file's address.
-        url: String,
-        /// The checksum that it should have.
-        published: String,
-        /// The checksum that it has.
-        actual: String,
-    },
-    /// conda-forge failed, and then so did the official releases.
-    #[error("{0}\nThe official releases failed too: {1}")]
-    Both(Box<InstallError>, Box<InstallError>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Program {
-    Etcd,
-    ApiServer(Kubernetes),
-    Controllers(Kubernetes),
-    Kubectl,
-    Prometheus,
-    Helm(Helm),
-}
-
-impl Program {
-    const ALL: [Self; 4] =
-        [Self::Etcd, Self::ApiServer(Kubernetes::NEWEST), Self::Controllers(Kubernetes::NEWEST), Self::Kubectl];
-
-    /// The version of Kubernetes that it belongs to, or is installed beside.
-    fn kubernetes(self) -> Kubernetes {
-        match self {
-            Self::ApiServer(version) | Self::Controllers(version) => version,
-            Self::Etcd | Self::Kubectl | Self::Prometheus | Self::Helm(_) => Kubernetes::NEWEST,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Etcd => "etcd",
-            Self::ApiServer(_) => "kube-apiserver",
-            Self::Controllers(_) => "kube-controller-manager",
-            Self::Kubectl => "kubectl",
-            Self::Prometheus => "prometheus",
-            Self::Helm(_) => "helm",
-        }
-    }
 }
 
 impl Programs {
@@ -136,7 +63,7 @@ impl Programs {
 /// Everywhere that a program can come from.
 struct Sources {
     folders: Vec<PathBuf>,
-    cache: Option<Cache>,
+    cache: Option<ProgramCache>,
     conda: Option<Conda>,
     releases: Releases,
 }
@@ -153,7 +80,7 @@ impl Sources {
         Self {
             conda: Conda::find(&path),
             folders: assets.into_iter().chain(path).collect(),
-            cache: Cache::of_user(env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir()),
+            cache: ProgramCache::of_user(env::var_os("XDG_CACHE_HOME").map(PathBuf::from), env::home_dir()),
             releases: Releases::official(),
         }
     }
@@ -209,18 +136,6 @@ impl Sources {
 
 fn failed(missing: &[Program], cause: InstallError) -> Error {
     Error::Install { missing: names(missing), cause }
-}
-
-fn names(programs: &[Program]) -> String {
-    programs.iter().map(|program| program.name()).collect::<Vec<_>>().join(", ")
-}
-
-fn executable(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
-    folders
-        .iter()
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .filter_map(|folder| std::path::absolute(folder.join(name)).ok())
-        .find(|path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0))
 }
 
 #[cfg(test)]

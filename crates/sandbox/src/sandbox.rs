@@ -1,25 +1,23 @@
 //! The fleet as a whole.
 
-use std::fmt;
-use std::path::Path;
-use std::process::Command;
-use std::sync::Arc;
-use std::thread;
+use std::{fmt, path::Path, process::Command, sync::Arc, thread};
 
-use crate::background::Background;
-use crate::control_plane::Role;
-use crate::etcd::Etcd;
-use crate::group::Group;
-use crate::{ControlPlane, Error, Kubernetes, Process, Programs, Prometheus};
+use crate::{
+    ControlPlane, Error, Process, Programs, Prometheus,
+    background::Background,
+    etcd::Etcd,
+    group::Group,
+    host::{Host, Role},
+    programs::Kubernetes,
+};
 
 const HUB: &str = "hub";
-
 /// An API server gives up if its own start-up steps are starved for long, so a large fleet starts in waves.
 const STARTS_PER_CORE: usize = 4;
 
 /// What to start.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct SandboxOptions {
     /// The members' names: distinct DNS labels other than `hub`. There may be none.
     pub members: Vec<String>,
     /// Whether to record the log that [`ControlPlane::writes`] reads.
@@ -42,37 +40,18 @@ pub struct Sandbox {
     host: Arc<Host>,
 }
 
-/// What the control planes share. The group comes last, because its folder must outlast the others.
-pub(crate) struct Host {
-    hub_programs: Programs,
-    member_programs: Programs,
-    pub(crate) audit: bool,
-    pub(crate) background: Background,
-    pub(crate) etcd: Etcd,
-    pub(crate) group: Group,
-}
-
-impl Host {
-    pub(crate) fn programs(&self, role: Role) -> &Programs {
-        match role {
-            Role::Hub => &self.hub_programs,
-            Role::Member => &self.member_programs,
-        }
-    }
-}
-
 impl Sandbox {
     /// Finds or installs the programs, starts everything, and returns once every member can run pods.
-    pub fn start(options: Options) -> Result<Self, Error> {
+    pub fn start(options: SandboxOptions) -> Result<Self, Error> {
         Self::launch(options, None)
     }
 
     /// The same, on these versions. Their servers come from the user's cache alone, since any version could be in `PATH`.
-    pub fn start_versions(options: Options, versions: Versions) -> Result<Self, Error> {
+    pub fn start_versions(options: SandboxOptions, versions: Versions) -> Result<Self, Error> {
         Self::launch(options, Some(versions))
     }
 
-    fn launch(options: Options, versions: Option<Versions>) -> Result<Self, Error> {
+    fn launch(options: SandboxOptions, versions: Option<Versions>) -> Result<Self, Error> {
         check_names(&options.members)?;
         crate::tls::choose_provider();
         let programs = Programs::find_or_install()?;
@@ -97,7 +76,7 @@ impl Sandbox {
         &self.hub
     }
 
-    /// The members, in the order of [`Options::members`].
+    /// The members, in the order of [`SandboxOptions::members`].
     pub fn members(&self) -> &[ControlPlane] {
         &self.members
     }
@@ -186,7 +165,7 @@ mod tests {
     #[test]
     fn a_bad_name_is_refused_before_anything_starts() {
         for name in ["", "hub", "edge-1", "../edge", "Edge", "edge-", &"e".repeat(64)] {
-            let outcome = Sandbox::start(Options { members: vec!["edge-1".into(), name.into()], audit: false });
+            let outcome = Sandbox::start(SandboxOptions { members: vec!["edge-1".into(), name.into()], audit: false });
             assert!(matches!(outcome, Err(Error::MemberName { name: refused, .. }) if refused == name), "{name}");
         }
     }

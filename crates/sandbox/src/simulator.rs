@@ -4,28 +4,30 @@ mod registry;
 mod status;
 mod step;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::runtime::controller::{Action, Config, Controller};
-use kube::runtime::reflector::ObjectRef;
-use kube::runtime::utils::Backoff;
-use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    runtime::{
+        controller::{Action, Config, Controller},
+        reflector::ObjectRef,
+        utils::Backoff,
+        watcher,
+    },
+};
 use serde_json::{Value, json};
 
-use registry::Registry;
-use step::{NodeState, Step};
-
-const NODE: &str = "node";
+use self::{
+    registry::Registry,
+    step::{NODE, NodeState, PodStep},
+};
 
 /// Constant, not growing: a member that comes back after a long stop should run pods again at once.
 const RETRY: Duration = Duration::from_millis(500);
-
 /// Each request in flight is a connection, and a Deployment of hundreds of replicas should not open hundreds.
 const PODS_AT_ONCE: u16 = 8;
 
@@ -70,11 +72,11 @@ pub(crate) async fn run(client: Client) {
 async fn reconcile(pod: Arc<Pod>, client: Arc<Client>) -> kube::Result<Action> {
     let client = Client::clone(&client);
     let step = if step::is_bound(&pod) {
-        step::as_kubelet(&pod, &Registry::of(&pod, &client).await?, Timestamp::now())
+        step::as_kubelet(&pod, &Registry::new(&pod, &client).await?, Timestamp::now())
     } else {
         // Read afresh: a watch could deliver a cordon later than the pod that was created after it.
         let node = Api::<Node>::all(client.clone()).get_opt(NODE).await?;
-        step::as_scheduler(&pod, NodeState::of(node.as_ref()), Timestamp::now())
+        step::as_scheduler(&pod, NodeState::new(node.as_ref()), Timestamp::now())
     };
     if let Some(step) = step {
         carry_out(step, &pod, client).await?;
@@ -83,11 +85,11 @@ async fn reconcile(pod: Arc<Pod>, client: Arc<Client>) -> kube::Result<Action> {
 }
 
 /// Every write names the pod's uid, since a StatefulSet reuses names.
-async fn carry_out(step: Step, pod: &Pod, client: Client) -> kube::Result<()> {
+async fn carry_out(step: PodStep, pod: &Pod, client: Client) -> kube::Result<()> {
     let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
     let name = pod.name_any();
     match step {
-        Step::Bind => {
+        PodStep::Bind => {
             let binding = json!({
                 "apiVersion": "v1",
                 "kind": "Binding",
@@ -96,11 +98,11 @@ async fn carry_out(step: Step, pod: &Pod, client: Client) -> kube::Result<()> {
             });
             pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding).await.map(drop)
         }
-        Step::Report(status) => {
+        PodStep::Report(status) => {
             let pod = Pod { status: Some(*status), ..pod.clone() };
             pods.replace_status(&name, &PostParams::default(), &pod).await.map(drop)
         }
-        Step::Remove => {
+        PodStep::Remove => {
             let preconditions = Preconditions { uid: pod.uid(), resource_version: None };
             pods.delete(&name, &DeleteParams::default().grace_period(0).preconditions(preconditions)).await.map(drop)
         }

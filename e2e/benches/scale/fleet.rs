@@ -13,7 +13,7 @@ use futures::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tranche_e2e::{Wire, binary, manifests::*, members, repository};
-use tranche_sandbox::{Options, Process, Sandbox};
+use tranche_sandbox::{Process, Sandbox, SandboxOptions};
 
 use crate::gauges::{Cost, Gauges};
 
@@ -68,7 +68,7 @@ async fn lines_of(file: &Path, words: &str, count: usize, writer: &Process) -> V
 impl Fleet {
     pub async fn start(clusters: u32, delay: u32) -> Self {
         binary();
-        let sandbox = tokio::task::block_in_place(|| Sandbox::start(Options::default())).unwrap();
+        let sandbox = tokio::task::block_in_place(|| Sandbox::start(SandboxOptions::default())).unwrap();
         for words in [&["apply", "-f", "crds"][..], &["wait", "--for=condition=Established", "crd", "--all"]] {
             let mut kubectl = Command::new(sandbox.programs().kubectl());
             kubectl.env("KUBECONFIG", sandbox.hub().kubeconfig()).env("KUBECACHEDIR", sandbox.dir().join("kubectl"));

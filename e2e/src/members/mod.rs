@@ -7,13 +7,9 @@
 mod discovery;
 mod objects;
 mod requests;
+mod state;
 
-use std::{
-    convert::Infallible,
-    net::Ipv4Addr,
-    sync::{Arc, atomic::AtomicU64},
-    time::Duration,
-};
+use std::{convert::Infallible, net::Ipv4Addr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::{server::conn::http2, service::service_fn};
@@ -24,29 +20,11 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-pub use self::requests::{COUNTS, REFUSED_TAG};
-
-/// What the members of one process share.
-#[derive(Default)]
-pub struct Network {
-    delay: Duration,
-    reads: AtomicU64,
-    writes: AtomicU64,
-}
-
-impl Network {
-    /// One on which each answer and each watch event comes this much later.
-    pub fn new(delay: Duration) -> Arc<Self> {
-        Arc::new(Self { delay, ..Self::default() })
-    }
-}
-
-struct Member {
-    address: Ipv4Addr,
-    authorization: String,
-    network: Arc<Network>,
-    objects: Mutex<objects::Objects>,
-}
+use self::state::Member;
+pub use self::{
+    requests::{COUNTS, REFUSED_TAG},
+    state::Network,
+};
 
 /// Starts the member with this number on the present runtime, and returns its kubeconfig.
 pub async fn start(number: u32, network: &Arc<Network>) -> Value {

@@ -18,13 +18,12 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout_at},
 };
 
-use super::{Member, discovery, objects::Selection};
+use super::{discovery, objects::Selection, state::Member};
 
 /// The path at which any member gives its process's `[reads, writes]`.
 pub const COUNTS: &str = "/counts";
 /// Each member refuses an image with this tag, at length and in words of its own.
 pub const REFUSED_TAG: &str = "refused";
-
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 
 type Answer = Response<UnsyncBoxBody<Bytes, Infallible>>;

@@ -51,7 +51,7 @@ fn alerts_fire_with_the_cluster_and_the_object_and_then_resolve() {
     }
 
     drop(webhook);
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"batchTimeout": "5m"}}}));
     fleet.hub.apply(&[policy("1")]);
     resolves("RolloutHalted");

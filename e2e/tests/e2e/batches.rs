@@ -74,7 +74,7 @@ fn a_timed_out_cluster_that_heals_lets_the_run_go_on() {
     assert_eq!(fleet.tags(), ["1", "-", "-", "-", "-", "-"]);
 
     fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"batchTimeout": null, "maxConcurrency": 5}}}));
-    fleet.mend_members();
+    fleet.heal_members();
     assert_eq!(each(&fleet.wait_for("web", 1, "Succeeded"), "state"), ["compliant"; 6]);
 }
 

@@ -21,7 +21,7 @@ fn kill_9_in_mid_batch_changes_no_outcome() {
 
     // The batch ends while nobody is looking, and the next operator dies as soon as it has begun another.
     fleet.operator.process.kill().unwrap();
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.spoke(3).wait_for("deployments/web", |found| found["status"]["availableReplicas"] == 2);
     fleet.restart_operator(&[]);
     fleet.hub.wait_for("rollouttargets/web.spoke4", |found| !found.is_null());
@@ -59,7 +59,7 @@ fn a_hung_member_delays_no_other_and_is_unknown_within_a_minute() {
         if readiness["state"] == "Unknown" { Ok(()) } else { Err(readiness.to_string()) }
     });
     fleet.hub.wait_for("fleetclusters/spoke2", |it| it["status"]["conditions"][0]["reason"] == "Unreachable");
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 1, "Succeeded");
     fleet.wait_for_status("idle", |status| status["readiness"]["state"] == "Ready");
 }
@@ -76,7 +76,7 @@ fn a_member_that_is_down_says_so_and_catches_up() {
         (&json!("Unreachable"), &json!("Unknown"))
     );
     says(&status["failures"][0]["message"], "Connection refused");
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 1, "Succeeded");
 }
 

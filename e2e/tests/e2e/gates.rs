@@ -11,9 +11,10 @@ use crate::{each, message, says};
 const ODD: &str = r#"x"} or vector(1) or errors{a=""#;
 
 fn errors(bad: usize) -> String {
-    let site = |number| if number == 2 { ODD.replace('"', "\\\"") } else { format!("site{number}") };
-    let sample =
-        |number| format!("errors{{cluster=\"spoke{number}\",site=\"{}\"}} {}\n", site(number), u8::from(number == bad));
+    let cluster_values = |number| if number == 2 { ODD.replace('"', "\\\"") } else { format!("site{number}") };
+    let sample = |number| {
+        format!("errors{{cluster=\"spoke{number}\",site=\"{}\"}} {}\n", cluster_values(number), u8::from(number == bad))
+    };
     (1..=3).map(sample).collect()
 }
 
@@ -26,8 +27,8 @@ fn gated(query: &str) -> Value {
 fn a_gate_passes_only_on_real_data_that_is_not_zero() {
     let mut fleet = Scenario::begin("gates");
     let monitoring = Monitoring::start(&fleet);
-    for (number, site) in (1..).zip(["site1", ODD, "site3"]) {
-        fleet.hub.patch(&format!("fcl/spoke{number}"), json!({"spec": {"variables": {"site": site}}}));
+    for (number, cluster_values) in (1..).zip(["site1", ODD, "site3"]) {
+        fleet.hub.patch(&format!("fcl/spoke{number}"), json!({"spec": {"variables": {"site": cluster_values}}}));
     }
     let query = r#"errors{cluster=~"$(cluster.name)",site="$(cluster.variables.site)"} < bool 0.01"#;
     let policy = |value| fleet.policy("web", &[namespace("gates"), config_map("web", value)]);

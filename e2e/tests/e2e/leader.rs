@@ -60,7 +60,7 @@ fn a_standby_takes_over_in_mid_batch_and_a_leader_that_wakes_writes_nothing() {
     second.process.terminate().unwrap();
     assert_eq!(second.process.wait().unwrap().code(), Some(0));
     within(Duration::from_secs(2), || leads(&third));
-    fleet.mend_members();
+    fleet.heal_members();
     assert_eq!(each(&fleet.wait_for("web", 1, "Succeeded"), "batch"), ["1", "1", "2", "2", "3", "3"]);
     fleet.spoke(1).wait_for("deployments/web", |_| fleet.tags() == ["1"; 6]);
     let (_, mut order) = witness.verdict(6);

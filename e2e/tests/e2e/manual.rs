@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
 use tranche_e2e::{Scenario, binary, manifests::*, repository};
-use tranche_sandbox::{Options, Sandbox};
+use tranche_sandbox::{Sandbox, SandboxOptions};
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
     let files = fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path());
@@ -15,7 +15,8 @@ fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
 #[test]
 fn the_commands_of_getting_started_work_in_order() {
     let _alone = Scenario::exclude_all();
-    let sandbox = Sandbox::start(Options { members: vec!["edge-1".into(), "edge-2".into()], audit: false }).unwrap();
+    let sandbox =
+        Sandbox::start(SandboxOptions { members: vec!["edge-1".into(), "edge-2".into()], audit: false }).unwrap();
     let home = tempfile::tempdir().unwrap();
     for folder in ["crds", "examples"] {
         symlink(repository().join(folder), home.path().join(folder)).unwrap();

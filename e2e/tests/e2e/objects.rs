@@ -76,7 +76,7 @@ fn only_what_tranche_made_is_pruned_and_only_once_the_new_objects_are_ready() {
     fleet.wait_for_status("web", |status| status["clusters"][0]["message"].to_string().contains("Unschedulable"));
     assert!(member.has("configmaps/ours"));
     member.kubectl("label configmap unlabelled tranche.dev/managed-");
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 2, "Succeeded");
 
     assert_eq!(

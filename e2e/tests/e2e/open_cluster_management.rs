@@ -71,7 +71,7 @@ fn a_mixed_fleet_rolls_out_halts_and_is_removed() {
     let generations = || second.works().iter().map(|it| it["metadata"]["generation"].as_u64().unwrap()).sum::<u64>();
     let before = generations();
     restart(&mut fleet);
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 2, "Succeeded");
     assert_eq!((fleet.tags(), generations()), (["2", "2", "2", "-", "-", "-"].map(String::from).to_vec(), before + 1));
 

@@ -43,7 +43,7 @@ fn three_policies_on_six_clusters_driven_by_kubectl_alone() {
     assert_eq!(status()["conditions"][0]["reason"], "SucceededWithFailures");
 
     start_again();
-    fleet.mend_members();
+    fleet.heal_members();
     apply();
     fleet.hub.kubectl("wait --for=condition=Ready cgr/du-config --timeout=90s");
     // `kubectl wait` returned no earlier than the end: the last policy is on the last cluster.

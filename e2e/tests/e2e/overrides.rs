@@ -36,7 +36,7 @@ fn an_override_goes_out_in_batches_says_how_far_it_is_and_reverts_when_deleted()
     fleet.hub.wait_for("fleetpolicies/web", |it| {
         it["status"]["objects"][0]["ready"] == 4 && it["status"]["objects"][1]["ready"] == 6
     });
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.hub.kubectl("wait --for=condition=Ready fov/tag --timeout=90s");
     assert_eq!(fleet.tags(), ["1", "spoke2", "1", "spoke4", "1", "spoke6"]);
     assert_eq!(each(&fleet.wait_for("web", 2, "Succeeded"), "batch"), ["null", "1", "null", "2", "null", "3"]);

@@ -116,7 +116,7 @@ fn waves_and_hooks_wait_for_each_other_and_ignored_objects_do_not() {
     fleet.hub.apply(&[fleet.policy("web", &objects), rollout_to("web", &["spoke1"])]);
     fleet.wait_for_message("web", "Job waves/before");
     assert!(!member.has("deployments/web") && !member.has("configmaps/last"));
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 1, "Succeeded");
     assert!(member.has("deployments/web") && member.has("configmaps/last") && !member.has("jobs/check"));
     let events = fleet.hub.wait_for("events?fieldSelector=reason=HooksLeftOut", |list| list["items"][0].is_object());

@@ -192,7 +192,7 @@ fn a_dead_cluster_is_passed_over_and_bad_settings_are_refused() {
         each(&status, "preCache"),
         [r#"{"message":"it did not answer","state":"skipped"}"#, r#"{"message":"1 of 1 image","state":"compliant"}"#]
     );
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.hub.patch("secret/spoke6", json!({"metadata": {"labels": {"connect": "now"}}}));
     wait_for_words(&fleet, "dead", "1 of 1 image");
 }

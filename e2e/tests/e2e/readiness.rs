@@ -10,7 +10,7 @@ fn claim(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
 }
 
-fn troubled(fleet: &Scenario, count: usize, words: &str) -> Vec<String> {
+fn unready(fleet: &Scenario, count: usize, words: &str) -> Vec<String> {
     let objects = |target: &Value| target["status"]["objects"].as_array().cloned().unwrap_or_default();
     let target = fleet.hub.wait_for("rollouttargets/all.spoke1", |target| {
         objects(target).len() == count && objects(target).iter().all(|it| it["message"].to_string().contains(words))
@@ -29,10 +29,10 @@ fn each_kind_holds_a_cluster_back_until_it_is_ready() {
     fleet.cordon(1);
     fleet.hub.apply(&[fleet.policy("all", &objects), rollout_to("all", &["spoke1"])]);
     assert_eq!(
-        troubled(&fleet, 6, "Unschedulable"),
+        unready(&fleet, 6, "Unschedulable"),
         ["Pod", "Job", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"]
     );
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("all", 1, "Succeeded");
 
     let balancer = json!({"type": "LoadBalancer", "ports": [{"port": 80}]});
@@ -41,7 +41,7 @@ fn each_kind_holds_a_cluster_back_until_it_is_ready() {
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "lb"}, "spec": balancer}),
     ]);
     fleet.hub.apply(&[fleet.policy("all", &objects)]);
-    assert_eq!(troubled(&fleet, 2, ""), ["PersistentVolumeClaim", "Service"]);
+    assert_eq!(unready(&fleet, 2, ""), ["PersistentVolumeClaim", "Service"]);
     let volume = json!({"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/unused"}, "resources": null});
     fleet.spoke(1).apply(&[with(claim("kinds"), json!({"kind": "PersistentVolume", "spec": volume}))]);
     let address = json!({"status": {"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}}).to_string();

@@ -78,7 +78,7 @@ fn a_rollback_survives_kill_9_and_leaves_a_policy_that_says_never() {
     let conditions = wait_for_phase(&fleet, "RollingBack")["conditions"].take();
     assert_eq!((&conditions[0]["status"], &conditions[1]["type"]), (&json!("False"), &json!("Reconciling")));
     fleet.restart_operator(&[]);
-    fleet.mend_members();
+    fleet.heal_members();
     let status = wait_for_phase(&fleet, "RolledBack");
     assert_eq!((fleet.tags(), &status["revision"]), (vec!["1".to_owned(); 6], &revision["revision"]));
     assert!(witness.verdict(6).0 <= 2);
@@ -89,16 +89,16 @@ fn a_rollback_survives_kill_9_and_leaves_a_policy_that_says_never() {
 #[test]
 fn a_rollback_restores_the_secret_variables_that_were_pinned() {
     let fleet = Scenario::with_members("back-secret", 1);
-    let site = |password: &str| secret("site", json!({"password": password}));
+    let cluster_values = |password: &str| secret("site", json!({"password": password}));
     fleet.hub.patch("fcl/spoke1", json!({"spec": {"variablesFrom": [{"secretRef": {"name": "site"}}]}}));
     let login = secret("login", json!({"password": "$(cluster.variables.password)"}));
     fleet.hub.apply(&[
-        site("old"),
+        cluster_values("old"),
         fleet.policy("web", &[namespace(fleet.name), login]),
         rollout_to("web", &["spoke1"]),
     ]);
     fleet.wait_for("web", 1, "Succeeded");
-    fleet.hub.apply(&[site("new")]);
+    fleet.hub.apply(&[cluster_values("new")]);
     fleet.wait_for("web", 2, "Succeeded");
     fleet.hub.kubectl(r#"annotate cgr web tranche.dev/request={"id":"a","action":"Rollback","revision":2}"#);
     assert_eq!(wait_for_phase(&fleet, "RolledBack")["lastHandledRequest"], "a");

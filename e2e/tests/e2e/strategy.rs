@@ -104,7 +104,7 @@ fn a_hung_canary_and_a_dead_cluster_are_skipped_and_catch_up() {
         (&"true".to_owned(), &"Unreachable".to_owned())
     );
     says(message(&status), "Skipped while offline: spoke1, spoke4");
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for_status("web", |status| status["summary"]["compliant"] == 6 && status["revision"] == 2);
     assert_eq!(values(&fleet), "222222");
 }

@@ -92,7 +92,7 @@ fn browser_follows_a_rollout_through_a_failure_and_drift() {
     fleet.tranche("resume web").ok();
     browser.sees(".tile.inProgress strong", &["spoke3"]);
     browser.sees("h1", &["Revision 1 is out on 5 of 6 clusters"]);
-    fleet.mend_members();
+    fleet.heal_members();
     browser.sees("h1", &["Revision 1 is out on all 6 clusters"]);
     browser.reads("#timeline", "batch 1 of 2: canary spoke1");
 
@@ -125,8 +125,8 @@ fn browser_follows_a_rollout_through_a_failure_and_drift() {
 #[ignore = "needs Chromium"]
 fn browser_shows_a_clusters_images_backup_and_upgrade() {
     let fleet = Scenario::begin("ui-upgrade");
-    let site = OpenShift::install(fleet.spoke(1), "4.18.3");
-    site.hold_at(64);
+    let cluster_values = OpenShift::install(fleet.spoke(1), "4.18.3");
+    cluster_values.hold_at(64);
     let steps = json!({"backup": {}, "preCache": {"images": ["registry.example.com/release:4.19.1"]}});
     fleet
         .hub

@@ -48,7 +48,7 @@ fn the_example_upgrades_a_platform_an_operator_and_a_configuration_through_a_reb
     fleet.restart_operator(&[]);
     let away = fleet.wait_for_message("upgrade", "It may be restarting, and is waited for until its timeout");
     assert_eq!([&away["state"], &away["upgrade"]], [&json!("inProgress"), &upgrade]);
-    fleet.mend_members();
+    fleet.heal_members();
     sites[0].hold_at(100);
 
     let status = fleet.wait_for("upgrade", 1, "Succeeded");

@@ -122,7 +122,7 @@ impl Module {
                 // A field or a method.
                 TokenTree::Ident(_) if before.ends_with('.') && !before.ends_with("..") => {}
                 TokenTree::Ident(ident) => {
-                    drop(self.paths.insert(std::mem::replace(&mut path, vec![ident.to_string()])))
+                    self.paths.insert(std::mem::replace(&mut path, vec![ident.to_string()]));
                 }
                 TokenTree::Group(group) => self.scan(group.stream()),
                 TokenTree::Literal(_) => {}

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ApproveArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -35,8 +35,8 @@ pub struct Arguments {
     reason: Option<String>,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
-    let Arguments { name, stage, digest: reviewed, emergency, reason } = arguments;
+pub async fn run(arguments: ApproveArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+    let ApproveArguments { name, stage, digest: reviewed, emergency, reason } = arguments;
     let hub = connection.client().await?;
     let rollout = fetch::rollout(&hub, &name).await?;
     let status = rollout.status.clone().unwrap_or_default();

@@ -2,21 +2,23 @@
 
 use std::process::ExitCode;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::output::say;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CompletionsArguments {
     /// The shell to write for
     shell: Shell,
 }
 
-pub fn run(Arguments { shell }: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(
+    CompletionsArguments { shell }: CompletionsArguments,
+    mut program: clap::Command,
+) -> anyhow::Result<ExitCode> {
     // The generator panics if its reader has gone.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut crate::Arguments::command(), "tranche", &mut script);
+    clap_complete::generate(shell, &mut program, "tranche", &mut script);
     say(String::from_utf8_lossy(&script).trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

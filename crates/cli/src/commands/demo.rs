@@ -12,10 +12,9 @@ use kube::{
 use serde_json::{Value, json};
 use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus};
 
-use super::status::follow;
+use super::{local_fleet::LocalFleet, status::follow};
 use crate::{
     connection::{self, call},
-    local_fleet::LocalFleet,
     output::say,
     signals,
 };
@@ -28,13 +27,13 @@ const US: [&str; 3] = ["edge-2", "edge-4", "edge-6"];
 const ACT_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DemoArguments {
     /// Leave the fleet up afterwards, until Ctrl-C
     #[arg(long)]
     keep: bool,
 }
 
-pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+pub async fn run(arguments: DemoArguments) -> Result<ExitCode> {
     let fleet = LocalFleet::start(MEMBERS).await?;
     let mut stop = pin!(signals::stop()?);
     let demo = async {
@@ -111,8 +110,11 @@ async fn release(fleet: &LocalFleet, tag: &str, revision: u64) -> Result<Rollout
 }
 
 async fn follow_revision(fleet: &LocalFleet, revision: u64) -> Result<RolloutStatus> {
-    let followed =
-        follow::until_it_ends(&fleet.hub, NAME, follow::Options { from_revision: revision, ..Default::default() });
+    let followed = follow::until_it_ends(
+        &fleet.hub,
+        NAME,
+        follow::FollowOptions { from_revision: revision, ..Default::default() },
+    );
     tokio::time::timeout(ACT_DEADLINE, followed).await.with_context(|| format!("revision {revision} did not end"))?
 }
 

@@ -25,14 +25,14 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DescribeArguments {
     /// rollout/NAME, policy/NAME, override/NAME or cluster/NAME. kubectl's names for the kinds work too
     #[arg(value_name = "KIND/NAME", value_parser = names::kind_and_name)]
     resource: (Kind, String),
 }
 
 pub async fn run(
-    Arguments { resource: (kind, name) }: Arguments,
+    DescribeArguments { resource: (kind, name) }: DescribeArguments,
     connection: &Connection,
     format: Option<Format>,
 ) -> Result<ExitCode> {

@@ -16,10 +16,10 @@ use crate::{
     output::{Format, print, say, titled_table},
 };
 
-const MOST_SHOWN: usize = 50;
+const MAX_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DriftArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -30,7 +30,7 @@ pub struct Arguments {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Case<'a> {
+struct DriftRow<'a> {
     cluster: &'a str,
     #[serde(flatten)]
     entry: &'a DriftEntry,
@@ -38,7 +38,7 @@ struct Case<'a> {
 }
 
 pub async fn run(
-    Arguments { name, cluster }: Arguments,
+    DriftArguments { name, cluster }: DriftArguments,
     connection: &Connection,
     format: Option<Format>,
 ) -> Result<ExitCode> {
@@ -51,7 +51,7 @@ pub async fn run(
     let statuses = || targets.iter().filter_map(|target| Some((&*target.spec.cluster, target.status.as_ref()?)));
     let entries = statuses().flat_map(|(cluster, status)| status.drift.iter().map(move |entry| (cluster, entry)));
     let mut cases: Vec<_> =
-        entries.map(|(cluster, entry)| Case { cluster, entry, audit_filter: audit_filter(entry) }).collect();
+        entries.map(|(cluster, entry)| DriftRow { cluster, entry, audit_filter: audit_filter(entry) }).collect();
     cases.sort_by_key(|case| (!case.entry.is_open(), std::cmp::Reverse(case.entry.time.0)));
     if let Some(format) = format {
         return print(&cases, format).map(|()| ExitCode::SUCCESS);
@@ -72,7 +72,7 @@ pub async fn run(
         (!relayed.is_empty()).then(|| format!("Only deletions are seen through Open Cluster Management: {relayed}.")),
     );
     let paused = statuses().flat_map(|(cluster, status)| status.paused.iter().map(move |it| (cluster, it)));
-    lines.extend(paused.take(MOST_SHOWN).map(|(cluster, it)| {
+    lines.extend(paused.take(MAX_SHOWN).map(|(cluster, it)| {
         let until = it.until.as_ref().map_or("its annotation is removed".into(), |time| time.0.to_string());
         format!(
             "Paused on {cluster}, until {until}: {} {}",
@@ -83,9 +83,9 @@ pub async fn run(
     if let Some(first) = cases.first() {
         lines.push(String::new());
         let titles = ["TIME", "CLUSTER", "OBJECT", "CHANGE", "MANAGER", "OUTCOME"];
-        lines.extend(titled_table(&titles, cases.iter().take(MOST_SHOWN).map(row)));
+        lines.extend(titled_table(&titles, cases.iter().take(MAX_SHOWN).map(row)));
         lines.extend(
-            (cases.len() > MOST_SHOWN).then(|| format!("and {} more (-o json lists them)", cases.len() - MOST_SHOWN)),
+            (cases.len() > MAX_SHOWN).then(|| format!("and {} more (-o json lists them)", cases.len() - MAX_SHOWN)),
         );
         lines.extend([
             String::new(),
@@ -101,7 +101,7 @@ pub async fn run(
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(Case { cluster, entry, .. }: &Case) -> Vec<String> {
+fn row(DriftRow { cluster, entry, .. }: &DriftRow) -> Vec<String> {
     let why = entry.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
     let outcome = match &entry.resolved_at {
         None => format!("{}{why}", style(entry.outcome).red()),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct HealthArguments {
     /// Files or folders with live objects, as `kubectl get -o yaml` prints them; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
@@ -37,7 +37,7 @@ struct Judged {
     message: String,
 }
 
-pub fn run(arguments: Arguments, format: Option<Format>) -> Result<ExitCode> {
+pub fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCode> {
     let checks = arguments.policy.map(checks_in).transpose()?.unwrap_or_default();
     let judged: Vec<_> =
         files::read(&arguments.files)?.iter().map(|found| judge(found, &checks)).collect::<Result<_, _>>()?;
@@ -93,10 +93,11 @@ fn judge(Found { place, value }: &Found, checks: &[Checks]) -> Result<Judged, Ba
         namespace: text(&value["metadata"]["namespace"]),
         name: text(&value["metadata"]["name"]),
     };
-    let Verdict { readiness, settled, failed, message, .. } = match checks.iter().find_map(|checks| checks.of(&id)) {
-        Some((_, check)) => check.judge(value),
-        None => tranche_health::judge(&id.group, &id.kind, value),
-    };
+    let Verdict { readiness, settled, failed, message, .. } =
+        match checks.iter().find_map(|checks| checks.for_object(&id)) {
+            Some((_, check)) => check.judge(value),
+            None => tranche_health::judge(&id.group, &id.kind, value),
+        };
     let ObjectId { kind, namespace, name, .. } = id;
     Ok(Judged { kind, namespace, name, readiness, settled, failed, message: one_line(&message, 1024) })
 }

@@ -13,13 +13,13 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct HistoryArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub async fn run(arguments: HistoryArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let status = fetch::rollout(&connection.client().await?, &arguments.name).await?.status.unwrap_or_default();
     match format {
         Some(format) => print(&status.history, format)?,

@@ -20,13 +20,13 @@ use crate::{
   kubectl get cgu,policies,placementbindings,placements -n ztp -o yaml | tranche import -f -
 
 Whatever has no equivalent, or changes its meaning, is listed on standard error.")]
-pub struct Arguments {
+pub struct ImportArguments {
     /// Files or folders of TALM, ACM or Karmada resources, with the objects that they select; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
 }
 
-pub fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub fn run(arguments: ImportArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let found = files::read(&arguments.files)?.into_iter().map(|found| (found.place, found.value));
     let Conversion { policies, resources, remarks } = convert(found).map_err(|error| BadInput(error.to_string()))?;
     remarks.iter().for_each(remark);

@@ -34,7 +34,7 @@ pub const KUBECONFIG_KEY: &str = "kubeconfig";
 const ROLE: &str = "tranche.dev/cluster-role";
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct JoinArguments {
     /// The FleetCluster's name
     #[arg(value_parser = names::resource)]
     pub name: String,
@@ -55,7 +55,7 @@ pub struct Arguments {
     pub labels: Vec<(String, String)>,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub async fn run(arguments: JoinArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let hub = connection.client().await?;
     let (mut cluster, role) = join(arguments, &hub).await?;
     cluster.metadata.managed_fields = None;
@@ -82,7 +82,7 @@ pub fn is_ours(secret: &Secret, cluster: &str) -> bool {
 
 /// Joins a member to the fleet in the client's namespace. Doing it again changes only what differs. Returns
 /// the FleetCluster, and its account's ClusterRole.
-pub async fn join(arguments: Arguments, hub: &Client) -> Result<(FleetCluster, String)> {
+pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluster, String)> {
     let name = &arguments.name;
     let member = Connection::to(&arguments.member_kubeconfig, arguments.member_context.clone()).client().await?;
     let address = address(&arguments)?;
@@ -152,7 +152,7 @@ pub async fn join(arguments: Arguments, hub: &Client) -> Result<(FleetCluster, S
 async fn role(
     member: &Client,
     bound: Option<String>,
-    arguments: &Arguments,
+    arguments: &JoinArguments,
     stored: Option<&Secret>,
 ) -> Result<String> {
     let roles = Api::<ClusterRole>::all(member.clone());
@@ -184,7 +184,7 @@ async fn joined_as(member: &Client, clusters: &Api<FleetCluster>, fleet: &str, n
 }
 
 /// The member's entry in its kubeconfig, with no file path in it.
-fn address(arguments: &Arguments) -> Result<Cluster> {
+fn address(arguments: &JoinArguments) -> Result<Cluster> {
     let kubeconfig = connection::read(&arguments.member_kubeconfig)?;
     let context = arguments.member_context.as_ref().or(kubeconfig.current_context.as_ref());
     let context =

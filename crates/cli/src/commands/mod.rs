@@ -10,6 +10,7 @@ pub mod health;
 pub mod history;
 pub mod import;
 pub mod join;
+mod local_fleet;
 pub mod operator;
 pub mod pack;
 pub mod pause;

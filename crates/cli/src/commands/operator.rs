@@ -3,7 +3,7 @@
 use std::{net::ToSocketAddrs, path::PathBuf, process::ExitCode};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tranche_operator::{ClusterSet, Installation, LeaseName, Source};
+use tranche_operator::{ClusterSet, ClusterSource, Installation, LeaseName};
 
 use crate::{
     connection::Connection,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct OperatorArguments {
     /// Where to serve /metrics, /healthz and /readyz. In a Pod, give 0.0.0.0:8080
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     metrics_addr: std::net::SocketAddr,
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// (cluster-api:NAMESPACE), in that namespace or in FLEET; or from the ManagedClusters of a ManagedClusterSet
     /// (open-cluster-management:SET=FLEET). May be repeated
     #[arg(long, value_name = "KIND:NAMESPACE[=FLEET]")]
-    clusters_from: Vec<Source>,
+    clusters_from: Vec<ClusterSource>,
     /// Let this fleet deliver to the ManagedClusters of this Open Cluster Management set; `global` has them all. May be
     /// repeated
     #[arg(long, value_name = "SET=FLEET")]
@@ -80,9 +80,9 @@ fn allow_every_file() {
     }
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyhow::Result<ExitCode> {
     let stop = signals::stop()?;
-    let Arguments { metrics_addr, allow_exec, watch_namespace: namespaces, prometheus, .. } = arguments;
+    let OperatorArguments { metrics_addr, allow_exec, watch_namespace: namespaces, prometheus, .. } = arguments;
     logging::start(arguments.log_format, arguments.log_level, std::io::stderr);
     allow_every_file();
     let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus };

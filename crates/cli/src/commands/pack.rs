@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzEncoder};
 use serde_json::{Value, json};
 use tranche_api::{digest, marks};
-use tranche_render::{Cleaned, MOST_BYTES, PART_SUFFIX, SourceKind, is_left_out};
+use tranche_render::{Cleaned, MAX_BYTES, PART_SUFFIX, SourceKind, is_left_out};
 
 use crate::{
     connection::Connection,
@@ -22,7 +22,7 @@ const INLINE_BYTES: usize = 200 << 10;
 const PART_BYTES: usize = 180 << 10;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PackArguments {
     /// The FleetPolicy's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -34,7 +34,7 @@ pub struct Arguments {
     target_namespace: Option<String>,
 }
 
-pub fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub fn run(arguments: PackArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let objects = check(files::read(&arguments.files)?, arguments.target_namespace.as_deref().unwrap_or("default"))?;
     let spec = arguments.target_namespace.map_or_else(|| json!({}), |namespace| json!({"targetNamespace": namespace}));
     print_for(connection, pack(&arguments.name, &objects, spec)?, format)?;
@@ -74,8 +74,8 @@ fn check(found: Vec<Found>, namespace: &str) -> Result<Vec<Cleaned>, BadInput> {
 /// A source is named for its content, so an update makes new ones and then switches the policy to all of them in one
 /// write. Sources edited in place could be read half old and half new, and objects would seem to have left the policy.
 pub fn pack(name: &str, objects: &[Cleaned], mut spec: Value) -> Result<Vec<Value>> {
-    if objects.iter().map(|object| object.manifest.to_string().len() + 1).sum::<usize>() > MOST_BYTES {
-        let most = MOST_BYTES >> 20;
+    if objects.iter().map(|object| object.manifest.to_string().len() + 1).sum::<usize>() > MAX_BYTES {
+        let most = MAX_BYTES >> 20;
         return Err(BadInput(format!("the manifests come to more than the {most} MiB that a revision holds")).into());
     }
     let manifests = |secret| {

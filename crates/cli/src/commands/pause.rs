@@ -18,13 +18,13 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PauseArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
 }
 
-pub async fn run(Arguments { name }: Arguments, suspend: bool, connection: &Connection) -> Result<ExitCode> {
+pub async fn run(PauseArguments { name }: PauseArguments, suspend: bool, connection: &Connection) -> Result<ExitCode> {
     let hub = connection.client().await?;
     let was = fetch::rollout(&hub, &name).await?.spec.suspend;
     let (rollouts, patch) =

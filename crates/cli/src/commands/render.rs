@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RenderArguments {
     /// Files or folders with the FleetCluster, the policies, the overrides and what they refer to; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
@@ -23,7 +23,7 @@ pub struct Arguments {
     cluster: String,
 }
 
-pub fn run(arguments: Arguments, format: Option<Format>) -> Result<ExitCode> {
+pub fn run(arguments: RenderArguments, format: Option<Format>) -> Result<ExitCode> {
     let fleet = Fleet::of_files(files::read(&arguments.files)?)?;
     let name = &arguments.cluster;
     let cluster = fleet.clusters.get(name).ok_or_else(|| match fleet.clusters.is_empty() {
@@ -39,8 +39,8 @@ pub fn run(arguments: Arguments, format: Option<Format>) -> Result<ExitCode> {
         fleet.content(&fleet.policies.iter().collect::<Vec<_>>()).map_err(|error| BadInput(error.to_string()))?;
     let variables = fleet.variables(&content);
     let rendered = content.render(variables.of(cluster));
-    if let Some(trouble) = rendered.holding.trouble {
-        bail!("{}: {}", trouble.reason, trouble.message);
+    if let Some(failure) = rendered.holding.trouble {
+        bail!("{}: {}", failure.reason, failure.message);
     }
     content.notes(variables.of(cluster)).iter().for_each(|note| remark(format_args!("warning: {note}")));
     for policy in &fleet.policies {

@@ -2,16 +2,17 @@
 
 use std::process::ExitCode;
 
-use crate::{local_fleet::LocalFleet, signals};
+use super::local_fleet::LocalFleet;
+use crate::signals;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SandboxArguments {
     /// How many members to start. Each takes about 400 MiB
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=50))]
     members: u16,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: SandboxArguments) -> anyhow::Result<ExitCode> {
     let fleet = LocalFleet::start(arguments.members).await?;
     let stop = signals::stop()?;
     let rehearsal = async {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct UnjoinArguments {
     /// The FleetCluster's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -27,7 +27,7 @@ pub struct Arguments {
     member_context: Option<String>,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection) -> Result<ExitCode> {
+pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<ExitCode> {
     let hub = connection.client().await?;
     let (name, fleet) = (&arguments.name, hub.default_namespace());
     let given = match &arguments.member_kubeconfig {

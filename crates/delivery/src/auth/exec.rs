@@ -37,11 +37,11 @@ const MIN_INTERVAL: SignedDuration = SignedDuration::from_millis(200);
 #[error("the kubeconfig's exec program {program} {fault}")]
 pub(crate) struct ExecError {
     program: String,
-    fault: Fault,
+    fault: ExecFault,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-enum Fault {
+enum ExecFault {
     #[error("is not found. Install it where tranche runs, on its PATH")]
     NotFound,
     #[error("cannot be started: {0}")]
@@ -65,14 +65,14 @@ pub(crate) struct Plugin {
     runs: Option<Arc<Semaphore>>,
     /// Held while the program runs.
     running: Arc<tokio::sync::Mutex<()>>,
-    state: Mutex<State>,
+    state: Mutex<PluginState>,
 }
 
 #[derive(Default)]
-struct State {
+struct PluginState {
     /// With the time at which it expires.
     issued: Option<(Credential, Timestamp)>,
-    failure: Option<Fault>,
+    failure: Option<ExecFault>,
     /// The program is not run before this.
     next_run: Timestamp,
 }
@@ -122,7 +122,7 @@ impl Plugin {
     }
 
     /// `None` if it is time to run the program.
-    fn known(&self) -> Option<Result<Credential, Fault>> {
+    fn known(&self) -> Option<Result<Credential, ExecFault>> {
         let state = self.state.lock();
         if Timestamp::now() >= state.next_run {
             return None;
@@ -130,7 +130,7 @@ impl Plugin {
         state.issued.as_ref().map(|(credential, _)| Ok(credential.clone())).or_else(|| state.failure.clone().map(Err))
     }
 
-    async fn renew(self: &Arc<Self>) -> Result<Credential, Fault> {
+    async fn renew(self: &Arc<Self>) -> Result<Credential, ExecFault> {
         let running = self.running.clone().lock_owned().await;
         if let Some(outcome) = self.known() {
             return outcome;
@@ -143,10 +143,10 @@ impl Plugin {
             drop(running);
             outcome
         });
-        task.await.unwrap_or(Err(Fault::NotStarted(io::ErrorKind::Interrupted)))
+        task.await.unwrap_or(Err(ExecFault::NotStarted(io::ErrorKind::Interrupted)))
     }
 
-    async fn run(&self) -> Result<(Credential, Timestamp), Fault> {
+    async fn run(&self) -> Result<(Credential, Timestamp), ExecFault> {
         let _permit = match &self.runs {
             Some(runs) => runs.acquire().await.ok(),
             None => None,
@@ -154,37 +154,41 @@ impl Plugin {
         let output = if self.is_interactive {
             self.output().await
         } else {
-            timeout(DEADLINE, self.output()).await.unwrap_or(Err(Fault::Hung))
+            timeout(DEADLINE, self.output()).await.unwrap_or(Err(ExecFault::Hung))
         };
-        parse(&output?).map_err(Fault::Unusable)
+        parse(&output?).map_err(ExecFault::Unusable)
     }
 
-    async fn output(&self) -> Result<Vec<u8>, Fault> {
+    async fn output(&self) -> Result<Vec<u8>, ExecFault> {
         let inherited_if = |wanted| if wanted { Stdio::inherit() } else { Stdio::null() };
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).envs(self.variables.iter().cloned()).kill_on_drop(true);
         command.stdin(inherited_if(self.is_interactive)).stdout(Stdio::piped()).stderr(inherited_if(self.shows_errors));
         let mut child = command.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => Fault::NotFound,
-            kind => Fault::NotStarted(kind),
+            io::ErrorKind::NotFound => ExecFault::NotFound,
+            kind => ExecFault::NotStarted(kind),
         })?;
-        let (mut output, unreadable) = (Vec::new(), |_| Fault::Unusable("its output cannot be read"));
+        let (mut output, unreadable) = (Vec::new(), |_| ExecFault::Unusable("its output cannot be read"));
         if let Some(stdout) = child.stdout.take() {
             stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut output).await.map_err(unreadable)?;
         }
         if output.len() as u64 == MAX_OUTPUT_BYTES {
-            return Err(Fault::Unusable("its output is too long"));
+            return Err(ExecFault::Unusable("its output is too long"));
         }
         match child.wait().await.map_err(unreadable)? {
             status if status.success() => Ok(output),
-            status => Err(Fault::Failed(status)),
+            status => Err(ExecFault::Failed(status)),
         }
     }
 }
 
-impl State {
+impl PluginState {
     /// Takes in the outcome of a run, and returns what to use. A renewal that fails leaves a valid credential in use.
-    fn record(&mut self, outcome: Result<(Credential, Timestamp), Fault>, now: Timestamp) -> Result<Credential, Fault> {
+    fn record(
+        &mut self,
+        outcome: Result<(Credential, Timestamp), ExecFault>,
+        now: Timestamp,
+    ) -> Result<Credential, ExecFault> {
         self.next_run = now.checked_add(MIN_INTERVAL).unwrap_or(now);
         match outcome {
             Ok((credential, expiry)) => {
@@ -272,10 +276,10 @@ mod tests {
 
     #[test]
     fn a_failed_renewal_leaves_the_credential_in_use_until_it_expires() {
-        let (mut state, at) = (State::default(), |second| Timestamp::from_second(second).unwrap());
+        let (mut state, at) = (PluginState::default(), |second| Timestamp::from_second(second).unwrap());
         assert!(state.record(Ok((Credential::default(), at(100))), at(0)).is_ok());
         assert_eq!(state.next_run, at(90));
-        assert!(state.record(Err(Fault::Hung), at(95)).is_ok());
-        assert!(state.record(Err(Fault::Hung), at(100)).is_err());
+        assert!(state.record(Err(ExecFault::Hung), at(95)).is_ok());
+        assert!(state.record(Err(ExecFault::Hung), at(100)).is_err());
     }
 }

@@ -6,11 +6,11 @@
 mod withheld;
 
 use kube::core::{Status, response::StatusCause};
-use tranche_api::{Hindrance, ObjectId, Reason, Trouble};
+use tranche_api::{Failure, Hindrance, ObjectId, Reason};
 
 use self::withheld::MALFORMED;
 pub(crate) use self::withheld::Withheld;
-use crate::leftovers::Fault;
+use crate::leftovers::FieldFault;
 
 /// The hub's resources that hold a Secret's values, or can: a policy or an override may have them inline.
 const SECRET_RESOURCES: [&str; 4] = ["secrets", "manifestworks", "fleetpolicies", "fleetoverrides"];
@@ -21,12 +21,12 @@ pub enum CallError {
     /// The object is no longer as it was seen. Look again.
     Changed,
     /// The member refused, or did not answer.
-    Trouble(Trouble),
+    Trouble(Failure),
 }
 
-impl From<Trouble> for CallError {
-    fn from(trouble: Trouble) -> Self {
-        Self::Trouble(trouble)
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> Self {
+        Self::Trouble(failure)
     }
 }
 
@@ -66,8 +66,8 @@ pub(crate) struct Refusal {
     /// It is the kind that is not found, and not an object.
     pub kind_not_served: bool,
     /// What is invalid in the object. Empty if any of it is a change that the object may not undergo.
-    pub faults: Vec<Fault>,
-    pub trouble: Trouble,
+    pub faults: Vec<FieldFault>,
+    pub failure: Failure,
 }
 
 impl Refusal {
@@ -88,12 +88,12 @@ impl Refusal {
             other_uid: causes.clone().any(|cause| cause.field == "metadata.uid"),
             kind_not_served: status.code == 404 && details.is_none_or(|details| details.kind.is_empty()),
             faults: faults(&status),
-            trouble: Trouble {
+            failure: Failure {
                 lasting,
                 hindrance: hindrance(&status),
                 immutable,
                 blameless: matches!(status.code, 401 | 429),
-                ..Trouble::passing(reason, message)
+                ..Failure::transient(reason, message)
             },
         }
     }
@@ -103,7 +103,7 @@ fn says_any(said: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| said.contains(phrase))
 }
 
-fn faults(status: &Status) -> Vec<Fault> {
+fn faults(status: &Status) -> Vec<FieldFault> {
     let causes = status.details.iter().flat_map(|details| &details.causes).filter(|_| status.code == 422);
     let fault = |cause: &StatusCause| {
         let is_duplicate = cause.reason == "FieldValueDuplicate";
@@ -111,7 +111,7 @@ fn faults(status: &Status) -> Vec<Fault> {
         let is_fixed = cause.field.is_empty()
             || says_any(&cause.message, &["immutable", "may not change", "cannot change", "updates "]);
         let is_clash = is_clash || is_duplicate || cause.reason == "FieldValueForbidden";
-        (!is_fixed).then(|| Fault { field: cause.field.clone(), is_clash, is_duplicate })
+        (!is_fixed).then(|| FieldFault { field: cause.field.clone(), is_clash, is_duplicate })
     };
     causes.map(fault).collect::<Option<_>>().unwrap_or_default()
 }
@@ -184,8 +184,8 @@ mod tests {
 
     fn refused(status: Value, sensitive: bool) -> (Reason, bool, String) {
         let subject = if sensitive { Subject::Secret } else { Subject::Plain };
-        let trouble = Refusal::new(serde_json::from_value(status).unwrap(), subject).trouble;
-        (trouble.reason, trouble.lasting, trouble.message)
+        let failure = Refusal::new(serde_json::from_value(status).unwrap(), subject).failure;
+        (failure.reason, failure.lasting, failure.message)
     }
 
     #[test]

@@ -45,7 +45,7 @@ impl fmt::Display for Name {
     }
 }
 
-enum Cause {
+enum RefusalCause {
     Permission {
         user: Option<Name>,
         verb: Name,
@@ -70,7 +70,7 @@ pub(crate) struct Withheld {
     reason: &'static str,
     /// Whether it is about an object. A 404 that is not is about a kind that is not served.
     names_kind: bool,
-    cause: Cause,
+    cause: RefusalCause,
 }
 
 impl Withheld {
@@ -79,7 +79,7 @@ impl Withheld {
             code: status.code,
             reason: REASONS.into_iter().find(|reason| *reason == status.reason).unwrap_or_default(),
             names_kind: status.details.as_ref().is_some_and(|details| !details.kind.is_empty()),
-            cause: cause(status).unwrap_or(Cause::Unknown),
+            cause: cause(status).unwrap_or(RefusalCause::Unknown),
         }
     }
 
@@ -88,25 +88,25 @@ impl Withheld {
         const WITHHELD: &str = "(its words are withheld: they may hold secret values)";
         let code = self.code;
         match &self.cause {
-            Cause::Permission { user, verb, resource, namespace } => {
+            RefusalCause::Permission { user, verb, resource, namespace } => {
                 let user = user.as_ref().map_or("the user".into(), |user| format!("User \"{user}\""));
                 let scope = namespace
                     .as_ref()
                     .map_or("at the cluster scope".into(), |namespace| format!("in the namespace \"{namespace}\""));
                 format!("it is forbidden: {user} cannot {verb} resource \"{resource}\" {scope}")
             }
-            Cause::Quota(name) => format!("the ResourceQuota {name} does not allow it"),
-            Cause::Policy(name) => format!("the ValidatingAdmissionPolicy {name} denied it {WITHHELD}"),
-            Cause::Webhook(name) => format!("the admission webhook {name} denied it {WITHHELD}"),
-            Cause::WebhookFailed(name) => format!("{server} cannot call the admission webhook {name}"),
-            Cause::NoNamespace(name) => format!("namespaces \"{name}\" not found"),
-            Cause::NamespaceTerminating(name) => format!("the namespace {name} is being deleted"),
-            Cause::Fields(fields) => {
+            RefusalCause::Quota(name) => format!("the ResourceQuota {name} does not allow it"),
+            RefusalCause::Policy(name) => format!("the ValidatingAdmissionPolicy {name} denied it {WITHHELD}"),
+            RefusalCause::Webhook(name) => format!("the admission webhook {name} denied it {WITHHELD}"),
+            RefusalCause::WebhookFailed(name) => format!("{server} cannot call the admission webhook {name}"),
+            RefusalCause::NoNamespace(name) => format!("namespaces \"{name}\" not found"),
+            RefusalCause::NamespaceTerminating(name) => format!("the namespace {name} is being deleted"),
+            RefusalCause::Fields(fields) => {
                 let fields: Vec<_> = fields.iter().map(Name::to_string).collect();
                 format!("{server} refused {} with status {code} {WITHHELD}", fields.join(", "))
             }
-            Cause::Known(words) => (*words).to_owned(),
-            Cause::Unknown => match (code, self.reason) {
+            RefusalCause::Known(words) => (*words).to_owned(),
+            RefusalCause::Unknown => match (code, self.reason) {
                 (401, _) => format!("{server} does not accept the credentials"),
                 (404, _) => "it is not found".into(),
                 (409, "AlreadyExists") => "it already exists".into(),
@@ -125,29 +125,29 @@ impl Withheld {
     }
 }
 
-fn cause(status: &Status) -> Option<Cause> {
+fn cause(status: &Status) -> Option<RefusalCause> {
     let said = &*status.message;
     if let Some((webhook, _)) = Name::take(said, "admission webhook \"", "\" denied") {
-        return Some(Cause::Webhook(webhook));
+        return Some(RefusalCause::Webhook(webhook));
     }
     if let Some((webhook, _)) = Name::take(said, "Internal error occurred: failed calling webhook \"", "\"") {
-        return Some(Cause::WebhookFailed(webhook));
+        return Some(RefusalCause::WebhookFailed(webhook));
     }
     if let Some((namespace, "")) = Name::take(said, "namespaces \"", "\" not found") {
-        return Some(Cause::NoNamespace(namespace));
+        return Some(RefusalCause::NoNamespace(namespace));
     }
     if said.starts_with("conversion webhook for ") {
-        return Some(Cause::Known("the conversion webhook of its kind fails"));
+        return Some(RefusalCause::Known("the conversion webhook of its kind fails"));
     }
     if MALFORMED.iter().any(|start| said.starts_with(start)) {
         // `... Kind=Secret): .data.key: expected string, got ...`
         let (path, _) = said.split_once("): ")?.1.strip_prefix('.')?.split_once(": ")?;
-        return Some(Cause::Fields(vec![Name::field(path)?]));
+        return Some(RefusalCause::Fields(vec![Name::field(path)?]));
     }
     if after_object(said, " is invalid: ").is_some() {
         let fields: Vec<_> =
             status.details.as_ref()?.causes.iter().filter_map(|cause| Name::field(&cause.field)).collect();
-        return (!fields.is_empty()).then_some(Cause::Fields(fields));
+        return (!fields.is_empty()).then_some(RefusalCause::Fields(fields));
     }
     forbidden(after_object(said, " is forbidden: ")?)
 }
@@ -159,20 +159,22 @@ fn after_object<'a>(said: &'a str, verdict: &str) -> Option<&'a str> {
     (Name::new(kind).is_some() && !name.strip_suffix('"')?.contains('"')).then_some(rest)
 }
 
-fn forbidden(why: &str) -> Option<Cause> {
+fn forbidden(why: &str) -> Option<RefusalCause> {
     if let Some((user, rest)) = why.strip_prefix("User \"").and_then(|rest| rest.split_once("\" cannot ")) {
         let (verb, rest) = Name::take(rest, "", " resource ")?;
         let (resource, rest) = Name::take(rest, "\"", "\" in API group \"")?;
         let namespace = Name::take(rest.split_once('"')?.1, " in the namespace \"", "\"").map(|(name, _)| name);
-        return Some(Cause::Permission { user: Name::new(user), verb, resource, namespace });
+        return Some(RefusalCause::Permission { user: Name::new(user), verb, resource, namespace });
     }
     let name = |before, after| Name::take(why, before, after).map(|(name, _)| name);
-    (name("ValidatingAdmissionPolicy '", "'").map(Cause::Policy))
-        .or_else(|| name("exceeded quota: ", ",").or_else(|| name("failed quota: ", ": ")).map(Cause::Quota))
-        .or_else(|| name("unable to create new content in namespace ", " because").map(Cause::NamespaceTerminating))
+    (name("ValidatingAdmissionPolicy '", "'").map(RefusalCause::Policy))
+        .or_else(|| name("exceeded quota: ", ",").or_else(|| name("failed quota: ", ": ")).map(RefusalCause::Quota))
+        .or_else(|| {
+            name("unable to create new content in namespace ", " because").map(RefusalCause::NamespaceTerminating)
+        })
         .or_else(|| {
             let escalates = why.starts_with("user \"") && why.contains("is attempting to grant RBAC permissions");
-            escalates.then_some(Cause::Known("it grants permissions that the user does not have"))
+            escalates.then_some(RefusalCause::Known("it grants permissions that the user does not have"))
         })
 }
 

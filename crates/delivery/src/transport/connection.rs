@@ -26,7 +26,7 @@ use super::{Incoming, Transport, pooled};
 const WINDOWS: (u32, u32) = (2 << 20, 5 << 20);
 
 /// What makes a socket, with its TLS.
-pub(crate) trait Dialer:
+pub(crate) trait Connector:
     Service<
         Uri,
         Response: Read + Write + legacy::connect::Connection + Unpin + Send,
@@ -39,7 +39,7 @@ pub(crate) trait Dialer:
 {
 }
 
-impl<D> Dialer for D where
+impl<D> Connector for D where
     D: Service<
             Uri,
             Response: Read + Write + legacy::connect::Connection + Unpin + Send,
@@ -53,25 +53,25 @@ impl<D> Dialer for D where
 }
 
 #[derive(Clone)]
-enum Link {
+enum Negotiated {
     Http2(SendRequest<Bytes>),
     Http1(Transport),
 }
 
 #[derive(Clone)]
-pub(crate) struct Connection<D>(Arc<(D, tokio::sync::Mutex<Option<Link>>)>);
+pub(crate) struct Http2Connection<D>(Arc<(D, tokio::sync::Mutex<Option<Negotiated>>)>);
 
-impl<D: Dialer> Connection<D> {
+impl<D: Connector> Http2Connection<D> {
     pub fn new(dialer: D) -> Self {
         Self(Arc::new((dialer, tokio::sync::Mutex::default())))
     }
 
-    async fn link(&self, server: &Uri) -> Result<Link, BoxError> {
+    async fn link(&self, server: &Uri) -> Result<Negotiated, BoxError> {
         let (dialer, mut known) = (&self.0.0, self.0.1.lock().await);
         match known.clone() {
             // It is not ready once it has broken, or the server has said that it is going away.
-            Some(Link::Http2(sender)) => match sender.ready().await {
-                Ok(sender) => return Ok(Link::Http2(sender)),
+            Some(Negotiated::Http2(sender)) => match sender.ready().await {
+                Ok(sender) => return Ok(Negotiated::Http2(sender)),
                 Err(_) => *known = None,
             },
             Some(link) => return Ok(link),
@@ -82,8 +82,8 @@ impl<D: Dialer> Connection<D> {
 
     async fn send(self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
         let mut sender = match self.link(request.uri()).await? {
-            Link::Http2(sender) => sender,
-            Link::Http1(transport) => return transport.oneshot(request).await,
+            Negotiated::Http2(sender) => sender,
+            Negotiated::Http1(transport) => return transport.oneshot(request).await,
         };
         let (mut head, body) = request.into_parts();
         let body = body.collect_bytes().await?;
@@ -107,20 +107,20 @@ impl<D: Dialer> Connection<D> {
     }
 }
 
-async fn dial(dialer: impl Dialer, server: Uri) -> Result<Link, BoxError> {
+async fn dial(dialer: impl Connector, server: Uri) -> Result<Negotiated, BoxError> {
     let socket = dialer.clone().oneshot(server).await?;
     if !legacy::connect::Connection::connected(&socket).is_negotiated_h2() {
-        return Ok(Link::Http1(pooled(dialer)));
+        return Ok(Negotiated::Http1(pooled(dialer)));
     }
     let mut settings = h2::client::Builder::new();
     settings.enable_push(false).initial_window_size(WINDOWS.0).initial_connection_window_size(WINDOWS.1);
     let (sender, connection) = settings.handshake(TokioIo::new(socket)).await?;
     // It ends when the sender and the last stream have been dropped.
     tokio::spawn(connection);
-    Ok(Link::Http2(sender))
+    Ok(Negotiated::Http2(sender))
 }
 
-impl<D: Dialer> Service<Request<Body>> for Connection<D> {
+impl<D: Connector> Service<Request<Body>> for Http2Connection<D> {
     type Response = Response<Incoming>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Response<Incoming>, BoxError>>;

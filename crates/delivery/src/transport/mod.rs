@@ -25,7 +25,7 @@ use rustls::{
 use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
 
 use self::{
-    connection::{Connection, Dialer},
+    connection::{Connector, Http2Connection},
     proxy::Proxy,
 };
 pub(crate) use self::{throttle::Throttle, tls::identity};
@@ -83,13 +83,13 @@ impl Route {
         };
         let dialer = HttpsConnector::new(sockets, tls, false, self.server_name.clone());
         match liveness {
-            Liveness::Probed => Transport::new(Connection::new(dialer)),
+            Liveness::Probed => Transport::new(Http2Connection::new(dialer)),
             Liveness::Pinged => pooled(dialer),
         }
     }
 }
 
-fn pooled(dialer: impl Dialer) -> Transport {
+fn pooled(dialer: impl Connector) -> Transport {
     let mut http = legacy::Client::builder(TokioExecutor::new());
     http.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_keep_alive_interval(PING);
     let boxed = |answer: Response<hyper::body::Incoming>| answer.map(|body| body.map_err(Into::into).boxed_unsync());

@@ -2,9 +2,9 @@
 
 use kube::core::Status;
 use serde_json::{Value, json};
-use tranche_api::Trouble;
+use tranche_api::Failure;
 
-use super::{BORN, Found, RECORD, Record, Stage, Work, feedback};
+use super::{BORN, Feedback, RECORD, Record, Work, WorkStage, feedback};
 use crate::{
     Judge, live,
     refusal::{Refusal, Subject},
@@ -28,24 +28,24 @@ impl Work {
             (Some("True"), Some(values)) => {
                 let (object, is_fresh) = feedback::object(values, record.serial);
                 let mut live = live::reduce(&record.resource(&record.plural, true), &object, judge);
-                live.created |= record.stage == Stage::Creating && object["metadata"]["labels"][BORN] == "true";
+                live.created |= record.stage == WorkStage::Creating && object["metadata"]["labels"][BORN] == "true";
                 live.created &= record.born.as_ref().is_none_or(|uid| *uid == live.uid);
-                live.labelled = record.stage != Stage::Looking;
-                Found::Object(Box::new(live), is_fresh)
+                live.labelled = record.stage != WorkStage::Looking;
+                Feedback::Object(Box::new(live), is_fresh)
             }
-            (Some("False"), _) => Found::Nothing,
+            (Some("False"), _) => Feedback::Nothing,
             _ if available["reason"] == "FetchingResourceFailed" => {
-                Found::Unreadable(trouble(available, Subject::Secret))
+                Feedback::Unreadable(failure(available, Subject::Secret))
             }
-            _ => Found::NotYet,
+            _ => Feedback::NotYet,
         };
         // At the other stages the work has no manifest, and may never have had one.
-        let is_plain = !record.sensitive && matches!(record.stage, Stage::Creating | Stage::Holding);
+        let is_plain = !record.sensitive && matches!(record.stage, WorkStage::Creating | WorkStage::Holding);
         let subject = if is_plain { Subject::Plain } else { Subject::Secret };
         Some(Self {
             terminating: !metadata["deletionTimestamp"].is_null(),
             answered,
-            refusal: (answered && applied["status"] == "False").then(|| trouble(applied, subject)),
+            refusal: (answered && applied["status"] == "False").then(|| failure(applied, subject)),
             served: (text(&entry["resourceMeta"]["resource"]), !text(&entry["resourceMeta"]["namespace"]).is_empty()),
             found,
             record,
@@ -58,7 +58,7 @@ fn condition<'a>(of: &'a Value, type_: &str) -> &'a Value {
 }
 
 /// The agent passes on only the member's words, so the rest of the refusal is worked out from them.
-fn trouble(condition: &Value, subject: Subject) -> Trouble {
+fn failure(condition: &Value, subject: Subject) -> Failure {
     let said = condition["message"].as_str().unwrap_or_default();
     let said = said.strip_prefix("Failed to ").and_then(|rest| rest.split_once(": ")).map_or(said, |(_, words)| words);
     let invalid = said.split_once(" is invalid: ").and_then(|(_, cause)| cause.split_once(": "));
@@ -75,7 +75,7 @@ fn trouble(condition: &Value, subject: Subject) -> Trouble {
         serde_json::from_value(json!({"code": code, "message": said, "details": details})).unwrap_or_default();
     // No dry run can tell whether it would do as a new object. Several faults come in brackets, and one may be another.
     let is_change = |(field, words): (&str, &str)| !field.starts_with('[') && FIXED.iter().any(|it| words.contains(it));
-    Trouble { immutable: invalid.is_some_and(is_change), ..Refusal::new(status, subject).trouble }
+    Failure { immutable: invalid.is_some_and(is_change), ..Refusal::new(status, subject).failure }
 }
 
 #[cfg(test)]
@@ -84,9 +84,9 @@ mod tests {
 
     use super::*;
 
-    fn refused(words: &str, sensitive: bool) -> Trouble {
+    fn refused(words: &str, sensitive: bool) -> Failure {
         let subject = if sensitive { Subject::Secret } else { Subject::Plain };
-        trouble(&json!({"message": format!("Failed to apply manifest: {words}")}), subject)
+        failure(&json!({"message": format!("Failed to apply manifest: {words}")}), subject)
     }
 
     #[test]

@@ -9,8 +9,8 @@ use tranche_api::{marks, pointer};
 use super::BORN;
 
 /// More than any field that is asked for has. The names come back from a member.
-const MOST_SEGMENTS: usize = 8;
-const MOST_ITEMS: usize = 4;
+const MAX_SEGMENTS: usize = 8;
+const MAX_ITEMS: usize = 4;
 
 fn stamp(serial: u64) -> String {
     format!("write-{serial}")
@@ -38,7 +38,7 @@ pub(super) fn rules(fields: Vec<String>, serial: u64) -> Value {
 }
 
 fn segments(name: &str) -> impl Iterator<Item = String> {
-    name.split('/').skip(1).take(MOST_SEGMENTS).map(pointer::unescape)
+    name.split('/').skip(1).take(MAX_SEGMENTS).map(pointer::unescape)
 }
 
 fn json_path(name: &str) -> String {
@@ -79,7 +79,7 @@ fn child<'a>(parent: &'a mut Value, segment: &str) -> Option<&'a mut Value> {
             items.iter_mut().find(|item| item["type"] == type_)
         }
         (Value::Array(items), None) => {
-            let index = index.filter(|index| *index < MOST_ITEMS)?;
+            let index = index.filter(|index| *index < MAX_ITEMS)?;
             items.resize(items.len().max(index + 1), Value::Null);
             items.get_mut(index)
         }

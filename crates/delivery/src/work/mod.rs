@@ -17,7 +17,7 @@ mod order;
 mod progress;
 
 use serde::{Deserialize, Serialize};
-use tranche_api::{LiveObject, ObjectId, Trouble, digest};
+use tranche_api::{Failure, LiveObject, ObjectId, digest};
 
 pub use self::{
     order::{Edit, Fields, Sender},
@@ -37,17 +37,17 @@ pub struct Work {
     terminating: bool,
     /// Whether the agent has tried to apply it as it is now.
     answered: bool,
-    refusal: Option<Trouble>,
+    refusal: Option<Failure>,
     /// The kind's plural, empty if it is not served, and whether it is namespaced.
     served: (String, bool),
-    found: Found,
+    found: Feedback,
 }
 
 /// What the agent last read on the member.
 #[derive(Clone, Debug)]
-enum Found {
+enum Feedback {
     NotYet,
-    Unreadable(Trouble),
+    Unreadable(Failure),
     Nothing,
     /// The object, and whether it was read since the work was last written.
     Object(Box<LiveObject>, bool),
@@ -57,7 +57,7 @@ enum Found {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Record {
-    stage: Stage,
+    stage: WorkStage,
     /// Counts the writes. Feedback that repeats it was read after the last.
     serial: u64,
     owner: String,
@@ -84,7 +84,7 @@ struct Record {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-enum Stage {
+enum WorkStage {
     /// It asks for a kind's plural and scope.
     Discovering,
     /// It only reads.
@@ -123,19 +123,19 @@ impl Work {
 
     /// Whether it only asks something of the agent.
     pub fn is_question(&self) -> bool {
-        matches!(self.record.stage, Stage::Discovering | Stage::Looking)
+        matches!(self.record.stage, WorkStage::Discovering | WorkStage::Looking)
     }
 
     /// The digest of the manifest that the member refuses, and that the agent goes on trying.
     pub fn refused_digest(&self) -> Option<&str> {
-        (self.refusal.is_some() && self.record.stage == Stage::Holding).then_some(&self.record.digest)
+        (self.refusal.is_some() && self.record.stage == WorkStage::Holding).then_some(&self.record.digest)
     }
 
     /// What it knows of a kind, unless it is about another or only asks.
     pub fn resource(&self, group: &str, version: &str, kind: &str) -> Option<Resource> {
         let record = &self.record;
         let is_it = (&*record.group, &*record.version, &*record.kind) == (group, version, kind);
-        (is_it && record.stage != Stage::Discovering)
+        (is_it && record.stage != WorkStage::Discovering)
             .then(|| record.resource(&record.plural, !record.namespace.is_empty()))
     }
 }

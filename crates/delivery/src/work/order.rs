@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tranche_api::{LiveObject, ObjectId, Treatment, digest, marks};
 
-use super::{BORN, RECORD, Record, Stage, Work, feedback, named};
+use super::{BORN, RECORD, Record, Work, WorkStage, feedback, named};
 use crate::{
     CallError, Desired, Resource,
     writes::{Origin, marked},
@@ -48,7 +48,7 @@ pub struct Sender<'a> {
 }
 
 impl Sender<'_> {
-    fn record(&self, stage: Stage, resource: &Resource, id: &ObjectId) -> Record {
+    fn record(&self, stage: WorkStage, resource: &Resource, id: &ObjectId) -> Record {
         let (Resource { group, version, kind, plural, .. }, ObjectId { namespace, name, .. }) =
             (resource.clone(), id.clone());
         let (owner, cluster, occasion) = (self.owner.into(), self.cluster.into(), self.occasion.into());
@@ -78,7 +78,7 @@ impl Sender<'_> {
         let lower = kind.to_lowercase();
         let guesses = [format!("{lower}s"), format!("{lower}es"), format!("{}ies", lower.trim_end_matches('y')), lower];
         let (owner, cluster, occasion) = (self.owner.into(), self.cluster.into(), self.occasion.into());
-        let (stage, namespace, name) = (Stage::Discovering, "default".into(), NO_NAME.into());
+        let (stage, namespace, name) = (WorkStage::Discovering, "default".into(), NO_NAME.into());
         let record =
             Record { stage, owner, cluster, occasion, group, version, kind, namespace, name, ..Record::default() };
         let record = record.after(work);
@@ -93,7 +93,7 @@ impl Sender<'_> {
 
     /// Has the agent say whether an object is there, and whose.
     pub fn look(&self, resource: &Resource, id: &ObjectId) -> Edit {
-        self.record(Stage::Looking, resource, id).bare(None, self.fields)
+        self.record(WorkStage::Looking, resource, id).bare(None, self.fields)
     }
 
     /// Has the agent apply an object over `seen`, or create it. If it has refused just that, the refusal is the answer.
@@ -121,13 +121,14 @@ impl Sender<'_> {
             Some(_) if !created => format!("{MANAGER}-{}", digest(&self.owner)),
             _ => MANAGER.into(),
         };
-        let stage = if seen.is_some() { Stage::Holding } else { Stage::Creating };
+        let stage = if seen.is_some() { WorkStage::Holding } else { WorkStage::Creating };
         let (digest, revision, sensitive) = (desired.digest.into(), desired.writer.revision, desired.sensitive);
         let born = seen.map(|seen| if created { seen.uid.clone() } else { String::new() });
         let record = Record { digest, revision, sensitive, patch, manager, born, ..self.record(stage, resource, id) };
-        let mut manifest = marked(id, desired, None, if created { Origin::of(desired, seen) } else { Origin::Foreign });
+        let mut manifest =
+            marked(id, desired, None, if created { Origin::new(desired, seen) } else { Origin::Foreign });
         // Someone may have made it since the agent looked, such as a new Namespace's account.
-        let if_created = (stage == Stage::Creating).then(|| format!(".metadata.labels.{BORN}"));
+        let if_created = (stage == WorkStage::Creating).then(|| format!(".metadata.labels.{BORN}"));
         if let Some(labels) = manifest.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
             labels.extend(if_created.as_ref().map(|_| (BORN.into(), "true".into())));
         }
@@ -137,22 +138,22 @@ impl Sender<'_> {
 
     /// Has the agent delete an object, if it is still the one that was `seen`.
     pub fn delete(&self, seen: &LiveObject, work: &Work) -> Edit {
-        Record { uid: seen.uid.clone(), ..self.taking(Stage::Deleting, work) }.bare(Some(work), self.fields)
+        Record { uid: seen.uid.clone(), ..self.taking(WorkStage::Deleting, work) }.bare(Some(work), self.fields)
     }
 
     /// Has the agent clear an object's owner, and change no value.
     pub fn release(&self, work: &Work) -> Edit {
-        self.taking(Stage::Disowning, work).bare(Some(work), self.fields)
+        self.taking(WorkStage::Disowning, work).bare(Some(work), self.fields)
     }
 
-    fn taking(&self, stage: Stage, work: &Work) -> Record {
+    fn taking(&self, stage: WorkStage, work: &Work) -> Record {
         Record { stage, owner: self.owner.into(), cluster: self.cluster.into(), ..work.record.clone() }
     }
 }
 
 impl Work {
     /// Takes it to a stage that has no need of the manifest.
-    pub(super) fn on_to(&self, stage: Stage, fields: Fields) -> Edit {
+    pub(super) fn on_to(&self, stage: WorkStage, fields: Fields) -> Edit {
         Record { stage, ..self.record.clone() }.bare(Some(self), fields)
     }
 
@@ -160,7 +161,7 @@ impl Work {
     pub(super) fn hold(&self, live: &LiveObject) -> Edit {
         let born = Some(if live.created { live.uid.clone() } else { String::new() });
         let mut operations = vec![
-            Record { stage: Stage::Holding, born, ..self.record.clone() }.stored(),
+            Record { stage: WorkStage::Holding, born, ..self.record.clone() }.stored(),
             set(STRATEGY, server_side(&self.record.manager, None)),
             remove(&format!("{MANIFEST}/metadata/labels/{BORN}")),
         ];
@@ -175,7 +176,10 @@ impl Work {
 
     /// From `Holding` to `Finished`.
     pub(super) fn finish(&self) -> Edit {
-        Edit::Patch(vec![Record { stage: Stage::Finished, ..self.record.clone() }.stored(), set(STRATEGY, read_only())])
+        Edit::Patch(vec![
+            Record { stage: WorkStage::Finished, ..self.record.clone() }.stored(),
+            set(STRATEGY, read_only()),
+        ])
     }
 }
 
@@ -196,16 +200,16 @@ impl Record {
     /// The work for a stage that sets none of the object's fields. That succeeds even where its manifest is refused.
     fn bare(self, work: Option<&Work>, fields: Fields) -> Edit {
         let mut stub = self.stub();
-        if self.stage == Stage::Disowning {
+        if self.stage == WorkStage::Disowning {
             stub["metadata"]["annotations"] = json!({marks::OWNER: ""});
         }
         let strategy = match self.stage {
-            Stage::Deleting | Stage::Disowning => {
+            WorkStage::Deleting | WorkStage::Disowning => {
                 stub[NEVER_CREATED] = true.into();
                 server_side(LAST_MANAGER, Some(format!(".{NEVER_CREATED}")))
             }
             // That guard leaves an annotation of the agent's on the object, which goes with this apply.
-            Stage::Releasing => server_side(LAST_MANAGER, None),
+            WorkStage::Releasing => server_side(LAST_MANAGER, None),
             _ => read_only(),
         };
         self.after(work).whole(stub, strategy, work.is_some(), fields)
@@ -226,7 +230,7 @@ impl Record {
 
     fn edit(&self, manifest: Value, configs: Value, exists: bool) -> Edit {
         let deletion =
-            json!({"propagationPolicy": if self.stage == Stage::Deleting { "Foreground" } else { "Orphan" }});
+            json!({"propagationPolicy": if self.stage == WorkStage::Deleting { "Foreground" } else { "Orphan" }});
         let spec = json!({"workload": {"manifests": [manifest]}, "manifestConfigs": configs, "deleteOption": deletion});
         if exists {
             return Edit::Patch(vec![self.stored(), set("/spec", spec)]);

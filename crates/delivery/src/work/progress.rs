@@ -1,9 +1,9 @@
 //! What a work shows of its object, and how it goes on from each stage once the agent has answered.
 
 use serde_json::Value;
-use tranche_api::{LiveObject, Readiness, Reason, Trouble, Verdict};
+use tranche_api::{Failure, LiveObject, Readiness, Reason, Verdict};
 
-use super::{Edit, Fields, Found, Stage, Work};
+use super::{Edit, Feedback, Fields, Work, WorkStage};
 use crate::live;
 
 /// What is known of an object through its work.
@@ -20,32 +20,32 @@ pub enum Shown {
     /// The member does not serve its kind.
     Unserved,
     /// It cannot be seen.
-    Blind(Trouble),
+    Blind(Failure),
 }
 
 impl Work {
     /// What it shows.
     pub fn shown(&self) -> Shown {
         let stage = self.record.stage;
-        if matches!(stage, Stage::Deleting | Stage::Disowning | Stage::Releasing) || self.terminating {
+        if matches!(stage, WorkStage::Deleting | WorkStage::Disowning | WorkStage::Releasing) || self.terminating {
             return match &self.refusal {
                 // It may only be that the object has gone, which the agent will say next.
-                Some(refusal) => Shown::Blind(Trouble { lasting: false, ..refusal.clone() }),
-                None if stage == Stage::Deleting => {
+                Some(refusal) => Shown::Blind(Failure { lasting: false, ..refusal.clone() }),
+                None if stage == WorkStage::Deleting => {
                     Shown::Present(LiveObject { terminating: true, ..self.expected("its agent is deleting it") })
                 }
-                None => Shown::Blind(Trouble::passing(Reason::NotReady, "its agent is letting go of it")),
+                None => Shown::Blind(Failure::transient(Reason::NotReady, "its agent is letting go of it")),
             };
         }
         // The agent has done all that it will, so whatever it reads is how things stand.
-        let is_idle = self.refusal.is_some() || matches!(stage, Stage::Looking | Stage::Finished);
+        let is_idle = self.refusal.is_some() || matches!(stage, WorkStage::Looking | WorkStage::Finished);
         match &self.found {
             _ if self.is_unserved() => Shown::Unserved,
-            Found::Unreadable(trouble) if self.answered => Shown::Blind(trouble.clone()),
-            Found::Object(live, true) if is_idle => Shown::Present((**live).clone()),
-            Found::Nothing if is_idle || (stage == Stage::Holding && self.answered) => Shown::Absent,
-            _ if stage == Stage::Looking => Shown::NotYet,
-            _ => match self.applied().filter(|_| stage == Stage::Holding) {
+            Feedback::Unreadable(failure) if self.answered => Shown::Blind(failure.clone()),
+            Feedback::Object(live, true) if is_idle => Shown::Present((**live).clone()),
+            Feedback::Nothing if is_idle || (stage == WorkStage::Holding && self.answered) => Shown::Absent,
+            _ if stage == WorkStage::Looking => Shown::NotYet,
+            _ => match self.applied().filter(|_| stage == WorkStage::Holding) {
                 Some(live) => Shown::Present(live.clone()),
                 None => Shown::Sent(self.expected("waiting for its agent to apply it")),
             },
@@ -55,37 +55,37 @@ impl Work {
     /// The edit that it needs now, if any. One that `is_abandoned` has no target that wants it.
     pub fn next(&self, is_abandoned: bool, fields: Fields) -> Option<Edit> {
         let record = &self.record;
-        let is_gone = self.is_unserved() || (self.answered && matches!(self.found, Found::Nothing));
+        let is_gone = self.is_unserved() || (self.answered && matches!(self.found, Feedback::Nothing));
         let is_done = self.answered && self.refusal.is_none();
         match (record.stage, &self.found) {
             _ if self.terminating => None,
-            (Stage::Deleting | Stage::Disowning | Stage::Releasing, _) if is_gone => Some(Edit::Delete),
+            (WorkStage::Deleting | WorkStage::Disowning | WorkStage::Releasing, _) if is_gone => Some(Edit::Delete),
             // The agent deletes only what it has put its ownerReference on, and orphans only what it has taken it off.
-            (Stage::Deleting, Found::Object(live, true)) if is_done => {
+            (WorkStage::Deleting, Feedback::Object(live, true)) if is_done => {
                 let is_ours = live.uid == record.uid && live.owner.as_ref() == Some(&record.owner) && live.created;
                 Some(if is_ours && live.prune != Some(false) {
                     Edit::Delete
                 } else {
-                    self.on_to(Stage::Releasing, fields)
+                    self.on_to(WorkStage::Releasing, fields)
                 })
             }
-            (Stage::Disowning, _) if is_done => Some(self.on_to(Stage::Releasing, fields)),
-            (Stage::Releasing, _) if is_done => Some(Edit::Delete),
-            (Stage::Deleting | Stage::Disowning | Stage::Releasing, _) => None,
+            (WorkStage::Disowning, _) if is_done => Some(self.on_to(WorkStage::Releasing, fields)),
+            (WorkStage::Releasing, _) if is_done => Some(Edit::Delete),
+            (WorkStage::Deleting | WorkStage::Disowning | WorkStage::Releasing, _) => None,
             _ if is_abandoned => Some(Edit::Delete),
-            (Stage::Creating, _) => self.applied().map(|live| self.hold(live)),
-            (Stage::Holding, Found::Object(live, true))
+            (WorkStage::Creating, _) => self.applied().map(|live| self.hold(live)),
+            (WorkStage::Holding, Feedback::Object(live, true))
                 if record.born.as_ref().is_some_and(|uid| !uid.is_empty() && *uid != live.uid) =>
             {
                 Some(self.disclaim())
             }
             // Or the agent would create it.
-            (Stage::Holding, _) if record.patch && is_gone => Some(self.on_to(Stage::Looking, fields)),
-            (Stage::Holding, _) if record.id().is_job() => {
+            (WorkStage::Holding, _) if record.patch && is_gone => Some(self.on_to(WorkStage::Looking, fields)),
+            (WorkStage::Holding, _) if record.id().is_job() => {
                 self.applied().filter(|live| live.verdict.settled).map(|_| self.finish())
             }
             // Or the agent would take the platform back after someone else had upgraded it.
-            (Stage::Holding, _) if record.id().is_cluster_version() => self.applied().map(|_| self.finish()),
+            (WorkStage::Holding, _) if record.id().is_cluster_version() => self.applied().map(|_| self.finish()),
             _ => None,
         }
     }
@@ -97,7 +97,7 @@ impl Work {
     /// The object, if the agent has read it since it applied this manifest. The marks come from the same read as the
     /// status does, so that the last version's health is never taken for this one's.
     fn applied(&self) -> Option<&LiveObject> {
-        let Found::Object(live, true) = &self.found else { return None };
+        let Feedback::Object(live, true) = &self.found else { return None };
         let is_marked =
             live.digest.as_ref() == Some(&self.record.digest) && live.owner.as_ref() == Some(&self.record.owner);
         (self.answered && is_marked).then_some(live)
@@ -107,7 +107,7 @@ impl Work {
     fn expected(&self, message: &str) -> LiveObject {
         let record = self.record.clone();
         let last = match &self.found {
-            Found::Object(live, _) => (**live).clone(),
+            Feedback::Object(live, _) => (**live).clone(),
             _ => live::reduce(&record.resource("", false), &Value::Null, |_, _, _| Verdict {
                 readiness: Readiness::NotReady,
                 ..Verdict::READY

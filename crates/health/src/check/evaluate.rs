@@ -32,18 +32,18 @@ pub enum Outcome {
 }
 
 /// An object, converted once for all the expressions of a check.
-pub struct Subject<'a> {
+pub struct CheckInput<'a> {
     object: &'a Value,
     converted: Box<dyn Val + 'a>,
 }
 
-impl VariableResolver for Subject<'_> {
+impl VariableResolver for CheckInput<'_> {
     fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
         (variable == "self").then(|| CowVal::Borrowed(self.converted.as_ref()))
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> CheckInput<'a> {
     pub fn new(object: &'a Value) -> Self {
         Self { object, converted: convert(object) }
     }

@@ -15,7 +15,7 @@ use tranche_api::{Verdict, group_of};
 
 use self::{
     compile::Expression,
-    evaluate::{Outcome, Subject},
+    evaluate::{CheckInput, Outcome},
 };
 use crate::{
     argo_cd, by_metadata,
@@ -65,7 +65,7 @@ impl Check {
         if let Some(verdict) = by_metadata(group, kind, object) {
             return verdict;
         }
-        let verdict = on_a_deep_stack(|| self.decide(&Subject::new(object)).unwrap_or_else(waiting))
+        let verdict = on_a_deep_stack(|| self.decide(&CheckInput::new(object)).unwrap_or_else(waiting))
             .unwrap_or_else(|cause| waiting(format!("its health check cannot be evaluated: {cause}")));
         if is_behind(object) || argo_cd::is_behind(object) {
             return outdated(verdict);
@@ -73,7 +73,7 @@ impl Check {
         freshness::weigh(group, kind, object, verdict)
     }
 
-    fn decide(&self, subject: &Subject) -> Result<Verdict, String> {
+    fn decide(&self, subject: &CheckInput) -> Result<Verdict, String> {
         let evaluate = |name: &str, expression: Option<&Expression>| {
             let outcome = expression.map_or(Ok(Outcome::False), |expression| subject.evaluate(expression));
             outcome.map_err(|cause| format!("the {name} expression cannot be evaluated: {cause}"))

@@ -4,8 +4,7 @@ use serde_json::Value;
 use tranche_api::{RulesVersion, Verdict};
 
 use super::{
-    Summary,
-    states::{Place, places},
+    states::{Overall, StatusPart, places},
     words::{Sense, polarity, sense, split},
 };
 use crate::{
@@ -27,22 +26,22 @@ pub struct Conditions<'a> {
 struct List<'a>(Vec<&'a Value>);
 
 impl<'a> Conditions<'a> {
-    pub fn of(object: &'a Value, rules: RulesVersion) -> Self {
+    pub fn new(object: &'a Value, rules: RulesVersion) -> Self {
         let parts = places(&object["status"]).into_iter().filter(|place| !place.is_top);
-        let own = List::of(&object["status"]);
+        let own = List::new(&object["status"]);
         // Flux has it at -1 until a first reconcile has succeeded.
         let has_served = object["status"]["observedGeneration"].as_i64().is_none_or(|generation| generation > 0);
         Self {
             is_reconciling: rules > RulesVersion::FIRST && has_served && own.withholds_ready(),
             own,
-            nested: parts.map(|Place { value, .. }| List::of(value)).filter(|list| !list.0.is_empty()).collect(),
+            nested: parts.map(|StatusPart { value, .. }| List::new(value)).filter(|list| !list.0.is_empty()).collect(),
             generation: number(&object["metadata"]["generation"]),
             is_scaled_to_zero: object["spec"]["replicas"] == 0,
         }
     }
 
-    pub fn summary(&self) -> Summary {
-        if self.is_reconciling { Summary::Ready } else { self.own.summary() }
+    pub fn summary(&self) -> Overall {
+        if self.is_reconciling { Overall::Ready } else { self.own.summary() }
     }
 
     pub fn name_a_generation(&self) -> bool {
@@ -66,12 +65,12 @@ impl<'a> Conditions<'a> {
         if self.is_reconciling {
             let weigh = |condition: &&Value| match condition["type"] == "Ready" {
                 true => Some(undecided(explain(condition))),
-                false => finding(condition, Summary::Ready),
+                false => finding(condition, Overall::Ready),
             };
             return self.own.0.iter().filter_map(weigh).collect();
         }
         let mut findings = self.own.findings(self.is_scaled_to_zero);
-        if self.summary() == Summary::None {
+        if self.summary() == Overall::None {
             let newest = self.nested.iter().filter_map(List::newest).max().map(|stamp| stamp.min(self.generation));
             let current = self.nested.iter().filter(|list| list.newest().is_none() || list.newest() >= newest);
             findings.extend(current.flat_map(|list| list.findings(self.is_scaled_to_zero)));
@@ -81,7 +80,7 @@ impl<'a> Conditions<'a> {
 }
 
 impl<'a> List<'a> {
-    fn of(place: &'a Value) -> Self {
+    fn new(place: &'a Value) -> Self {
         let mut all: Vec<_> = match &place["conditions"] {
             Value::Array(items) => items.iter().collect(),
             Value::Object(by_type) => by_type.values().collect(),
@@ -105,11 +104,11 @@ impl<'a> List<'a> {
         })
     }
 
-    fn summary(&self) -> Summary {
+    fn summary(&self) -> Overall {
         match (self.holding("Ready"), self.holding("Available")) {
-            (Some(_), _) => Summary::Ready,
-            (None, Some(_)) => Summary::Available,
-            (None, None) => Summary::None,
+            (Some(_), _) => Overall::Ready,
+            (None, Some(_)) => Overall::Available,
+            (None, None) => Overall::None,
         }
     }
 
@@ -124,16 +123,16 @@ impl<'a> List<'a> {
     }
 }
 
-fn finding(condition: &Value, summary: Summary) -> Option<Verdict> {
+fn finding(condition: &Value, summary: Overall) -> Option<Verdict> {
     let (type_, reason) = (text(&condition["type"]), text(&condition["reason"]));
-    let is_serving = summary != Summary::None;
+    let is_serving = summary != Overall::None;
     let fault: fn(String) -> Verdict = if is_serving { degraded } else { waiting };
     let verdict: fn(String) -> Verdict = match (polarity(type_), truth(condition)) {
         (Sense::Bad, Some(true)) => fault,
         // Some operators list only the conditions that hold, and give them no status.
         (Sense::Bad, None) if condition["status"].is_null() => fault,
         // PartiallyReady, beside Ready, is a step that it has passed.
-        (Sense::Impaired, Some(true)) if summary == Summary::Ready && type_.ends_with("Ready") => return None,
+        (Sense::Impaired, Some(true)) if summary == Overall::Ready && type_.ends_with("Ready") => return None,
         (Sense::Impaired, Some(true)) => degraded,
         (Sense::Bad | Sense::Impaired, _) => return None,
 

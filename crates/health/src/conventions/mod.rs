@@ -12,17 +12,17 @@ mod words;
 use serde_json::Value;
 use tranche_api::{Readiness, RulesVersion, Verdict};
 
-use self::conditions::Conditions;
+use self::{conditions::Conditions, states::Overall};
 use crate::{
     fields::{is_behind, is_blank},
     verdict::{failed, outdated},
 };
 
 pub fn judge(object: &Value, rules: RulesVersion) -> Verdict {
-    let conditions = Conditions::of(object, rules);
+    let conditions = Conditions::new(object, rules);
     let mut findings = conditions.findings();
     findings.extend(states::findings(&object["status"], conditions.summary()));
-    if conditions.summary() != Summary::Ready {
+    if conditions.summary() != Overall::Ready {
         findings.extend(counts::findings(object));
     }
     findings.extend(versions::finding(object).filter(|_| rules > RulesVersion::FIRST));
@@ -34,16 +34,7 @@ pub fn judge(object: &Value, rules: RulesVersion) -> Verdict {
 /// Whether its status, or a condition in it, says which generation it is about.
 pub fn names_a_generation(object: &Value) -> bool {
     !object["status"]["observedGeneration"].is_null()
-        || Conditions::of(object, RulesVersion::CURRENT).name_a_generation()
-}
-
-/// What the controller says of the object as a whole. It knows better than we do which details matter.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Summary {
-    Ready,
-    /// Weaker than Ready: some of it serves.
-    Available,
-    None,
+        || Conditions::new(object, RulesVersion::CURRENT).name_a_generation()
 }
 
 /// The first of the least ready findings, settled only if they all are.

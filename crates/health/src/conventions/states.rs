@@ -3,10 +3,7 @@
 use serde_json::Value;
 use tranche_api::Verdict;
 
-use super::{
-    Summary,
-    words::{Sense, is_in, sense, split},
-};
+use super::words::{Sense, is_in, sense, split};
 use crate::{
     fields::{is_blank, text, with_cause},
     verdict::{degraded, moving, waiting},
@@ -16,7 +13,7 @@ use crate::{
 const MAX_DEPTH: usize = 2;
 
 /// A map in a status.
-pub struct Place<'a> {
+pub struct StatusPart<'a> {
     pub value: &'a Value,
     pub is_top: bool,
     /// The field that holds it.
@@ -24,15 +21,19 @@ pub struct Place<'a> {
 }
 
 /// The status and the maps in it, less those that tell of the past or repeat a spec.
-pub fn places(status: &Value) -> Vec<Place<'_>> {
-    let mut all = vec![Place { value: status, is_top: true, key: "" }];
+pub fn places(status: &Value) -> Vec<StatusPart<'_>> {
+    let mut all = vec![StatusPart { value: status, is_top: true, key: "" }];
     let mut level = 0..1;
     for _ in 0..MAX_DEPTH {
         for index in level.clone() {
             let fields = all[index].value.as_object().into_iter().flatten();
             for (key, field) in fields.filter(|(key, _)| !mentions(key, "conditions events history previous spec")) {
                 let maps = field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice);
-                all.extend(maps.iter().filter(|it| it.is_object()).map(|value| Place { value, is_top: false, key }));
+                all.extend(maps.iter().filter(|it| it.is_object()).map(|value| StatusPart {
+                    value,
+                    is_top: false,
+                    key,
+                }));
             }
         }
         level = level.end..all.len();
@@ -40,7 +41,7 @@ pub fn places(status: &Value) -> Vec<Place<'_>> {
     all
 }
 
-pub fn findings(status: &Value, summary: Summary) -> Vec<Verdict> {
+pub fn findings(status: &Value, summary: Overall) -> Vec<Verdict> {
     let is_main = |key: &str| is_in("phase state status health", key);
     let has_good_state = ["phase", "state", "status"].iter().any(|key| sense(text(&status[key])) == Sense::Good);
     let mut findings = Vec::new();
@@ -50,9 +51,9 @@ pub fn findings(status: &Value, summary: Summary) -> Vec<Verdict> {
         for (key, value) in place.value.as_object().into_iter().flatten() {
             // The more that the top of a status says for the object, the fewer details count against it.
             let counts = match (place.is_top, summary) {
-                (true, Summary::Ready) => is_main(key),
+                (true, Overall::Ready) => is_main(key),
                 (true, _) => true,
-                (false, Summary::None) => !has_good_state || key == "health" || place.key == "health",
+                (false, Overall::None) => !has_good_state || key == "health" || place.key == "health",
                 (false, _) => false,
             };
             if !counts {
@@ -63,7 +64,7 @@ pub fn findings(status: &Value, summary: Summary) -> Vec<Verdict> {
                     // A part's state is often Unknown for good, when nothing can measure it.
                     let unknown = place.is_top && is_main(key) && state.eq_ignore_ascii_case("unknown");
                     let unknown =
-                        (unknown && summary == Summary::None).then(|| waiting(format!("its {key} is {state}")));
+                        (unknown && summary == Overall::None).then(|| waiting(format!("its {key} is {state}")));
                     word(&name(&place, key), state, place.value, summary).or(unknown)
                 }
                 Value::Bool(false) if place.is_top && is_flag(key) => {
@@ -77,11 +78,11 @@ pub fn findings(status: &Value, summary: Summary) -> Vec<Verdict> {
     findings
 }
 
-fn word(field: &str, state: &str, place: &Value, summary: Summary) -> Option<Verdict> {
+fn word(field: &str, state: &str, place: &Value, summary: Overall) -> Option<Verdict> {
     let verdict: fn(String) -> Verdict = match sense(state) {
         Sense::Bad => waiting,
         Sense::Impaired => degraded,
-        Sense::Busy if summary == Summary::None => waiting,
+        Sense::Busy if summary == Overall::None => waiting,
         Sense::Busy => moving,
         Sense::Good | Sense::Neutral => return None,
     };
@@ -117,6 +118,15 @@ fn mentions(key: &str, list: &str) -> bool {
     split(key).iter().any(|word| is_in(list, word))
 }
 
-fn name(place: &Place, key: &str) -> String {
+fn name(place: &StatusPart, key: &str) -> String {
     if place.is_top { key.to_owned() } else { format!("{}.{key}", place.key) }
+}
+
+/// What the controller says of the object as a whole. It knows better than we do which details matter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overall {
+    Ready,
+    /// Weaker than Ready: some of it serves.
+    Available,
+    None,
 }

@@ -7,18 +7,16 @@ mod templates;
 use serde_json::json;
 use tranche_api::{ObjectId, Selector};
 
-use self::templates::Wanted;
+use self::{placement::GROUP, templates::Templates};
 use crate::{
     Effect,
     output::{Output, POLICY, ROLLOUT, all_at_once},
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
 };
-
-const GROUP: &str = "policy.open-cluster-management.io";
 
 /// What a Policy became.
 pub struct Converted<'a> {
-    pub source: &'a Source,
+    pub source: &'a InputObject,
     /// Its FleetPolicies: one that enforces, one that informs, both or neither.
     pub names: Vec<String>,
     pub objects: Vec<ObjectId>,
@@ -29,12 +27,17 @@ pub struct Converted<'a> {
 }
 
 /// `managed` names the Policies that ClusterGroupUpgrades enforce.
-pub fn convert<'a>(sources: &'a [Source], managed: &[&str], output: &mut Output) -> Result<Vec<Converted<'a>>> {
+pub fn convert<'a>(sources: &'a [InputObject], managed: &[&str], output: &mut Output) -> Result<Vec<Converted<'a>>> {
     let policies = sources.iter().filter(|source| source.is(GROUP, "Policy"));
     policies.map(|source| policy(source, sources, managed.contains(&source.name()), output)).collect()
 }
 
-fn policy<'a>(source: &'a Source, sources: &[Source], is_managed: bool, output: &mut Output) -> Result<Converted<'a>> {
+fn policy<'a>(
+    source: &'a InputObject,
+    sources: &[InputObject],
+    is_managed: bool,
+    output: &mut Output,
+) -> Result<Converted<'a>> {
     let root = source.root();
     let (name, spec) = (root.identity()?, root.get("spec")?);
     let (disabled, action) = (spec.get("disabled")?, spec.get("remediationAction")?);
@@ -48,7 +51,7 @@ fn policy<'a>(source: &'a Source, sources: &[Source], is_managed: bool, output: 
     }
     suspend_for_waits(&spec.get("dependencies")?)?;
 
-    let (mut enforced, mut informed) = (Wanted::new(true), Wanted::new(false));
+    let (mut enforced, mut informed) = (Templates::new(true), Templates::new(false));
     let mut repairs = true;
     for template in spec.get("policy-templates")?.items()? {
         suspend_for_waits(&template.get("extraDependencies")?)?;
@@ -68,7 +71,7 @@ fn policy<'a>(source: &'a Source, sources: &[Source], is_managed: bool, output: 
         }
     }
 
-    let placed = placement::of(source, sources)?;
+    let placed = placement::read(source, sources)?;
     let (mut names, mut objects, writes) = (Vec::new(), Vec::new(), !enforced.is_empty());
     for wanted in [enforced, informed].into_iter().filter(|wanted| !wanted.is_empty()) {
         let name = if names.is_empty() { name.to_owned() } else { format!("{name}-inform") };

@@ -3,10 +3,9 @@
 use serde_json::Value;
 use tranche_api::Selector;
 
-use super::GROUP;
 use crate::{
     Effect,
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
     selector::{self, any_of, one_of},
 };
 
@@ -18,9 +17,9 @@ pub struct Placed {
     pub suspends: bool,
 }
 
-pub fn of(policy: &Source, sources: &[Source]) -> Result<Placed> {
+pub fn read(policy: &InputObject, sources: &[InputObject]) -> Result<Placed> {
     let beside = || sources.iter().filter(|source| source.namespace() == policy.namespace());
-    let holds_it = |set: &&Source| {
+    let holds_it = |set: &&InputObject| {
         let names = set.value["spec"]["policies"].as_array();
         set.is(GROUP, "PolicySet") && names.is_some_and(|names| names.iter().any(|name| name == policy.name()))
     };
@@ -30,7 +29,7 @@ pub fn of(policy: &Source, sources: &[Source]) -> Result<Placed> {
     for set in beside().filter(holds_it) {
         set.root().leave_out(Effect::Changed, "each of its Policies is placed on its own");
     }
-    let binds = |source: &&Source| source.value["subjects"].as_array().is_some_and(|all| all.iter().any(names_it));
+    let binds = |source: &&InputObject| source.value["subjects"].as_array().is_some_and(|all| all.iter().any(names_it));
     let (mut selectors, mut used) = (Vec::new(), Vec::new());
     for binding in beside().filter(|source| source.is(GROUP, "PlacementBinding")).filter(binds) {
         let root = binding.root();
@@ -64,7 +63,10 @@ pub fn of(policy: &Source, sources: &[Source]) -> Result<Placed> {
 }
 
 /// A Placement takes the clusters of its sets that pass any of its predicates.
-fn predicates<'a>(spec: &Field<'a>, bindings: impl Iterator<Item = &'a Source>) -> Result<Vec<(Field<'a>, Selector)>> {
+fn predicates<'a>(
+    spec: &Field<'a>,
+    bindings: impl Iterator<Item = &'a InputObject>,
+) -> Result<Vec<(Field<'a>, Selector)>> {
     let mut selectors = Vec::new();
     for predicate in spec.get("predicates")?.items()? {
         let labels = selector::read(&predicate.get("requiredClusterSelector")?.get("labelSelector")?)?;
@@ -75,7 +77,7 @@ fn predicates<'a>(spec: &Field<'a>, bindings: impl Iterator<Item = &'a Source>) 
     }
     let mut sets = spec.get("clusterSets")?.names()?;
     if sets.is_empty() {
-        for binding in bindings.map(Source::root) {
+        for binding in bindings.map(InputObject::root) {
             binding.identity()?;
             sets.push(binding.get("spec")?.get("clusterSet")?.required_text()?);
         }
@@ -103,3 +105,5 @@ fn rule<'a>(spec: &Field<'a>) -> Result<Vec<(Field<'a>, Selector)>> {
     spec.get("clusterConditions")?.leave_out(Effect::Lost, "see strategy.maxUnreachable");
     Ok(vec![(spec.clone(), selector)])
 }
+
+pub const GROUP: &str = "policy.open-cluster-management.io";

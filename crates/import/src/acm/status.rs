@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 /// A health check compiles up to 4,096 bytes, 32 nested brackets and 64 operations deep. Terms nest as they are joined.
-const MOST_BYTES: usize = 4096;
-const MOST_OPERATIONS: usize = 28;
+const MAX_BYTES: usize = 4096;
+const MAX_OPERATIONS: usize = 28;
 
 /// CEL that holds when the live status has all that this one has. `None` if it would be too long to compile.
 pub fn ready_when(status: &Value) -> Option<String> {
     let expression = all(terms("self.status", status, 0));
     let operations = expression.matches(" && ").count() + expression.matches(".exists(").count();
-    (expression.len() <= MOST_BYTES && operations <= MOST_OPERATIONS).then_some(expression)
+    (expression.len() <= MAX_BYTES && operations <= MAX_OPERATIONS).then_some(expression)
 }
 
 fn all(terms: Vec<String>) -> String {

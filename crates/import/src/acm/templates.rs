@@ -15,13 +15,13 @@ use crate::{
 /// The `targetNamespace` for custom kinds that name none. No member has it, so a kind that turns out to need one
 /// fails, instead of landing in `default`.
 const NOWHERE: &str = "no-namespace-given";
-const MOST_HEALTH_CHECKS: usize = 64;
+const MAX_HEALTH_CHECKS: usize = 64;
 const NO_TEMPLATES: &str = "policy.open-cluster-management.io/disable-templates";
 const HAS_TEMPLATE: &str = "left out: it has a template other than the cluster's name or label. Use $(cluster.variables.KEY) or a FleetOverride";
 
 /// What the templates of one remediation want.
 #[derive(Default)]
-pub struct Wanted {
+pub struct Templates {
     pub objects: Vec<Cleaned>,
     /// Of the objects, and of those that must be absent.
     pub ids: Vec<ObjectId>,
@@ -38,7 +38,7 @@ struct Settings<'a> {
     text: fn(&str) -> Option<String>,
 }
 
-impl Wanted {
+impl Templates {
     pub fn new(enforces: bool) -> Self {
         Self { enforces, ..Self::default() }
     }
@@ -198,7 +198,7 @@ impl Wanted {
             return;
         }
         let id = &object.id;
-        let fits = self.health_checks.len() < MOST_HEALTH_CHECKS && !format!("{id}{status}").contains(OPENING);
+        let fits = self.health_checks.len() < MAX_HEALTH_CHECKS && !format!("{id}{status}").contains(OPENING);
         let Some(ready) = status::ready_when(status).filter(|_| fits) else {
             definition
                 .note(Effect::Suspended, format!("the status of {id} is left out: a health check cannot hold it"));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ptr};
 
 use serde_json::Value;
 
-use super::{Propagation, resources::Resource};
+use super::{propagation::Propagation, resources::KarmadaResource};
 use crate::{Effect, reader::Result};
 
 /// Where a pod refers to a kind: the key of a map or of a list of maps, and the field of the name in it.
@@ -23,7 +23,7 @@ const REFERENCES: [(&str, &str, &str); 12] = [
     ("ServiceAccount", "spec", "serviceAccountName"),
 ];
 
-pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [Resource<'a>]) -> Result<()> {
+pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [KarmadaResource<'a>]) -> Result<()> {
     for index in 0..propagations.len() {
         let source = propagations[index].source;
         let field = source.root().get("spec")?.get("propagateDeps")?;
@@ -36,7 +36,7 @@ pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [Resource
         );
         for (namespace, kind, name) in wanted_by(&propagations[index].claimed) {
             let is_it =
-                |it: &&Resource| it.source.is("", kind) && it.namespace == namespace && it.source.name() == name;
+                |it: &&KarmadaResource| it.source.is("", kind) && it.namespace == namespace && it.source.name() == name;
             let what = format!("{kind} {namespace}/{name}");
             let Some(resource) = resources.iter().find(is_it) else {
                 field.note(Effect::Suspended, format!("{what} is not in the input"));
@@ -58,7 +58,7 @@ pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [Resource
 }
 
 /// The namespace, kind and name of each.
-fn wanted_by<'a>(resources: &[&'a Resource<'a>]) -> BTreeSet<(&'a str, &'static str, &'a str)> {
+fn wanted_by<'a>(resources: &[&'a KarmadaResource<'a>]) -> BTreeSet<(&'a str, &'static str, &'a str)> {
     let mut wanted = BTreeSet::new();
     for resource in
         resources.iter().filter(|it| ["", "apps", "batch", "networking.k8s.io"].contains(&it.source.group()))

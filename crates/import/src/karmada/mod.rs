@@ -3,6 +3,7 @@
 mod dependencies;
 mod overrides;
 mod placement;
+mod propagation;
 mod resources;
 mod selectors;
 
@@ -11,27 +12,18 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use serde_json::json;
 use tranche_api::marks;
 
-use self::{resources::Resource, selectors::Selectors};
+use self::{
+    propagation::Propagation,
+    resources::{GROUP, KarmadaResource},
+};
 use crate::{
     Effect,
     manifest::annotate,
     output::{Output, POLICY, ROLLOUT, all_at_once},
-    reader::{Result, Source},
+    reader::{InputObject, Result},
 };
 
-const GROUP: &str = "policy.karmada.io";
-
-/// A PropagationPolicy or a ClusterPropagationPolicy.
-struct Propagation<'a> {
-    source: &'a Source,
-    selectors: Selectors,
-    priority: i64,
-    claimed: Vec<&'a Resource<'a>>,
-    /// Its FleetPolicy's, once it is known to have one.
-    name: String,
-}
-
-pub fn convert(sources: &[Source], output: &mut Output) -> Result<()> {
+pub fn convert(sources: &[InputObject], output: &mut Output) -> Result<()> {
     let resources = resources::among(sources);
     let mut propagations = Vec::new();
     for (source, selectors) in selectors::of_kind(sources, "PropagationPolicy")? {
@@ -78,7 +70,7 @@ pub fn convert(sources: &[Source], output: &mut Output) -> Result<()> {
 
 /// Gives a resource to the policy that Karmada would: one in its namespace before a cluster-wide one, then by
 /// priority, by the precision of the selector, and by name.
-fn claim<'a>(resource: &'a Resource<'a>, propagations: &mut [Propagation<'a>]) {
+fn claim<'a>(resource: &'a KarmadaResource<'a>, propagations: &mut [Propagation<'a>]) {
     let rank = |it: &Propagation<'a>| {
         Some((
             it.selectors.namespace.is_some(),
@@ -103,7 +95,7 @@ fn claim<'a>(resource: &'a Resource<'a>, propagations: &mut [Propagation<'a>]) {
 }
 
 /// Adds the FleetPolicy and the rollout. False if it selects no cluster, and so has neither.
-fn add(propagation: &Propagation, sources: &[Source], depends_on: &[String], output: &mut Output) -> Result<bool> {
+fn add(propagation: &Propagation, sources: &[InputObject], depends_on: &[String], output: &mut Output) -> Result<bool> {
     let Propagation { source, claimed, name, .. } = propagation;
     let root = source.root();
     let spec = root.get("spec")?;
@@ -160,7 +152,7 @@ fn add(propagation: &Propagation, sources: &[Source], depends_on: &[String], out
 }
 
 /// Suspends it for whatever would keep Karmada from dispatching.
-fn note_waits(propagation: &Propagation, sources: &[Source]) -> Result<()> {
+fn note_waits(propagation: &Propagation, sources: &[InputObject]) -> Result<()> {
     let spec = propagation.source.root().get("spec")?;
     let suspension = spec.get("suspension")?;
     if suspension.get("dispatching")?.flag()? == Some(true) {
@@ -176,7 +168,7 @@ fn note_waits(propagation: &Propagation, sources: &[Source]) -> Result<()> {
     suspension.suspend_for_unread();
     let (overrides, scheduler) = (spec.get("dependentOverrides")?, spec.get("schedulerName")?);
     for name in overrides.names()? {
-        let is_it = |it: &Source| {
+        let is_it = |it: &InputObject| {
             it.is(GROUP, "OverridePolicy")
                 && it.name() == name
                 && propagation.claimed.iter().any(|resource| resource.namespace == it.namespace())
@@ -198,7 +190,7 @@ fn note_waits(propagation: &Propagation, sources: &[Source]) -> Result<()> {
 fn unclaimed_namespaces<'a>(
     propagation: &Propagation<'a>,
     all: &[Propagation],
-    resources: &[Resource],
+    resources: &[KarmadaResource],
 ) -> Vec<&'a str> {
     let mut namespaces: Vec<_> = propagation.claimed.iter().map(|resource| resource.namespace).collect();
     namespaces.sort_unstable();
@@ -215,8 +207,8 @@ fn unclaimed_namespaces<'a>(
 fn add_namespace(
     namespace: &str,
     name: &str,
-    users: &[&Source],
-    resources: &[Resource],
+    users: &[&InputObject],
+    resources: &[KarmadaResource],
     output: &mut Output,
 ) -> Result<()> {
     let Some(root) = users.first().map(|source| source.root()) else { return Ok(()) };

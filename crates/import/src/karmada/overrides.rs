@@ -6,15 +6,16 @@ use serde_json::{Value, json};
 use tranche_api::{Overriders, TargetCluster};
 
 use super::{
-    Propagation, placement,
-    resources::Resource,
+    placement,
+    propagation::Propagation,
+    resources::KarmadaResource,
     selectors::{self, Selectors},
 };
 use crate::{
     Effect,
     output::{OVERRIDE, Output},
     placeholders::literal,
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
 };
 
 /// Karmada's. Ours has more, which mean nothing there and so must not come to life here.
@@ -28,13 +29,13 @@ const OVERRIDERS: [&str; 7] = [
     "plaintext",
 ];
 
-struct Override<'a> {
-    source: &'a Source,
+struct KarmadaOverride<'a> {
+    source: &'a InputObject,
     selectors: Selectors,
     name: String,
 }
 
-pub fn convert(sources: &[Source], propagations: &[Propagation], output: &mut Output) -> Result<()> {
+pub fn convert(sources: &[InputObject], propagations: &[Propagation], output: &mut Output) -> Result<()> {
     let mut overrides = Vec::new();
     for (source, selectors) in selectors::of_kind(sources, "OverridePolicy")? {
         let root = source.root();
@@ -82,13 +83,13 @@ pub fn convert(sources: &[Source], propagations: &[Propagation], output: &mut Ou
             &name,
             json!({"policies": policies, "resourceSelectors": resource_selectors, "overrideRules": rules}),
         );
-        overrides.push(Override { source, selectors, name });
+        overrides.push(KarmadaOverride { source, selectors, name });
     }
     propagations.iter().for_each(|propagation| check_order(propagation, &overrides));
     Ok(())
 }
 
-fn by_kind<'a>(namespace: &str, resources: impl Iterator<Item = &'a Resource<'a>>) -> Value {
+fn by_kind<'a>(namespace: &str, resources: impl Iterator<Item = &'a KarmadaResource<'a>>) -> Value {
     let kinds: BTreeSet<_> =
         resources.map(|it| ["apiVersion", "kind"].map(|key| it.source.value[key].as_str())).collect();
     kinds.iter().map(|[version, kind]| json!({"apiVersion": version, "kind": kind, "namespace": namespace})).collect()
@@ -114,7 +115,7 @@ fn rule(field: &Field) -> Result<Value> {
 }
 
 /// Karmada applies every cluster-wide override before the namespaced ones. tranche has one kind, and one order.
-fn check_order(propagation: &Propagation, overrides: &[Override]) {
+fn check_order(propagation: &Propagation, overrides: &[KarmadaOverride]) {
     for resource in &propagation.claimed {
         let mut order: Vec<_> =
             overrides.iter().filter_map(|it| Some((it.selectors.precision(resource)?, it))).collect();

@@ -5,23 +5,22 @@ use std::collections::HashSet;
 use serde_json::Value;
 use tranche_render::Cleaned;
 
-use super::GROUP;
 use crate::{
     Effect,
     manifest::{Scope, clean, scope},
     placeholders::literal,
-    reader::{Result, Source},
+    reader::{InputObject, Result},
 };
 
-pub struct Resource<'a> {
-    pub source: &'a Source,
+pub struct KarmadaResource<'a> {
+    pub source: &'a InputObject,
     /// Empty if its kind has none.
     pub namespace: &'a str,
 }
 
 /// The objects that could be propagated. Of one that is given twice, the later counts, as with kubectl.
-pub fn among(sources: &[Source]) -> Vec<Resource<'_>> {
-    let is_cluster_scoped = |source: &Source| {
+pub fn among(sources: &[InputObject]) -> Vec<KarmadaResource<'_>> {
+    let is_cluster_scoped = |source: &InputObject| {
         let defines_it = |spec: &Value| {
             spec["scope"] == "Cluster"
                 && spec["group"] == source.group()
@@ -36,14 +35,14 @@ pub fn among(sources: &[Source]) -> Vec<Resource<'_>> {
     for source in sources.iter().rev().filter(|source| source.group() != GROUP) {
         let namespace = if is_cluster_scoped(source) { "" } else { source.namespace() };
         if seen.insert((source.group(), source.value["kind"].as_str(), namespace, source.name())) {
-            resources.push(Resource { source, namespace });
+            resources.push(KarmadaResource { source, namespace });
         }
     }
     resources.reverse();
     resources
 }
 
-impl Resource<'_> {
+impl KarmadaResource<'_> {
     fn mark(&self, map: &str, key: &str) -> Option<&str> {
         self.source.value["metadata"][map][key].as_str()
     }
@@ -115,3 +114,5 @@ fn strip(object: &mut Cleaned) -> Vec<String> {
     remove("", &|key| is_token && key == "data");
     removed
 }
+
+pub const GROUP: &str = "policy.karmada.io";

@@ -2,14 +2,14 @@
 
 use tranche_api::{Labels, ResourceSelector};
 
-use super::{GROUP, resources::Resource};
+use super::resources::{GROUP, KarmadaResource};
 use crate::{
-    reader::{Field, Result, Source},
+    reader::{Field, InputObject, Result},
     selector,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Precision {
+pub enum SelectorPrecision {
     Kind,
     Labels,
     Name,
@@ -23,7 +23,7 @@ pub struct Selectors {
 }
 
 /// The policies of a kind and of its Cluster- variant, each with its selectors.
-pub fn of_kind<'a>(sources: &'a [Source], kind: &str) -> Result<Vec<(&'a Source, Selectors)>> {
+pub fn of_kind<'a>(sources: &'a [InputObject], kind: &str) -> Result<Vec<(&'a InputObject, Selectors)>> {
     let (cluster_kind, mut policies) = (format!("Cluster{kind}"), Vec::new());
     for source in sources.iter().filter(|source| source.is(GROUP, kind) || source.is(GROUP, &cluster_kind)) {
         source.root().identity()?;
@@ -58,9 +58,13 @@ fn read(field: &Field, namespace: Option<&str>) -> Result<ResourceSelector> {
 
 impl Selectors {
     /// How they select a resource, if they do.
-    pub fn precision(&self, resource: &Resource) -> Option<Precision> {
+    pub fn precision(&self, resource: &KarmadaResource) -> Option<SelectorPrecision> {
         if self.list.is_empty() {
-            return self.namespace.as_ref().is_none_or(|it| it == resource.namespace).then_some(Precision::Kind);
+            return self
+                .namespace
+                .as_ref()
+                .is_none_or(|it| it == resource.namespace)
+                .then_some(SelectorPrecision::Kind);
         }
         let value = &resource.source.value;
         let in_scope = self.list.iter().filter(|it| {
@@ -69,13 +73,15 @@ impl Selectors {
                 && (it.namespace.is_empty() || it.namespace == resource.namespace)
         });
         let precision = |selector: &ResourceSelector| match &selector.label_selector {
-            _ if !selector.name.is_empty() => (selector.name == resource.source.name()).then_some(Precision::Name),
+            _ if !selector.name.is_empty() => {
+                (selector.name == resource.source.name()).then_some(SelectorPrecision::Name)
+            }
             Some(selector) => {
                 let labels = value["metadata"]["labels"].as_object().into_iter().flatten();
                 let labels: Labels = labels.filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into()))).collect();
-                selector.matches(&labels).then_some(Precision::Labels)
+                selector.matches(&labels).then_some(SelectorPrecision::Labels)
             }
-            None => Some(Precision::Kind),
+            None => Some(SelectorPrecision::Kind),
         };
         in_scope.filter_map(precision).max()
     }

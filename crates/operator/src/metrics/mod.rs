@@ -8,14 +8,14 @@ use std::{collections::BTreeMap, time::Duration};
 use parking_lot::Mutex;
 use prometheus::{Registry, TextEncoder};
 use tranche_api::{Phase, RolloutStatus};
-use tranche_plan::rollout::Troubles;
+use tranche_plan::rollout::FailureReport;
 
 pub use self::controllers::{Controllers, Loop};
-use self::rollouts::{Counters, Report};
+use self::rollouts::{Counters, RolloutSeries};
 use crate::store::Key;
 
 pub struct Metrics {
-    reports: Mutex<BTreeMap<Key, Report>>,
+    reports: Mutex<BTreeMap<Key, RolloutSeries>>,
     pub controllers: Controllers,
 }
 
@@ -43,18 +43,21 @@ impl Metrics {
     pub fn open(&self, rollout: &Key) {
         let mut reports = self.reports.lock();
         if !reports.contains_key(rollout) {
-            let report =
-                |counters| Report { status: RolloutStatus::default(), troubles: Troubles::default(), counters };
+            let report = |counters| RolloutSeries {
+                status: RolloutStatus::default(),
+                failures: FailureReport::default(),
+                counters,
+            };
             reports.extend(Counters::new(rollout).ok().map(|counters| (rollout.clone(), report(counters))));
         }
     }
 
-    fn with(&self, rollout: &Key, change: impl FnOnce(&mut Report)) {
+    fn with(&self, rollout: &Key, change: impl FnOnce(&mut RolloutSeries)) {
         self.reports.lock().get_mut(rollout).map(change);
     }
 
-    pub fn troubles(&self, rollout: &Key, troubles: Troubles) {
-        self.with(rollout, |report| report.troubles = troubles);
+    pub fn failures(&self, rollout: &Key, failures: FailureReport) {
+        self.with(rollout, |report| report.failures = failures);
     }
 
     pub fn turn_passed(&self, rollout: &Key, after: Duration) {

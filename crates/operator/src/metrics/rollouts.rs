@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::{SignedDuration, Timestamp};
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Registry, Result};
 use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, RolloutStatus};
-use tranche_plan::rollout::{Failing, Troubles};
+use tranche_plan::rollout::{FailingCluster, FailureReport};
 
 use crate::store::Key;
 
 /// How long drift keeps its series after it has ended: long enough for any alert to see it.
 const DRIFT_KEPT: SignedDuration = SignedDuration::from_hours(1);
 
-pub struct Report {
+pub struct RolloutSeries {
     pub status: RolloutStatus,
-    pub troubles: Troubles,
+    pub failures: FailureReport,
     pub counters: Counters,
 }
 
@@ -52,7 +52,7 @@ impl Counters {
     }
 }
 
-pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<()> {
+pub fn register(registry: &Registry, reports: &BTreeMap<Key, RolloutSeries>) -> Result<()> {
     let gauge = |name: &str, help: &str, labels: &[&[&str]]| {
         let gauge = IntGaugeVec::new(Opts::new(name, help), &[&["namespace", "rollout"], &*labels.concat()].concat())?;
         registry.register(Box::new(gauge.clone())).map(|()| gauge)
@@ -90,7 +90,7 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
         &[object, &["outcome"]],
     )?;
 
-    for (key, Report { status, troubles, counters }) in reports {
+    for (key, RolloutSeries { status, failures, counters }) in reports {
         let series = |gauge: &IntGaugeVec, labels: &[&str]| {
             gauge.get_metric_with_label_values(&[&[&*key.namespace, &key.name], labels].concat())
         };
@@ -100,7 +100,7 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
         if let Some(complete) = Condition::find(&status.conditions, ConditionType::RollbackComplete) {
             series(&incomplete, &[])?.set((complete.status == ConditionStatus::False).into());
         }
-        if let Some(time) = troubles.last_progress {
+        if let Some(time) = failures.last_progress {
             series(&progress, &[])?.set(time.as_second());
         }
         if let Some(summary) = &status.summary {
@@ -117,13 +117,13 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
                 series(&policies, &[&policy.name, &state.to_string()])?.set(count.into());
             }
         }
-        for Failing { cluster, reason, policy, override_ } in &troubles.failing {
+        for FailingCluster { cluster, reason, policy, override_ } in &failures.failing {
             series(&failing, &[cluster, &reason.to_string(), policy, override_])?.set(1);
         }
-        for (cluster, since) in &troubles.unreachable {
+        for (cluster, since) in &failures.unreachable {
             series(&unreachable, &[cluster])?.set(since.as_second());
         }
-        for (cluster, entry) in &troubles.drift {
+        for (cluster, entry) in &failures.drift {
             let object =
                 [&**cluster, &entry.kind, &entry.namespace, &entry.name, entry.manager.as_deref().unwrap_or_default()];
             let with = |label| [&object[..], &[label]].concat();
@@ -138,8 +138,8 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, Report>) -> Result<
                 series(&unrepairable, &with(&entry.outcome.to_string()))?.set(1);
             }
         }
-        for (cluster, it) in &troubles.paused {
-            let mut listed = troubles.drift.iter().filter(|(other, entry)| other == cluster && entry.is_open());
+        for (cluster, it) in &failures.paused {
+            let mut listed = failures.drift.iter().filter(|(other, entry)| other == cluster && entry.is_open());
             if !listed
                 .any(|(_, entry)| (&entry.kind, &entry.namespace, &entry.name) == (&it.kind, &it.namespace, &it.name))
             {

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use kube::ResourceExt;
 use parking_lot::Mutex;
-use tranche_api::{LiveObject, ObjectId, Reason, Trouble, digest};
+use tranche_api::{Failure, LiveObject, ObjectId, Reason, digest};
 use tranche_delivery::{
     CallError, Desired, Resource,
     work::{self, Edit, Sender, Shown, Work},
@@ -18,7 +18,7 @@ use crate::{hub::Hub, store::Key, wake::Waker};
 pub struct Agent(pub Arc<str>);
 
 /// They last for one step of the planner's.
-pub struct Dealings<'a> {
+pub struct ManifestWorkClient<'a> {
     hub: &'a Hub,
     waker: &'a Waker,
     agent: Agent,
@@ -34,8 +34,8 @@ pub struct Dealings<'a> {
 }
 
 /// Why nothing is known yet.
-pub fn waiting() -> Trouble {
-    Trouble::passing(Reason::NotReady, "waiting for its agent to answer")
+pub fn waiting() -> Failure {
+    Failure::transient(Reason::NotReady, "waiting for its agent to answer")
 }
 
 impl Agent {
@@ -45,8 +45,8 @@ impl Agent {
         rollout: &Key,
         cluster: &'a tranche_api::FleetCluster,
         turn: u64,
-    ) -> Dealings<'a> {
-        Dealings {
+    ) -> ManifestWorkClient<'a> {
+        ManifestWorkClient {
             hub,
             waker,
             agent: self.clone(),
@@ -64,7 +64,7 @@ impl Agent {
     }
 }
 
-impl Dealings<'_> {
+impl ManifestWorkClient<'_> {
     fn sender(&self) -> Sender<'_> {
         Sender {
             owner: &self.owner,
@@ -89,18 +89,18 @@ impl Dealings<'_> {
         self.hub.edit_work(key, known, edit).await.map_err(|error| match error.code {
             Some(409) => CallError::Changed,
             Some(404) if known.is_some() => CallError::Changed,
-            Some(403) => Trouble::lasting(Reason::Forbidden, error.to_string()).into(),
-            Some(400 | 413 | 422) => Trouble::lasting(Reason::Rejected, error.to_string()).into(),
-            _ => Trouble::passing(Reason::Unreachable, error.to_string()).into(),
+            Some(403) => Failure::permanent(Reason::Forbidden, error.to_string()).into(),
+            Some(400 | 413 | 422) => Failure::permanent(Reason::Rejected, error.to_string()).into(),
+            _ => Failure::transient(Reason::Unreachable, error.to_string()).into(),
         })
     }
 
     /// Sends a question, if there is one. Returns why there is no answer yet.
-    async fn ask(&self, key: &Key, known: Option<&ManifestWork>, question: Option<Edit>) -> Trouble {
+    async fn ask(&self, key: &Key, known: Option<&ManifestWork>, question: Option<Edit>) -> Failure {
         match question {
-            Some(_) if self.suspended => Trouble::passing(Reason::Suspended, "the FleetCluster is suspended"),
+            Some(_) if self.suspended => Failure::transient(Reason::Suspended, "the FleetCluster is suspended"),
             Some(edit) => match self.send(key, known, edit).await {
-                Err(CallError::Trouble(trouble)) => trouble,
+                Err(CallError::Trouble(failure)) => failure,
                 _ => waiting(),
             },
             None => waiting(),
@@ -108,7 +108,7 @@ impl Dealings<'_> {
     }
 
     /// The resource for a kind at a version; `None` if the member does not serve it.
-    pub async fn resolve(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Trouble> {
+    pub async fn resolve(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Failure> {
         if let Some(resource) = self.all().find_map(|(_, work)| work.resource(group, version, kind)) {
             return Ok(Some(Arc::new(resource)));
         }
@@ -134,7 +134,7 @@ impl Dealings<'_> {
             Some(work) => (work.shown(), work.is_question()),
             None => {
                 let message = format!("the ManifestWork {key} has been edited, or is from a newer release. Delete it");
-                (Shown::Blind(Trouble::lasting(Reason::Conflict, message)), false)
+                (Shown::Blind(Failure::permanent(Reason::Conflict, message)), false)
             }
         })
     }
@@ -145,7 +145,7 @@ impl Dealings<'_> {
     }
 
     /// Asks about an object that has no work. Returns why there is no answer yet.
-    pub async fn look(&self, resource: &Resource, id: &ObjectId) -> Trouble {
+    pub async fn look(&self, resource: &Resource, id: &ObjectId) -> Failure {
         let (key, stored) = self.read(work::name_of(id));
         self.ask(&key, None, stored.is_none().then(|| self.sender().look(resource, id))).await
     }

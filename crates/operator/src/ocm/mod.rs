@@ -13,10 +13,10 @@ use kube::{
     runtime::watcher,
 };
 use tokio::sync::{Notify, mpsc, watch};
-use tranche_api::{Reason, Trouble, marks, names};
-use tranche_plan::sources::open_cluster_management as managed;
+use tranche_api::{Failure, Reason, marks, names};
+use tranche_plan::cluster_import::open_cluster_management as managed;
 
-pub use self::agent::{Agent, Dealings, waiting};
+pub use self::agent::{Agent, ManifestWorkClient, waiting};
 use self::works::ManifestWork;
 use crate::{
     hub::Hub,
@@ -72,18 +72,18 @@ impl Ocm {
     }
 
     /// The Kubernetes version of a ManagedCluster that this fleet can deliver to now, or why it cannot.
-    pub fn reach(&self, fleet: &str, name: &str, waker: &Waker) -> Result<String, Trouble> {
+    pub fn reach(&self, fleet: &str, name: &str, waker: &Waker) -> Result<String, Failure> {
         if self.serves(fleet) && !*self.listed.borrow() {
             let message =
                 "the operator cannot list ManagedClusters and ManifestWorks. Is Open Cluster Management on the hub?";
-            return Err(Trouble::passing(Reason::Unreachable, message));
+            return Err(Failure::transient(Reason::Unreachable, message));
         }
         let cluster = self.clusters.get(&Key { namespace: String::new(), name: name.into() }, waker);
         let sets = self.allowed.iter().filter(|set| set.fleet == fleet);
         // One answer for both, so that a fleet learns nothing of clusters that are not its own.
         match cluster.filter(|cluster| sets.clone().any(|set| managed::is_in(&cluster.metadata, &set.name))) {
             Some(cluster) => managed::reach(&cluster.data["status"]),
-            None => Err(Trouble::lasting(
+            None => Err(Failure::permanent(
                 Reason::Forbidden,
                 format!(
                     "there is no ManagedCluster {name} in a set that the operator's --allow-cluster-set gives the fleet {fleet}"

@@ -29,7 +29,7 @@ pub async fn run(ocm: &Ocm, hubs: &[Arc<Hub>], notices: &mut mpsc::UnboundedRece
             }
         }
         if is_all_due {
-            due.extend(ocm.works.all().iter().map(|work| Key::of(&**work)));
+            due.extend(ocm.works.all().iter().map(|work| Key::new(&**work)));
         }
         let steps = stream::iter(due)
             .map(|key| async move { tend(ocm, hubs, &key).await.err().map(|error| (key, error)) }.boxed());

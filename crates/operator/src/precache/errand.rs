@@ -8,11 +8,11 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::{sync::mpsc, time::sleep};
-use tranche_api::{Action, ClusterGroupRollout, FleetCluster, State, Treatment, Trouble, digest, names};
+use tranche_api::{Action, ClusterGroupRollout, Failure, FleetCluster, State, Treatment, digest, names};
 use tranche_delivery::{Backoff, Session};
 use tranche_plan::{
-    pull::{self, Manifest, Want},
-    rollout::{News, Task},
+    precache::{self, RenderedManifest, Want},
+    rollout::{PreCacheAction, PreCacheEvent},
 };
 use tranche_render::{Object, Rendered, SecretVariables, Target};
 
@@ -37,7 +37,7 @@ pub struct Runner {
     pub secrets: Option<(String, Arc<SecretVariables>)>,
     /// Where the rollout's pulls have put things, whichever revision they were for.
     pub namespaces: Arc<Mutex<BTreeSet<String>>>,
-    pub news: mpsc::UnboundedSender<News>,
+    pub news: mpsc::UnboundedSender<PreCacheEvent>,
     pub waker: Waker,
 }
 
@@ -47,23 +47,23 @@ fn given(rendered: Rendered) -> Vec<Arc<Object>> {
     objects.map(|(_, object)| object).filter(|object| object.treatment != Treatment::Absent).collect()
 }
 
-pub fn manifests(objects: &[Arc<Object>]) -> Vec<Manifest<'_>> {
-    objects.iter().map(|it| Manifest { id: &it.id, value: &it.manifest, sensitive: it.sensitive }).collect()
+pub fn manifests(objects: &[Arc<Object>]) -> Vec<RenderedManifest<'_>> {
+    objects.iter().map(|it| RenderedManifest { id: &it.id, value: &it.manifest, sensitive: it.sensitive }).collect()
 }
 
 impl Runner {
-    pub async fn run(self, task: Task) {
+    pub async fn run(self, task: PreCacheAction) {
         match task {
-            Task::Look => self.look().await,
-            Task::Pull => Box::pin(self.pull()).await,
-            Task::Sweep => {
+            PreCacheAction::Look => self.look().await,
+            PreCacheAction::Pull => Box::pin(self.pull()).await,
+            PreCacheAction::Sweep => {
                 sleep(LANDING).await;
                 let mut backoff = Backoff::from_millis(1000);
-                while let Err(trouble) = self.sweep(&*self.session(|| {}).await).await {
+                while let Err(failure) = self.sweep(&*self.session(|| {}).await).await {
                     tracing::warn!(
                         cluster = self.cluster.name(),
                         "cannot remove what pre-caching left: {}",
-                        trouble.message
+                        failure.message
                     );
                     sleep(backoff.wait()).await;
                 }
@@ -71,7 +71,7 @@ impl Runner {
         }
     }
 
-    pub fn tell(&self, news: News) {
+    pub fn tell(&self, news: PreCacheEvent) {
         // Nobody listens to an errand that has been dropped.
         let _ = self.news.send(news);
         self.waker.notify_one();
@@ -86,16 +86,16 @@ impl Runner {
         let images =
             self.wants(&self.objects().await).await.into_iter().map(|want| want.image).collect::<HashSet<_>>().len();
         if images == 0 {
-            return self.tell(News::Done("no new images".into()));
+            return self.tell(PreCacheEvent::Done("no new images".into()));
         }
-        self.session(|| self.tell(News::Offline)).await;
-        self.tell(News::Queued(images));
+        self.session(|| self.tell(PreCacheEvent::Offline)).await;
+        self.tell(PreCacheEvent::Queued(images));
     }
 
     /// Waits until the member answers.
     async fn session(&self, is_offline: impl Fn()) -> Arc<Session> {
         loop {
-            let mut changes = self.hub.links.of(&self.key.sibling(self.cluster.name())).reach.subscribe();
+            let mut changes = self.hub.links.get(&self.key.sibling(self.cluster.name())).reach.subscribe();
             if let Reach::Up(session) = self.hub.visit(&self.key, self.cluster.name()).await {
                 return session;
             }
@@ -105,17 +105,17 @@ impl Runner {
         }
     }
 
-    pub async fn sweep(&self, session: &Session) -> Result<(), Trouble> {
-        let mut namespaces = pull::namespaces(&self.rollout.spec, &manifests(&self.objects().await));
+    pub async fn sweep(&self, session: &Session) -> Result<(), Failure> {
+        let mut namespaces = precache::namespaces(&self.rollout.spec, &manifests(&self.objects().await));
         namespaces.extend(self.namespaces.lock().iter().cloned());
         session.sweep_pulls(&self.mark(), &namespaces).await?;
-        self.tell(News::Swept);
+        self.tell(PreCacheEvent::Swept);
         Ok(())
     }
 
     fn target(&self) -> Target<'_> {
         let (digest, secrets) = self.secrets.as_ref().map(|(digest, secrets)| (&**digest, &**secrets)).unzip();
-        Target { site: self.cluster.site(digest), secrets }
+        Target { site: self.cluster.cluster_values(digest), secrets }
     }
 
     /// What the revision gives the cluster.
@@ -135,7 +135,7 @@ impl Runner {
             sleep(backoff.wait()).await;
         };
         let mirrored = revision.content.mirror(self.target());
-        pull::wants(&self.rollout.spec, &manifests(objects), &manifests(&held), mirrored)
+        precache::wants(&self.rollout.spec, &manifests(objects), &manifests(&held), mirrored)
     }
 
     /// The objects with which the cluster was last compliant. If that cannot be told, all its images count as new.
@@ -156,7 +156,7 @@ impl Runner {
             Some(digest) => self.hub.pinned_variables(&self.key, digest).await?,
             None => None,
         };
-        let target = Target { site: snapshot.site(name), secrets: secrets.as_ref() };
+        let target = Target { site: snapshot.cluster_values(name), secrets: secrets.as_ref() };
         Ok(given(self.hub.renderer.run(&self.key, || revision.content.render(target)).await))
     }
 }

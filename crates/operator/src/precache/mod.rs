@@ -13,22 +13,22 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tranche_api::ClusterGroupRollout;
-use tranche_plan::rollout::{Errand, News, PullLog};
+use tranche_plan::rollout::{PreCacheEvent, PreCacheLog, PreCacheTask};
 
 use self::errand::Runner;
-use crate::{Revision, hub::Hub, store::Key, vault::Vault, wake::Waker};
+use crate::{Revision, hub::Hub, store::Key, variables::SecretVariableStore, wake::Waker};
 
 #[derive(Default)]
 pub struct PreCaching {
-    pub log: PullLog,
+    pub log: PreCacheLog,
     /// By cluster.
     running: HashMap<String, Running>,
     namespaces: Arc<Mutex<BTreeSet<String>>>,
 }
 
 struct Running {
-    errand: Errand,
-    news: mpsc::UnboundedReceiver<News>,
+    errand: PreCacheTask,
+    news: mpsc::UnboundedReceiver<PreCacheEvent>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -54,8 +54,8 @@ impl PreCaching {
         &mut self,
         (hub, key, waker): (&Arc<Hub>, &Key, &Waker),
         (rollout, revision): (&Arc<ClusterGroupRollout>, Option<&Arc<Revision>>),
-        vault: &Vault,
-        errands: Vec<Errand>,
+        variables: &SecretVariableStore,
+        errands: Vec<PreCacheTask>,
     ) {
         let mut before = std::mem::take(&mut self.running);
         for errand in errands {
@@ -69,7 +69,7 @@ impl PreCaching {
                 None => {}
             }
             let Some(cluster) = hub.clusters.peek(&key.sibling(&name)) else { continue };
-            let (cluster, secrets) = vault.rendering(cluster, revision.map(|revision| &revision.head));
+            let (cluster, secrets) = variables.rendering(cluster, revision.map(|revision| &revision.head));
             let (sender, news) = mpsc::unbounded_channel();
             let runner = Runner {
                 hub: hub.clone(),

@@ -11,11 +11,11 @@ use tokio::{
     sync::mpsc,
     time::{Instant, sleep, timeout_at},
 };
-use tranche_api::{PreCache, Reason, Trouble};
+use tranche_api::{Failure, PreCache, Reason};
 use tranche_delivery::{Backoff, Session, Sighting};
 use tranche_plan::{
-    pull::{self, Account, Next, Puller, Want},
-    rollout::News,
+    precache::{self, Account, Next, Puller, Want},
+    rollout::PreCacheEvent,
 };
 use tranche_render::Object;
 
@@ -45,7 +45,7 @@ impl Runner {
         let news = loop {
             let Reach::Up(session) = self.hub.visit(&self.key, self.cluster.name()).await else {
                 if job.puller.is_none() || offline_since.get_or_insert_with(Instant::now).elapsed() >= OFFLINE_GRACE {
-                    break News::Offline;
+                    break PreCacheEvent::Offline;
                 }
                 sleep(backoff.wait()).await;
                 continue;
@@ -55,9 +55,11 @@ impl Runner {
             }
             let news = match job.attempt(&session).await {
                 Ok(news) => news,
-                Err(trouble) if trouble.lasting || Timestamp::now() >= deadline => News::Failed(job.failure(&trouble)),
-                Err(trouble) => {
-                    tracing::debug!(cluster = self.cluster.name(), "pre-caching is interrupted: {}", trouble.message);
+                Err(failure) if failure.lasting || Timestamp::now() >= deadline => {
+                    PreCacheEvent::Failed(job.failure(&failure))
+                }
+                Err(failure) => {
+                    tracing::debug!(cluster = self.cluster.name(), "pre-caching is interrupted: {}", failure.message);
                     sleep(backoff.wait()).await;
                     continue;
                 }
@@ -71,13 +73,13 @@ impl Runner {
 }
 
 impl Job<'_> {
-    fn failure(&self, trouble: &Trouble) -> String {
+    fn failure(&self, failure: &Failure) -> String {
         let image = self.wants.first().map_or("its images".into(), Want::to_string);
-        format!("cannot pull {image}: {}", trouble.message)
+        format!("cannot pull {image}: {}", failure.message)
     }
 
     /// Goes on until the pulls have ended, or a call or a watch fails.
-    async fn attempt(&mut self, session: &Session) -> Result<News, Trouble> {
+    async fn attempt(&mut self, session: &Session) -> Result<PreCacheEvent, Failure> {
         let prepared = match self.puller.take() {
             Some(prepared) => prepared,
             None => self.prepare(session).await?,
@@ -86,14 +88,14 @@ impl Job<'_> {
         puller.look_again();
         let (mark, (sender, sightings)) = (self.runner.mark(), mpsc::unbounded_channel());
         tokio::select! {
-            trouble = session.follow_pulls(&mark, namespaces, |sighting| drop(sender.send(sighting))) => Err(trouble),
+            failure = session.follow_pulls(&mark, namespaces, |sighting| drop(sender.send(sighting))) => Err(failure),
             news = drive(self.runner, session, puller, sightings, namespaces.len() + 1) => news,
         }
     }
 
-    async fn prepare(&self, session: &Session) -> Result<(Puller, BTreeSet<String>), Trouble> {
+    async fn prepare(&self, session: &Session) -> Result<(Puller, BTreeSet<String>), Failure> {
         let (objects, mark) = (manifests(&self.objects), self.runner.mark());
-        let home = (pull::home(&self.runner.rollout.spec), &self.spec.pull_secrets[..]);
+        let home = (precache::home(&self.runner.rollout.spec), &self.spec.pull_secrets[..]);
         let mut accesses = BTreeMap::new();
         for credentials in self.wants.iter().map(|want| &want.credentials).collect::<BTreeSet<_>>() {
             // Every namespace has the account `default`, and a tenant may read that but not the Namespace.
@@ -122,7 +124,7 @@ async fn drive(
     puller: &mut Puller,
     mut sightings: mpsc::UnboundedReceiver<Sighting>,
     mut unlisted: usize,
-) -> Result<News, Trouble> {
+) -> Result<PreCacheEvent, Failure> {
     let (mut told, mut awaited) = (String::new(), None);
     loop {
         while let Some(sighting) = awaited.take().or_else(|| sightings.try_recv().ok()) {
@@ -137,19 +139,19 @@ async fn drive(
             continue;
         }
         match puller.next(Timestamp::now()) {
-            Next::Done => return Ok(News::Done(puller.progress())),
-            Next::Failed(message) => return Ok(News::Failed(message)),
+            Next::Done => return Ok(PreCacheEvent::Done(puller.progress())),
+            Next::Failed(message) => return Ok(PreCacheEvent::Failed(message)),
             Next::Delete(namespace, name) => session.delete_pod(&namespace, &name).await?,
             Next::Create(pod) => match session.create_pod(&pod).await {
                 Ok(pod) => puller.see_pod(&pod, true, Timestamp::now()),
-                Err(trouble) if trouble.reason == Reason::Unreachable => return Err(trouble),
+                Err(failure) if failure.reason == Reason::Unreachable => return Err(failure),
                 Err(refusal) => puller.refused(&pod, refusal, Timestamp::now()),
             },
             Next::Wait(until) => {
                 let progress = puller.progress();
                 if progress != told {
                     told.clone_from(&progress);
-                    runner.tell(News::Pulling(progress));
+                    runner.tell(PreCacheEvent::Pulling(progress));
                 }
                 awaited = timeout_at(wake::instant(until), sightings.recv()).await.ok().flatten();
             }

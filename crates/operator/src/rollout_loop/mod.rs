@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until, timeout};
 use tranche_api::{ClusterGroupRollout, Mode, RevisionHead, RolloutStatus, ServiceAccountRef, State, names};
 use tranche_delivery::Backoff;
-use tranche_plan::rollout::{self, Plan, Settling};
-use tranche_render::{Content, Holdings};
+use tranche_plan::rollout::{self, RolloutPlan, Settling};
+use tranche_render::{Content, RenderCache};
 
 use self::reading::Reading;
 use crate::{
@@ -20,10 +20,10 @@ use crate::{
     metrics::Loop,
     precache::PreCaching,
     preflight::Preflight,
-    reports::Report,
+    reports::ProgressReport,
     store::Key,
     unreadable::is_readable,
-    vault::Vault,
+    variables::SecretVariableStore,
     wake::{self, Waker},
 };
 
@@ -39,8 +39,8 @@ struct RolloutLoop {
     forced: Option<Arc<Revision>>,
     began: Timestamp,
     gates: Gates,
-    holdings: Holdings,
-    vault: Vault,
+    render_cache: RenderCache,
+    variables: SecretVariableStore,
     preflight: Preflight,
     pre_caching: PreCaching,
     settling: Settling,
@@ -68,8 +68,8 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
         forced: None,
         began: Timestamp::now(),
         gates: Gates::default(),
-        holdings: Holdings::default(),
-        vault: Vault::default(),
+        render_cache: RenderCache::default(),
+        variables: SecretVariableStore::default(),
         preflight: Preflight::new(0),
         pre_caching: PreCaching::default(),
         settling: Settling::default(),
@@ -113,7 +113,7 @@ impl RolloutLoop {
         if self.account != rollout.spec.service_account {
             (self.account, self.preflight) = (rollout.spec.service_account.clone(), Preflight::new(0));
             // Whatever is under way has the old account's session.
-            self.pre_caching.run((&self.hub, &self.key, &self.waker), (&rollout, None), &self.vault, Vec::new());
+            self.pre_caching.run((&self.hub, &self.key, &self.waker), (&rollout, None), &self.variables, Vec::new());
             self.hub.targets.touch(&self.key.sibling(names::target_prefix(&self.key.name)));
         }
         let reading = self.read(&rollout).await?;
@@ -125,20 +125,20 @@ impl RolloutLoop {
         let planning = began.elapsed();
         let awaited = self.awaited(&rollout, &reading, &plan);
         let wake_at = self.carry_out(&rollout, plan, reading).await?;
-        self.holdings.sweep();
+        self.render_cache.sweep();
         self.rest(began, planning, awaited).await;
         Ok(wake_at)
     }
 
     /// The turns that a large rollout's next batch waits for.
-    fn awaited(&self, rollout: &ClusterGroupRollout, reading: &Reading, plan: &Plan) -> Vec<Key> {
+    fn awaited(&self, rollout: &ClusterGroupRollout, reading: &Reading, plan: &RolloutPlan) -> Vec<Key> {
         let status = plan.status.as_ref().unwrap_or(&self.status);
         if rollout.spec.strategy.mode != Mode::Batch || status.clusters_omitted <= Some(0) {
             return Vec::new();
         }
         let under_way = reading.targets.iter().filter(|target| target.state() == State::InProgress);
         let pinned = plan.pins.iter().map(|(cluster, _)| self.target_key(cluster));
-        under_way.map(|target| Key::of(&**target)).chain(pinned).collect()
+        under_way.map(|target| Key::new(&**target)).chain(pinned).collect()
     }
 
     /// A pass costs as much as the fleet is large. Resting in proportion gathers many changes into the next.
@@ -177,7 +177,7 @@ impl RolloutLoop {
     async fn carry_out(
         &mut self,
         rollout: &Arc<ClusterGroupRollout>,
-        plan: Plan,
+        plan: RolloutPlan,
         reading: Reading,
     ) -> Result<Option<Instant>, HubError> {
         if let Some(head) = plan.new_revision
@@ -196,7 +196,7 @@ impl RolloutLoop {
         self.gates.ask((&self.hub, &self.key, &self.waker), plan.asks);
         if let Some(errands) = plan.errands {
             let context = (&self.hub, &self.key, &self.waker);
-            self.pre_caching.run(context, (rollout, self.newest.as_ref()), &self.vault, errands);
+            self.pre_caching.run(context, (rollout, self.newest.as_ref()), &self.variables, errands);
         }
         self.write_approvals(&reading, plan.approvals).await?;
         self.write_labels(plan.labels).await?;
@@ -204,11 +204,11 @@ impl RolloutLoop {
         let pinned = pins.flat_map(|pin| pin.kept_variables().cloned()).filter(|_| !plan.finalize).collect();
         // A target that cannot be read may be pinned to any of the revisions and secret variables.
         let knows_every_pin = plan.finalize || reading.targets.iter().all(|target| is_readable(&**target));
-        self.vault.keep((&self.hub, &self.key, &self.waker), pinned, knows_every_pin).await?;
+        self.variables.keep((&self.hub, &self.key, &self.waker), pinned, knows_every_pin).await?;
         self.write_pins(plan.pins).await?;
         events::publish(&self.hub, &**rollout, plan.events);
         let trials_due = (self.newest.as_ref()).and_then(|newest| {
-            self.preflight.start((&self.hub, &self.key, &self.waker), newest, &self.vault, plan.trials)
+            self.preflight.start((&self.hub, &self.key, &self.waker), newest, &self.variables, plan.trials)
         });
 
         self.protect_targets(&reading, &plan.dropped_targets).await?;
@@ -239,7 +239,7 @@ impl RolloutLoop {
     fn report(&mut self, rollout: &ClusterGroupRollout, reading: Reading, is_news: bool) -> Option<Instant> {
         let began = Instant::now();
         if is_news || began >= self.report_due {
-            self.hub.metrics.troubles(&self.key, self.with_facts(rollout, &reading, rollout::troubles));
+            self.hub.metrics.failures(&self.key, self.with_facts(rollout, &reading, rollout::failure_report));
         }
         // Counts from before each cluster has been looked at would be written, and then taken back.
         if reading.targets.iter().any(|target| reading.unverified.contains(&target.spec.cluster)) {
@@ -255,7 +255,7 @@ impl RolloutLoop {
         let (seen, content) = (reading.inputs.seen, reading.inputs.resolved.ok().map(|inputs| inputs.content));
         self.hub
             .reports
-            .publish(&self.key, Report { generation: rollout.metadata.generation, seen, progress, content });
+            .publish(&self.key, ProgressReport { generation: rollout.metadata.generation, seen, progress, content });
         self.report_due = Instant::now() + STATUS_INTERVAL.max(began.elapsed() * 30).min(STATUS_INTERVAL * 10);
         None
     }

@@ -7,20 +7,20 @@ use std::{
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, Site, State, names};
-use tranche_plan::rollout::{self, Facts, Peer, selects};
+use tranche_api::{ClusterGroupRollout, ClusterValues, FleetCluster, RolloutApproval, RolloutTarget, State, names};
+use tranche_plan::rollout::{self, PeerRollout, RolloutFacts, selects};
 
 use super::RolloutLoop;
-use crate::{Revision, RevisionError, hub::HubError, inputs::Inputs, unreadable};
+use crate::{Revision, RevisionError, hub::HubError, inputs::CurrentInputs, unreadable};
 
 pub struct Reading {
-    pub inputs: Inputs,
+    pub inputs: CurrentInputs,
     pub approvals: Vec<Arc<RolloutApproval>>,
     pub targets: Vec<Arc<RolloutTarget>>,
     pub unverified: BTreeSet<String>,
     pub clusters: Vec<Arc<FleetCluster>>,
     stored: BTreeSet<u64>,
-    peers: Vec<Peer>,
+    peers: Vec<PeerRollout>,
 }
 
 impl RolloutLoop {
@@ -62,11 +62,11 @@ impl RolloutLoop {
         let used = contents.flat_map(|content| content.variables()).cloned().collect();
         let with_secrets = clusters.iter().map(|it| &**it).filter(|it| !it.spec.variables_from.is_empty());
         let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
-        self.vault.refresh((hub, key, waker), &selected, &targets, &used).await?;
+        self.variables.refresh((hub, key, waker), &selected, &targets, &used).await?;
         let peers = self.peers(rollout).await?;
         let reading = Reading { inputs, approvals, targets, unverified, clusters, stored, peers };
-        let masks = self.with_facts(rollout, &reading, |facts| self.vault.masks(facts));
-        self.vault.mask(masks);
+        let masks = self.with_facts(rollout, &reading, |facts| self.variables.masks(facts));
+        self.variables.mask(masks);
         Ok(reading)
     }
 
@@ -75,7 +75,7 @@ impl RolloutLoop {
         [&self.newest, &self.stable, &self.forced].into_iter().flatten()
     }
 
-    async fn peers(&self, rollout: &ClusterGroupRollout) -> Result<Vec<Peer>, HubError> {
+    async fn peers(&self, rollout: &ClusterGroupRollout) -> Result<Vec<PeerRollout>, HubError> {
         let (needed, mut peers) = (&rollout.spec.depends_on, Vec::new());
         let fleet = if needed.is_empty() {
             Vec::new()
@@ -99,7 +99,7 @@ impl RolloutLoop {
                 let skipped = targets.iter().filter(|it| it.spec.pin.skipped && it.state() == State::Skipped);
                 offline.extend(skipped.map(|target| target.spec.cluster.clone()));
             }
-            peers.push(Peer { rollout, digest, offline });
+            peers.push(PeerRollout { rollout, digest, offline });
         }
         Ok(peers)
     }
@@ -118,23 +118,27 @@ impl RolloutLoop {
         &self,
         rollout: &ClusterGroupRollout,
         reading: &Reading,
-        ask: impl FnOnce(&Facts) -> T,
+        ask: impl FnOnce(&RolloutFacts) -> T,
     ) -> T {
-        let renderer = |content| move |site: Site| self.holdings.of(content, self.vault.target(site));
+        let renderer = |content| {
+            move |cluster_values: ClusterValues| {
+                self.render_cache.summary(content, self.variables.target(cluster_values))
+            }
+        };
         let inputs = reading.inputs.resolved.as_ref().map(|inputs| (inputs, renderer(&inputs.rendered_as)));
         let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
         let stable = self.stable.as_ref().map(|stable| (stable, renderer(&stable.content)));
         let forced = self.forced.as_ref().map(|forced| (forced, renderer(&forced.content)));
         let (prometheus, now) = (self.hub.prometheus.keys().cloned().collect(), Timestamp::now());
-        let facts = Facts {
+        let facts = RolloutFacts {
             now,
             rollout,
             status: &self.status,
             clusters: &reading.clusters,
-            secret_variables: &self.vault.digests,
-            secret_keys: &|digest| self.vault.keys(digest),
-            masked: &self.vault.masked,
-            forced: forced.as_ref().map(|(forced, render)| rollout::Revision { head: &forced.head, render }),
+            secret_variables: &self.variables.digests,
+            secret_keys: &|digest| self.variables.keys(digest),
+            masked: &self.variables.masked,
+            forced: forced.as_ref().map(|(forced, render)| rollout::RevisionRef { head: &forced.head, render }),
             approvals: &reading.approvals,
             preflight: &self.preflight.verdicts,
             pulls: &self.pre_caching.log,
@@ -142,7 +146,7 @@ impl RolloutLoop {
             prometheus: Some(&prometheus),
             peers: &reading.peers,
             watching_since: self.began,
-            stable: stable.as_ref().map(|(stable, render)| rollout::Revision { head: &stable.head, render }),
+            stable: stable.as_ref().map(|(stable, render)| rollout::RevisionRef { head: &stable.head, render }),
             targets: &reading.targets,
             newest_pinned: rollout::newest_pinned(&reading.targets),
             unverified: &reading.unverified,
@@ -152,7 +156,7 @@ impl RolloutLoop {
                 }
                 Err(problem) => Err((*problem).clone()),
             },
-            newest: newest.as_ref().map(|(newest, render)| rollout::Revision { head: &newest.head, render }),
+            newest: newest.as_ref().map(|(newest, render)| rollout::RevisionRef { head: &newest.head, render }),
             stored: &reading.stored,
             settling: &self.settling,
         };

@@ -128,7 +128,7 @@ impl RolloutLoop {
                 && target.metadata.deletion_timestamp.is_none()
                 && !dropped.contains(&target.spec.cluster)
         });
-        let bare: Vec<_> = bare.filter_map(|target| self.hub.targets.peek(&Key::of(&**target))).collect();
+        let bare: Vec<_> = bare.filter_map(|target| self.hub.targets.peek(&Key::new(&**target))).collect();
         let writes = stream::iter(bare)
             .map(|target| async move { self.hub.set_finalizer(&self.hub.targets, &target, true).await });
         writes.buffer_unordered(CALLS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()

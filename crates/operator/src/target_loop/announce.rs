@@ -7,33 +7,37 @@ use tracing::Instrument;
 use tranche_api::{DriftEntry, DriftOutcome, one_line};
 use tranche_plan::{
     rollout::Event,
-    target::{News, Sight},
+    target::{DriftNews, ObjectState},
 };
 
 use super::{
-    orders::Orders,
+    inputs::TargetInputs,
     view::{Observed, View},
 };
 use crate::{events, hub::Hub};
 
-pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: &Observed, news: Vec<News>) {
-    let (cluster, mut on_hub, mut on_member) = (orders.cluster.name(), Vec::new(), Vec::new());
+pub fn announce(hub: &Arc<Hub>, inputs: &TargetInputs, view: Option<&View>, observed: &Observed, news: Vec<DriftNews>) {
+    let (cluster, mut on_hub, mut on_member) = (inputs.cluster.name(), Vec::new(), Vec::new());
     for news in &news {
         let (reason, entry) = match news {
-            News::Detected(entry) => ("DriftDetected", entry),
-            News::Setback(entry) if entry.outcome == DriftOutcome::Contested => ("RepairContested", entry),
-            News::Setback(entry) => ("RepairFailed", entry),
+            DriftNews::Detected(entry) => ("DriftDetected", entry),
+            DriftNews::Setback(entry) if entry.outcome == DriftOutcome::Contested => ("RepairContested", entry),
+            DriftNews::Setback(entry) => ("RepairFailed", entry),
         };
-        if matches!(news, News::Detected(_)) {
-            hub.metrics.drift_detected(&orders.rollout, &entry.kind);
+        if matches!(news, DriftNews::Detected(_)) {
+            hub.metrics.drift_detected(&inputs.rollout, &entry.kind);
         }
-        log(orders, reason, entry);
+        log(inputs, reason, entry);
         let why = entry.message.as_ref().map(|why| format!(": {}", why.trim_end_matches('.'))).unwrap_or_default();
         let event = |message: String| Event { warning: true, reason: reason.into(), message: one_line(&message, 1000) };
         on_hub.push(event(format!("{cluster}: {entry}. {}{why}.", entry.outcome)));
 
         let id = entry.id();
-        let uid = if let Some(Sight::Present(live)) = observed.sights.get(&id) { Some(live.uid.clone()) } else { None };
+        let uid = if let Some(ObjectState::Present(live)) = observed.object_states.get(&id) {
+            Some(live.uid.clone())
+        } else {
+            None
+        };
         let object = ObjectReference {
             api_version: observed.resources.get(&id).map(|resource| resource.api_version()),
             kind: Some(id.kind),
@@ -42,10 +46,10 @@ pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: 
             uid,
             ..ObjectReference::default()
         };
-        let message = format!("{entry}. It belongs to the rollout {}. {}{why}.", orders.rollout, entry.outcome);
-        on_member.extend((!orders.cluster.spec.suspend).then(|| events::event(object, event(message))));
+        let message = format!("{entry}. It belongs to the rollout {}. {}{why}.", inputs.rollout, entry.outcome);
+        on_member.extend((!inputs.cluster.spec.suspend).then(|| events::event(object, event(message))));
     }
-    tell(hub, orders, on_hub);
+    tell(hub, inputs, on_hub);
     let Some(session) = view.map(|view| view.session.clone()) else { return };
     let send = async move {
         for event in on_member {
@@ -59,18 +63,18 @@ pub fn announce(hub: &Arc<Hub>, orders: &Orders, view: Option<&View>, observed: 
 }
 
 /// Puts Events on the rollout.
-pub fn tell(hub: &Arc<Hub>, orders: &Orders, news: Vec<Event>) {
+pub fn tell(hub: &Arc<Hub>, inputs: &TargetInputs, news: Vec<Event>) {
     if !news.is_empty() {
-        hub.rollouts.peek(&orders.rollout).inspect(|rollout| events::send(hub, &**rollout, news));
+        hub.rollouts.peek(&inputs.rollout).inspect(|rollout| events::send(hub, &**rollout, news));
     }
 }
 
-fn log(orders: &Orders, reason: &str, entry: &DriftEntry) {
+fn log(inputs: &TargetInputs, reason: &str, entry: &DriftEntry) {
     tracing::warn!(
         reason,
-        namespace = orders.rollout.namespace,
-        rollout = orders.rollout.name,
-        cluster = orders.cluster.name(),
+        namespace = inputs.rollout.namespace,
+        rollout = inputs.rollout.name,
+        cluster = inputs.cluster.name(),
         policy = entry.policy,
         kind = entry.kind,
         object_namespace = entry.namespace,

@@ -21,8 +21,10 @@ impl Version<'_> {
     /// Is the same for two versions only if inspecting for either would find the same.
     pub fn key(&self, id: &ObjectId, rules: RulesVersion) -> u64 {
         let (mut hasher, Self { policy, object }) = (DefaultHasher::new(), self);
-        let check =
-            policy.checks.of(id).map(|(HealthCheck { ready, degraded, failed, .. }, _)| (ready, degraded, failed));
+        let check = policy
+            .checks
+            .for_object(id)
+            .map(|(HealthCheck { ready, degraded, failed, .. }, _)| (ready, degraded, failed));
         (&object.digest, &object.retain, policy.inform, policy.drift == DriftMode::Ignore, check, rules)
             .hash(&mut hasher);
         hasher.finish()
@@ -31,7 +33,7 @@ impl Version<'_> {
     pub fn inspector(&self, id: &ObjectId, rules: RulesVersion) -> Inspector {
         let object = self.object.clone();
         let (check, inform, mode) =
-            (self.policy.checks.of(id).map(|(_, check)| check.clone()), self.policy.inform, self.policy.drift);
+            (self.policy.checks.for_object(id).map(|(_, check)| check.clone()), self.policy.inform, self.policy.drift);
         let inspect = move |whole: &Value, live: &mut LiveObject| {
             let Object { manifest, sensitive, retain, .. } = &*object;
             let retained = (!retain.is_empty()).then(|| tranche_health::retain(manifest, whole, retain, true));

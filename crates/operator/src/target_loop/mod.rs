@@ -1,8 +1,8 @@
 //! Makes one cluster hold what its target pins, and reports what it sees there.
 
 mod announce;
+mod inputs;
 mod inspection;
-mod orders;
 mod pacing;
 mod pinned;
 mod relayed;
@@ -56,7 +56,7 @@ pub async fn run(hub: Arc<Hub>, key: Key) {
             wake::sleep(&waker, None).await;
             continue;
         }
-        let link = hub.links.of(&cluster);
+        let link = hub.links.get(&cluster);
         let mut reach = link.reach.subscribe();
         let reached = reach.borrow_and_update().clone();
         // Boxed, so that a target at rest is small.

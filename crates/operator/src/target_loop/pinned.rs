@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tranche_api::{Action, Reason, RolloutTarget, Snapshot, Trouble};
+use tranche_api::{Action, Failure, Reason, RolloutTarget, Snapshot};
 use tranche_render::{RenderedPolicy, SecretVariables, Target};
 
 use crate::{
@@ -17,7 +17,7 @@ pub struct Pinned {
     of: Option<(u64, String)>,
     pub revision: Option<Arc<Revision>>,
     pub secrets: Option<SecretVariables>,
-    pub policies: Result<Vec<RenderedPolicy>, Trouble>,
+    pub policies: Result<Vec<RenderedPolicy>, Failure>,
 }
 
 /// The renders that a target needs now.
@@ -29,12 +29,12 @@ pub struct Renders {
 }
 
 impl Pinned {
-    fn without(policies: Result<Vec<RenderedPolicy>, Trouble>) -> Self {
+    fn without(policies: Result<Vec<RenderedPolicy>, Failure>) -> Self {
         Self { of: None, revision: None, secrets: None, policies }
     }
 
     async fn render(hub: &Hub, rollout: &Key, cluster: &str, snapshot: &Snapshot) -> Result<Self, HubError> {
-        let lost = |message: String| Ok(Self::without(Err(Trouble::lasting(Reason::RenderFailed, message))));
+        let lost = |message: String| Ok(Self::without(Err(Failure::permanent(Reason::RenderFailed, message))));
         let revision = match hub.load_revision(rollout, snapshot.revision).await {
             Ok(revision) => revision,
             Err(RevisionError::Fetch(error)) => return Err(error),
@@ -47,12 +47,12 @@ impl Pinned {
                 return lost("the Secret that keeps its pinned variables is missing from the hub".into());
             }
         }
-        let target = Target { site: snapshot.site(cluster), secrets: secrets.as_ref() };
+        let target = Target { site: snapshot.cluster_values(cluster), secrets: secrets.as_ref() };
         let rendered = hub.renderer.run(rollout, || revision.content.render(target)).await;
         let policies = match rendered.holding.trouble {
-            Some(trouble) => Err(trouble),
+            Some(failure) => Err(failure),
             // Applying it would change every cluster at once. It is no fault of the change, so the cluster does not fail.
-            None if rendered.holding.digest != snapshot.digest => Err(Trouble::passing(
+            None if rendered.holding.digest != snapshot.digest => Err(Failure::transient(
                 Reason::RenderFailed,
                 format!(
                     "revision {} no longer renders what it was pinned as, so nothing is written",
@@ -67,7 +67,7 @@ impl Pinned {
 
 impl Renders {
     /// Renders what `last` does not have. The earlier pins are left out once the turn `has_passed` and replaced them.
-    pub async fn of(
+    pub async fn new(
         hub: &Hub,
         rollout: &Key,
         target: &RolloutTarget,

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use tranche_api::{Inventory, LiveObject, ObjectId, Readiness, Reason, Verdict};
 use tranche_delivery::work::Shown;
-use tranche_plan::target::Sight;
+use tranche_plan::target::ObjectState;
 use tranche_render::{Object, RenderedPolicy};
 
 use super::{
@@ -12,11 +12,11 @@ use super::{
     verdicts::{COMPANION_VERSION, held_back, unsettled},
     view::Observed,
 };
-use crate::ocm::{self, Dealings};
+use crate::ocm::{self, ManifestWorkClient};
 
 /// Reads the wanted and the recorded objects off their works.
 pub async fn observe<'a>(
-    agent: &Dealings<'_>,
+    agent: &ManifestWorkClient<'_>,
     policies: &'a [RenderedPolicy],
     renders: &'a Renders,
     inventory: &Inventory,
@@ -31,7 +31,7 @@ pub async fn observe<'a>(
             place.insert(agent.resolve(&id.group, version, &id.kind).await);
         }
     }
-    let of = |policies| Observed::of(policies, |object| kinds.get(&kind_of(&object.id, &object.version)).cloned());
+    let of = |policies| Observed::new(policies, |object| kinds.get(&kind_of(&object.id, &object.version)).cloned());
     let mut observed = of(policies);
     for entry in &inventory.0 {
         if let Some(resolved) =
@@ -45,20 +45,20 @@ pub async fn observe<'a>(
     }
 
     // A work stays while its object is wanted or recorded, even at a version that the member is yet to be asked about.
-    observed.sights.keys().chain(inventory.0.iter().map(|entry| &entry.id)).for_each(|id| drop(agent.shown(id)));
+    observed.object_states.keys().chain(inventory.0.iter().map(|entry| &entry.id)).for_each(|id| drop(agent.shown(id)));
     let shown: Vec<_> = observed.resources.keys().map(|id| (id.clone(), agent.shown(id))).collect();
     // Half a policy is worse than none, so no answer is acted on before all are in.
     let is_asking = shown.iter().any(|(_, shown)| matches!(shown, Some((Shown::NotYet, _))))
-        || kinds.values().any(|resolved| resolved.as_ref().is_err_and(|trouble| trouble.reason == Reason::NotReady));
-    let waiting = || Sight::Blind(ocm::waiting());
+        || kinds.values().any(|resolved| resolved.as_ref().is_err_and(|failure| failure.reason == Reason::NotReady));
+    let waiting = || ObjectState::Blind(ocm::waiting());
     for (id, shown) in shown {
-        let sight = match shown {
-            None => Sight::Unlisted,
+        let object_state = match shown {
+            None => ObjectState::Unlisted,
             Some((Shown::NotYet, _)) => waiting(),
             Some((_, true)) if is_asking => waiting(),
             Some((Shown::Sent(live), _)) => {
                 observed.sent.push(id.clone());
-                Sight::Present(Arc::new(live))
+                ObjectState::Present(Arc::new(live))
             }
             Some((Shown::Present(mut live), only_looks)) => {
                 // It is as it is wanted only until the member takes that manifest, so the work has to be written again.
@@ -71,13 +71,13 @@ pub async fn observe<'a>(
                 if let Some(companion) = live.verdict.companion.clone().filter(|_| !only_looks) {
                     live.verdict = held_back(&live.verdict, &companion, verdict_on(agent, &companion).await);
                 }
-                Sight::Present(Arc::new(live))
+                ObjectState::Present(Arc::new(live))
             }
-            Some((Shown::Absent, _)) => Sight::Absent,
-            Some((Shown::Unserved, _)) => Sight::Unserved,
-            Some((Shown::Blind(trouble), _)) => Sight::Blind(trouble),
+            Some((Shown::Absent, _)) => ObjectState::Absent,
+            Some((Shown::Unserved, _)) => ObjectState::Unserved,
+            Some((Shown::Blind(failure), _)) => ObjectState::Blind(failure),
         };
-        observed.sights.insert(id, sight);
+        observed.object_states.insert(id, object_state);
     }
     observed
 }
@@ -90,28 +90,32 @@ fn is_idle(wanted: &Object, live: &LiveObject) -> bool {
 }
 
 /// Asks the agent about objects that have no work. Its answers come by the watch.
-pub async fn look(agent: &Dealings<'_>, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Vec<(ObjectId, Sight)> {
-    let mut sights = Vec::new();
+pub async fn look(
+    agent: &ManifestWorkClient<'_>,
+    observed: &Observed<'_>,
+    ids: Vec<ObjectId>,
+) -> Vec<(ObjectId, ObjectState)> {
+    let mut object_states = Vec::new();
     for id in ids {
-        let sight = match observed.resources.get(&id) {
-            Some(resource) => Sight::Blind(agent.look(resource, &id).await),
-            None => Sight::Unserved,
+        let object_state = match observed.resources.get(&id) {
+            Some(resource) => ObjectState::Blind(agent.look(resource, &id).await),
+            None => ObjectState::Unserved,
         };
-        sights.push((id, sight));
+        object_states.push((id, object_state));
     }
-    sights
+    object_states
 }
 
-async fn verdict_on(agent: &Dealings<'_>, id: &ObjectId) -> Option<Verdict> {
-    let trouble = match (agent.resolve(&id.group, COMPANION_VERSION, &id.kind).await, agent.shown(id)) {
+async fn verdict_on(agent: &ManifestWorkClient<'_>, id: &ObjectId) -> Option<Verdict> {
+    let failure = match (agent.resolve(&id.group, COMPANION_VERSION, &id.kind).await, agent.shown(id)) {
         (_, Some((Shown::Present(live) | Shown::Sent(live), _))) => return Some(live.verdict),
         (Ok(None), _) | (_, Some((Shown::Absent | Shown::Unserved, _))) => return None,
-        (Err(trouble), _) | (_, Some((Shown::Blind(trouble), _))) => trouble,
+        (Err(failure), _) | (_, Some((Shown::Blind(failure), _))) => failure,
         (Ok(Some(resource)), _) => agent.look(&resource, id).await,
     };
     // Asking takes a moment, in which what was installed goes on serving.
     Some(unsettled(
-        if trouble.reason == Reason::NotReady { Readiness::Ready } else { Readiness::Unknown },
-        trouble.message,
+        if failure.reason == Reason::NotReady { Readiness::Ready } else { Readiness::Unknown },
+        failure.message,
     ))
 }

@@ -97,7 +97,7 @@ impl<'a> Reporter<'a> {
 
     fn status_for(&self, target: &RolloutTarget) -> TargetStatus {
         let mut status = self.status.lock().clone();
-        status.drift.truncate(target::MOST_DRIFT_ENTRIES);
+        status.drift.truncate(target::MAX_DRIFT_ENTRIES);
         TargetStatus { observed_generation: target.metadata.generation.unwrap_or_default(), ..status }
     }
 }

@@ -1,11 +1,11 @@
 //! Taking a turn's backup.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tranche_api::{BackupHead, ObjectId, Reason, Trouble};
-use tranche_plan::target::{Sight, backups_kept};
+use tranche_api::{BackupHead, Failure, ObjectId, Reason};
+use tranche_plan::target::{ObjectState, backups_kept};
 
 use super::{
-    orders::Orders,
+    inputs::TargetInputs,
     view::{Observed, READS_AT_ONCE},
     work::Worker,
 };
@@ -15,16 +15,16 @@ impl Worker<'_> {
     /// Saves those of these objects that exist, and then prunes the cluster's older backups.
     pub(super) async fn save(
         &self,
-        orders: &Orders,
+        inputs: &TargetInputs,
         observed: &Observed<'_>,
         ids: Vec<ObjectId>,
-    ) -> Result<(), Trouble> {
-        let failed = |trouble: Trouble| match trouble.reason {
-            Reason::Unreachable => trouble,
-            _ => Trouble { reason: Reason::BackupFailed, ..trouble.about("its backup failed, so nothing is changed") },
+    ) -> Result<(), Failure> {
+        let failed = |failure: Failure| match failure.reason {
+            Reason::Unreachable => failure,
+            _ => Failure { reason: Reason::BackupFailed, ..failure.about("its backup failed, so nothing is changed") },
         };
-        let backup = self.gather(orders, observed, ids).await.map_err(failed)?;
-        let (rollout, cluster, pin) = (&orders.rollout, orders.cluster.name(), &orders.target.spec.pin);
+        let backup = self.gather(inputs, observed, ids).await.map_err(failed)?;
+        let (rollout, cluster, pin) = (&inputs.rollout, inputs.cluster.name(), &inputs.target.spec.pin);
         let head = BackupHead {
             rollout: rollout.name.clone(),
             cluster: cluster.to_owned(),
@@ -36,26 +36,31 @@ impl Worker<'_> {
             // The name of the Secret would keep the clusters that fail alike from being grouped.
             let message = error.to_string().replace(&head.name(), "…");
             let lasting = matches!(error.code, Some(400 | 403 | 413 | 422));
-            failed(Trouble { lasting, ..Trouble::passing(Reason::BackupFailed, message) })
+            failed(Failure { lasting, ..Failure::transient(Reason::BackupFailed, message) })
         })?;
 
-        let (all, keep) = (self.hub.backups(rollout, cluster), orders.backups_kept.unwrap_or(u32::MAX));
+        let (all, keep) = (self.hub.backups(rollout, cluster), inputs.backups_kept.unwrap_or(u32::MAX));
         let kept = backups_kept(&all, keep as usize, pin.stable.as_ref().map(|stable| stable.revision));
         let is_old = |other: &BackupHead| other.name() != head.name() && !kept.contains(&other);
         self.hub.drop_backups((rollout, Some(cluster)), is_old).await.unwrap_or_else(|error| error.log());
         Ok(())
     }
 
-    async fn gather(&self, orders: &Orders, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Result<Backup, Trouble> {
-        let view = self.view.as_ref().filter(|_| orders.cluster.spec.open_cluster_management.is_none());
+    async fn gather(
+        &self,
+        inputs: &TargetInputs,
+        observed: &Observed<'_>,
+        ids: Vec<ObjectId>,
+    ) -> Result<Backup, Failure> {
+        let view = self.view.as_ref().filter(|_| inputs.cluster.spec.open_cluster_management.is_none());
         let session = &view.ok_or_else(cannot_read)?.session;
         let copy = |id: ObjectId| async move {
-            let copy = match (observed.resources.get(&id), observed.sights.get(&id)) {
+            let copy = match (observed.resources.get(&id), observed.object_states.get(&id)) {
                 (Some(resource), _) => session.copy(resource, &id).await,
-                (None, Some(Sight::Blind(trouble))) => Err(trouble.clone()),
+                (None, Some(ObjectState::Blind(failure))) => Err(failure.clone()),
                 (None, _) => Ok(None),
             };
-            copy.map_err(|trouble| trouble.about(&id)).map(|copy| (id, copy))
+            copy.map_err(|failure| failure.about(&id)).map(|copy| (id, copy))
         };
         let copies: Vec<_> = stream::iter(ids).map(copy).buffered(READS_AT_ONCE).try_collect().await?;
         let mut backup = Backup::default();
@@ -75,7 +80,7 @@ impl Worker<'_> {
     }
 }
 
-fn cannot_read() -> Trouble {
+fn cannot_read() -> Failure {
     let message = "live objects cannot be read through Open Cluster Management. Take spec.backup off the rollout";
-    Trouble::lasting(Reason::BackupFailed, message)
+    Failure::permanent(Reason::BackupFailed, message)
 }

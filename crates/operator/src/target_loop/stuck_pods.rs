@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use tokio::time::Instant;
 use tranche_api::ObjectId;
 use tranche_delivery::Backoff;
-use tranche_plan::{rollout::Event, target::Sight};
+use tranche_plan::{rollout::Event, target::ObjectState};
 
-use super::{announce::tell, orders::Orders, view::Observed, work::Worker};
+use super::{announce::tell, inputs::TargetInputs, view::Observed, work::Worker};
 
 /// What one turn has found of such pods. A set's status changes with its pods, so each version of it is looked into once.
 pub struct StuckPods {
@@ -28,9 +28,9 @@ impl StuckPods {
 
     /// What the pods of workloads say, with those failures.
     pub fn beside(&self, mut causes: HashMap<ObjectId, String>) -> HashMap<ObjectId, String> {
-        for (id, failure) in &self.failures {
+        for (id, cause) in &self.failures {
             let said = causes.remove(id).map(|cause| format!("{cause}; ")).unwrap_or_default();
-            causes.insert(id.clone(), format!("{said}a pod of its old template cannot be replaced: {failure}"));
+            causes.insert(id.clone(), format!("{said}a pod of its old template cannot be replaced: {cause}"));
         }
         causes
     }
@@ -40,7 +40,7 @@ impl Worker<'_> {
     /// Deletes at most one pod of each of these sets. Returns when to try again, if that has failed.
     pub(super) async fn delete_stuck_pods(
         &mut self,
-        orders: &Orders,
+        inputs: &TargetInputs,
         observed: &Observed<'_>,
         sets: Vec<ObjectId>,
     ) -> Option<Instant> {
@@ -50,7 +50,8 @@ impl Worker<'_> {
         let may_get_stuck =
             |id: &ObjectId| observed.objects.get(id).is_some_and(|it| tranche_health::may_get_stuck(&it.manifest));
         for id in sets.into_iter().filter(may_get_stuck) {
-            let (Some(Sight::Present(set)), Some(resource)) = (observed.sights.get(&id), observed.resources.get(&id))
+            let (Some(ObjectState::Present(set)), Some(resource)) =
+                (observed.object_states.get(&id), observed.resources.get(&id))
             else {
                 continue;
             };
@@ -58,7 +59,7 @@ impl Worker<'_> {
                 true => may_try_again,
                 false => state.looked_into.get(&id) != Some(&set.resource_version),
             };
-            if !is_due || !orders.allow_writing(self.hub, self.key, self.waker) {
+            if !is_due || !inputs.allow_writing(self.hub, self.key, self.waker) {
                 continue;
             }
             match session.delete_stuck_pod((resource, &id), set, tranche_health::stuck_pod).await {
@@ -68,16 +69,16 @@ impl Worker<'_> {
                         reason: "StuckPodDeleted".into(),
                         message: format!(
                             "{}: {id}: {pod} was not ready, and was on a template that has been replaced.",
-                            orders.cluster.name()
+                            inputs.cluster.name()
                         ),
                     };
-                    tell(self.hub, orders, deleted.map(event).into_iter().collect());
+                    tell(self.hub, inputs, deleted.map(event).into_iter().collect());
                     state.failures.remove(&id);
                     state.looked_into.insert(id, set.resource_version.clone());
                 }
-                Err(trouble) => {
+                Err(failure) => {
                     state.again.1 = Instant::now() + state.again.0.wait();
-                    state.failures.insert(id, trouble.message);
+                    state.failures.insert(id, failure.message);
                 }
             }
         }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 use tranche_api::{LiveObject, ObjectId, Readiness, Verdict};
 use tranche_delivery::{Listed, Session, Watch};
-use tranche_plan::target::Sight;
+use tranche_plan::target::ObjectState;
 
 use super::view::Observed;
 
@@ -19,10 +19,10 @@ const GRACE: Duration = Duration::from_secs(5);
 pub const COMPANION_VERSION: &str = "v1alpha1";
 
 /// Holds each object back by its companion. Returns the watches that this takes.
-pub async fn accompany(session: &Session, sights: &mut HashMap<ObjectId, Sight>) -> Vec<Arc<Watch>> {
+pub async fn accompany(session: &Session, object_states: &mut HashMap<ObjectId, ObjectState>) -> Vec<Arc<Watch>> {
     let mut watches = Vec::new();
-    for sight in sights.values_mut() {
-        let Sight::Present(live) = sight else { continue };
+    for object_state in object_states.values_mut() {
+        let ObjectState::Present(live) = object_state else { continue };
         let Some(companion) = &live.verdict.companion else { continue };
         let (watch, verdict) = accompanied(session, live, companion).await;
         Arc::make_mut(live).verdict = verdict;
@@ -47,7 +47,7 @@ async fn accompanied(session: &Session, live: &LiveObject, id: &ObjectId) -> (Op
     let theirs = match watch.clone().and_then(|watch| watch.map_or(Ok(None), |watch| watch.get(id))) {
         Ok(Some(Listed::Present(companion))) => Some(companion.verdict.clone()),
         Ok(_) => None,
-        Err(trouble) => Some(unsettled(Readiness::Unknown, trouble.message)),
+        Err(failure) => Some(unsettled(Readiness::Unknown, failure.message)),
     };
     let verdict = if is_class { unbound(&live.verdict, theirs) } else { held_back(&live.verdict, id, theirs) };
     (watch.ok().flatten(), verdict)
@@ -95,8 +95,8 @@ impl Grace {
     /// Keeps the silent objects of this revision unsettled while their controllers may yet speak. Returns until when.
     pub fn hold(&self, observed: &mut Observed, revision: u64) -> Option<Instant> {
         let mut next = None;
-        for (id, sight) in &mut observed.sights {
-            let Sight::Present(live) = sight else { continue };
+        for (id, object_state) in &mut observed.object_states {
+            let ObjectState::Present(live) = object_state else { continue };
             let until = *self.applied.get(id).unwrap_or(&self.began) + GRACE;
             if live.verdict.failed && self.failed_before.contains(id) {
                 Arc::make_mut(live).verdict.failed = false;

@@ -7,9 +7,9 @@ use std::{
 
 use futures::{StreamExt, future::join_all, stream};
 use tokio::sync::watch;
-use tranche_api::{Inventory, ObjectId, RulesVersion, Treatment, Trouble};
+use tranche_api::{Failure, Inventory, ObjectId, RulesVersion, Treatment};
 use tranche_delivery::{Inspector, Listed, Resource, Session, Watch};
-use tranche_plan::target::{Earlier, Sight, Wanted, WantedPolicy};
+use tranche_plan::target::{Earlier, ObjectState, Wanted, WantedPolicy};
 use tranche_render::{Object, RenderedPolicy};
 
 use super::{inspection::Version, pinned::Renders, verdicts};
@@ -32,7 +32,7 @@ pub struct View {
 #[derive(Default)]
 pub struct Observed<'a> {
     pub wanted: Vec<WantedPolicy>,
-    pub sights: HashMap<ObjectId, Sight>,
+    pub object_states: HashMap<ObjectId, ObjectState>,
     pub resources: HashMap<ObjectId, Arc<Resource>>,
     pub objects: HashMap<ObjectId, &'a Object>,
     /// The objects that never get tranche's label, and so each need a watch of their own.
@@ -44,11 +44,11 @@ pub struct Observed<'a> {
     pub sent: Vec<ObjectId>,
 }
 
-type Resolved = Result<Option<Arc<Resource>>, Trouble>;
+type Resolved = Result<Option<Arc<Resource>>, Failure>;
 
 impl<'a> Observed<'a> {
     /// The wanted objects, with their identities as far as `resolve` knows their kinds.
-    pub fn of(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
+    pub fn new(policies: &'a [RenderedPolicy], resolve: impl Fn(&Object) -> Option<Resolved>) -> Self {
         let mut observed = Self::default();
         for policy in policies {
             let RenderedPolicy { name, digest, inform, drift, objects: rendered, install_waves, .. } = policy;
@@ -111,8 +111,8 @@ impl<'a> Observed<'a> {
     pub(super) fn place(&mut self, id: &ObjectId, resolved: Resolved) {
         match resolved {
             Ok(Some(resource)) => drop(self.resources.insert(id.clone(), resource)),
-            Ok(None) => drop(self.sights.insert(id.clone(), Sight::Unserved)),
-            Err(trouble) => drop(self.sights.insert(id.clone(), Sight::Blind(trouble))),
+            Ok(None) => drop(self.object_states.insert(id.clone(), ObjectState::Unserved)),
+            Err(failure) => drop(self.object_states.insert(id.clone(), ObjectState::Blind(failure))),
         }
     }
 }
@@ -139,7 +139,7 @@ impl View {
             .into_iter()
             .map(|kind| async move { (kind.clone(), session.resolve(&kind.0, &kind.1, &kind.2).await) });
         let kinds: HashMap<_, _> = join_all(resolving).await.into_iter().collect();
-        Observed::of(policies, |object| kinds.get(&kind_of(object)).cloned())
+        Observed::new(policies, |object| kinds.get(&kind_of(object)).cloned())
     }
 
     /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
@@ -163,7 +163,7 @@ impl View {
         }
         self.enlist_inspectors(owner, &observed);
 
-        let Observed { resources, objects, by_name, sights, versions, .. } = &mut observed;
+        let Observed { resources, objects, by_name, object_states, versions, .. } = &mut observed;
         let scope = |id: &ObjectId, resource: &Arc<Resource>| {
             (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
         };
@@ -184,29 +184,29 @@ impl View {
         // From here on, a change wakes the loop again.
         self.changes.mark_unchanged();
         for (id, resource) in &*resources {
-            let sight =
-                match watches.get(&scope(id, resource)).map(|watch| watch.as_ref().map_err(Trouble::clone)?.get(id)) {
-                    Some(Ok(Some(Listed::Present(live)))) => Sight::Present(live),
-                    Some(Err(trouble)) => Sight::Blind(trouble),
-                    _ if by_name.contains(id) => Sight::Absent,
-                    Some(Ok(Some(Listed::Finished(live)))) => Sight::Finished(live),
-                    _ => Sight::Unlisted,
+            let object_state =
+                match watches.get(&scope(id, resource)).map(|watch| watch.as_ref().map_err(Failure::clone)?.get(id)) {
+                    Some(Ok(Some(Listed::Present(live)))) => ObjectState::Present(live),
+                    Some(Err(failure)) => ObjectState::Blind(failure),
+                    _ if by_name.contains(id) => ObjectState::Absent,
+                    Some(Ok(Some(Listed::Finished(live)))) => ObjectState::Finished(live),
+                    _ => ObjectState::Unlisted,
                 };
-            sights.insert(id.clone(), sight);
+            object_states.insert(id.clone(), object_state);
         }
         self.watches = watches.into_values().flatten().collect();
 
         // It went by before its inspector was there, or someone has taken its marks off.
-        let is_uninspected = |(id, sight): &(&ObjectId, &Sight)| match sight {
-            Sight::Present(live) if live.owner.as_deref().is_none_or(|other| other == owner) => self
+        let is_uninspected = |(id, object_state): &(&ObjectId, &ObjectState)| match object_state {
+            ObjectState::Present(live) if live.owner.as_deref().is_none_or(|other| other == owner) => self
                 .inspector(&observed, id, live.digest.as_ref().filter(|_| live.owner.is_some()))
                 .is_some_and(|it| live.inspected != Some(it.key)),
             _ => false,
         };
-        let uninspected = observed.sights.iter().filter(is_uninspected).map(|(id, _)| id.clone()).collect();
+        let uninspected = observed.object_states.iter().filter(is_uninspected).map(|(id, _)| id.clone()).collect();
         let inspected = self.look(&observed, uninspected).await;
-        observed.sights.extend(inspected);
-        self.watches.extend(verdicts::accompany(session, &mut observed.sights).await);
+        observed.object_states.extend(inspected);
+        self.watches.extend(verdicts::accompany(session, &mut observed.object_states).await);
         observed
     }
 
@@ -232,18 +232,18 @@ impl View {
     }
 
     /// Asks the member for objects by name.
-    pub async fn look(&self, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Vec<(ObjectId, Sight)> {
+    pub async fn look(&self, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Vec<(ObjectId, ObjectState)> {
         let look = |id: ObjectId| async move {
-            let sight = match observed.resources.get(&id) {
-                None => Sight::Unserved,
+            let object_state = match observed.resources.get(&id) {
+                None => ObjectState::Unserved,
                 Some(resource) => {
                     match self.session.get_inspected(resource, &id, self.inspector(observed, &id, None)).await {
-                        Ok(live) => live.map_or(Sight::Absent, Sight::Present),
-                        Err(trouble) => Sight::Blind(trouble),
+                        Ok(live) => live.map_or(ObjectState::Absent, ObjectState::Present),
+                        Err(failure) => ObjectState::Blind(failure),
                     }
                 }
             };
-            (id, sight)
+            (id, object_state)
         };
         stream::iter(ids).map(look).buffer_unordered(READS_AT_ONCE).collect().await
     }

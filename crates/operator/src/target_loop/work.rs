@@ -4,14 +4,14 @@ use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, State, Trouble};
+use tranche_api::{Failure, Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, State};
 use tranche_delivery::Backoff;
-use tranche_plan::target::{self, Backups, Facts, Memory, Refusals, Sight, Step};
+use tranche_plan::target::{self, Backups, Memory, ObjectState, Refusals, Step, TargetFacts};
 use tranche_render::RenderedPolicy;
 
 use super::{
     announce::{announce, tell},
-    orders::Orders,
+    inputs::TargetInputs,
     pacing::Pacing,
     pinned::{Pinned, Renders},
     relayed,
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     cluster_loop::FIRST_DEADLINE,
     hub::{Guard, Hub, HubError},
-    links::{Link, Reach},
+    links::{MemberLink, Reach},
     ocm::Agent,
     store::Key,
     wake::{self, Waker},
@@ -54,7 +54,7 @@ pub struct Turn {
     pub grace: Grace,
     retries: Backoff,
     /// Why its backup last failed, and when that may be tried again.
-    unsaved: Option<(Trouble, Instant)>,
+    unsaved: Option<(Failure, Instant)>,
 }
 
 impl Turn {
@@ -96,21 +96,21 @@ impl<'a> Worker<'a> {
     }
 
     /// Returns when the next pass is due, if nothing changes.
-    pub async fn pass(&mut self, link: &Link, reach: Reach) -> Result<Option<Instant>, HubError> {
-        let account = Orders::read(self.hub, self.key, self.waker).and_then(|orders| orders.account);
+    pub async fn pass(&mut self, link: &MemberLink, reach: Reach) -> Result<Option<Instant>, HubError> {
+        let account = TargetInputs::read(self.hub, self.key, self.waker).and_then(|inputs| inputs.account);
         let down = self.reach(reach.acting_as(account.as_ref()).await).await;
         // What the member has said by name. It is good for this pass only, since no watch keeps it fresh.
         let mut looked = HashMap::new();
         let mut watching_pods = false;
         loop {
-            let Some(orders) = Orders::read(self.hub, self.key, self.waker) else {
+            let Some(inputs) = TargetInputs::read(self.hub, self.key, self.waker) else {
                 self.look_away();
                 return Ok(None);
             };
-            if orders.account != account {
+            if inputs.account != account {
                 return Ok(Some(Instant::now()));
             }
-            let (target, pin) = (&*orders.target, &orders.target.spec.pin);
+            let (target, pin) = (&*inputs.target, &inputs.target.spec.pin);
             if self.turn.number != pin.turn {
                 self.turn = Turn::new(pin.turn);
                 self.reporter.begin_turn();
@@ -122,63 +122,63 @@ impl<'a> Worker<'a> {
                     return pending().await;
                 }
             }
-            let owner = orders.rollout.to_string();
+            let owner = inputs.rollout.to_string();
             let has_passed = {
                 let status = self.reporter.status.lock();
                 (status.turn, status.state) == (Some(pin.turn), Some(State::Compliant))
             };
-            let renders = Renders::of(self.hub, &orders.rollout, target, has_passed, self.renders.as_ref()).await?;
+            let renders = Renders::new(self.hub, &inputs.rollout, target, has_passed, self.renders.as_ref()).await?;
             self.renders = Some(renders.clone());
             let (inventory, policies) = readable(target, &renders.pinned);
-            let policies = policies.and_then(|all| orders.beyond_agent(all).map_or(Ok(all), Err));
+            let policies = policies.and_then(|all| inputs.beyond_agent(all).map_or(Ok(all), Err));
             let objects = policies.as_ref().copied().unwrap_or_default();
             let agent = self
                 .agent
                 .as_ref()
-                .map(|it| it.dealings((self.hub, self.waker), &orders.rollout, &orders.cluster, pin.turn));
+                .map(|it| it.dealings((self.hub, self.waker), &inputs.rollout, &inputs.cluster, pin.turn));
             let mut observed = match (&mut self.view, &agent) {
                 (Some(view), _) => {
                     // Once a run is over, a verdict moves nothing but alerts, and the best rules can be used.
-                    let running = renders.pinned.revision.as_ref().filter(|_| !(has_passed && orders.is_stable));
+                    let running = renders.pinned.revision.as_ref().filter(|_| !(has_passed && inputs.is_stable));
                     view.rules = running.map_or(RulesVersion::CURRENT, |revision| revision.content.stored().rules());
                     view.observe(&owner, objects, &renders, &inventory).await
                 }
                 (None, Some(agent)) => Box::pin(relayed::observe(agent, objects, &renders, &inventory)).await,
-                (None, None) => Observed::of(objects, |_| None),
+                (None, None) => Observed::new(objects, |_| None),
             };
             if let Some(agent) = agent.as_ref().filter(|_| policies.is_ok()) {
                 Box::pin(agent.sweep()).await;
                 observed.sent.iter().for_each(|id| self.turn.grace.applied(id));
             }
-            overlay(&mut observed.sights, &looked);
-            self.memory.observe(&owner, &mut observed.sights);
+            overlay(&mut observed.object_states, &looked);
+            self.memory.observe(&owner, &mut observed.object_states);
 
-            let others = orders.others(self.hub, self.waker, &observed, &inventory).await?;
+            let others = inputs.others(self.hub, self.waker, &observed, &inventory).await?;
             let status = self.reporter.status.lock().clone();
             let grace_ends = if has_passed { None } else { self.turn.grace.hold(&mut observed, pin.revision) };
-            let backups = orders.backups_kept.map(|_| self.hub.backups(&orders.rollout, &target.spec.cluster));
-            let failure = self.turn.unsaved.as_ref().map(|(trouble, _)| trouble);
-            let plan = target::next(&Facts {
+            let backups = inputs.backups_kept.map(|_| self.hub.backups(&inputs.rollout, &target.spec.cluster));
+            let cause = self.turn.unsaved.as_ref().map(|(failure, _)| failure);
+            let plan = target::next(&TargetFacts {
                 now: Timestamp::now(),
                 owner: &owner,
                 earlier: &observed.earlier,
                 memory: &self.memory,
                 pin,
                 status: &status,
-                suspended: orders.cluster.spec.suspend,
+                suspended: inputs.cluster.spec.suspend,
                 wanted: policies.as_ref().map(|_| &*observed.wanted),
                 inventory: &inventory,
-                member: down.as_ref().map_or(Ok(&observed.sights), Err),
+                member: down.as_ref().map_or(Ok(&observed.object_states), Err),
                 refusal: self.turn.refusals.last(),
                 earlier_refusals: self.turn.refusals.earlier(),
                 others: &others,
-                backups: backups.as_ref().map(|all| Backups { newest: all.last(), failure }),
+                backups: backups.as_ref().map(|all| Backups { newest: all.last(), failure: cause }),
                 pod_causes: &self.turn.stuck_pods.beside(self.view.as_ref().map(View::pod_causes).unwrap_or_default()),
             });
-            tell(self.hub, &orders, target::misspelt_pauses(orders.cluster.name(), &status, &plan.status));
+            tell(self.hub, &inputs, target::misspelt_pauses(inputs.cluster.name(), &status, &plan.status));
             *self.reporter.status.lock() = plan.status;
             if !plan.news.is_empty() {
-                announce(self.hub, &orders, self.view.as_ref(), &observed, plan.news);
+                announce(self.hub, &inputs, self.view.as_ref(), &observed, plan.news);
             }
 
             let retry_at = match (plan.step, &self.view) {
@@ -193,7 +193,7 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) if writes.first().is_some_and(|first| observed.awaits(first.id())) => None,
                 (Step::Repair(repair), _) => {
                     looked.remove(&repair.id);
-                    self.repair(&orders, agent.as_ref(), &observed, repair).await;
+                    self.repair(&inputs, agent.as_ref(), &observed, repair).await;
                     continue;
                 }
                 (Step::Record(inventory), _) => {
@@ -204,9 +204,9 @@ impl<'a> Worker<'a> {
                 (Step::Backup(ids), _) => match &self.turn.unsaved {
                     Some((_, again)) if Instant::now() < *again => Some(*again),
                     _ => {
-                        let failure = Box::pin(self.save(&orders, &observed, ids)).await.err();
+                        let cause = Box::pin(self.save(&inputs, &observed, ids)).await.err();
                         let again = Instant::now() + self.turn.retries.wait().max(SAVING_INTERVAL);
-                        self.turn.unsaved = failure.map(|trouble| (trouble, again));
+                        self.turn.unsaved = cause.map(|failure| (failure, again));
                         continue;
                     }
                 },
@@ -217,7 +217,7 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
                     Some(Err(later)) => Some(later),
                     _ => {
-                        self.write(&orders, agent.as_ref(), &renders.pinned, &observed, writes, &mut looked).await;
+                        self.write(&inputs, agent.as_ref(), &renders.pinned, &observed, writes, &mut looked).await;
                         self.turn.retries.reset();
                         continue;
                     }
@@ -226,7 +226,7 @@ impl<'a> Worker<'a> {
                 (Step::Rest | Step::Look(_), _) => None,
             };
 
-            let pods_due = Box::pin(self.delete_stuck_pods(&orders, &observed, plan.updating)).await;
+            let pods_due = Box::pin(self.delete_stuck_pods(&inputs, &observed, plan.updating)).await;
             // Pods are watched only for a status that is written: most turns are over before that.
             let due = self.reporter.due(target);
             let is_due = due.is_some_and(|due| due <= Instant::now());
@@ -239,16 +239,16 @@ impl<'a> Worker<'a> {
                 continue;
             }
             if plan.held.is_some() {
-                self.hub.reports.hold(&orders.rollout, &target.spec.cluster, plan.held);
+                self.hub.reports.hold(&inputs.rollout, &target.spec.cluster, plan.held);
             }
             if is_due {
                 self.reporter.write(target).await?;
             }
             if is_due || due.is_none() {
-                if self.hub.reports.is_unverified(&orders.rollout, &target.spec.cluster) {
+                if self.hub.reports.is_unverified(&inputs.rollout, &target.spec.cluster) {
                     tracing::debug!("checked since the start");
                 }
-                self.hub.reports.verified(&orders.rollout, &target.spec.cluster);
+                self.hub.reports.verified(&inputs.rollout, &target.spec.cluster);
             }
             return Ok(wake::earliest([
                 retry_at,
@@ -261,7 +261,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Takes up the member's session, or returns why there is none. While that is not known, it waits to be cancelled.
-    async fn reach(&mut self, reach: Reach) -> Option<Trouble> {
+    async fn reach(&mut self, reach: Reach) -> Option<Failure> {
         let view = self.view.take();
         self.agent = None;
         match reach {
@@ -274,7 +274,7 @@ impl<'a> Worker<'a> {
                     view.filter(|view| Arc::ptr_eq(&view.session, &session)).or_else(|| Some(View::new(session)));
                 None
             }
-            Reach::Down(trouble) => Some(trouble),
+            Reach::Down(failure) => Some(failure),
             Reach::Connecting => {
                 drop(view);
                 pending().await
@@ -284,21 +284,21 @@ impl<'a> Worker<'a> {
 }
 
 /// The inventory and the policies. Without the first, nothing may be written: it could not be recorded.
-fn readable<'a>(target: &RolloutTarget, pinned: &'a Pinned) -> (Inventory, Result<&'a [RenderedPolicy], Trouble>) {
+fn readable<'a>(target: &RolloutTarget, pinned: &'a Pinned) -> (Inventory, Result<&'a [RenderedPolicy], Failure>) {
     match Inventory::decode(&target.spec.inventory) {
-        Ok(inventory) => (inventory, pinned.policies.as_deref().map_err(Trouble::clone)),
+        Ok(inventory) => (inventory, pinned.policies.as_deref().map_err(Failure::clone)),
         Err(error) => (
             Inventory::default(),
-            Err(Trouble::lasting(Reason::RenderFailed, error.to_string()).about("the RolloutTarget")),
+            Err(Failure::permanent(Reason::RenderFailed, error.to_string()).about("the RolloutTarget")),
         ),
     }
 }
 
 /// Fills in what the watches do not show from what the member said by name.
-fn overlay(sights: &mut HashMap<ObjectId, Sight>, looked: &HashMap<ObjectId, Sight>) {
-    for (id, sight) in looked {
-        if matches!(sights.get(id), None | Some(Sight::Unlisted | Sight::Finished(_))) {
-            sights.insert(id.clone(), sight.clone());
+fn overlay(object_states: &mut HashMap<ObjectId, ObjectState>, looked: &HashMap<ObjectId, ObjectState>) {
+    for (id, object_state) in looked {
+        if matches!(object_states.get(id), None | Some(ObjectState::Unlisted | ObjectState::Finished(_))) {
+            object_states.insert(id.clone(), object_state.clone());
         }
     }
 }

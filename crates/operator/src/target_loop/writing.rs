@@ -3,31 +3,31 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
-use tranche_api::{LiveObject, ObjectId, Trouble};
+use tranche_api::{Failure, LiveObject, ObjectId};
 use tranche_delivery::{CallError, Desired, Resource, Session, Writer};
-use tranche_plan::target::{self, Repair, Sight, Write};
+use tranche_plan::target::{self, ObjectState, Repair, Write};
 use tranche_render::Target;
 
 use super::{
-    orders::Orders,
+    inputs::TargetInputs,
     pinned::Pinned,
     view::{Observed, View},
     work::Worker,
 };
 use crate::{
-    blame::{self, Origin},
-    ocm::Dealings,
+    blame::{self, RenderOrigin},
+    ocm::ManifestWorkClient,
 };
 
 /// What carries the writes to a member.
 #[derive(Clone, Copy)]
 enum Carrier<'a> {
     Direct(&'a Session),
-    Agent(&'a Dealings<'a>),
+    Agent(&'a ManifestWorkClient<'a>),
 }
 
 impl<'a> Carrier<'a> {
-    fn of(view: Option<&'a View>, agent: Option<&'a Dealings<'a>>) -> Option<Self> {
+    fn new(view: Option<&'a View>, agent: Option<&'a ManifestWorkClient<'a>>) -> Option<Self> {
         view.map(|view| Self::Direct(&view.session)).or(agent.map(Self::Agent))
     }
 
@@ -62,15 +62,15 @@ impl<'a> Carrier<'a> {
 impl Worker<'_> {
     pub(super) async fn write(
         &mut self,
-        orders: &Orders,
-        agent: Option<&Dealings<'_>>,
+        inputs: &TargetInputs,
+        agent: Option<&ManifestWorkClient<'_>>,
         pinned: &Pinned,
         observed: &Observed<'_>,
         writes: Vec<Write>,
-        looked: &mut HashMap<ObjectId, Sight>,
+        looked: &mut HashMap<ObjectId, ObjectState>,
     ) {
-        let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
-        let writer = Writer { owner: &owner, cluster: orders.cluster.name(), revision: pin.revision, rules: pin.rules };
+        let (pin, owner) = (&inputs.target.spec.pin, inputs.rollout.to_string());
+        let writer = Writer { owner: &owner, cluster: inputs.cluster.name(), revision: pin.revision, rules: pin.rules };
         let tier = writes.first().map(|first| first.id().tier());
         for write in writes {
             let id = write.id();
@@ -78,8 +78,8 @@ impl Worker<'_> {
             if agent.is_some() && (Some(id.tier()) != tier || observed.awaits(id)) {
                 return;
             }
-            let carrier = Carrier::of(self.view.as_ref(), agent);
-            let still_ordered = orders.allow_writing(self.hub, self.key, self.waker);
+            let carrier = Carrier::new(self.view.as_ref(), agent);
+            let still_ordered = inputs.allow_writing(self.hub, self.key, self.waker);
             let (Some(carrier), Some(resource), true) = (carrier, observed.resources.get(id), still_ordered) else {
                 return;
             };
@@ -124,18 +124,18 @@ impl Worker<'_> {
                 Err(CallError::Changed) => return,
                 Err(CallError::Trouble(refusal)) => refusal,
             };
-            let blamed = |(refused, known): &&(ObjectId, Trouble)| {
+            let blamed = |(refused, known): &&(ObjectId, Failure)| {
                 refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
             };
-            let trouble = match applied.zip(pinned.revision.as_ref()).zip(self.view.as_ref()) {
+            let failure = match applied.zip(pinned.revision.as_ref()).zip(self.view.as_ref()) {
                 _ if let Some((_, known)) = self.turn.refusals.last().filter(blamed) => {
-                    Trouble { lasting: refusal.lasting, ..known.clone() }
+                    Failure { lasting: refusal.lasting, ..known.clone() }
                 }
                 Some(((object, revision), view)) => {
-                    let target = Target { site: orders.target.site(), secrets: pinned.secrets.as_ref() };
+                    let target = Target { site: inputs.target.cluster_values(), secrets: pinned.secrets.as_ref() };
                     blame::explain(
                         &view.session,
-                        Origin { content: &revision.content, target, writer },
+                        RenderOrigin { content: &revision.content, target, writer },
                         (id, object),
                         refusal,
                     )
@@ -143,31 +143,31 @@ impl Worker<'_> {
                 }
                 None => refusal.about(id),
             };
-            self.turn.refusals.refused(pin, id, trouble, Timestamp::now());
+            self.turn.refusals.refused(pin, id, failure, Timestamp::now());
             return;
         }
     }
 
     pub(super) async fn repair(
         &mut self,
-        orders: &Orders,
-        agent: Option<&Dealings<'_>>,
+        inputs: &TargetInputs,
+        agent: Option<&ManifestWorkClient<'_>>,
         observed: &Observed<'_>,
         repair: Repair,
     ) {
-        let (pin, owner) = (&orders.target.spec.pin, orders.rollout.to_string());
+        let (pin, owner) = (&inputs.target.spec.pin, inputs.rollout.to_string());
         let Repair { id, digest, seen, .. } = repair.clone();
         // The mark says which turn has written the object, and this is no write of the present one.
         let revision = seen.as_ref().and_then(|seen| seen.revision).or(self.reporter.status.lock().revision);
         let writer = Writer {
             owner: &owner,
-            cluster: orders.cluster.name(),
+            cluster: inputs.cluster.name(),
             revision: revision.unwrap_or(pin.revision),
             rules: pin.rules,
         };
         let version = digest.and_then(|digest| observed.versions.get(&(id.clone(), digest)));
         let result = match (&self.view, observed.resources.get(&id), version, seen.as_deref()) {
-            _ if !orders.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),
+            _ if !inputs.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),
             (Some(view), Some(resource), Some(version), seen) => {
                 view.session.repair(resource, &id, &blame::desired(version.object, writer), seen).await
             }
@@ -185,13 +185,13 @@ impl Worker<'_> {
         match result {
             Ok(kept) => {
                 tracing::info!(object = %id, "repaired");
-                self.hub.metrics.repair_tried(&orders.rollout, true);
+                self.hub.metrics.repair_tried(&inputs.rollout, true);
                 self.memory.repaired(&repair, now);
                 target::repaired(&mut self.reporter.status.lock(), &id, &kept, now);
             }
             Err(CallError::Changed) => self.memory.failed(&id, None, now),
             Err(CallError::Trouble(refusal)) => {
-                self.hub.metrics.repair_tried(&orders.rollout, false);
+                self.hub.metrics.repair_tried(&inputs.rollout, false);
                 self.memory.failed(&id, Some(refusal), now);
             }
         }

@@ -17,12 +17,12 @@ use serde_json::json;
 use tokio::time::Instant;
 use tranche_api::{Condition, ConditionStatus, Phase, RolloutStatus, marks};
 use tranche_delivery::Backoff;
-use tranche_plan::rollout::{Event, Problem};
+use tranche_plan::rollout::{Event, SpecError};
 
 pub use self::placeholder::{Guarded, Placeholder, cause};
 use crate::{
     events,
-    hub::{Hub, HubError, Kind},
+    hub::{Hub, HubError, HubKind},
     store::{Key, Store},
     wake::{self, Waker},
 };
@@ -31,7 +31,7 @@ pub fn is_readable(resource: &impl Resource) -> bool {
     cause(resource).is_none()
 }
 
-fn message<K: Kind>(resource: &K) -> Option<String> {
+fn message<K: HubKind>(resource: &K) -> Option<String> {
     let (kind, name) = (K::kind(&()), resource.name_any());
     Some(format!(
         "{kind} {name} cannot be read: {}. Correct it, or upgrade the operator if its CRDs are newer",
@@ -40,8 +40,8 @@ fn message<K: Kind>(resource: &K) -> Option<String> {
 }
 
 /// What halts a rollout that may depend on this resource, if it cannot be read.
-pub fn problem<K: Kind>(resource: &K) -> Option<Problem> {
-    message(resource).map(|message| Problem::invalid(&message))
+pub fn problem<K: HubKind>(resource: &K) -> Option<SpecError> {
+    message(resource).map(|message| SpecError::invalid(&message))
 }
 
 /// Says why a resource cannot be read, in an Event and in its conditions, in place of whatever they last said.
@@ -74,7 +74,7 @@ pub async fn report<K: Placeholder>(hub: Arc<Hub>, key: Key) {
 }
 
 async fn write_conditions<K: Placeholder>(hub: &Hub, resource: &K, message: &str) -> Result<(), HubError> {
-    let (key, generation) = (Key::of(resource), resource.meta().generation.unwrap_or_default());
+    let (key, generation) = (Key::new(resource), resource.meta().generation.unwrap_or_default());
     let conditions =
         Condition::all(ConditionStatus::False, true, ("InvalidSpec", message), generation, &[], Timestamp::now());
     let Some(status) = resource.halted(json!({"observedGeneration": generation, "conditions": conditions})) else {
@@ -91,7 +91,7 @@ async fn write_conditions<K: Placeholder>(hub: &Hub, resource: &K, message: &str
 struct Series<'a>(&'a Hub, &'a Key);
 
 impl<'a> Series<'a> {
-    fn open<K: Kind>(hub: &'a Hub, key: &'a Key) -> Option<Self> {
+    fn open<K: HubKind>(hub: &'a Hub, key: &'a Key) -> Option<Self> {
         (K::kind(&()) == "ClusterGroupRollout").then(|| {
             let conditions =
                 Condition::all(ConditionStatus::False, true, ("InvalidSpec", ""), 0, &[], Timestamp::now());

@@ -15,7 +15,7 @@ use tranche_api::{
 };
 
 use crate::{
-    hub::{Hub, Kind},
+    hub::{Hub, HubKind},
     store::Store,
 };
 
@@ -32,12 +32,12 @@ pub fn cause(resource: &impl Resource) -> Option<&str> {
 pub struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Fields<'a> {
-    fn of(object: &'a RawValue) -> Self {
+    fn new(object: &'a RawValue) -> Self {
         Self(serde_json::from_str(object.get()).unwrap_or_default())
     }
 
     fn within(&self, field: &str) -> Self {
-        self.0.get(field).map(|object| Self::of(object)).unwrap_or_default()
+        self.0.get(field).map(|object| Self::new(object)).unwrap_or_default()
     }
 
     /// One field, or its default if it is absent or does not parse.
@@ -52,7 +52,7 @@ impl<'a> Fields<'a> {
 }
 
 /// One of tranche's kinds.
-pub trait Placeholder: Kind {
+pub trait Placeholder: HubKind {
     /// Whether its status can be worked out again, so that the resource is read without one that does not parse.
     const HAS_DERIVED_STATUS: bool;
 
@@ -175,7 +175,7 @@ pub struct Guarded<K>(pub K);
 impl<'de, K: Placeholder> Deserialize<'de> for Guarded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = Box::<RawValue>::deserialize(deserializer)?;
-        let fields = || Fields::of(&text);
+        let fields = || Fields::new(&text);
         let parsed = serde_json::from_str::<K>(text.get())
             .or_else(|error| if K::HAS_DERIVED_STATUS { fields().without("status") } else { Err(error) });
         if let Ok(mut resource) = parsed {
@@ -200,7 +200,7 @@ fn fault<K: DeserializeOwned>(text: &RawValue) -> String {
     format!("{}: {}", one_line(&error.path().to_string(), 100), one_line(said.trim_end_matches(&position), 200))
 }
 
-impl<K: Kind> Resource for Guarded<K> {
+impl<K: HubKind> Resource for Guarded<K> {
     type DynamicType = ();
     type Scope = NamespaceResourceScope;
 

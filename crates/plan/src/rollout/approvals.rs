@@ -9,8 +9,8 @@ use tranche_api::{
 };
 
 use super::{
-    Facts, Plan, events,
-    roster::{Place, Roster, is_in_run},
+    RolloutFacts, RolloutPlan, events,
+    table::{ClusterTable, RowPhase, is_in_run},
 };
 
 /// In place of a revision's number: no revision of the rollout as it now is may use the approval.
@@ -23,13 +23,15 @@ fn used(approval: &RolloutApproval) -> Option<&ApprovalStatus> {
 }
 
 /// The approvals that the current revision has taken.
-pub fn serving<'a>(facts: &Facts<'a>) -> impl Iterator<Item = (&'a RolloutApproval, &'a ApprovalStatus)> + use<'a> {
+pub fn serving<'a>(
+    facts: &RolloutFacts<'a>,
+) -> impl Iterator<Item = (&'a RolloutApproval, &'a ApprovalStatus)> + use<'a> {
     let revision = facts.newest.as_ref().map(|newest| newest.head.number);
     let used = facts.approvals.iter().filter_map(|approval| Some((&**approval, used(approval)?)));
     used.filter(move |(_, status)| status.revision == revision)
 }
 
-pub fn bypasses(facts: &Facts, wait: Bypass) -> bool {
+pub fn bypasses(facts: &RolloutFacts, wait: Bypass) -> bool {
     serving(facts).any(|(approval, status)| approval.spec.bypass.contains(&wait) && is_in_use(status))
 }
 
@@ -38,12 +40,12 @@ fn is_in_use(status: &ApprovalStatus) -> bool {
     status.conditions.first().is_some_and(|ready| ready.reason == "InUse")
 }
 
-pub fn has_stage(facts: &Facts, stage: &str) -> bool {
+pub fn has_stage(facts: &RolloutFacts, stage: &str) -> bool {
     serving(facts).any(|(approval, _)| approval.spec.stage == stage)
 }
 
 /// The name of the stage with this index, if it needs an approval and this revision has had none for it.
-pub fn lacking<'a>(facts: &'a Facts, revision: u64, stage: usize) -> Option<&'a str> {
+pub fn lacking<'a>(facts: &'a RolloutFacts, revision: u64, stage: usize) -> Option<&'a str> {
     let stage = facts.strategy().stages.get(stage).filter(|stage| stage.approval == StageApproval::Required)?;
     let mut of_stage = facts.approvals.iter().filter(|approval| approval.spec.stage == stage.name);
     let has_had_one = of_stage.any(|approval| used(approval).is_some_and(|status| status.revision == Some(revision)));
@@ -51,7 +53,7 @@ pub fn lacking<'a>(facts: &'a Facts, revision: u64, stage: usize) -> Option<&'a 
 }
 
 /// Marks an unused approval of the stable revision's digest as that revision's, if there is one for this stage.
-pub fn take_for_stable(facts: &Facts, stable: &RevisionHead, stage: &str, plan: &mut Plan) {
+pub fn take_for_stable(facts: &RolloutFacts, stable: &RevisionHead, stage: &str, plan: &mut RolloutPlan) {
     let mut unused = facts.approvals.iter().filter(|approval| used(approval).is_none());
     let Some(approval) = unused.find(|approval| approval.spec.stage == stage && approval.spec.digest == stable.digest)
     else {
@@ -64,29 +66,29 @@ pub fn take_for_stable(facts: &Facts, stable: &RevisionHead, stage: &str, plan: 
 }
 
 /// An approval of this stage that is there for the taking.
-pub fn on_offer<'a>(facts: &Facts<'a>, stage: &str) -> Option<&'a RolloutApproval> {
+pub fn on_offer<'a>(facts: &RolloutFacts<'a>, stage: &str) -> Option<&'a RolloutApproval> {
     facts.approvals.iter().map(|it| &**it).find(|it| it.spec.stage == stage && reason(facts, it).0 == "Unused")
 }
 
 /// Marks an approval as the current revision's. One of removals is for these clusters alone.
-pub fn take(facts: &Facts, approval: &RolloutApproval, clusters: &[String], plan: &mut Plan) {
+pub fn take(facts: &RolloutFacts, approval: &RolloutApproval, clusters: &[String], plan: &mut RolloutPlan) {
     plan.events.push(events::approved(approval, clusters));
     write(approval, in_use(facts, approval, clusters), plan);
 }
 
 /// Takes any bypass, and the approval of the stage that the run has `reached`; and keeps every other's status.
-pub fn keep(facts: &Facts, roster: &Roster, reached: Option<&str>, plan: &mut Plan) {
-    let waiting = roster.rows.iter().filter(|row| matches!(row.place, Place::Waiting | Place::Deferred));
+pub fn keep(facts: &RolloutFacts, table: &ClusterTable, reached: Option<&str>, plan: &mut RolloutPlan) {
+    let waiting = table.rows.iter().filter(|row| matches!(row.place, RowPhase::Waiting | RowPhase::Deferred));
     let waiting: HashSet<_> = waiting.filter(|_| !facts.approvals.is_empty()).map(|row| row.cluster.name()).collect();
     for approval in facts.approvals {
         // A second approval of the same thing must not be left over for a later revision.
         let stage = Some(&*approval.spec.stage).filter(|stage| !stage.is_empty() && *stage != REMOVAL_STAGE);
         let is_due =
             !approval.spec.bypass.is_empty() || stage.is_some_and(|it| reached == Some(it) || has_stage(facts, it));
-        let serves = used(approval).filter(|status| status.revision == Some(roster.revision));
+        let serves = used(approval).filter(|status| status.revision == Some(table.revision));
         let serves = serves.filter(|status| match &*approval.spec.stage {
             REMOVAL_STAGE => status.clusters.iter().any(|name| waiting.contains(&**name)),
-            _ => roster.has_work() && (approval.spec.bypass.is_empty() || is_in_use(status)),
+            _ => table.has_work() && (approval.spec.bypass.is_empty() || is_in_use(status)),
         });
         match serves {
             _ if plan.approvals.iter().any(|(name, _)| Some(name) == approval.metadata.name.as_ref()) => {}
@@ -102,7 +104,7 @@ pub fn keep(facts: &Facts, roster: &Roster, reached: Option<&str>, plan: &mut Pl
 
 /// Uses up the approvals that have lost their status, since any of them may have served already. One goes on serving only
 /// if the pins show that the run has entered its stage.
-pub fn after_restore(facts: &Facts) -> Vec<(String, ApprovalStatus)> {
+pub fn after_restore(facts: &RolloutFacts) -> Vec<(String, ApprovalStatus)> {
     let (number, digest) = (facts.last_number(), facts.current().map(|current| &current.head.digest));
     let pins = facts.targets.iter().map(|target| &target.spec.pin);
     let entered: HashSet<_> =
@@ -116,14 +118,14 @@ pub fn after_restore(facts: &Facts) -> Vec<(String, ApprovalStatus)> {
 }
 
 /// Spends the approvals that a deleted rollout of this name has used. Its revisions' numbers are about to be used again.
-pub fn of_a_predecessor(facts: &Facts) -> Vec<(String, ApprovalStatus)> {
+pub fn of_a_predecessor(facts: &RolloutFacts) -> Vec<(String, ApprovalStatus)> {
     let is_numbered =
         |approval: &RolloutApproval| used(approval).is_some_and(|it| it.revision > Some(UNKNOWN_REVISION));
     let spent = facts.approvals.iter().filter(|approval| is_numbered(approval) && facts.last_number() == 0);
     spent.map(|approval| used_up(facts, approval, UNKNOWN_REVISION)).collect()
 }
 
-fn used_up(facts: &Facts, approval: &RolloutApproval, revision: u64) -> (String, ApprovalStatus) {
+fn used_up(facts: &RolloutFacts, approval: &RolloutApproval, revision: u64) -> (String, ApprovalStatus) {
     let status = approval_status(approval, ("Used", &used_by(revision)), facts.now);
     (approval.metadata.name.clone().unwrap_or_default(), ApprovalStatus { revision: Some(revision), ..status })
 }
@@ -138,7 +140,7 @@ fn used_by(revision: u64) -> String {
     }
 }
 
-fn write(approval: &RolloutApproval, status: ApprovalStatus, plan: &mut Plan) {
+fn write(approval: &RolloutApproval, status: ApprovalStatus, plan: &mut RolloutPlan) {
     if approval.status.as_ref() != Some(&status) {
         plan.approvals.push((approval.metadata.name.clone().unwrap_or_default(), status));
     }
@@ -158,13 +160,13 @@ pub fn effect(approval: &RolloutApproval, clusters: &[String]) -> String {
     stage.into_iter().chain(bypass).collect::<Vec<_>>().join(", and ")
 }
 
-fn in_use(facts: &Facts, approval: &RolloutApproval, clusters: &[String]) -> ApprovalStatus {
+fn in_use(facts: &RolloutFacts, approval: &RolloutApproval, clusters: &[String]) -> ApprovalStatus {
     let status = approval_status(approval, ("InUse", &format!("It {}.", effect(approval, clusters))), facts.now);
     ApprovalStatus { revision: Some(facts.last_number()), clusters: clusters.to_vec(), ..status }
 }
 
 /// Why an approval is in no use.
-pub fn reason(facts: &Facts, approval: &RolloutApproval) -> (&'static str, String) {
+pub fn reason(facts: &RolloutFacts, approval: &RolloutApproval) -> (&'static str, String) {
     let (stage, digest) = (&*approval.spec.stage, facts.current().map(|current| &current.head.digest));
     let stages = facts.strategy().stages.iter().map(|stage| &*stage.name).chain([REMOVAL_STAGE]);
     match used(approval) {

@@ -6,14 +6,14 @@ use jiff::{SignedDuration, Timestamp};
 use tranche_api::{BatchStatus, Pin, State, seconds};
 
 use super::{
-    Facts, Plan, approvals, events,
-    pins::Pins,
+    RolloutFacts, RolloutPlan, approvals, events,
+    pins::PinWrites,
     queues::{self, Queue},
     removals,
-    roster::{Place, Roster, Row, is_in_run, is_paused},
-    rules::Rules,
+    rules::ResolvedStrategy,
     soak::Soak,
-    standing::Wait,
+    standing::Blocker,
+    table::{ClusterRow, ClusterTable, RowPhase, is_in_run, is_paused},
     windows::Fit,
 };
 
@@ -44,8 +44,8 @@ struct Batch {
 
 impl Schedule {
     /// Gives each waiting row the batch that it can expect.
-    pub fn of(facts: &Facts, roster: &mut Roster, rules: &Rules) -> Self {
-        let in_run = || facts.targets.iter().filter(|target| is_in_run(&target.spec.pin, roster.revision));
+    pub fn new(facts: &RolloutFacts, table: &mut ClusterTable, rules: &ResolvedStrategy) -> Self {
+        let in_run = || facts.targets.iter().filter(|target| is_in_run(&target.spec.pin, table.revision));
         let reported = facts.same_run().and_then(|status| status.batch.as_ref());
         let latest = in_run().map(|it| it.spec.pin.batch).chain(reported.map(|batch| batch.current)).max().unwrap_or(0);
         let reported = reported.filter(|batch| batch.current == latest);
@@ -53,7 +53,7 @@ impl Schedule {
         let started = members.iter().map(|it| it.spec.pin.started_at.0).chain(reported.map(|batch| batch.started_at.0));
         let last = members.first().map(|target| &target.spec.pin);
 
-        let mut queues = if facts.is_rolled_back() { BTreeMap::new() } else { queues::of(facts, roster, rules) };
+        let mut queues = if facts.is_rolled_back() { BTreeMap::new() } else { queues::of(facts, table, rules) };
         // A batch is short if the operator stopped between its pins, an older revision still held its places, or a
         // cluster turned out to be offline or paused.
         let taken =
@@ -76,7 +76,7 @@ impl Schedule {
         let (mut upcoming, mut number) = (Vec::new(), latest);
         for (&queue, rows) in &mut queues {
             // A cluster outside its window takes no place: those that can start now go first.
-            let fit = |index: &usize| rules.windows.fit(roster.rows[*index].cluster, facts.now, turn_length);
+            let fit = |index: &usize| rules.windows.fit(table.rows[*index].cluster, facts.now, turn_length);
             rows.sort_by_cached_key(|index| (fit(index) == Fit::Later(None), fit(index)));
             for together in rows.chunk_by(|a, b| fit(a) == fit(b)) {
                 let fit = together.first().map_or(Fit::Now, fit);
@@ -95,7 +95,7 @@ impl Schedule {
         let latest_started_at = started.min();
         for batch in &upcoming {
             for &index in &batch.rows {
-                (roster.rows[index].batch, roster.rows[index].canary) = (Some(batch.number), !batch.queue.regular);
+                (table.rows[index].batch, table.rows[index].canary) = (Some(batch.number), !batch.queue.regular);
             }
         }
         let opens = |batch: &Batch| if let Fit::Later(time) = batch.fit { time } else { None };
@@ -119,9 +119,9 @@ impl Schedule {
     }
 
     /// The batch that started last, counting one that this plan starts.
-    pub fn current(&self, facts: &Facts, roster: &Roster, rules: &Rules) -> Option<BatchStatus> {
+    pub fn current(&self, facts: &RolloutFacts, table: &ClusterTable, rules: &ResolvedStrategy) -> Option<BatchStatus> {
         let starting =
-            roster.with(Place::Starting).filter(|row| row.batch > Some(self.latest)).max_by_key(|row| row.batch);
+            table.with(RowPhase::Starting).filter(|row| row.batch > Some(self.latest)).max_by_key(|row| row.batch);
         let (current, stage, started_at) = match starting {
             Some(row) => (row.batch?, rules.pace(row.stage).name.clone(), facts.now),
             None => (self.latest, self.latest_stage.clone(), self.latest_started_at?),
@@ -130,26 +130,33 @@ impl Schedule {
     }
 
     /// What keeps the next batch from starting, other than the clusters before it.
-    pub fn wait(&self, facts: &Facts, rules: &Rules) -> Option<Wait> {
+    pub fn wait(&self, facts: &RolloutFacts, rules: &ResolvedStrategy) -> Option<Blocker> {
         let batch = self.upcoming.first()?;
         let pace = rules.pace(batch.queue.stage);
         match (pace.name.as_ref().filter(|name| pace.needs_approval && !approvals::has_stage(facts, name)), batch.fit) {
-            (Some(stage), _) => Some(Wait::Stage(stage.clone())),
-            (None, Fit::Later(opens)) => Some(Wait::Window { opens, batch: batch.number }),
+            (Some(stage), _) => Some(Blocker::Stage(stage.clone())),
+            (None, Fit::Later(opens)) => Some(Blocker::Window { opens, batch: batch.number }),
             (None, Fit::Now) => None,
         }
     }
 
     /// Starts as many clusters as there are places for, once those that must come before them have passed.
-    pub fn start(&self, facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
+    pub fn start(
+        &self,
+        facts: &RolloutFacts,
+        table: &mut ClusterTable,
+        rules: &ResolvedStrategy,
+        plan: &mut RolloutPlan,
+        pins: &mut PinWrites,
+    ) {
         let Some(first) = self.upcoming.first().filter(|_| self.wait(facts, rules).is_none()) else { return };
         // That an offline cluster is no failure must be on the hub before anything rests on it.
-        if roster.rows.iter().any(|row| row.yielding && row.target.is_some_and(|target| !target.spec.pin.skipped)) {
+        if table.rows.iter().any(|row| row.yielding && row.target.is_some_and(|target| !target.spec.pin.skipped)) {
             return;
         }
-        let (queue, mut places) = (first.queue, Places::of(facts));
+        let (queue, mut places) = (first.queue, Slots::new(facts));
         let slides = rules.sliding && queue.regular && queue.fresh;
-        for row in roster.with(Place::Started).filter(|row| row.is_active()) {
+        for row in table.with(RowPhase::Started).filter(|row| row.is_active()) {
             let is_retry = row.target.is_some_and(|target| target.spec.pin.batch_size == 0);
             let is_alongside = match slides {
                 true => !row.canary && !is_retry && row.stage == queue.stage && row.soak != Some(Soak::Unanswered),
@@ -164,16 +171,16 @@ impl Schedule {
         for batch in due.take(if slides { usize::MAX } else { 1 }) {
             let (mut started, mut losing) = (0, Vec::new());
             for &index in &batch.rows {
-                let row = &mut roster.rows[index];
+                let row = &mut table.rows[index];
                 if !row.awaits_images() && places.take(row.cluster.name(), rules.pace(queue.stage).max_concurrency) {
-                    (row.place, row.started_at, started) = (Place::Starting, Some(facts.now), started + 1);
-                    pins.set(row.cluster.name(), self.pin(facts, roster.revision, row, batch, rules));
+                    (row.place, row.started_at, started) = (RowPhase::Starting, Some(facts.now), started + 1);
+                    pins.set(row.cluster.name(), self.pin(facts, table.revision, row, batch, rules));
                     losing.extend(removals::loses_by_deselection(facts, row).then(|| row.cluster.name()));
                 }
             }
             if started > 0 && batch.number > self.latest {
-                let rows: Vec<_> = batch.rows.iter().map(|&index| &roster.rows[index]).collect();
-                plan.events.push(events::batch(roster.revision, batch.number, self.total(), &rows));
+                let rows: Vec<_> = batch.rows.iter().map(|&index| &table.rows[index]).collect();
+                plan.events.push(events::batch(table.revision, batch.number, self.total(), &rows));
             }
             plan.events.extend((!losing.is_empty()).then(|| events::removing(&losing)));
             if started < batch.rows.len() {
@@ -182,7 +189,14 @@ impl Schedule {
         }
     }
 
-    fn pin(&self, facts: &Facts, revision: u64, row: &Row, batch: &Batch, rules: &Rules) -> Pin {
+    fn pin(
+        &self,
+        facts: &RolloutFacts,
+        revision: u64,
+        row: &ClusterRow,
+        batch: &Batch,
+        rules: &ResolvedStrategy,
+    ) -> Pin {
         let is_labelled =
             facts.rollout.spec.cluster_labels.as_ref().is_some_and(|labels| labels.on_compliant.is_some());
         Pin {
@@ -201,10 +215,10 @@ impl Schedule {
 }
 
 /// The clusters that hold a place, on whichever revision, selected or not.
-pub struct Places<'a>(pub HashSet<&'a str>);
+pub struct Slots<'a>(pub HashSet<&'a str>);
 
-impl<'a> Places<'a> {
-    pub fn of(facts: &Facts<'a>) -> Self {
+impl<'a> Slots<'a> {
+    pub fn new(facts: &RolloutFacts<'a>) -> Self {
         let in_progress = facts.targets.iter().filter(|target| target.state() == State::InProgress);
         Self(in_progress.map(|target| &*target.spec.cluster).collect())
     }

@@ -4,13 +4,13 @@ use tranche_api::{
     Action, Condition, ConditionStatus, ConditionType, Phase, RevisionHead, RolloutApproval, RolloutStatus, some_names,
 };
 
-use super::{Event, approvals, roster::Row};
+use super::{Event, approvals, table::ClusterRow};
 
 pub fn revision(head: &RevisionHead) -> Event {
     normal("RevisionCreated", format!("Revision {} ({}): {}.", head.number, head.digest, head.cause))
 }
 
-pub fn batch(revision: u64, number: u32, total: u32, rows: &[&Row]) -> Event {
+pub fn batch(revision: u64, number: u32, total: u32, rows: &[&ClusterRow]) -> Event {
     let names = some_names(rows.iter().map(|row| match (row.action, row.canary) {
         (Action::Remove, _) => format!("{} (removing its objects)", row.cluster.name()),
         (Action::Release, _) => format!("{} (letting go of its objects)", row.cluster.name()),

@@ -7,18 +7,18 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, Holding, Labels, Part, RevisionHead, RolloutApproval, RolloutStatus,
-    RolloutTarget, Run, Site, Strategy,
+    ClusterGroupRollout, ClusterValues, FleetCluster, Labels, Part, RenderSummary, RevisionHead, RolloutApproval,
+    RolloutStatus, RolloutTarget, Run, Strategy,
 };
 
-use super::{GateLog, Masked, Peer, Problem, PullLog, Verdict};
+use super::{DryRunResult, GateLog, Masked, PeerRollout, PreCacheLog, SpecError};
 
 /// Says what some content gives a cluster.
-pub type Render<'a> = &'a dyn Fn(Site) -> Arc<Holding>;
+pub type Render<'a> = &'a dyn Fn(ClusterValues) -> Arc<RenderSummary>;
 
 /// All that is known of one rollout at one moment.
 #[derive(Clone)]
-pub struct Facts<'a> {
+pub struct RolloutFacts<'a> {
     /// The moment.
     pub now: Timestamp,
     /// The rollout. Its own status is read only to tell what is on the hub.
@@ -36,15 +36,15 @@ pub struct Facts<'a> {
     /// The approvals that name it.
     pub approvals: &'a [Arc<RolloutApproval>],
     /// What each cluster that has been tried said.
-    pub preflight: &'a HashMap<String, Verdict>,
+    pub preflight: &'a HashMap<String, DryRunResult>,
     /// How far each cluster has pulled its images.
-    pub pulls: &'a PullLog,
+    pub pulls: &'a PreCacheLog,
     /// What the gates have said.
     pub gates: &'a GateLog,
     /// The names of the endpoints that gates can ask, if they are known.
     pub prometheus: Option<&'a BTreeSet<String>>,
     /// The fleet's rollouts. It may be left empty if this one depends on none.
-    pub peers: &'a [Peer],
+    pub peers: &'a [PeerRollout],
     /// Since when the operator has been watching the clusters.
     pub watching_since: Timestamp,
     /// Its targets, with every write that has been made to them.
@@ -54,13 +54,13 @@ pub struct Facts<'a> {
     /// The clusters whose target's status is from before the operator started.
     pub unverified: &'a BTreeSet<String>,
     /// Its policies as they are now.
-    pub inputs: Result<Inputs<'a>, Problem>,
+    pub inputs: Result<Inputs<'a>, SpecError>,
     /// The newest stored revision, if it can be read.
-    pub newest: Option<Revision<'a>>,
+    pub newest: Option<RevisionRef<'a>>,
     /// The status's stable revision, if it can be read.
-    pub stable: Option<Revision<'a>>,
+    pub stable: Option<RevisionRef<'a>>,
     /// The revision that the status's run has been forced to, if it can be read.
-    pub forced: Option<Revision<'a>>,
+    pub forced: Option<RevisionRef<'a>>,
     /// The numbers of all its stored revisions.
     pub stored: &'a BTreeSet<u64>,
     /// What the last plan said was settling.
@@ -85,7 +85,7 @@ pub struct Inputs<'a> {
 
 /// A stored revision.
 #[derive(Clone)]
-pub struct Revision<'a> {
+pub struct RevisionRef<'a> {
     /// Which it is.
     pub head: &'a RevisionHead,
     /// What it gives a cluster.
@@ -103,18 +103,18 @@ pub struct Settling {
 
 /// What only the operator knows, left empty for those who ask the planner from outside.
 #[derive(Default)]
-pub struct Unknowns {
+pub struct EmptyMemory {
     secret_variables: HashMap<String, String>,
     masked: HashMap<String, Masked>,
-    preflight: HashMap<String, Verdict>,
-    pulls: PullLog,
+    preflight: HashMap<String, DryRunResult>,
+    pulls: PreCacheLog,
     gates: GateLog,
     unverified: BTreeSet<String>,
     stored: BTreeSet<u64>,
     settling: Settling,
 }
 
-impl Unknowns {
+impl EmptyMemory {
     /// The facts that the hub's resources give by themselves: they have no inputs and no revision.
     pub fn facts<'a>(
         &'a self,
@@ -122,9 +122,9 @@ impl Unknowns {
         (rollout, status): (&'a ClusterGroupRollout, &'a RolloutStatus),
         clusters: &'a [Arc<FleetCluster>],
         targets: &'a [Arc<RolloutTarget>],
-    ) -> Facts<'a> {
+    ) -> RolloutFacts<'a> {
         let Self { secret_variables, masked, preflight, pulls, gates, unverified, stored, settling } = self;
-        Facts {
+        RolloutFacts {
             now,
             rollout,
             status,
@@ -142,7 +142,7 @@ impl Unknowns {
             targets,
             newest_pinned: newest_pinned(targets),
             unverified,
-            inputs: Err(Problem::invalid("the policies have not been read")),
+            inputs: Err(SpecError::invalid("the policies have not been read")),
             newest: None,
             stable: None,
             forced: None,
@@ -152,22 +152,22 @@ impl Unknowns {
     }
 }
 
-impl Facts<'_> {
+impl RolloutFacts<'_> {
     /// What the current revision renders a cluster for.
-    pub(super) fn site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
+    pub(super) fn cluster_values<'s>(&'s self, cluster: &'s FleetCluster) -> ClusterValues<'s> {
         let upholds = !self.masked.is_empty() && self.current().is_some_and(|current| current.head.hold.is_some());
-        if upholds { self.masked_site(cluster) } else { self.own_site(cluster) }
+        if upholds { self.masked_values(cluster) } else { self.own_values(cluster) }
     }
 
     /// A cluster as it is.
-    pub(super) fn own_site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
-        cluster.site(self.secret_variables.get(cluster.name()).map(String::as_str))
+    pub(super) fn own_values<'s>(&'s self, cluster: &'s FleetCluster) -> ClusterValues<'s> {
+        cluster.cluster_values(self.secret_variables.get(cluster.name()).map(String::as_str))
     }
 
     /// The same, without what a rollback withholds from it.
-    pub(super) fn masked_site<'s>(&'s self, cluster: &'s FleetCluster) -> Site<'s> {
+    pub(super) fn masked_values<'s>(&'s self, cluster: &'s FleetCluster) -> ClusterValues<'s> {
         let masked = self.masked.get(cluster.name());
-        masked.map_or_else(|| self.own_site(cluster), |it| it.cluster.site(it.secret_variables.as_deref()))
+        masked.map_or_else(|| self.own_values(cluster), |it| it.cluster.cluster_values(it.secret_variables.as_deref()))
     }
 
     pub(super) fn name(&self) -> &str {
@@ -184,12 +184,12 @@ impl Facts<'_> {
     }
 
     /// The revision that is being rolled out.
-    pub(super) fn current(&self) -> Option<&Revision<'_>> {
+    pub(super) fn current(&self) -> Option<&RevisionRef<'_>> {
         self.newest.as_ref().filter(|newest| newest.head.number == self.last_number())
     }
 
     /// The revision that a rollback returns to.
-    pub(super) fn stable(&self) -> Option<&Revision<'_>> {
+    pub(super) fn stable(&self) -> Option<&RevisionRef<'_>> {
         self.stable.as_ref().filter(|stable| Some(stable.head.number) == self.status.stable_revision)
     }
 

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use tranche_api::{Gate, Reason, RolloutTarget, Trouble, one_line};
+use tranche_api::{Failure, Gate, Reason, RolloutTarget, one_line};
 
 /// One lost scrape or dropped connection must not roll a fleet back, and a gate that never answers must not hang it.
-const MOST_MISSES: u8 = 3;
+const MAX_MISSES: u8 = 3;
 
 /// A gate to ask about a cluster now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Ask {
+pub struct GateQuery {
     /// The FleetCluster's name.
     pub cluster: String,
     /// The turn that is soaking.
@@ -21,7 +21,7 @@ pub struct Ask {
 
 /// What a gate said.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
+pub enum GateResult {
     /// There are series, and none is zero.
     Pass,
     /// A series is zero, or the query can never be answered.
@@ -32,33 +32,33 @@ pub enum Answer {
 
 /// The last answer of each gate about each soaking cluster.
 #[derive(Debug, Default)]
-pub struct GateLog(HashMap<String, Vec<Entry>>);
+pub struct GateLog(HashMap<String, Vec<GateEntry>>);
 
 #[derive(Debug)]
-pub(super) struct Entry {
-    ask: Ask,
+pub(super) struct GateEntry {
+    ask: GateQuery,
     pub asked_at: Timestamp,
-    pub answer: Answer,
+    pub answer: GateResult,
     misses: u8,
     failing: bool,
     /// When it passed again after failing. The soak counts from then.
-    pub mended_at: Option<Timestamp>,
+    pub recovered_at: Option<Timestamp>,
 }
 
 impl GateLog {
     /// Takes in the answer to a question that was put at `asked_at`.
-    pub fn record(&mut self, ask: Ask, asked_at: Timestamp, answer: Answer) {
+    pub fn record(&mut self, ask: GateQuery, asked_at: Timestamp, answer: GateResult) {
         let entries = self.0.entry(ask.cluster.clone()).or_default();
         let before = entries.extract_if(.., |it| it.ask.gate.name == ask.gate.name).last().filter(|it| it.ask == ask);
-        let (misses, was_failing, mended_at) =
-            before.map_or((0, false, None), |it| (it.misses, it.failing, it.mended_at));
+        let (misses, was_failing, recovered_at) =
+            before.map_or((0, false, None), |it| (it.misses, it.failing, it.recovered_at));
         let (misses, failing) = match answer {
-            Answer::Pass => (0, false),
-            Answer::Fail(_) => (0, true),
-            Answer::Miss(_) => (misses.saturating_add(1), was_failing || misses >= MOST_MISSES - 1),
+            GateResult::Pass => (0, false),
+            GateResult::Fail(_) => (0, true),
+            GateResult::Miss(_) => (misses.saturating_add(1), was_failing || misses >= MAX_MISSES - 1),
         };
-        let mended_at = if was_failing && !failing { Some(asked_at) } else { mended_at };
-        entries.push(Entry { ask, asked_at, answer, misses, failing, mended_at });
+        let recovered_at = if was_failing && !failing { Some(asked_at) } else { recovered_at };
+        entries.push(GateEntry { ask, asked_at, answer, misses, failing, recovered_at });
     }
 
     /// Forgets the clusters that are no longer soaking.
@@ -70,20 +70,20 @@ impl GateLog {
         self.0 = soaking.filter_map(|target| self.0.remove_entry(&target.spec.cluster)).collect();
     }
 
-    pub(super) fn entry(&self, target: &RolloutTarget, gate: &Gate) -> Option<&Entry> {
+    pub(super) fn entry(&self, target: &RolloutTarget, gate: &Gate) -> Option<&GateEntry> {
         self.0.get(&target.spec.cluster)?.iter().find(|it| it.ask.turn == target.spec.pin.turn && it.ask.gate == *gate)
     }
 
     /// Why a cluster fails the first of these gates that it does.
-    pub(super) fn failure(&self, target: &RolloutTarget, gates: &[Gate]) -> Option<Trouble> {
+    pub(super) fn failure(&self, target: &RolloutTarget, gates: &[Gate]) -> Option<Failure> {
         let failing = gates.iter().filter_map(|gate| self.entry(target, gate)).find(|entry| entry.failing)?;
-        Some(Trouble::passing(Reason::GateFailed, failing.complaint()?))
+        Some(Failure::transient(Reason::GateFailed, failing.complaint()?))
     }
 }
 
-impl Entry {
+impl GateEntry {
     pub fn complaint(&self) -> Option<String> {
-        let (Answer::Fail(why) | Answer::Miss(why)) = &self.answer else { return None };
+        let (GateResult::Fail(why) | GateResult::Miss(why)) = &self.answer else { return None };
         Some(one_line(&format!("gate {}: {why}", self.ask.gate.name), crate::MESSAGE_BYTES))
     }
 }

@@ -4,16 +4,16 @@ use jiff::{SignedDuration, Timestamp};
 use tranche_api::{Readiness, Reason, State};
 
 use super::{
-    Facts,
-    roster::{Place, Roster, Row},
-    rules::Rules,
+    RolloutFacts,
+    rules::ResolvedStrategy,
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
 
 /// How long a cluster may be out of sight before it counts as unhealthy: longer than a restart of its API server.
 const UNKNOWN_GRACE: SignedDuration = SignedDuration::from_mins(1);
 
 pub struct Health {
-    pub stop: Option<Stop>,
+    pub stop: Option<HaltReason>,
     /// Whether the clusters that were written to would stop the run on their own: the change itself is bad.
     pub stopped_by_the_change: bool,
     /// Whether they would stop it without those whose trouble says nothing of the change.
@@ -23,7 +23,7 @@ pub struct Health {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
+pub enum HaltReason {
     CanaryFailed(Vec<String>),
     TooManyFailures(usize),
     PreflightFailed(usize),
@@ -31,43 +31,47 @@ pub enum Stop {
 }
 
 impl Health {
-    pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> Self {
+    pub fn new(facts: &RolloutFacts, table: &ClusterTable, rules: &ResolvedStrategy) -> Self {
         // Once a run has succeeded its clusters only alert: one dead site must not keep out every cluster that joins.
         let finished = facts.run().finished_batches;
         let started =
-            roster.with(Place::Started).filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now));
-        let is_excused = |row: &Row| row.target.is_some_and(|it| it.spec.pin.was_behind && it.state().is_failure());
-        let failures: Vec<&Row> = started.filter(|row| !is_excused(row)).chain(roster.with(Place::Refused)).collect();
+            table.with(RowPhase::Started).filter(|row| row.batch > Some(finished) && is_unhealthy(row, facts.now));
+        let is_excused =
+            |row: &ClusterRow| row.target.is_some_and(|it| it.spec.pin.was_behind && it.state().is_failure());
+        let failures: Vec<&ClusterRow> =
+            started.filter(|row| !is_excused(row)).chain(table.with(RowPhase::Refused)).collect();
         let touched = failures
             .iter()
             .copied()
-            .filter(|row| row.place == Place::Started && row.answer().is_some_and(|status| status.touched));
+            .filter(|row| row.place == RowPhase::Started && row.answer().is_some_and(|status| status.touched));
         let blamed: Vec<_> =
             failures.iter().copied().filter(|row| !row.answer().is_some_and(|status| status.blameless)).collect();
         Self {
             calls_for_rollback: stop(&blamed, rules).is_some(),
             stop: stop(&failures, rules),
             stopped_by_the_change: stop(&touched.collect::<Vec<_>>(), rules).is_some(),
-            changes_at: roster.rows.iter().filter_map(lost_at).filter(|time| *time > facts.now).min(),
+            changes_at: table.rows.iter().filter_map(lost_at).filter(|time| *time > facts.now).min(),
         }
     }
 }
 
-fn stop(failures: &[&Row], rules: &Rules) -> Option<Stop> {
+fn stop(failures: &[&ClusterRow], rules: &ResolvedStrategy) -> Option<HaltReason> {
     let canaries: Vec<_> = failures.iter().filter(|row| row.canary).map(|row| row.cluster.name().to_owned()).collect();
     match failures.len() {
         number if canaries.is_empty() && number <= rules.max_failures => None,
         number if failures.iter().all(|row| row.cause().reason == Some(Reason::PreCacheFailed)) => {
-            Some(Stop::PreCacheFailed(number))
+            Some(HaltReason::PreCacheFailed(number))
         }
-        number if failures.iter().all(|row| row.place == Place::Refused) => Some(Stop::PreflightFailed(number)),
-        number if canaries.is_empty() => Some(Stop::TooManyFailures(number)),
-        _ => Some(Stop::CanaryFailed(canaries)),
+        number if failures.iter().all(|row| row.place == RowPhase::Refused) => {
+            Some(HaltReason::PreflightFailed(number))
+        }
+        number if canaries.is_empty() => Some(HaltReason::TooManyFailures(number)),
+        _ => Some(HaltReason::CanaryFailed(canaries)),
     }
 }
 
 /// Whether the cluster failed its turn or a gate, or has been given the revision and does not serve.
-pub fn is_unhealthy(row: &Row, now: Timestamp) -> bool {
+pub fn is_unhealthy(row: &ClusterRow, now: Timestamp) -> bool {
     let is_lost = || lost_at(row).is_some_and(|time| time <= now);
     match row.state() {
         State::Compliant => row.readiness() == Readiness::NotReady || row.gate.is_some() || is_lost(),
@@ -77,6 +81,6 @@ pub fn is_unhealthy(row: &Row, now: Timestamp) -> bool {
     }
 }
 
-fn lost_at(row: &Row) -> Option<Timestamp> {
+fn lost_at(row: &ClusterRow) -> Option<Timestamp> {
     row.status()?.unreachable_since.as_ref()?.0.checked_add(UNKNOWN_GRACE).ok()
 }

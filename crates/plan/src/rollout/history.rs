@@ -2,12 +2,12 @@
 
 use tranche_api::{HistoryEntry, Phase, RolloutStatus, seconds};
 
-use super::{Facts, standing::Standing};
+use super::{RolloutFacts, standing::RolloutState};
 
-const MOST_ENTRIES: u32 = 20;
+const MAX_ENTRIES: u32 = 20;
 
 /// The history for `status`. While its phase is about the inputs, the run's own entry stays as it was.
-pub fn of(facts: &Facts, status: &RolloutStatus, standing: &Standing) -> Vec<HistoryEntry> {
+pub fn of(facts: &RolloutFacts, status: &RolloutStatus, standing: &RolloutState) -> Vec<HistoryEntry> {
     let mut history = facts.status.history.clone();
     let Some(current) = facts.current() else { return history };
     let phase = if standing.has_succeeded() { Phase::Succeeded } else { standing.phase() };
@@ -34,6 +34,6 @@ pub fn of(facts: &Facts, status: &RolloutStatus, standing: &Standing) -> Vec<His
         completed_at: status.completed_at.clone(),
     };
     history.insert(0, entry);
-    history.truncate(facts.rollout.spec.revision_history_limit.clamp(1, MOST_ENTRIES) as usize);
+    history.truncate(facts.rollout.spec.revision_history_limit.clamp(1, MAX_ENTRIES) as usize);
     history
 }

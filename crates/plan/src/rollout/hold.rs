@@ -8,16 +8,17 @@ use std::collections::BTreeMap;
 use tranche_api::{Hold, Pin, State, some_names};
 
 use super::{
-    Facts, Inputs, Problem, Revision,
+    Inputs, RevisionRef, RolloutFacts, SpecError,
     revisions::{Draft, RELABELLED, relabelled},
-    rollback::{self, Returns},
-    roster::{Place, Roster, Row},
+    rollback::{self, RollbackQueue},
     selection::Selection,
-    selects, stable, withheld,
+    selects, stable,
+    table::{ClusterRow, ClusterTable, RowPhase},
+    withheld,
 };
 
 /// What a rollback makes of the inputs.
-pub enum Verdict<'a> {
+pub enum HoldDecision<'a> {
     /// None holds.
     Free,
     /// One held, and the inputs are now to go out. This is the cause, unless an edit of them is.
@@ -28,29 +29,33 @@ pub enum Verdict<'a> {
     Needs(Box<Draft<'a>>),
 }
 
-pub fn verdict<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs) -> Result<Verdict<'a>, Problem> {
+pub fn verdict<'a>(
+    facts: &'a RolloutFacts,
+    selection: &Selection,
+    inputs: &Inputs,
+) -> Result<HoldDecision<'a>, SpecError> {
     let (Some(current), run) = (facts.current(), facts.run()) else {
         return match facts.status.held.as_deref() == Some(inputs.digest) {
-            true => Err(Problem::hold_lost(facts.last_number())),
-            false => Ok(Verdict::Free),
+            true => Err(SpecError::hold_lost(facts.last_number())),
+            false => Ok(HoldDecision::Free),
         };
     };
     let head = current.head;
     if head.hold.is_none() && run.rollback.is_none() && run.forced.is_none() {
-        return Ok(Verdict::Free);
+        return Ok(HoldDecision::Free);
     }
     let undone = head.hold.as_ref().filter(|_| run.rollback.is_none()).map_or(head.number, |hold| hold.revision);
     if head.inputs_digest() != inputs.digest {
         let is_reverted = head.digest == inputs.digest;
-        return Ok(Verdict::Ended(is_reverted.then(|| format!("the change of revision {undone} is reverted"))));
+        return Ok(HoldDecision::Ended(is_reverted.then(|| format!("the change of revision {undone} is reverted"))));
     }
     if run.lifted {
-        return Ok(Verdict::Ended(Some(format!("the change of revision {undone} is tried again"))));
+        return Ok(HoldDecision::Ended(Some(format!("the change of revision {undone} is tried again"))));
     }
 
     let (withheld, released) = withheld::remaining(facts);
     let reason = run.rollback.as_ref().map(|it| &it.reason).or(head.hold.as_ref().map(|hold| &hold.reason));
-    let needs = |base: &'a Revision, relabelled, cause, forced| {
+    let needs = |base: &'a RevisionRef, relabelled, cause, forced| {
         let hold = Hold {
             revision: if forced { head.number } else { undone },
             reason: reason.filter(|_| !forced).map_or("Requested".into(), String::clone),
@@ -60,17 +65,19 @@ pub fn verdict<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs) -> 
             withheld,
         };
         let (digest, parts) = (&*base.head.digest, &base.head.parts[..]);
-        Verdict::Needs(Box::new(Draft { digest, parts, relabelled, cause: Some(cause), hold: Some(hold) }))
+        HoldDecision::Needs(Box::new(Draft { digest, parts, relabelled, cause: Some(cause), hold: Some(hold) }))
     };
-    let altered = |base: &Revision| relabelled(facts, selection, base.render, |cluster| facts.masked_site(cluster));
+    let altered =
+        |base: &RevisionRef| relabelled(facts, selection, base.render, |cluster| facts.masked_values(cluster));
     if let Some(number) = run.forced {
         let base = facts.forced.as_ref().filter(|forced| forced.head.number == number);
-        let base = base.ok_or_else(|| Problem::invalid(&format!("revision {number} cannot be read. Name another")))?;
+        let base =
+            base.ok_or_else(|| SpecError::invalid(&format!("revision {number} cannot be read. Name another")))?;
         return Ok(needs(base, altered(base), format!("a forced rollback to revision {number}"), true));
     }
 
     let Some(base) = (if run.rollback.is_some() { facts.stable() } else { Some(current) }) else {
-        return Ok(Verdict::Stands);
+        return Ok(HoldDecision::Stands);
     };
     let mut relabelled = altered(base);
     let mut new: Vec<_> =
@@ -85,24 +92,24 @@ pub fn verdict<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs) -> 
         && withheld_from(facts, base).is_empty();
     // A run would put the rest of the rollback behind windows and approvals.
     if (new.is_empty() && !is_void) || is_returning(facts, selection) {
-        return Ok(Verdict::Stands);
+        return Ok(HoldDecision::Stands);
     }
     let changed = |names| format!("{RELABELLED} FleetCluster {} changed", some_names(names));
     Ok(match is_void {
         true if released.is_empty() => {
-            Verdict::Ended(Some(format!("nothing of revision {undone} is left to hold back")))
+            HoldDecision::Ended(Some(format!("nothing of revision {undone} is left to hold back")))
         }
-        true => Verdict::Ended(Some(changed(released))),
+        true => HoldDecision::Ended(Some(changed(released))),
         false => needs(base, relabelled, format!("{}, while revision {undone} stays rolled back", changed(new)), false),
     })
 }
 
 /// The clusters to which `base` would give something else than they went back to, each with the digest of that.
-fn changed_since_the_rollback(facts: &Facts, base: &Revision) -> BTreeMap<String, String> {
+fn changed_since_the_rollback(facts: &RolloutFacts, base: &RevisionRef) -> BTreeMap<String, String> {
     let selected = withheld::holders(facts).filter(|(cluster, _)| selects(&facts.rollout.spec, cluster));
     let altered = selected.filter_map(|(cluster, target)| {
-        let now = facts.masked_site(cluster);
-        let then = withheld::good_site(facts, target).filter(|then| *then != now)?;
+        let now = facts.masked_values(cluster);
+        let then = withheld::good_values(facts, target).filter(|then| *then != now)?;
         let digest = (base.render)(now).digest.clone();
         (digest != (base.render)(then).digest).then(|| (cluster.name().to_owned(), digest))
     });
@@ -110,21 +117,22 @@ fn changed_since_the_rollback(facts: &Facts, base: &Revision) -> BTreeMap<String
 }
 
 /// The clusters to which `base` would give something else, if no label or variable were withheld.
-pub fn withheld_from<'a>(facts: &Facts<'a>, base: &Revision) -> Vec<&'a str> {
+pub fn withheld_from<'a>(facts: &RolloutFacts<'a>, base: &RevisionRef) -> Vec<&'a str> {
     let masked = facts.clusters.iter().filter(|cluster| facts.masked.contains_key(cluster.name()));
-    let digest = |site| (base.render)(site).digest.clone();
-    let differing = masked
-        .filter(|it| selects(&facts.rollout.spec, it) && digest(facts.masked_site(it)) != digest(facts.own_site(it)));
+    let digest = |cluster_values| (base.render)(cluster_values).digest.clone();
+    let differing = masked.filter(|it| {
+        selects(&facts.rollout.spec, it) && digest(facts.masked_values(it)) != digest(facts.own_values(it))
+    });
     differing.map(|cluster| cluster.name()).collect()
 }
 
 /// A pin of the current revision, with the care that the rollback has taken on this cluster.
-pub fn upholding(facts: &Facts, row: &Row, pin: Pin) -> Pin {
+pub fn upholding(facts: &RolloutFacts, row: &ClusterRow, pin: Pin) -> Pin {
     let (Some(target), Ok(inputs)) = (row.target, &facts.inputs) else { return Pin { upholds: true, ..pin } };
     let is_forced = facts.current().and_then(|current| current.head.hold.as_ref()).is_some_and(|hold| hold.forced);
     let before = &target.spec.pin;
     let may_have_it = is_forced || !before.frozen.is_empty() || stable::has_failed(facts, before);
-    let undone = (inputs.render)(facts.own_site(row.cluster));
+    let undone = (inputs.render)(facts.own_values(row.cluster));
     let differs = |name: &String| {
         let [undone, held] = [&undone, &row.holding].map(|holding| holding.policies.iter().find(|it| it.name == *name));
         undone != held
@@ -134,10 +142,10 @@ pub fn upholding(facts: &Facts, row: &Row, pin: Pin) -> Pin {
     Pin { upholds: true, was_behind, frozen, ..pin }
 }
 
-fn is_returning(facts: &Facts, selection: &Selection) -> bool {
+fn is_returning(facts: &RolloutFacts, selection: &Selection) -> bool {
     facts.is_rolled_back() && {
-        let roster = Roster::for_run(facts, selection);
-        Returns::of(facts, &roster).left() > 0
-            || roster.with(Place::Returning).any(|row| row.state() == State::InProgress)
+        let table = ClusterTable::for_run(facts, selection);
+        RollbackQueue::new(facts, &table).left() > 0
+            || table.with(RowPhase::Returning).any(|row| row.state() == State::InProgress)
     }
 }

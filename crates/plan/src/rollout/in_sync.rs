@@ -2,10 +2,10 @@
 
 use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, count, one_line, some_names};
 
-use super::{Facts, roster::Roster, sentence::command};
+use super::{RolloutFacts, sentence::command, table::ClusterTable};
 
-pub fn condition(facts: &Facts, roster: &Roster) -> Condition {
-    let drifted: Vec<_> = roster.rows.iter().filter(|row| row.drift().next().is_some()).collect();
+pub fn condition(facts: &RolloutFacts, table: &ClusterTable) -> Condition {
+    let drifted: Vec<_> = table.rows.iter().filter(|row| row.drift().next().is_some()).collect();
     let cases = drifted.iter().flat_map(|row| row.drift().map(|entry| (row.cluster.name(), entry)));
     let (status, reason, message) = match cases.min_by_key(|(_, entry)| entry.outcome) {
         Some((cluster, entry)) => {
@@ -27,7 +27,7 @@ pub fn condition(facts: &Facts, roster: &Roster) -> Condition {
             (ConditionStatus::Unknown, "NothingApplied", "No cluster has had a turn.".into())
         }
         None => {
-            let unseen = roster.rows.iter().filter(|row| row.is_unreachable()).count();
+            let unseen = table.rows.iter().filter(|row| row.is_unreachable()).count();
             let unseen =
                 if unseen > 0 { format!(" {} cannot be seen.", count(unseen, "cluster")) } else { String::new() };
             (ConditionStatus::True, "InSync", format!("No object is known to have drifted.{unseen}"))

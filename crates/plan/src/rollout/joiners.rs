@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use tranche_api::{Action, Pin, Snapshot, State};
 
 use super::{
-    Facts, Plan, approvals,
-    batches::Places,
+    RolloutFacts, RolloutPlan, approvals,
+    batches::Slots,
     dependencies,
-    pins::Pins,
-    roster::{Roster, Row},
-    rules::Rules,
+    pins::PinWrites,
+    rules::ResolvedStrategy,
+    table::{ClusterRow, ClusterTable},
     windows::Fit,
 };
 
-fn holds_nothing(row: &Row) -> bool {
+fn holds_nothing(row: &ClusterRow) -> bool {
     let emptied = |target: &tranche_api::RolloutTarget| match target.state() {
         State::Compliant => target.spec.pin.action == Action::Remove,
         State::NotApplied | State::Skipped => target.spec.inventory.is_empty() && !row.is_unreachable(),
@@ -24,12 +24,12 @@ fn holds_nothing(row: &Row) -> bool {
 }
 
 /// The clusters that would get the stable revision if it had been approved for their stage, by stage.
-pub fn unapproved<'a>(facts: &'a Facts, roster: &'a Roster) -> BTreeMap<&'a str, Vec<&'a Row<'a>>> {
+pub fn unapproved<'a>(facts: &'a RolloutFacts, table: &'a ClusterTable) -> BTreeMap<&'a str, Vec<&'a ClusterRow<'a>>> {
     let mut waiting = BTreeMap::<_, Vec<_>>::new();
-    let Some(stable) = facts.stable().filter(|stable| stable.head.number < roster.revision) else { return waiting };
-    for row in roster.rows.iter().filter(|row| holds_nothing(row)) {
+    let Some(stable) = facts.stable().filter(|stable| stable.head.number < table.revision) else { return waiting };
+    for row in table.rows.iter().filter(|row| holds_nothing(row)) {
         if let Some(stage) = approvals::lacking(facts, stable.head.number, row.stage)
-            && !(stable.render)(facts.site(row.cluster)).policies.is_empty()
+            && !(stable.render)(facts.cluster_values(row.cluster)).policies.is_empty()
         {
             waiting.entry(stage).or_default().push(row);
         }
@@ -39,27 +39,33 @@ pub fn unapproved<'a>(facts: &'a Facts, roster: &'a Roster) -> BTreeMap<&'a str,
 
 /// Starts as many as there are places for, in their windows and after their dependencies and approvals, unless too many
 /// before them have failed.
-pub fn start(facts: &Facts, roster: &Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
-    let Some(stable) = facts.stable().filter(|stable| stable.head.number < roster.revision) else { return };
+pub fn start(
+    facts: &RolloutFacts,
+    table: &ClusterTable,
+    rules: &ResolvedStrategy,
+    plan: &mut RolloutPlan,
+    pins: &mut PinWrites,
+) {
+    let Some(stable) = facts.stable().filter(|stable| stable.head.number < table.revision) else { return };
     let failed =
-        roster.rows.iter().filter_map(|row| row.target).filter(|it| it.spec.pin.joins && it.state().is_failure());
-    if failed.count() > rules.max_failures || dependencies::unmet(facts, roster).is_some() {
+        table.rows.iter().filter_map(|row| row.target).filter(|it| it.spec.pin.joins && it.state().is_failure());
+    if failed.count() > rules.max_failures || dependencies::unmet(facts, table).is_some() {
         return;
     }
-    for stage in unapproved(facts, roster).into_keys() {
+    for stage in unapproved(facts, table).into_keys() {
         approvals::take_for_stable(facts, stable.head, stage, plan);
     }
     let length = rules.lone_turn_length().min(rules.turn_length(Default::default(), 1));
-    let mut places = Places::of(facts);
-    for row in roster.rows.iter().filter(|row| holds_nothing(row)) {
-        let site = facts.site(row.cluster);
-        let snapshot = Snapshot::of(stable.head.number, site, &(stable.render)(site));
+    let mut places = Slots::new(facts);
+    for row in table.rows.iter().filter(|row| holds_nothing(row)) {
+        let cluster_values = facts.cluster_values(row.cluster);
+        let snapshot = Snapshot::new(stable.head.number, cluster_values, &(stable.render)(cluster_values));
         match rules.windows.fit(row.cluster, facts.now, length) {
             _ if snapshot.policies.is_empty() || approvals::lacking(facts, snapshot.revision, row.stage).is_some() => {}
             Fit::Later(opens) => plan.wake_by(opens),
-            Fit::Now if places.take(site.name, rules.pace(row.stage).max_concurrency) => {
+            Fit::Now if places.take(cluster_values.name, rules.pace(row.stage).max_concurrency) => {
                 let pin = Pin::new(row.next_turn(), snapshot.clone(), (facts.now, facts.after(length)));
-                pins.set(site.name, Pin { stable: Some(snapshot), joins: true, ..pin });
+                pins.set(cluster_values.name, Pin { stable: Some(snapshot), joins: true, ..pin });
             }
             Fit::Now => {}
         }

@@ -1,18 +1,18 @@
 //! `clusterLabels`: marking each FleetCluster as its turn starts and ends.
 
-use tranche_api::{Action, LabelChange, Labels, Selector, Site, State};
+use tranche_api::{Action, ClusterValues, LabelChange, Labels, Selector, State};
 
 use super::{
-    Facts, Inputs, Plan, Problem,
-    pins::Pins,
-    roster::{Place, Roster},
-    rules::Rules,
+    Inputs, RolloutFacts, RolloutPlan, SpecError,
+    pins::PinWrites,
+    rules::ResolvedStrategy,
     selection::Selection,
+    table::{ClusterTable, RowPhase},
 };
 
 /// What is wrong with the labels. One that changed the rollout's own selection, or what it renders, would start it
 /// again for ever.
-pub fn problem(facts: &Facts, selection: &Selection, inputs: &Inputs) -> Option<Problem> {
+pub fn problem(facts: &RolloutFacts, selection: &Selection, inputs: &Inputs) -> Option<SpecError> {
     let (labels, strategy) = (facts.rollout.spec.cluster_labels.as_ref()?, facts.strategy());
     let changes = || labels.on_start.iter().chain(&labels.on_compliant);
     let selectors = [&facts.rollout.spec.cluster_selector, &strategy.canary_selector].into_iter();
@@ -25,7 +25,7 @@ pub fn problem(facts: &Facts, selection: &Selection, inputs: &Inputs) -> Option<
         strategy.spread_by.as_ref() == Some(key) || selectors.iter().any(uses)
     };
     let mut keys = changes().flat_map(|change| change.add.keys().chain(&change.remove));
-    let fault = |what: String| Some(Problem::invalid(&format!("clusterLabels: {what}")));
+    let fault = |what: String| Some(SpecError::invalid(&format!("clusterLabels: {what}")));
     if let Some((key, value)) = changes().flat_map(|change| &change.add).find(|(key, value)| !is_label(key, value)) {
         return fault(format!("\"{key}: {value}\" is not a valid label"));
     }
@@ -33,12 +33,12 @@ pub fn problem(facts: &Facts, selection: &Selection, inputs: &Inputs) -> Option<
         return fault(format!("the rollout selects by the key {key}. Use another"));
     }
     let (name, change) = selection.clusters.iter().find_map(|selected| {
-        let site = facts.site(selected.cluster);
+        let cluster_values = facts.cluster_values(selected.cluster);
         let alters = |change: &&LabelChange| {
-            (inputs.render)(Site { labels: &change.made_to(site.labels), ..site }).digest
-                != (inputs.render)(site).digest
+            (inputs.render)(ClusterValues { labels: &change.made_to(cluster_values.labels), ..cluster_values }).digest
+                != (inputs.render)(cluster_values).digest
         };
-        Some((site.name, changes().find(alters)?))
+        Some((cluster_values.name, changes().find(alters)?))
     })?;
     let keys = tranche_api::some_names(change.add.keys().chain(&change.remove));
     fault(format!(
@@ -60,12 +60,18 @@ fn is_label(key: &str, value: &str) -> bool {
 }
 
 /// Labels each cluster once as it starts, and once when it is compliant. What someone changes afterwards stays.
-pub fn apply(facts: &Facts, roster: &Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
+pub fn apply(
+    facts: &RolloutFacts,
+    table: &ClusterTable,
+    rules: &ResolvedStrategy,
+    plan: &mut RolloutPlan,
+    pins: &mut PinWrites,
+) {
     let Some(labels) = facts.rollout.spec.cluster_labels.as_ref().filter(|_| !facts.is_rolled_back()) else { return };
     let is_sound = rules.problem.is_none() && plan.settling.inputs.is_none();
-    for row in roster.rows.iter().filter(|row| is_sound && row.action == Action::Apply) {
+    for row in table.rows.iter().filter(|row| is_sound && row.action == Action::Apply) {
         let change = match (row.place, row.target) {
-            (Place::Starting, _) => &labels.on_start,
+            (RowPhase::Starting, _) => &labels.on_start,
             (_, Some(target)) if target.spec.pin.unlabelled && target.state() == State::Compliant => {
                 pins.edit(target, |pin| pin.unlabelled = false);
                 &labels.on_compliant

@@ -10,22 +10,22 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, FleetCluster, Holding, PolicyDigest, Reason, RevisionHead, RolloutStatus,
-    RolloutTarget, Site, State,
+    ClusterGroupRollout, ClusterStatus, ClusterValues, FleetCluster, PolicyDigest, Reason, RenderSummary, RevisionHead,
+    RolloutStatus, RolloutTarget, State,
 };
 
 use super::{
-    Facts, Revision, bits, every_cluster,
-    roster::{Place, Roster},
+    RevisionRef, RolloutFacts, bits, every_cluster,
     selection::Selection,
+    table::{ClusterTable, RowPhase},
 };
 
 /// Beyond this many clusters, the bits would crowd the failures out of a status.
-const MOST_BITS: usize = 40_000;
+const MAX_BITS: usize = 40_000;
 
 /// A bit for each row, set if it is unaffected.
-pub fn unaffected(roster: &Roster) -> Option<String> {
-    let digits = bits::encode(roster.rows.iter().take(MOST_BITS).map(|row| row.place == Place::Unaffected));
+pub fn unaffected(table: &ClusterTable) -> Option<String> {
+    let digits = bits::encode(table.rows.iter().take(MAX_BITS).map(|row| row.place == RowPhase::Unaffected));
     Some(digits).filter(|digits| !digits.is_empty())
 }
 
@@ -44,10 +44,10 @@ pub fn listing(
         listed.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
         return listed;
     }
-    let (nothing, stored) = (super::Unknowns::default(), BTreeSet::from_iter(status.revision));
-    let facts = Facts { stored: &stored, ..nothing.facts(now, (rollout, status), clusters, targets) };
+    let (nothing, stored) = (super::EmptyMemory::default(), BTreeSet::from_iter(status.revision));
+    let facts = RolloutFacts { stored: &stored, ..nothing.facts(now, (rollout, status), clusters, targets) };
     let digits = status.unaffected.as_deref().unwrap_or_default();
-    let selected = Selection::of(&facts).clusters.into_iter().enumerate();
+    let selected = Selection::new(&facts).clusters.into_iter().enumerate();
     let unaffected: HashSet<_> = selected
         .filter(|(index, _)| bits::is_set(digits, *index))
         .map(|(_, selected)| selected.cluster.name())
@@ -55,15 +55,18 @@ pub fn listing(
 
     let pins: HashMap<_, _> = targets.iter().map(|target| (&*target.spec.cluster, &target.spec.pin)).collect();
     let policy = |name: &String| PolicyDigest { name: name.clone(), digest: name.clone() };
-    let render = |site: Site| {
-        let holding = match (pins.get(site.name), unaffected.contains(site.name)) {
-            (Some(pin), is_unaffected) if is_unaffected || Some(pin.revision) == status.revision => Holding {
+    let render = |cluster_values: ClusterValues| {
+        let holding = match (pins.get(cluster_values.name), unaffected.contains(cluster_values.name)) {
+            (Some(pin), is_unaffected) if is_unaffected || Some(pin.revision) == status.revision => RenderSummary {
                 digest: pin.digest.clone(),
                 policies: pin.policies.iter().map(policy).collect(),
-                ..Holding::default()
+                ..RenderSummary::default()
             },
-            (None, true) => Holding::default(),
-            _ => Holding { policies: rollout.spec.policies.iter().map(policy).collect(), ..Holding::default() },
+            (None, true) => RenderSummary::default(),
+            _ => RenderSummary {
+                policies: rollout.spec.policies.iter().map(policy).collect(),
+                ..RenderSummary::default()
+            },
         };
         Arc::new(holding)
     };
@@ -79,8 +82,8 @@ pub fn listing(
         changed: None,
         hold: None,
     });
-    let newest = head.as_ref().map(|head| Revision { head, render: &render });
-    let mut listed = every_cluster(&Facts { newest, ..facts });
+    let newest = head.as_ref().map(|head| RevisionRef { head, render: &render });
+    let mut listed = every_cluster(&RolloutFacts { newest, ..facts });
     listed.iter_mut().filter(|it| it.state == State::NotApplied).for_each(|cluster| cluster.policies.clear());
     amend(&mut listed, status);
     listed

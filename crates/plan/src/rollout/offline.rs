@@ -3,16 +3,16 @@
 use tranche_api::{Action, Reason, State};
 
 use super::{
-    Plan, events,
-    pins::Pins,
-    roster::{Place, Roster, Row},
-    rules::Rules,
+    RolloutPlan, events,
+    pins::PinWrites,
+    rules::ResolvedStrategy,
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
 
 /// Whether the member has not answered, or not taken its credentials, since its turn began. One that the revision has
 /// reached may have been cut off by it, and is never passed over.
-fn is_offline(row: &Row) -> bool {
-    let Some((target, status)) = row.target.zip(row.answer()).filter(|_| row.place == Place::Started) else {
+fn is_offline(row: &ClusterRow) -> bool {
+    let Some((target, status)) = row.target.zip(row.answer()).filter(|_| row.place == RowPhase::Started) else {
         return false;
     };
     matches!(target.state(), State::InProgress | State::TimedOut)
@@ -23,11 +23,11 @@ fn is_offline(row: &Row) -> bool {
 }
 
 /// Tells as many offline clusters as are allowed to give up their turn.
-pub fn skip(roster: &mut Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
-    let was_told = |row: &Row| row.target.is_some_and(|target| target.spec.pin.skipped);
-    let skipped = roster.rows.iter().filter(|row| row.place == Place::Offline || (is_offline(row) && was_told(row)));
+pub fn skip(table: &mut ClusterTable, rules: &ResolvedStrategy, plan: &mut RolloutPlan, pins: &mut PinWrites) {
+    let was_told = |row: &ClusterRow| row.target.is_some_and(|target| target.spec.pin.skipped);
+    let skipped = table.rows.iter().filter(|row| row.place == RowPhase::Offline || (is_offline(row) && was_told(row)));
     let (mut room, mut names) = (rules.max_unreachable.saturating_sub(skipped.count()), Vec::new());
-    for row in roster.rows.iter_mut().filter(|row| is_offline(row)) {
+    for row in table.rows.iter_mut().filter(|row| is_offline(row)) {
         if let Some(target) = row.target.filter(|_| !was_told(row) && room > 0) {
             room -= 1;
             names.push(row.cluster.name());

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use tranche_api::{ApprovalStatus, LabelChange, Pin, RevisionHead, RolloutStatus};
 
-use super::{Ask, Errand, Settling, Trials};
+use super::{DryRuns, GateQuery, PreCacheTask, Settling};
 
 /// The writes to make, in the order of the fields. It is safe to stop after any of them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Plan {
+pub struct RolloutPlan {
     /// Store the inputs as this revision, and ask again.
     pub new_revision: Option<RevisionHead>,
     /// Give each of these approvals this status.
@@ -31,16 +31,16 @@ pub struct Plan {
     /// To be handed back with the next facts.
     pub settling: Settling,
     /// The clusters to dry-run the current revision on.
-    pub trials: Trials,
+    pub trials: DryRuns,
     /// All that pre-caching is to be doing on the members; `None` to go on as it is.
-    pub errands: Option<Vec<Errand>>,
+    pub errands: Option<Vec<PreCacheTask>>,
     /// The gates to ask, unless they are being asked.
-    pub asks: Vec<Ask>,
+    pub asks: Vec<GateQuery>,
     /// When to ask again if nothing changes.
     pub wake_at: Option<Timestamp>,
 }
 
-impl Plan {
+impl RolloutPlan {
     pub(super) fn wake_by(&mut self, time: Option<Timestamp>) {
         self.wake_at = self.wake_at.into_iter().chain(time).min();
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use tranche_api::{Pin, RolloutTarget};
 
 #[derive(Default)]
-pub struct Pins(BTreeMap<String, Pin>);
+pub struct PinWrites(BTreeMap<String, Pin>);
 
-impl Pins {
+impl PinWrites {
     /// Gives a cluster a new pin, in place of any change to its old one.
     pub fn set(&mut self, cluster: &str, pin: Pin) {
         self.0.insert(cluster.to_owned(), pin);

@@ -6,12 +6,12 @@ use crate::MESSAGE_BYTES;
 
 /// Something wrong with a rollout's spec or inputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct SpecError {
     pub(super) reason: &'static str,
     pub(super) message: String,
 }
 
-impl Problem {
+impl SpecError {
     fn new(reason: &'static str, message: &str) -> Self {
         Self { reason, message: one_line(message, MESSAGE_BYTES) }
     }
@@ -70,7 +70,7 @@ impl Problem {
     }
 }
 
-impl std::fmt::Display for Problem {
+impl std::fmt::Display for SpecError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: {}", self.reason, self.message)
     }

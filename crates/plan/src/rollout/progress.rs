@@ -11,32 +11,32 @@ use tranche_api::{
 };
 
 use super::{
-    Facts,
+    RolloutFacts,
     health::is_unhealthy,
     precache, preflight,
-    roster::{Place, Roster, Row},
     selection::Selection,
     status::{failures, policy_state},
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
-use crate::{input::Progress, target::Held};
+use crate::{input::InputProgress, target::Held};
 
 /// One input's counts so far.
 #[derive(Default)]
 struct Tally<'a> {
     summary: Summary,
     objects: HashMap<&'a Arc<Listing>, ObjectProgress>,
-    failing: Vec<&'a Row<'a>>,
+    failing: Vec<&'a ClusterRow<'a>>,
     clusters: Vec<u64>,
 }
 
 /// The progress with each input, given `facts.status` as the last plan left it and what each cluster was seen to hold.
-pub fn progress(facts: &Facts, held: &HashMap<String, Arc<Held>>) -> Vec<Progress> {
+pub fn progress(facts: &RolloutFacts, held: &HashMap<String, Arc<Held>>) -> Vec<InputProgress> {
     let (Some(phase), Some(ready)) = (facts.status.phase, facts.status.ready()) else { return Vec::new() };
-    let mut roster = Roster::for_run(facts, &Selection::of(facts));
-    preflight::judge(facts, &mut roster);
-    precache::judge(facts, &mut roster);
+    let mut table = ClusterTable::for_run(facts, &Selection::new(facts));
+    preflight::judge(facts, &mut table);
+    precache::judge(facts, &mut table);
     let mut tallies = HashMap::new();
-    for row in roster.rows.iter().filter(|row| row.action == Action::Apply) {
+    for row in table.rows.iter().filter(|row| row.action == Action::Apply) {
         count(facts, row, held.get(row.cluster.name()).map(|held| &**held), &mut tallies);
     }
 
@@ -60,7 +60,7 @@ pub fn progress(facts: &Facts, held: &HashMap<String, Arc<Held>>) -> Vec<Progres
             .is_some_and(|part| phase == Phase::Succeeded || facts.status.stable_revision >= Some(part.since))
             && summary.not_applied + summary.in_progress == 0
             && (summary.failed + summary.timed_out == 0 || phase == Phase::Succeeded);
-        Progress {
+        InputProgress {
             kind,
             name: name.to_owned(),
             rollout: InputRollout { name: facts.rollout.metadata.name.clone().unwrap_or_default(), phase, summary },
@@ -79,8 +79,8 @@ pub fn progress(facts: &Facts, held: &HashMap<String, Arc<Held>>) -> Vec<Progres
 }
 
 fn count<'a>(
-    facts: &Facts,
-    row: &'a Row<'a>,
+    facts: &RolloutFacts,
+    row: &'a ClusterRow<'a>,
     held: Option<&Held>,
     tallies: &mut HashMap<(PartKind, &'a str), Tally<'a>>,
 ) {
@@ -120,7 +120,7 @@ fn count<'a>(
         let carried = row.state() != State::Compliant && cause.override_ != Some(name) && has_carried(facts, row, name);
         let state = match row.state() {
             State::Skipped => State::Skipped,
-            _ if ready || carried || (applied && row.place == Place::Waiting) => State::Compliant,
+            _ if ready || carried || (applied && row.place == RowPhase::Waiting) => State::Compliant,
             state if state.is_failure() && cause.override_.is_some_and(|other| other != name) => State::NotApplied,
             state => state,
         };
@@ -133,7 +133,7 @@ fn count<'a>(
 
 /// Whether the cluster got this override, as it stands, in a run that succeeded. It then has it still, in whichever
 /// version of its objects another change has left it with.
-fn has_carried(facts: &Facts, row: &Row, name: &str) -> bool {
+fn has_carried(facts: &RolloutFacts, row: &ClusterRow, name: &str) -> bool {
     let Some(head) = facts.current().map(|current| current.head) else { return false };
     let given = facts.status.stable_revision.min(row.status().and_then(|status| status.revision));
     let is_old = |part: &Part| part.kind == PartKind::FleetOverride && part.name == name && given >= Some(part.since);

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use tranche_api::{Action, State};
 
 use super::{
-    Facts, precache,
-    roster::{Place, Roster, Row, is_in_run},
-    rules::Rules,
+    RolloutFacts, precache,
+    rules::ResolvedStrategy,
+    table::{ClusterRow, ClusterTable, RowPhase, is_in_run},
 };
 
 /// Clusters that may share a batch. Those of one queue have all finished before the next begins, in this order.
@@ -21,14 +21,14 @@ pub struct Queue {
 }
 
 /// Each queue's rows, as indexes into the roster.
-pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> BTreeMap<Queue, Vec<usize>> {
-    let (rows, mut queues) = (&roster.rows, BTreeMap::<_, Vec<_>>::new());
-    for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.place == Place::Waiting) {
+pub fn of(facts: &RolloutFacts, table: &ClusterTable, rules: &ResolvedStrategy) -> BTreeMap<Queue, Vec<usize>> {
+    let (rows, mut queues) = (&table.rows, BTreeMap::<_, Vec<_>>::new());
+    for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.place == RowPhase::Waiting) {
         queues.entry(Queue { regular: !row.canary, fresh: !row.again, stage: row.stage }).or_default().push(index);
     }
     let dealt = facts.strategy().spread_by.as_ref().map(|key| deal(rows, key));
     // Once the run is under way, a cluster that is still pulling lets the others of its stage go first.
-    let has_begun = facts.rollout.spec.pre_cache.is_some() && precache::has_begun(facts, roster);
+    let has_begun = facts.rollout.spec.pre_cache.is_some() && precache::has_begun(facts, table);
     let is_late = |index: usize| has_begun && rows[index].awaits_images();
     for queue in queues.iter_mut().filter(|(queue, _)| queue.regular).map(|(_, rows)| rows) {
         queue
@@ -38,10 +38,10 @@ pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> BTreeMap<Queue, Vec<
     // A canary that passed has done its job, even if it has been suspended or deselected since.
     let passed = facts.targets.iter().any(|target| {
         let pin = &target.spec.pin;
-        pin.canary && !pin.soaking && is_in_run(pin, roster.revision) && target.state() == State::Compliant
+        pin.canary && !pin.soaking && is_in_run(pin, table.revision) && target.state() == State::Compliant
     });
     let has_canary =
-        passed || rows.iter().any(|row| row.canary && matches!(row.place, Place::Waiting | Place::Started));
+        passed || rows.iter().any(|row| row.canary && matches!(row.place, RowPhase::Waiting | RowPhase::Started));
     if rules.wants_canary && !has_canary {
         let stand_in = queues.iter_mut().find_map(|(queue, waiting)| {
             Some((*queue, waiting.remove(waiting.iter().position(|&index| rows[index].action == Action::Apply)?)))
@@ -54,10 +54,10 @@ pub fn of(facts: &Facts, roster: &Roster, rules: &Rules) -> BTreeMap<Queue, Vec<
 
 /// Each row's round and seat, when its stage is dealt out like cards across a label's values. Clusters that have
 /// started keep theirs, so that the deal goes on where it left off.
-fn deal(rows: &[Row], key: &str) -> Vec<(usize, usize)> {
+fn deal(rows: &[ClusterRow], key: &str) -> Vec<(usize, usize)> {
     let mut hands = HashMap::new();
-    let place = |row: &'_ Row| {
-        if row.canary || !matches!(row.place, Place::Waiting | Place::Started) {
+    let place = |row: &'_ ClusterRow| {
+        if row.canary || !matches!(row.place, RowPhase::Waiting | RowPhase::Started) {
             return (0, 0);
         }
         let seat = hands.len();

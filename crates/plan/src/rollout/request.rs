@@ -7,25 +7,25 @@ use tranche_api::{
 };
 
 use super::{
-    Event, Facts,
+    Event, RolloutFacts,
     revisions::RELABELLED,
-    rollback::{self, Returns},
-    roster::Roster,
+    rollback::{self, RollbackQueue},
     selection::Selection,
     sentence,
+    table::ClusterTable,
 };
 use crate::MESSAGE_BYTES;
 
-const MOST_ID_BYTES: usize = 256;
+const MAX_ID_BYTES: usize = 256;
 
 /// What a request is known by. One that cannot be read is answered once too.
 pub fn id(text: &str) -> String {
     let given = serde_json::from_str::<Value>(text).ok().and_then(|json| Some(json["id"].as_str()?.to_owned()));
-    given.filter(|id| id.len() <= MOST_ID_BYTES).unwrap_or_else(|| digest(&text))
+    given.filter(|id| id.len() <= MAX_ID_BYTES).unwrap_or_else(|| digest(&text))
 }
 
 /// The status that answers a request which has not been answered yet, and the Event for it.
-pub fn answer(facts: &Facts) -> Option<(RolloutStatus, Event)> {
+pub fn answer(facts: &RolloutFacts) -> Option<(RolloutStatus, Event)> {
     let text = facts.rollout.metadata.annotations.as_ref()?.get(marks::REQUEST).filter(|text| !text.is_empty())?;
     let id = id(text);
     if facts.status.last_handled_request.as_ref() == Some(&id) {
@@ -44,7 +44,7 @@ pub fn answer(facts: &Facts) -> Option<(RolloutStatus, Event)> {
     Some((status, event))
 }
 
-fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), String> {
+fn act(facts: &RolloutFacts, request: &Request) -> Result<(RolloutStatus, String), String> {
     let current = facts.current().map(|current| current.head.number).ok_or("the rollout has no revision yet")?;
     if request.revision != current {
         return Err(format!("it is about revision {}, and the current one is {current}", request.revision));
@@ -69,12 +69,12 @@ fn act(facts: &Facts, request: &Request) -> Result<(RolloutStatus, String), Stri
 }
 
 /// The revision whose rollback the current one upholds, once its own run has ended.
-fn upheld(facts: &Facts) -> Option<u64> {
+fn upheld(facts: &RolloutFacts) -> Option<u64> {
     let has_ended = facts.same_run()?.completed_at.is_some() && !facts.is_rolled_back();
     facts.current()?.head.hold.as_ref().filter(|_| has_ended).map(|hold| hold.revision)
 }
 
-fn retry(facts: &Facts) -> RolloutStatus {
+fn retry(facts: &RolloutFacts) -> RolloutStatus {
     let run = facts.run();
     let again = Run { retries: run.retries.saturating_add(1), ..Run::default() };
     match run.rollback {
@@ -83,7 +83,11 @@ fn retry(facts: &Facts) -> RolloutStatus {
     }
 }
 
-fn roll_back(facts: &Facts, current: u64, (to, force): (Option<u64>, bool)) -> Result<(RolloutStatus, String), String> {
+fn roll_back(
+    facts: &RolloutFacts,
+    current: u64,
+    (to, force): (Option<u64>, bool),
+) -> Result<(RolloutStatus, String), String> {
     let (stable, before) = (facts.status.stable_revision, facts.run().rollback);
     if before.is_some() && to.is_none() {
         return Err(format!("revision {current} has been rolled back already. To go further, name a revision"));
@@ -158,7 +162,7 @@ pub struct Preview {
 }
 
 /// What a request for a rollback would do, or why it would be refused.
-pub fn preview(facts: &Facts, to: Option<u64>, force: bool) -> Result<Preview, String> {
+pub fn preview(facts: &RolloutFacts, to: Option<u64>, force: bool) -> Result<Preview, String> {
     let current = facts.current().map(|current| current.head.number).ok_or("the rollout has no revision yet")?;
     let (mut status, _) = roll_back(facts, current, (to, force))?;
     let forced = status.run.as_ref().and_then(|run| run.forced);
@@ -166,14 +170,14 @@ pub fn preview(facts: &Facts, to: Option<u64>, force: bool) -> Result<Preview, S
         let every = Rollback { reason: String::new(), cause: String::new(), all: true, failures: Vec::new() };
         status = RolloutStatus { stable_revision: forced, ..rollback::decide(facts, every) };
     }
-    let facts = &Facts { status: &status, ..facts.clone() };
-    let roster = Roster::for_run(facts, &Selection::of(facts));
-    let returns = Returns::of(facts, &roster);
+    let facts = &RolloutFacts { status: &status, ..facts.clone() };
+    let table = ClusterTable::for_run(facts, &Selection::new(facts));
+    let returns = RollbackQueue::new(facts, &table);
     Ok(Preview {
         to: status.stable_revision.unwrap_or_default(),
         is_forced: forced.is_some(),
         away: returns.away.clone(),
         frozen: rollback::frozen(facts),
-        goals: returns.goals(&roster),
+        goals: returns.goals(&table),
     })
 }

@@ -3,10 +3,10 @@
 
 use tranche_api::{Pin, Request, RequestAction, Rollback, RolloutStatus, Run, marks, microseconds};
 
-use super::{Facts, request};
+use super::{RolloutFacts, request};
 
 /// The status of a rollout that has lost its own.
-pub fn status(facts: &Facts) -> Option<RolloutStatus> {
+pub fn status(facts: &RolloutFacts) -> Option<RolloutStatus> {
     if facts.status.phase.is_some() || facts.targets.is_empty() {
         return None;
     }
@@ -47,7 +47,7 @@ pub fn status(facts: &Facts) -> Option<RolloutStatus> {
 }
 
 /// Whether a turn began before a restore. It may have passed long ago, in a run that succeeded.
-pub fn predates(facts: &Facts, pin: &Pin) -> bool {
+pub fn predates(facts: &RolloutFacts, pin: &Pin) -> bool {
     let run = facts.same_run().and_then(|status| status.run.as_ref());
     run.and_then(|run| run.restored_at.as_ref()).is_some_and(|at| pin.started_at.0 <= at.0)
 }

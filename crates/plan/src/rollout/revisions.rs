@@ -7,32 +7,33 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, FleetCluster, Hold, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget, Site, State,
-    digest, one_line, some_names,
+    Action, ClusterValues, FleetCluster, Hold, Part, Past, Phase, Pin, RevisionHead, RolloutStatus, RolloutTarget,
+    State, digest, one_line, some_names,
 };
 
 use super::{
-    Facts, Inputs, Plan, Problem, Render,
-    hold::{self, Verdict},
+    Inputs, Render, RolloutFacts, RolloutPlan, SpecError,
+    hold::{self, HoldDecision},
     labels,
-    pins::Pins,
-    roster::{Place, Roster},
-    rules::Rules,
+    pins::PinWrites,
+    rules::ResolvedStrategy,
     selection::Selection,
-    stable, withheld,
+    stable,
+    table::{ClusterTable, RowPhase},
+    withheld,
 };
 
 /// How the cause of a revision that changes no policy or override begins.
 pub const RELABELLED: &str = "labels or variables of";
 
 /// How the inputs stand to the current revision.
-pub enum Change {
+pub enum InputChange {
     /// They are what it was made from.
     None,
     /// They have changed, or gone wrong, too lately to act on: the rest of a commit may be on its way.
-    Settling { until: Timestamp, problem: Option<Problem> },
+    Settling { until: Timestamp, problem: Option<SpecError> },
     /// They are wrong.
-    Invalid(Problem),
+    Invalid(SpecError),
     /// They make this revision.
     Revision(Box<RevisionHead>),
 }
@@ -47,13 +48,17 @@ pub struct Draft<'a> {
     pub hold: Option<Hold>,
 }
 
-pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, Option<(String, Timestamp)>) {
+pub fn change(
+    facts: &RolloutFacts,
+    selection: &Selection,
+    rules: &ResolvedStrategy,
+) -> (InputChange, Option<(String, Timestamp)>) {
     let inputs = usable_inputs(facts, selection, rules);
     if let Some(problem) = inputs.as_ref().ok().and_then(|inputs| render_changed(facts, inputs)) {
-        return (Change::Invalid(problem), None);
+        return (InputChange::Invalid(problem), None);
     }
     let Some(wanted) = inputs.and_then(|inputs| draft(facts, selection, inputs)).transpose() else {
-        return (Change::None, None);
+        return (InputChange::None, None);
     };
     let fingerprint = match &wanted {
         Err(problem) => digest(&problem.message),
@@ -64,80 +69,91 @@ pub fn change(facts: &Facts, selection: &Selection, rules: &Rules) -> (Change, O
     let since = facts.settling.inputs.as_ref().filter(|(known, _)| *known == fingerprint).map_or(facts.now, |it| it.1);
     let until = since.checked_add(rules.settle).unwrap_or(Timestamp::MAX);
     let change = match wanted {
-        Err(problem) if facts.now >= until || is_halted_by(facts, &problem) => Change::Invalid(problem),
-        Ok(draft) if facts.now >= until => Change::Revision(Box::new(head(facts, draft))),
-        _ => Change::Settling { until, problem: wanted.err() },
+        Err(problem) if facts.now >= until || is_halted_by(facts, &problem) => InputChange::Invalid(problem),
+        Ok(draft) if facts.now >= until => InputChange::Revision(Box::new(head(facts, draft))),
+        _ => InputChange::Settling { until, problem: wanted.err() },
     };
     (change, Some((fingerprint, since)))
 }
 
 /// `None` if the current revision will do.
-fn draft<'a>(facts: &'a Facts, selection: &Selection, inputs: &Inputs<'a>) -> Result<Option<Draft<'a>>, Problem> {
+fn draft<'a>(
+    facts: &'a RolloutFacts,
+    selection: &Selection,
+    inputs: &Inputs<'a>,
+) -> Result<Option<Draft<'a>>, SpecError> {
     let of_inputs = |cause| {
-        let relabelled = relabelled(facts, selection, inputs.render, |cluster| facts.own_site(cluster));
+        let relabelled = relabelled(facts, selection, inputs.render, |cluster| facts.own_values(cluster));
         Draft { digest: inputs.digest, parts: inputs.parts, relabelled, cause, hold: None }
     };
     Ok(match hold::verdict(facts, selection, inputs)? {
-        Verdict::Free => {
+        HoldDecision::Free => {
             Some(of_inputs(None)).filter(|draft| !facts.current().is_some_and(|it| covers(it.head, draft)))
         }
-        Verdict::Ended(cause) => Some(of_inputs(cause)),
-        Verdict::Stands => None,
-        Verdict::Needs(draft) => Some(*draft),
+        HoldDecision::Ended(cause) => Some(of_inputs(cause)),
+        HoldDecision::Stands => None,
+        HoldDecision::Needs(draft) => Some(*draft),
     })
 }
 
-fn usable_inputs<'a>(facts: &'a Facts, selection: &Selection, rules: &Rules) -> Result<&'a Inputs<'a>, Problem> {
+fn usable_inputs<'a>(
+    facts: &'a RolloutFacts,
+    selection: &Selection,
+    rules: &ResolvedStrategy,
+) -> Result<&'a Inputs<'a>, SpecError> {
     if let Some(problem) = &rules.problem {
         return Err(problem.clone());
     }
-    let inputs = facts.inputs.as_ref().map_err(Problem::clone)?;
+    let inputs = facts.inputs.as_ref().map_err(SpecError::clone)?;
     if let Some(problem) = &selection.problem {
         return Err(problem.clone());
     }
-    if selection.clusters.iter().all(|selected| (inputs.render)(facts.own_site(selected.cluster)).policies.is_empty()) {
-        return Err(Problem::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
+    if selection.clusters.iter().all(|selected| (inputs.render)(facts.own_values(selected.cluster)).policies.is_empty())
+    {
+        return Err(SpecError::nothing_selected("no policy's clusterSelector matches any of the rollout's clusters"));
     }
     labels::problem(facts, selection, inputs).map_or(Ok(inputs), Err)
 }
 
 /// The problem if the inputs have not changed, and yet their revision no longer gives a cluster what an earlier operator
 /// pinned it to. Any turn would then spread a change that nobody made.
-fn render_changed(facts: &Facts, inputs: &Inputs) -> Option<Problem> {
+fn render_changed(facts: &RolloutFacts, inputs: &Inputs) -> Option<SpecError> {
     let current = facts.current().filter(|current| current.head.digest == inputs.digest)?;
     let differs = |target: &&Arc<RolloutTarget>| {
         let pin = &target.spec.pin;
         (pin.revision, pin.action) == (current.head.number, Action::Apply)
             && pin.started_at.0 < facts.watching_since
             && {
-                let holding = (current.render)(target.site());
+                let holding = (current.render)(target.cluster_values());
                 holding.trouble.is_none() && holding.digest != pin.digest
             }
     };
     let clusters: Vec<_> = facts.targets.iter().filter(differs).map(|target| &*target.spec.cluster).collect();
-    (!clusters.is_empty()).then(|| Problem::render_changed(current.head.number, &clusters))
+    (!clusters.is_empty()).then(|| SpecError::render_changed(current.head.number, &clusters))
 }
 
 /// Whether the status already reports this kind of problem. A restart must not make it look mended for a while.
-fn is_halted_by(facts: &Facts, problem: &Problem) -> bool {
+fn is_halted_by(facts: &RolloutFacts, problem: &SpecError) -> bool {
     facts.status.phase == Some(Phase::Halted)
         && facts.status.ready().is_some_and(|ready| ready.reason == problem.reason)
 }
 
 /// The clusters that would hold just what `render` gives them, but for a change of their labels or variables.
 pub fn relabelled<'a>(
-    facts: &Facts,
+    facts: &RolloutFacts,
     selection: &Selection<'a>,
     render: Render,
-    site: impl Fn(&'a FleetCluster) -> Site<'a>,
+    cluster_values: impl Fn(&'a FleetCluster) -> ClusterValues<'a>,
 ) -> BTreeMap<String, String> {
     let targets: HashMap<_, _> = facts.targets.iter().map(|target| (&*target.spec.cluster, target)).collect();
     let altered = selection.clusters.iter().filter_map(|selected| {
-        let site = site(selected.cluster);
-        let target = targets.get(site.name).filter(|it| it.spec.pin.action == Action::Apply)?;
-        let (pin, digest) = (&target.spec.pin, || render(site).digest.clone());
-        let is_altered = target.site() != site && digest() != pin.digest && render(target.site()).digest == pin.digest;
-        is_altered.then(|| (site.name.to_owned(), digest()))
+        let cluster_values = cluster_values(selected.cluster);
+        let target = targets.get(cluster_values.name).filter(|it| it.spec.pin.action == Action::Apply)?;
+        let (pin, digest) = (&target.spec.pin, || render(cluster_values).digest.clone());
+        let is_altered = target.cluster_values() != cluster_values
+            && digest() != pin.digest
+            && render(target.cluster_values()).digest == pin.digest;
+        is_altered.then(|| (cluster_values.name.to_owned(), digest()))
     });
     altered.collect()
 }
@@ -147,7 +163,7 @@ fn covers(head: &RevisionHead, draft: &Draft) -> bool {
         && draft.relabelled.iter().all(|(name, digest)| head.relabelled.get(name) == Some(digest))
 }
 
-fn head(facts: &Facts, Draft { digest, parts, relabelled, cause, hold }: Draft) -> RevisionHead {
+fn head(facts: &RolloutFacts, Draft { digest, parts, relabelled, cause, hold }: Draft) -> RevisionHead {
     let (number, current) = (facts.last_number() + 1, facts.current().map(|current| current.head));
     let before = current.map_or(&[][..], |current| &current.parts);
     let part = |part: &Part| {
@@ -181,26 +197,26 @@ fn head(facts: &Facts, Draft { digest, parts, relabelled, cause, hold }: Draft) 
 
 /// Whether the current revision has failed, or has an edit that is yet to succeed. A label or variable that changes on top
 /// of it is not what a rollback will be for, and must still arrive after one.
-fn is_in_doubt(facts: &Facts, current: &RevisionHead) -> bool {
+fn is_in_doubt(facts: &RolloutFacts, current: &RevisionHead) -> bool {
     let stopped = [Phase::Halted, Phase::TimedOut].map(|phase| phase.to_string());
     let entry = facts.status.history.first().filter(|entry| entry.revision == current.number);
     let has_edit = facts.stable().is_some_and(|stable| stable.head.digest != current.digest);
     !facts.is_rolled_back() && (has_edit || entry.is_some_and(|entry| stopped.contains(&entry.phase)))
 }
 
-fn past(facts: &Facts) -> Past {
+fn past(facts: &RolloutFacts) -> Past {
     let proven = stable::proven(facts, facts.status.stable_revision);
     Past { proven, request: facts.status.last_handled_request.clone() }
 }
 
 /// The current revision, if its Secret is gone and the inputs are still what it was made from. It keeps its number: a new
 /// one would get a new run, and so undo a halt or a rollback.
-pub fn lost(facts: &Facts) -> Option<RevisionHead> {
+pub fn lost(facts: &RolloutFacts) -> Option<RevisionHead> {
     let status = facts.current().is_none().then(|| facts.same_run())?.filter(|status| status.held.is_none())?;
     let number = status.revision.filter(|number| !facts.stored.contains(number))?;
     let inputs = facts.inputs.as_ref().ok().filter(|inputs| status.digest.as_deref() == Some(inputs.digest))?;
     // A cluster that has been relabelled since its turn needs another revision.
-    let mut relabelled = relabelled(facts, &Selection::of(facts), inputs.render, |cluster| facts.own_site(cluster));
+    let mut relabelled = relabelled(facts, &Selection::new(facts), inputs.render, |cluster| facts.own_values(cluster));
     for target in facts.targets.iter().filter(|target| target.spec.pin.revision == number) {
         relabelled.remove(&target.spec.cluster);
     }
@@ -234,13 +250,19 @@ fn changes(before: &[Part], after: &[Part], number: u64) -> String {
 }
 
 /// Drops the targets of deleted and of emptied clusters, and the revisions that are past the limit and not needed.
-pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut Plan, pins: &mut Pins) {
+pub fn tidy(
+    facts: &RolloutFacts,
+    table: &ClusterTable,
+    status: &RolloutStatus,
+    plan: &mut RolloutPlan,
+    pins: &mut PinWrites,
+) {
     let fleet: HashSet<_> = facts.clusters.iter().map(|cluster| cluster.name()).collect();
-    let listed: HashSet<_> = roster.rows.iter().map(|row| row.cluster.name()).collect();
+    let listed: HashSet<_> = table.rows.iter().map(|row| row.cluster.name()).collect();
     // A batch is counted by its targets, so an emptied cluster's stays until the batch is over.
     let is_over = |pin: &Pin| {
         status.completed_at.is_some()
-            || pin.revision != roster.revision
+            || pin.revision != table.revision
             || status.batch.as_ref().is_some_and(|it| it.current > pin.batch)
     };
     let gone = facts.targets.iter().filter(|target| {
@@ -253,12 +275,12 @@ pub fn tidy(facts: &Facts, roster: &Roster, status: &RolloutStatus, plan: &mut P
     let stable = status.stable_revision;
     let limit = facts.rollout.spec.revision_history_limit.max(1) as usize;
     let kept: BTreeSet<u64> = facts.stored.iter().rev().take(limit).copied().chain(stable).collect();
-    for row in roster.rows.iter().filter(|row| row.place == Place::Unaffected) {
+    for row in table.rows.iter().filter(|row| row.place == RowPhase::Unaffected) {
         let Some(pin) = row.target.map(|target| &target.spec.pin) else { continue };
         let is_leaving = !kept.contains(&pin.revision) && !facts.is_rolled_back();
         if is_leaving || !facts.stored.contains(&pin.revision) {
             // The same turn, and the same objects: only the revision that they are read from changes.
-            let same = row.pin(facts, roster.revision, pin.turn, (pin.started_at.0, pin.deadline.0));
+            let same = row.pin(facts, table.revision, pin.turn, (pin.started_at.0, pin.deadline.0));
             let earlier = if pin.frozen.is_empty() { same.earlier.clone() } else { pin.earlier.clone() };
             let (frozen, upholds) = (pin.frozen.clone(), same.upholds && pin.goes_back());
             pins.set(row.cluster.name(), Pin { rules: pin.rules, earlier, frozen, upholds, ..same });

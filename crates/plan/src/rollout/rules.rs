@@ -3,12 +3,14 @@
 use jiff::SignedDuration;
 use tranche_api::{Amount, Bypass, Duration, Mode, StageApproval};
 
-use super::{Facts, Problem, approvals, dependencies, roster::Row, selection::Selection, windows::Windows};
+use super::{
+    RolloutFacts, SpecError, approvals, dependencies, selection::Selection, table::ClusterRow, windows::Windows,
+};
 
 /// A cluster's time when neither `batchTimeout` nor `timeout` says: Kubernetes' own progress deadline.
 const DEFAULT_BATCH_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 
-pub struct Rules {
+pub struct ResolvedStrategy {
     /// The pace of each stage in order, as far as the strategy names them.
     pub stages: Vec<Pace>,
     /// The pace of the canaries, and of the clusters that no stage selects.
@@ -26,7 +28,7 @@ pub struct Rules {
     /// Whether the run must begin with a canary.
     pub wants_canary: bool,
     /// A field that is wrong. Its most careful value stands in for it.
-    pub problem: Option<Problem>,
+    pub problem: Option<SpecError>,
 }
 
 pub struct Pace {
@@ -38,11 +40,11 @@ pub struct Pace {
 
 /// Reads fields, and remembers the first that got past the schema.
 #[derive(Default)]
-struct Reader(Option<Problem>);
+struct Reader(Option<SpecError>);
 
 impl Reader {
     fn fault(&mut self, message: String) {
-        self.0.get_or_insert_with(|| Problem::invalid(&message));
+        self.0.get_or_insert_with(|| SpecError::invalid(&message));
     }
 
     fn amount(&mut self, field: &str, amount: &Amount, of: usize) -> usize {
@@ -61,8 +63,8 @@ impl Reader {
     }
 }
 
-impl Rules {
-    pub fn of(facts: &Facts, selection: &Selection) -> Self {
+impl ResolvedStrategy {
+    pub fn new(facts: &RolloutFacts, selection: &Selection) -> Self {
         let (strategy, selected, mut read) = (facts.strategy(), selection.clusters.len(), Reader::default());
         let soaks = !approvals::bypasses(facts, Bypass::Soak);
         let rest = Pace {
@@ -113,7 +115,7 @@ impl Rules {
             problem: None,
         };
         let fixed_length = rules.batch_timeout.or(rules.timeout.is_none().then_some(DEFAULT_BATCH_TIMEOUT));
-        match Windows::of(facts, selection, fixed_length) {
+        match Windows::new(facts, selection, fixed_length) {
             Ok(windows) if !approvals::bypasses(facts, Bypass::Window) => rules.windows = windows,
             Ok(_) => {}
             Err(fault) => read.fault(fault),
@@ -128,13 +130,13 @@ impl Rules {
     }
 
     /// A cluster that stands in for a canary soaks as a canary would, or as its stage does if that is longer.
-    pub fn soak_of(&self, row: &Row) -> SignedDuration {
+    pub fn soak_of(&self, row: &ClusterRow) -> SignedDuration {
         let own = self.pace(row.stage).soak;
         if row.canary { own.max(self.rest.soak) } else { own }
     }
 
     /// Whether a cluster has anything to pass once it is compliant.
-    pub fn must_soak(&self, row: &Row) -> bool {
+    pub fn must_soak(&self, row: &ClusterRow) -> bool {
         row.action == tranche_api::Action::Apply && (!self.gates.is_empty() || self.soak_of(row).is_positive())
     }
 

@@ -5,39 +5,35 @@ use std::collections::BTreeMap;
 use tranche_api::{RevisionCount, State};
 
 use super::{
-    Facts,
-    roster::{Place, Roster, Row},
+    RolloutFacts,
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
 
-const MOST_REVISIONS: usize = 10;
+const MAX_REVISIONS: usize = 10;
 
 /// The newest revision whose objects a cluster has been given. A revision that did not change it counts, once that one is
 /// under way or stable.
-pub fn revision(facts: &Facts, row: &Row) -> Option<u64> {
-    if row.place == Place::Unaffected && !facts.is_rolled_back() {
+pub fn revision(facts: &RolloutFacts, row: &ClusterRow) -> Option<u64> {
+    if row.place == RowPhase::Unaffected && !facts.is_rolled_back() {
         return facts.newest.as_ref().map(|newest| newest.head.number);
     }
     let (target, given) = (row.target?, row.status()?.revision?);
-    let is_same = |stable: &&super::Revision| {
+    let is_same = |stable: &&super::RevisionRef| {
         given != stable.head.number
             && target.state() == State::Compliant
             && (given < stable.head.number || facts.is_rolled_back())
-            && (stable.render)(target.site()).digest == target.spec.pin.digest
+            && (stable.render)(target.cluster_values()).digest == target.spec.pin.digest
     };
     Some(facts.stable().filter(is_same).map_or(given, |stable| stable.head.number))
 }
 
-pub fn counts(facts: &Facts, roster: &Roster) -> Vec<RevisionCount> {
+pub fn counts(facts: &RolloutFacts, table: &ClusterTable) -> Vec<RevisionCount> {
     let mut counts = BTreeMap::<_, u32>::new();
-    roster
-        .rows
-        .iter()
-        .filter_map(|row| revision(facts, row))
-        .for_each(|number| *counts.entry(number).or_default() += 1);
+    table.rows.iter().filter_map(|row| revision(facts, row)).for_each(|number| *counts.entry(number).or_default() += 1);
     counts
         .into_iter()
         .rev()
-        .take(MOST_REVISIONS)
+        .take(MAX_REVISIONS)
         .map(|(revision, clusters)| RevisionCount { revision, clusters })
         .collect()
 }

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use tranche_api::{Action, FleetCluster, Labels, RolloutTarget, Selector, Stage, StageApproval, Strategy, some_names};
 
-use super::{Facts, Problem, pins::Pins, roster::Roster};
+use super::{RolloutFacts, SpecError, pins::PinWrites, table::ClusterTable};
 
 pub struct Selection<'a> {
     /// Named canaries in their order, then those of `clusters` in theirs, then the rest by name.
     pub clusters: Vec<Selected<'a>>,
-    pub problem: Option<Problem>,
+    pub problem: Option<SpecError>,
 }
 
 pub struct Selected<'a> {
@@ -20,7 +20,7 @@ pub struct Selected<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn of(facts: &Facts<'a>) -> Self {
+    pub fn new(facts: &RolloutFacts<'a>) -> Self {
         let (spec, strategy) = (&facts.rollout.spec, &facts.rollout.spec.strategy);
         let fleet: HashMap<&str, &FleetCluster> = facts.clusters.iter().map(|found| (found.name(), &**found)).collect();
         let selects = |selector: &Option<Selector>, cluster: &FleetCluster| {
@@ -53,7 +53,7 @@ impl<'a> Selection<'a> {
 
         let missing = |names: &'a [String], field| {
             let missing: Vec<_> = names.iter().map(String::as_str).filter(|name| !fleet.contains_key(name)).collect();
-            (!missing.is_empty()).then(|| Problem::clusters_not_found(&missing, field))
+            (!missing.is_empty()).then(|| SpecError::clusters_not_found(&missing, field))
         };
         let problem = missing(&spec.clusters, "spec.clusters")
             .or_else(|| clusters.is_empty().then(|| nothing_selected(spec.cluster_selector.as_ref(), fleet.len())))
@@ -78,8 +78,8 @@ pub fn former_stage(strategy: &Strategy, target: &RolloutTarget) -> Option<usize
 }
 
 /// Notes in its pin that a cluster has moved into a stage that needs approval. The move may need no turn.
-pub fn note_moves(facts: &Facts, roster: &Roster, pins: &mut Pins) {
-    for (row, target) in roster.rows.iter().filter_map(|row| Some((row, row.target?))) {
+pub fn note_moves(facts: &RolloutFacts, table: &ClusterTable, pins: &mut PinWrites) {
+    for (row, target) in table.rows.iter().filter_map(|row| Some((row, row.target?))) {
         if let Some(stage) = guarded_stage(facts.strategy(), row.cluster.labels())
             && (row.action, target.spec.pin.action) == (Action::Apply, Action::Apply)
             && former_stage(facts.strategy(), target) != Some(stage)
@@ -89,15 +89,15 @@ pub fn note_moves(facts: &Facts, roster: &Roster, pins: &mut Pins) {
     }
 }
 
-fn nothing_selected(selector: Option<&Selector>, fleet: usize) -> Problem {
-    Problem::nothing_selected(&match selector {
+fn nothing_selected(selector: Option<&Selector>, fleet: usize) -> SpecError {
+    SpecError::nothing_selected(&match selector {
         Some(selector) if fleet > 0 => format!("no FleetCluster matches the selector {}", selector.to_query()),
         _ => "there is no FleetCluster in this namespace. Add one with: tranche join".into(),
     })
 }
 
-fn canary_not_selected(names: &[&String]) -> Problem {
-    Problem::invalid(&format!(
+fn canary_not_selected(names: &[&String]) -> SpecError {
+    SpecError::invalid(&format!(
         "the canary {} is not selected by clusters or clusterSelector. Select it, or take it out of strategy.canaries",
         some_names(names)
     ))

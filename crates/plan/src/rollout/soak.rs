@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use tranche_api::{Gate, RolloutTarget, Run, State};
 
 use super::{
-    Answer, Ask, Facts, Plan,
+    GateQuery, GateResult, RolloutFacts, RolloutPlan,
     health::is_unhealthy,
-    pins::Pins,
+    pins::PinWrites,
     restore,
-    roster::{Place, Roster, Row},
-    rules::Rules,
+    rules::ResolvedStrategy,
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
 
 /// What a compliant cluster still holds the run up for.
@@ -28,14 +28,20 @@ pub enum Soak {
 }
 
 /// Asks the gates that are due, and lets go of the clusters that have passed.
-pub fn watch(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan, pins: &mut Pins) {
+pub fn watch(
+    facts: &RolloutFacts,
+    table: &mut ClusterTable,
+    rules: &ResolvedStrategy,
+    plan: &mut RolloutPlan,
+    pins: &mut PinWrites,
+) {
     if facts.is_rolled_back() {
         return;
     }
     let Run { finished_batches: finished, retries, .. } = facts.run();
     // A batch soaks as one. Outside batches, and once the run has succeeded, each cluster soaks alone.
-    let mut groups: BTreeMap<_, Vec<&mut Row>> = BTreeMap::new();
-    for (index, row) in roster.rows.iter_mut().enumerate().filter(|(_, row)| row.place == Place::Started) {
+    let mut groups: BTreeMap<_, Vec<&mut ClusterRow>> = BTreeMap::new();
+    for (index, row) in table.rows.iter_mut().enumerate().filter(|(_, row)| row.place == RowPhase::Started) {
         let Some(target) = row.target else { continue };
         let may_have_passed = restore::predates(facts, &target.spec.pin);
         if row.state() == State::InProgress && !target.spec.pin.soaking && !may_have_passed && rules.must_soak(row) {
@@ -77,14 +83,14 @@ pub fn watch(facts: &Facts, roster: &mut Roster, rules: &Rules, plan: &mut Plan,
 
 /// When the cluster will have been seen Ready for long enough, if it stays so. `None` if it is not Ready now, or has not
 /// been settled since.
-fn end(facts: &Facts, rules: &Rules, row: &Row) -> Option<Timestamp> {
+fn end(facts: &RolloutFacts, rules: &ResolvedStrategy, row: &ClusterRow) -> Option<Timestamp> {
     let target =
         row.target.filter(|it| row.state() == State::Compliant && !facts.unverified.contains(&it.spec.cluster))?;
     let length = rules.soak_of(row);
     if length.is_zero() {
         return Some(Timestamp::MIN);
     }
-    let mended = facts.rollout.spec.gates.iter().filter_map(|gate| facts.gates.entry(target, gate)?.mended_at);
+    let mended = facts.rollout.spec.gates.iter().filter_map(|gate| facts.gates.entry(target, gate)?.recovered_at);
     // What happened while the operator was down was not seen.
     let since = mended.fold(row.answer()?.ready_since.as_ref()?.0.max(facts.watching_since), Timestamp::max);
     let end = since.checked_add(length).ok()?;
@@ -94,12 +100,18 @@ fn end(facts: &Facts, rules: &Rules, row: &Row) -> Option<Timestamp> {
 }
 
 /// Asks each gate at its interval, and once more at the `end`. Returns the time since which all have passed.
-fn ask(facts: &Facts, rules: &Rules, row: &Row, end: Option<Timestamp>, plan: &mut Plan) -> Option<Timestamp> {
+fn ask(
+    facts: &RolloutFacts,
+    rules: &ResolvedStrategy,
+    row: &ClusterRow,
+    end: Option<Timestamp>,
+    plan: &mut RolloutPlan,
+) -> Option<Timestamp> {
     let target = row.target.filter(|target| target.spec.pin.soaking && row.state() == State::Compliant)?;
     let mut all = Some(Timestamp::MAX);
     for (gate, interval) in facts.rollout.spec.gates.iter().zip(&rules.gates) {
         let last = facts.gates.entry(target, gate);
-        all = all.min(last.filter(|last| last.answer == Answer::Pass).map(|last| last.asked_at));
+        all = all.min(last.filter(|last| last.answer == GateResult::Pass).map(|last| last.asked_at));
         let due = last.map(|last| {
             let next = last.asked_at.checked_add(*interval).unwrap_or(Timestamp::MAX);
             end.filter(|end| *end > last.asked_at).map_or(next, |end| end.min(next))
@@ -113,6 +125,6 @@ fn ask(facts: &Facts, rules: &Rules, row: &Row, end: Option<Timestamp>, plan: &m
     all
 }
 
-fn question(target: &RolloutTarget, gate: &Gate) -> Ask {
-    Ask { cluster: target.spec.cluster.clone(), turn: target.spec.pin.turn, gate: gate.clone() }
+fn question(target: &RolloutTarget, gate: &Gate) -> GateQuery {
+    GateQuery { cluster: target.spec.cluster.clone(), turn: target.spec.pin.turn, gate: gate.clone() }
 }

@@ -3,14 +3,14 @@
 use tranche_api::{Action, Phase, Pin, RolloutTarget, Snapshot, State};
 
 use super::{
-    Facts,
+    RolloutFacts,
     health::is_unhealthy,
-    roster::{Roster, Row, is_in_run},
+    table::{ClusterRow, ClusterTable, is_in_run},
 };
 
 /// Each costs a render and keeps a revision. Objects that are older still are not repaired until they are replaced.
-const MOST_EARLIER: usize = 4;
-const MOST_PROVEN: usize = 200;
+const MAX_EARLIER: usize = 4;
+const MAX_PROVEN: usize = 200;
 
 /// Whether the cluster passed with its pin, and no later revision than the stable one gave it.
 pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
@@ -20,21 +20,21 @@ pub fn has_passed(stable: Option<u64>, target: &RolloutTarget) -> bool {
 
 /// Whether a run that has ended shows its revision to be good: a cluster that it changes has passed with it, or it
 /// changes none. Clusters that it leaves as they were show nothing.
-pub fn is_proven(facts: &Facts, roster: &Roster) -> bool {
-    let had_turn = |row: &Row| row.target.is_some_and(|target| is_in_run(&target.spec.pin, roster.revision));
-    let selected = || roster.rows.iter().filter(|row| row.action == Action::Apply);
+pub fn is_proven(facts: &RolloutFacts, table: &ClusterTable) -> bool {
+    let had_turn = |row: &ClusterRow| row.target.is_some_and(|target| is_in_run(&target.spec.pin, table.revision));
+    let selected = || table.rows.iter().filter(|row| row.action == Action::Apply);
     selected().any(|row| had_turn(row) && row.needs_nothing() && !is_unhealthy(row, facts.now))
         || selected().all(|row| !had_turn(row) && row.needs_nothing())
 }
 
 /// The cluster's last stable pin: the present one, or the one that this carries.
-pub fn last(facts: &Facts, target: &RolloutTarget) -> Option<Snapshot> {
+pub fn last(facts: &RolloutFacts, target: &RolloutTarget) -> Option<Snapshot> {
     let pin = &target.spec.pin;
     if !has_passed(facts.status.stable_revision, target) {
         return pin.stable.clone();
     }
     if let Some(stable) = facts.stable()
-        && (stable.render)(target.site()).digest == pin.digest
+        && (stable.render)(target.cluster_values()).digest == pin.digest
     {
         return Some(Snapshot { revision: stable.head.number, ..pin.snapshot() });
     }
@@ -42,13 +42,13 @@ pub fn last(facts: &Facts, target: &RolloutTarget) -> Option<Snapshot> {
 }
 
 /// Whether a pin is of a run that did not succeed. A cluster that was away since may have been left with one.
-pub fn has_failed(facts: &Facts, pin: &Pin) -> bool {
+pub fn has_failed(facts: &RolloutFacts, pin: &Pin) -> bool {
     let is_ordinary = pin.rolls_back.is_none() && !pin.joins;
     is_ordinary && Some(pin.revision) != facts.status.stable_revision && !facts.status.proven.contains(&pin.revision)
 }
 
 /// The kept revisions that have been stable, ending with the one that is.
-pub fn proven(facts: &Facts, stable: Option<u64>) -> Vec<u64> {
+pub fn proven(facts: &RolloutFacts, stable: Option<u64>) -> Vec<u64> {
     let mut proven = facts.status.proven.clone();
     if proven.is_empty() {
         // A status from a release that did not keep them.
@@ -60,15 +60,15 @@ pub fn proven(facts: &Facts, stable: Option<u64>) -> Vec<u64> {
     let undone = facts.is_rolled_back().then(|| facts.last_number());
     proven.retain(|number| facts.stored.contains(number) && Some(*number) != stable && Some(*number) != undone);
     proven.extend(stable);
-    proven.split_off(proven.len().saturating_sub(MOST_PROVEN))
+    proven.split_off(proven.len().saturating_sub(MAX_PROVEN))
 }
 
 /// The kept revisions that have been stable, and are not among those that are `proven` now.
-pub fn given_up(facts: &Facts, proven: &[u64]) -> Vec<u64> {
+pub fn given_up(facts: &RolloutFacts, proven: &[u64]) -> Vec<u64> {
     let once = facts.status.given_up.iter().chain(&facts.status.proven).copied();
     let mut given_up: Vec<_> =
         once.filter(|number| facts.stored.contains(number) && !proven.contains(number)).collect();
-    given_up.split_off(given_up.len().saturating_sub(MOST_PROVEN))
+    given_up.split_off(given_up.len().saturating_sub(MAX_PROVEN))
 }
 
 /// The pins that a new turn must know of to repair what it has not replaced yet.
@@ -88,6 +88,6 @@ pub fn earlier(target: &RolloutTarget) -> Vec<Snapshot> {
         .into_iter()
         .chain(older)
         .filter(|_| pin.action == Action::Apply)
-        .take(MOST_EARLIER)
+        .take(MAX_EARLIER)
         .collect()
 }

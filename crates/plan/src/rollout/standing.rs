@@ -5,42 +5,42 @@ use jiff::Timestamp;
 use tranche_api::{Condition, ConditionStatus, Phase, REMOVAL_STAGE, Rollback, State};
 
 use super::{
-    Facts, Problem, Trials, approvals,
-    health::{Health, Stop},
+    DryRuns, RolloutFacts, SpecError, approvals,
+    health::{HaltReason, Health},
     precache,
-    revisions::Change,
-    rollback::Returns,
-    roster::{Place, Roster, Row},
-    rules::Rules,
+    revisions::InputChange,
+    rollback::RollbackQueue,
+    rules::ResolvedStrategy,
     sentence::{self, Progress},
     soak::Soak,
+    table::{ClusterRow, ClusterTable, RowPhase},
 };
 
-pub enum Standing {
+pub enum RolloutState {
     Settling {
         until: Timestamp,
-        problem: Option<Problem>,
+        problem: Option<SpecError>,
     },
-    Invalid(Problem),
+    Invalid(SpecError),
     Preflight,
     PreCaching,
     Progressing,
     Suspended,
     /// Nothing is under way, and the next clusters wait for this.
-    Waiting(Wait),
-    Stopped(Stop),
+    Waiting(Blocker),
+    Stopped(HaltReason),
     TimedOut,
     Succeeded,
     /// The run has succeeded, with a revision that upholds a rollback.
     Holding,
-    RollingBack(Retreat),
-    RolledBack(Retreat),
+    RollingBack(RollbackProgress),
+    RolledBack(RollbackProgress),
     /// The rollout is being deleted, and this is what is left to do.
     Deleting(String),
 }
 
 /// Why the next clusters may not start, though nothing has gone wrong.
-pub enum Wait {
+pub enum Blocker {
     Dependency {
         name: String,
         state: String,
@@ -62,44 +62,45 @@ pub enum Wait {
 }
 
 /// A rollback, and how far it has to go.
-pub struct Retreat {
+pub struct RollbackProgress {
     pub rollback: Rollback,
     pub left: usize,
     pub away: Vec<String>,
     pub stranded: Vec<String>,
 }
 
-impl Standing {
-    pub fn of(
-        facts: &Facts,
-        change: Change,
-        roster: &Roster,
-        (health, returns): (&Health, &Returns),
-        rules: &Rules,
-        (wait, trials): (Option<Wait>, &Trials),
+impl RolloutState {
+    pub fn new(
+        facts: &RolloutFacts,
+        change: InputChange,
+        table: &ClusterTable,
+        (health, returns): (&Health, &RollbackQueue),
+        rules: &ResolvedStrategy,
+        (wait, trials): (Option<Blocker>, &DryRuns),
     ) -> Self {
-        let retreat = facts.run().rollback.map(|rollback| Retreat {
+        let retreat = facts.run().rollback.map(|rollback| RollbackProgress {
             rollback,
             left: returns.left(),
             away: returns.away.clone(),
             stranded: returns.stranded.clone(),
         });
         let returning = returns.left() + returns.stranded.len() > 0
-            || roster.with(Place::Returning).any(|row| row.state() == State::InProgress);
-        let under_way = roster.rows.iter().any(Row::is_active);
+            || table.with(RowPhase::Returning).any(|row| row.state() == State::InProgress);
+        let under_way = table.rows.iter().any(ClusterRow::is_active);
         // The last soak starts nobody, and ends by itself unless a cluster is below strength.
-        let is_late =
-            |row: &Row| matches!(row.state(), State::NotApplied | State::InProgress) || row.soak == Some(Soak::Broken);
+        let is_late = |row: &ClusterRow| {
+            matches!(row.state(), State::NotApplied | State::InProgress) || row.soak == Some(Soak::Broken)
+        };
         let out_of_time =
-            rules.timeout.is_some_and(|timeout| facts.time_spent() >= timeout) && roster.rows.iter().any(is_late);
+            rules.timeout.is_some_and(|timeout| facts.time_spent() >= timeout) && table.rows.iter().any(is_late);
         match (change, retreat, &health.stop) {
             // A fix with a typo in it must not keep a bad revision on the clusters.
-            (Change::Invalid(_) | Change::None, Some(retreat), _) if returning => Self::RollingBack(retreat),
-            (Change::Settling { until, problem }, ..) => Self::Settling { until, problem },
-            (Change::Invalid(problem), ..) => Self::Invalid(problem),
-            (Change::Revision(_), ..) => Self::Settling { until: facts.now, problem: None },
+            (InputChange::Invalid(_) | InputChange::None, Some(retreat), _) if returning => Self::RollingBack(retreat),
+            (InputChange::Settling { until, problem }, ..) => Self::Settling { until, problem },
+            (InputChange::Invalid(problem), ..) => Self::Invalid(problem),
+            (InputChange::Revision(_), ..) => Self::Settling { until: facts.now, problem: None },
             (_, Some(retreat), _) => Self::RolledBack(retreat),
-            (.., None) if !roster.has_work() => match facts.current().and_then(|it| it.head.hold.as_ref()) {
+            (.., None) if !table.has_work() => match facts.current().and_then(|it| it.head.hold.as_ref()) {
                 Some(_) => Self::Holding,
                 None => Self::Succeeded,
             },
@@ -108,13 +109,15 @@ impl Standing {
             _ if facts.rollout.spec.suspend => Self::Suspended,
             _ if !under_way && !trials.due.is_empty() => Self::Preflight,
             _ => match wait {
-                Some(wait @ Wait::Dependency { .. }) => Self::Waiting(wait),
+                Some(wait @ Blocker::Dependency { .. }) => Self::Waiting(wait),
                 _ if under_way => Self::Progressing,
-                _ if precache::holds_the_run(facts, roster) => Self::PreCaching,
+                _ if precache::holds_the_run(facts, table) => Self::PreCaching,
                 // An approval that is being marked as used is no reason to report a pause.
-                Some(Wait::Stage(stage)) if approvals::on_offer(facts, &stage).is_some() => Self::Progressing,
-                Some(Wait::Removal { .. }) if approvals::on_offer(facts, REMOVAL_STAGE).is_some() => Self::Progressing,
-                Some(Wait::MoreRemovals(until)) => Self::Settling { until, problem: None },
+                Some(Blocker::Stage(stage)) if approvals::on_offer(facts, &stage).is_some() => Self::Progressing,
+                Some(Blocker::Removal { .. }) if approvals::on_offer(facts, REMOVAL_STAGE).is_some() => {
+                    Self::Progressing
+                }
+                Some(Blocker::MoreRemovals(until)) => Self::Settling { until, problem: None },
                 Some(wait) => Self::Waiting(wait),
                 None => Self::Progressing,
             },
@@ -132,7 +135,7 @@ impl Standing {
     }
 
     /// When the passing of time alone ends it.
-    pub fn ends_at(&self, facts: &Facts, rules: &Rules) -> Option<Timestamp> {
+    pub fn ends_at(&self, facts: &RolloutFacts, rules: &ResolvedStrategy) -> Option<Timestamp> {
         match self {
             Self::Settling { until, .. } => Some(*until).filter(|until| *until > facts.now),
             Self::Progressing => rules
@@ -145,7 +148,7 @@ impl Standing {
 
     pub fn phase(&self) -> Phase {
         match self {
-            Self::Settling { .. } | Self::Preflight | Self::PreCaching | Self::Waiting(Wait::Dependency { .. }) => {
+            Self::Settling { .. } | Self::Preflight | Self::PreCaching | Self::Waiting(Blocker::Dependency { .. }) => {
                 Phase::Pending
             }
             Self::Progressing | Self::Deleting(_) => Phase::Progressing,
@@ -158,8 +161,14 @@ impl Standing {
         }
     }
 
-    pub fn conditions(&self, facts: &Facts, roster: &Roster, rules: &Rules, progress: &Progress) -> Vec<Condition> {
-        let (reason, message) = sentence::of(self, facts, roster, rules, progress);
+    pub fn conditions(
+        &self,
+        facts: &RolloutFacts,
+        table: &ClusterTable,
+        rules: &ResolvedStrategy,
+        progress: &Progress,
+    ) -> Vec<Condition> {
+        let (reason, message) = sentence::of(self, facts, table, rules, progress);
         let generation = facts.rollout.metadata.generation.unwrap_or_default();
         let all = |ready, stopped| {
             Condition::all(ready, stopped, (reason, &message), generation, &facts.status.conditions, facts.now)

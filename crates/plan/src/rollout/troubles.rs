@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, PausedObject, Reason};
 
-use super::{Facts, health::is_unhealthy, precache, preflight, roster::Roster, selection::Selection};
+use super::{RolloutFacts, health::is_unhealthy, precache, preflight, selection::Selection, table::ClusterTable};
 
-const MOST_CLUSTERS: usize = 100;
+const MAX_CLUSTERS: usize = 100;
 /// Of each list of objects.
-const MOST_OBJECTS: usize = 100;
+const MAX_OBJECTS: usize = 100;
 
 /// What is wrong in one rollout, by cluster name.
 #[derive(Clone, Debug, Default)]
-pub struct Troubles {
+pub struct FailureReport {
     /// When the run last began, went on, started a cluster or saw one become compliant.
     pub last_progress: Option<Timestamp>,
     /// The clusters that failed, or do not serve.
-    pub failing: Vec<Failing>,
+    pub failing: Vec<FailingCluster>,
     /// Those that cannot be seen, and since when.
     pub unreachable: Vec<(String, Timestamp)>,
     /// The drift that still stands, then the newest.
@@ -28,7 +28,7 @@ pub struct Troubles {
 
 /// A cluster that fails, and why.
 #[derive(Clone, Debug)]
-pub struct Failing {
+pub struct FailingCluster {
     /// The FleetCluster's name.
     pub cluster: String,
     /// The kind of cause.
@@ -40,16 +40,16 @@ pub struct Failing {
 }
 
 /// The troubles, given `facts.status` as the last plan left it.
-pub fn troubles(facts: &Facts) -> Troubles {
-    let mut roster = Roster::for_run(facts, &Selection::of(facts));
-    preflight::judge(facts, &mut roster);
-    precache::judge(facts, &mut roster);
-    let statuses = || roster.rows.iter().filter_map(|row| Some((row.cluster.name(), row.status()?)));
-    let failing: Vec<_> = roster.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
+pub fn failure_report(facts: &RolloutFacts) -> FailureReport {
+    let mut table = ClusterTable::for_run(facts, &Selection::new(facts));
+    preflight::judge(facts, &mut table);
+    precache::judge(facts, &mut table);
+    let statuses = || table.rows.iter().filter_map(|row| Some((row.cluster.name(), row.status()?)));
+    let failing: Vec<_> = table.rows.iter().filter(|row| is_unhealthy(row, facts.now)).collect();
     let mut drift: Vec<_> =
         statuses().flat_map(|(name, status)| status.drift.iter().map(move |it| (name, it))).collect();
     drift.sort_by_key(|(_, entry)| entry.precedence());
-    drift.truncate(MOST_OBJECTS);
+    drift.truncate(MAX_OBJECTS);
     let unreachable = || statuses().filter_map(|(name, status)| Some((name, status.unreachable_since.as_ref()?.0)));
     let paused = || statuses().flat_map(|(name, status)| status.paused.iter().map(move |it| (name, it)));
 
@@ -63,13 +63,13 @@ pub fn troubles(facts: &Facts) -> Troubles {
     let mut chosen = HashSet::new();
     let rounds = kinds.iter().map(Vec::len).max().unwrap_or(0);
     for name in (0..rounds).flat_map(|round| kinds.iter().filter_map(move |kind| kind.get(round))) {
-        chosen.extend((chosen.len() < MOST_CLUSTERS).then_some(*name));
+        chosen.extend((chosen.len() < MAX_CLUSTERS).then_some(*name));
     }
 
     let failing = failing.iter().filter(|row| chosen.contains(row.cluster.name())).map(|row| {
         let cause = row.cause();
         let (policy, override_) = (cause.policy.unwrap_or_default().into(), cause.override_.unwrap_or_default().into());
-        Failing {
+        FailingCluster {
             cluster: row.cluster.name().into(),
             reason: cause.reason.unwrap_or(Reason::NotReady),
             policy,
@@ -79,7 +79,7 @@ pub fn troubles(facts: &Facts) -> Troubles {
     let turns = facts.targets.iter().map(|target| target.spec.pin.started_at.0);
     let results = statuses().filter_map(|(_, status)| Some(status.completed_at.as_ref()?.0));
     let run = [facts.status.started_at.as_ref().map(|time| time.0), facts.run().progressing_since.map(|time| time.0)];
-    Troubles {
+    FailureReport {
         last_progress: turns.chain(results).chain(run.into_iter().flatten()).max(),
         failing: failing.collect(),
         unreachable: unreachable()
@@ -93,7 +93,7 @@ pub fn troubles(facts: &Facts) -> Troubles {
             .collect(),
         paused: paused()
             .filter(|(name, _)| chosen.contains(name))
-            .take(MOST_OBJECTS)
+            .take(MAX_OBJECTS)
             .map(|(name, it)| (name.into(), it.clone()))
             .collect(),
     }

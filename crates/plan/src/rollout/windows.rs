@@ -11,10 +11,10 @@ use croner::{
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{FleetCluster, Window};
 
-use super::{Facts, selection::Selection};
+use super::{RolloutFacts, selection::Selection};
 
 /// How many openings are looked through for one that fits, or that joins on to the last.
-const MOST_OPENINGS: usize = 200;
+const MAX_OPENINGS: usize = 200;
 
 #[derive(Default)]
 pub struct Windows {
@@ -61,7 +61,7 @@ fn opening(cron: &Cron, zone: Tz, from: Timestamp, after: bool) -> Option<Timest
 
 impl Windows {
     /// The rollout's windows, or what is wrong with them. `turn` is each cluster's time, if that is fixed.
-    pub fn of(facts: &Facts, selection: &Selection, turn: Option<SignedDuration>) -> Result<Self, String> {
+    pub fn new(facts: &RolloutFacts, selection: &Selection, turn: Option<SignedDuration>) -> Result<Self, String> {
         let all = facts.rollout.spec.windows.iter().enumerate();
         let all =
             all.map(|(index, window)| read(window, facts.now).map_err(|fault| format!("windows[{index}]: {fault}")));
@@ -103,7 +103,7 @@ impl Windows {
         };
         // Windows that meet or overlap are one.
         let (mut start, mut open_until) = (now, now);
-        for _ in 0..MOST_OPENINGS {
+        for _ in 0..MAX_OPENINGS {
             match closes(open_until) {
                 Some(end) => open_until = end,
                 None => {

@@ -2,32 +2,32 @@
 
 use std::collections::HashMap;
 
-use tranche_api::{DriftMode, DriftOutcome, Existing, Inventory, LiveObject, ObjectId, Reason, Treatment, Trouble};
+use tranche_api::{DriftMode, DriftOutcome, Existing, Failure, Inventory, LiveObject, ObjectId, Reason, Treatment};
 
 use super::{
-    Facts, Sight, Step, Wanted, WantedPolicy, Write, drift::Case, inventory, left_behind::LeftBehind, ownership,
-    updates,
+    ObjectState, Step, TargetFacts, Wanted, WantedPolicy, Write, drift::DriftCase, inventory, left_behind::LeftBehind,
+    ownership, updates,
 };
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
-pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Trouble> {
+pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Failure> {
     let mut first = HashMap::new();
     wanted.iter().flat_map(|policy| policy.objects.iter().map(move |object| (policy, object))).find_map(
         |(policy, object)| {
             let other = first.insert(&object.id, &policy.name)?;
             let message = format!("{} is listed twice: in policy {other}, and in policy {}", object.id, policy.name);
-            Some(Trouble::lasting(Reason::RenderFailed, message).in_policy(&policy.name))
+            Some(Failure::permanent(Reason::RenderFailed, message).in_policy(&policy.name))
         },
     )
 }
 
 /// The next step towards every object being as wanted and ready, and what is in the way. `None` once they all are.
 pub fn next(
-    facts: &Facts,
+    facts: &TargetFacts,
     wanted: &[WantedPolicy],
-    (inventory, drifted, left): (&Inventory, &[Case], &LeftBehind),
+    (inventory, drifted, left): (&Inventory, &[DriftCase], &LeftBehind),
     passed: &mut Vec<String>,
-) -> Option<(Step, Trouble)> {
+) -> Option<(Step, Failure)> {
     let finished = inventory::finished(inventory);
     let mut unready = None;
     for policy in wanted {
@@ -50,12 +50,11 @@ pub fn next(
             let reason = if case.outcome == DriftOutcome::Paused { Reason::RepairPaused } else { Reason::NotReady };
             let message = case.message.as_deref().unwrap_or("it is being put back");
             unready = unready
-                .or(Some((Step::Rest, Trouble::passing(reason, message).about(case.id).in_policy(&policy.name))));
+                .or(Some((Step::Rest, Failure::transient(reason, message).about(case.id).in_policy(&policy.name))));
         }
-        if let Some((id, failure)) = objects.iter().find_map(|object| Some((&object.id, (*finished.get(&object.id)?)?)))
-        {
-            let message = format!("{failure}. It is not run again until its manifest changes");
-            return Some((Step::Rest, Trouble::lasting(Reason::NotReady, message).about(id).in_policy(&policy.name)));
+        if let Some((id, cause)) = objects.iter().find_map(|object| Some((&object.id, (*finished.get(&object.id)?)?))) {
+            let message = format!("{cause}. It is not run again until its manifest changes");
+            return Some((Step::Rest, Failure::permanent(Reason::NotReady, message).about(id).in_policy(&policy.name)));
         }
         // Waves order a change. Once it is through, a missing object is put back whatever else is unready.
         let wave = objects.first().map(|object| object.wave);
@@ -63,7 +62,7 @@ pub fn next(
         if due.is_empty() || policy.inform || passed_before {
             due = objects.iter().copied().filter(|object| passed_before || Some(object.wave) == wave).collect();
         }
-        let in_policy = |(step, trouble): (Step, Trouble)| (step, trouble.in_policy(&policy.name));
+        let in_policy = |(step, failure): (Step, Failure)| (step, failure.in_policy(&policy.name));
         let waiting = if policy.inform {
             inform(facts, &due)
         } else if let Some(found) = survey(facts, &objects).or_else(|| apply(facts, wanted, &due)) {
@@ -71,7 +70,7 @@ pub fn next(
         } else if let Some(found) = updates::approval(facts, wanted, &due) {
             return Some(in_policy(found));
         } else {
-            worst(facts, &due).map(|trouble| (Step::Rest, trouble))
+            worst(facts, &due).map(|failure| (Step::Rest, failure))
         };
         match waiting.map(in_policy) {
             None if !passed_before && is_whole => passed.push(policy.digest.clone()),
@@ -86,33 +85,35 @@ pub fn next(
 
 /// Whether an object that must be absent goes before the others are applied. Listing one of the rollout's own there is how a
 /// user says so. Anyone else's does once the member has refused an object of its kind for some other's sake.
-fn goes_first(facts: &Facts, object: &Wanted) -> bool {
+fn goes_first(facts: &TargetFacts, object: &Wanted) -> bool {
     let is_in_the_way = || facts.refusals().any(|(id, it)| id.kind == object.id.kind && it.hindrance.is_some());
     object.treatment == Treatment::Absent
         && !facts.pin.rules.is_first()
-        && matches!(facts.sight(&object.id), Sight::Present(live) if facts.owns(live) || is_in_the_way())
+        && matches!(facts.state_of(&object.id), ObjectState::Present(live) if facts.owns(live) || is_in_the_way())
 }
 
 /// The StatefulSets and Deployments that have been given their template, and have yet to become ready with it.
-pub fn updating(facts: &Facts) -> Vec<ObjectId> {
+pub fn updating(facts: &TargetFacts) -> Vec<ObjectId> {
     let is_live = !facts.pin.rules.is_first() && !facts.has_passed();
     let policies = facts.wanted.unwrap_or_default().iter().filter(|policy| is_live && !policy.inform);
     let sets = policies
         .flat_map(|policy| &policy.objects)
         .filter(|object| object.id.is("apps", "StatefulSet") || object.id.is("apps", "Deployment"));
-    let is_free = |id| matches!(facts.sight(id), Sight::Present(live) if facts.pause(live).is_none());
+    let is_free = |id| matches!(facts.state_of(id), ObjectState::Present(live) if facts.pause(live).is_none());
     sets.filter(|set| as_wanted(facts, false, set) == Some(false) && is_free(&set.id))
         .map(|set| set.id.clone())
         .collect()
 }
 
 /// `None` if the object is not as it is wanted; otherwise, whether it is also ready and settled.
-pub fn as_wanted(facts: &Facts, inform: bool, object: &Wanted) -> Option<bool> {
-    match (facts.sight(&object.id), object.treatment) {
-        (sight, Treatment::Absent) => matches!(sight, Sight::Absent | Sight::Unserved).then_some(true),
-        (Sight::Present(live), _) if inform => live.differs.is_none().then(|| live.verdict.passes()),
-        (Sight::Present(live), _) if updates::is_withdrawn(object, live) => None,
-        (Sight::Present(live), treatment) => {
+pub fn as_wanted(facts: &TargetFacts, inform: bool, object: &Wanted) -> Option<bool> {
+    match (facts.state_of(&object.id), object.treatment) {
+        (object_state, Treatment::Absent) => {
+            matches!(object_state, ObjectState::Absent | ObjectState::Unserved).then_some(true)
+        }
+        (ObjectState::Present(live), _) if inform => live.differs.is_none().then(|| live.verdict.passes()),
+        (ObjectState::Present(live), _) if updates::is_withdrawn(object, live) => None,
+        (ObjectState::Present(live), treatment) => {
             let adopted = live.created || treatment != Treatment::Own(Existing::Adopt);
             // Without its label it is on no watch, and nobody would learn how it fares.
             (facts.owns(live) && live.digest.as_ref() == Some(&object.digest) && adopted && live.labelled)
@@ -122,50 +123,51 @@ pub fn as_wanted(facts: &Facts, inform: bool, object: &Wanted) -> Option<bool> {
     }
 }
 
-fn applying(facts: &Facts, id: &ObjectId) -> Trouble {
-    facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being applied").about(id))
+fn applying(facts: &TargetFacts, id: &ObjectId) -> Failure {
+    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, "it is being applied").about(id))
 }
 
 /// Half a policy is worse than none, so all of it is looked at, and any conflict found, before any of it is written.
-fn survey(facts: &Facts, objects: &[&Wanted]) -> Option<(Step, Trouble)> {
-    let unlisted = objects.iter().filter(|it| matches!(facts.sight(&it.id), Sight::Unlisted | Sight::Finished(_)));
+fn survey(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
+    let unlisted =
+        objects.iter().filter(|it| matches!(facts.state_of(&it.id), ObjectState::Unlisted | ObjectState::Finished(_)));
     let unlisted: Vec<_> = unlisted.map(|object| object.id.clone()).collect();
     if let Some(first) = unlisted.iter().find(|id| facts.refusal_of(id).is_some()).or(unlisted.first()) {
-        let trouble = applying(facts, first);
-        return Some((Step::Look(unlisted), trouble));
+        let failure = applying(facts, first);
+        return Some((Step::Look(unlisted), failure));
     }
-    let conflicts = objects.iter().filter_map(|object| match facts.sight(&object.id) {
-        Sight::Present(live) => ownership::conflict(facts.owner, facts.others, object, live),
+    let conflicts = objects.iter().filter_map(|object| match facts.state_of(&object.id) {
+        ObjectState::Present(live) => ownership::conflict(facts.owner, facts.others, object, live),
         _ => None,
     });
     // An object without our label is on no watch.
-    conflicts.min_by_key(|trouble| !trouble.lasting).map(|trouble| (Step::Retry, trouble))
+    conflicts.min_by_key(|failure| !failure.lasting).map(|failure| (Step::Retry, failure))
 }
 
 /// The step that gets these objects applied. `None` if they all are.
-pub fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+pub fn apply(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Failure)> {
     let (mut writes, mut obstacle) = (Vec::new(), None);
     for object in objects.iter().filter(|object| as_wanted(facts, false, object).is_none()) {
         let id = &object.id;
-        match (facts.sight(id), object.treatment) {
-            (Sight::Present(live), _) if live.terminating => {
+        match (facts.state_of(id), object.treatment) {
+            (ObjectState::Present(live), _) if live.terminating => {
                 let message = if live.verdict.passes() { "it is being deleted" } else { &live.verdict.message };
-                obstacle = Some(Trouble::passing(Reason::NotReady, message).about(id));
+                obstacle = Some(Failure::transient(Reason::NotReady, message).about(id));
             }
-            (Sight::Present(live), _) if facts.pause(live).is_some() => {
+            (ObjectState::Present(live), _) if facts.pause(live).is_some() => {
                 obstacle = facts.pause(live).map(|it| it.about(id))
             }
-            (Sight::Present(live), Treatment::Absent) => writes.push(Write::Delete(id.clone(), live.clone())),
-            (Sight::Present(live), _) if must_be_replaced(facts, object, live) => {
+            (ObjectState::Present(live), Treatment::Absent) => writes.push(Write::Delete(id.clone(), live.clone())),
+            (ObjectState::Present(live), _) if must_be_replaced(facts, object, live) => {
                 writes.push(Write::Delete(id.clone(), live.clone()));
                 break;
             }
-            (Sight::Present(live), _) => writes.push(Write::Apply(id.clone(), Some(live.clone()))),
-            (Sight::Unserved, _) => obstacle = Some(unserved(wanted, object)),
-            (Sight::Blind(trouble), _) => obstacle = Some(trouble.clone().about(id)),
+            (ObjectState::Present(live), _) => writes.push(Write::Apply(id.clone(), Some(live.clone()))),
+            (ObjectState::Unserved, _) => obstacle = Some(unserved(wanted, object)),
+            (ObjectState::Blind(failure), _) => obstacle = Some(failure.clone().about(id)),
             (_, Treatment::Patch) => {
                 let message = "it does not exist, and with tranche.dev/ownership: patch it is not created";
-                obstacle = Some(Trouble::passing(Reason::NotReady, message).about(id));
+                obstacle = Some(Failure::transient(Reason::NotReady, message).about(id));
             }
             _ => writes.push(Write::Apply(id.clone(), None)),
         }
@@ -175,22 +177,22 @@ pub fn apply(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Opt
     }
     match writes.first().map(|first| applying(facts, first.id())) {
         // A refusal that is being dealt with is no failure.
-        Some(trouble) if trouble.immutable && matches!(writes.first(), Some(Write::Delete(..))) => {
-            Some((Step::Write(writes), Trouble { lasting: false, ..trouble }))
+        Some(failure) if failure.immutable && matches!(writes.first(), Some(Write::Delete(..))) => {
+            Some((Step::Write(writes), Failure { lasting: false, ..failure }))
         }
-        Some(trouble) => Some((Step::Write(writes), trouble)),
-        None => obstacle.map(|trouble| (Step::Retry, trouble)),
+        Some(failure) => Some((Step::Write(writes), failure)),
+        None => obstacle.map(|failure| (Step::Retry, failure)),
     }
 }
 
-pub fn must_be_replaced(facts: &Facts, object: &Wanted, live: &LiveObject) -> bool {
+pub fn must_be_replaced(facts: &TargetFacts, object: &Wanted, live: &LiveObject) -> bool {
     // A Job has run, so a changed Job is a new one.
     let changed_job = object.id.is_job() && live.digest.as_ref() != Some(&object.digest);
     let immutable = facts.refusal_of(&object.id).is_some_and(|refusal| refusal.immutable);
     (changed_job || immutable) && ownership::may_replace(object, live)
 }
 
-pub fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Trouble {
+pub fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Failure {
     let ObjectId { group, kind, name, .. } = &object.id;
     let api_version = format!("{group}/{}", object.version);
     let message =
@@ -198,38 +200,41 @@ pub fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Trouble {
     // A new CRD or APIService takes a moment to be served.
     let mut all = wanted.iter().flat_map(|policy| &policy.objects);
     match all.any(|other| !other.id.group.is_empty() && other.id.defines(&object.id)) {
-        true => Trouble::passing(Reason::NotReady, format!("{message} yet")),
-        false => {
-            Trouble::lasting(Reason::Rejected, format!("{message}. Check its apiVersion and kind, or install its CRD"))
-        }
+        true => Failure::transient(Reason::NotReady, format!("{message} yet")),
+        false => Failure::permanent(
+            Reason::Rejected,
+            format!("{message}. Check its apiVersion and kind, or install its CRD"),
+        ),
     }
 }
 
 /// What keeps objects that are only looked at from being compliant.
-fn inform(facts: &Facts, objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+fn inform(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
     let Some(object) = objects.iter().find(|object| as_wanted(facts, true, object).is_none()) else {
-        return worst(facts, objects).map(|trouble| (Step::Rest, trouble));
+        return worst(facts, objects).map(|failure| (Step::Rest, failure));
     };
-    let differs = |message: &str| Trouble::passing(Reason::NonCompliant, message);
-    let (step, trouble) = match facts.sight(&object.id) {
-        Sight::Present(_) if object.treatment == Treatment::Absent => (Step::Rest, differs("it exists, and must not")),
-        Sight::Present(live) => (Step::Rest, differs(live.differs.as_deref().unwrap_or_default())),
-        Sight::Blind(trouble) => (Step::Retry, trouble.clone()),
-        Sight::Unserved => (Step::Retry, differs("the member does not serve this kind")),
+    let differs = |message: &str| Failure::transient(Reason::NonCompliant, message);
+    let (step, failure) = match facts.state_of(&object.id) {
+        ObjectState::Present(_) if object.treatment == Treatment::Absent => {
+            (Step::Rest, differs("it exists, and must not"))
+        }
+        ObjectState::Present(live) => (Step::Rest, differs(live.differs.as_deref().unwrap_or_default())),
+        ObjectState::Blind(failure) => (Step::Retry, failure.clone()),
+        ObjectState::Unserved => (Step::Retry, differs("the member does not serve this kind")),
         _ => (Step::Rest, differs("it does not exist")),
     };
-    Some((step, trouble.about(&object.id)))
+    Some((step, failure.about(&object.id)))
 }
 
 /// The most telling trouble among objects that are applied and not ready: a failure, else one with a known cause.
-fn worst(facts: &Facts, objects: &[&Wanted]) -> Option<Trouble> {
-    let live = objects.iter().filter_map(|object| match facts.sight(&object.id) {
-        Sight::Present(live) => Some((&object.id, live)),
+fn worst(facts: &TargetFacts, objects: &[&Wanted]) -> Option<Failure> {
+    let live = objects.iter().filter_map(|object| match facts.state_of(&object.id) {
+        ObjectState::Present(live) => Some((&object.id, live)),
         _ => None,
     });
     let (id, live) = live.min_by_key(|(id, live)| (!live.verdict.failed, !facts.pod_causes.contains_key(*id)))?;
     Some(
-        Trouble { lasting: live.verdict.failed, ..Trouble::passing(Reason::NotReady, facts.explain(id, live)) }
+        Failure { lasting: live.verdict.failed, ..Failure::transient(Reason::NotReady, facts.explain(id, live)) }
             .about(id),
     )
 }

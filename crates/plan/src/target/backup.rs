@@ -1,8 +1,8 @@
 //! Whether a turn has to save the cluster's objects before it writes, and which.
 
-use tranche_api::{Action, BackupHead, ObjectId, Reason, State, StepStatus, Trouble, count, one_line};
+use tranche_api::{Action, BackupHead, Failure, ObjectId, Reason, State, StepStatus, count, one_line};
 
-use super::{Facts, Step, WantedPolicy, applying::as_wanted, removal};
+use super::{Step, TargetFacts, WantedPolicy, applying::as_wanted, removal};
 use crate::MESSAGE_BYTES;
 
 /// What is known of a cluster's backups.
@@ -11,18 +11,18 @@ pub struct Backups<'a> {
     /// The newest that is on the hub.
     pub newest: Option<&'a BackupHead>,
     /// Why the last try in this turn failed.
-    pub failure: Option<&'a Trouble>,
+    pub failure: Option<&'a Failure>,
 }
 
 /// The backup of this turn, or of the one that it carries on from.
-fn taken<'a>(facts: &Facts<'a>, touched: bool) -> Option<&'a BackupHead> {
+fn taken<'a>(facts: &TargetFacts<'a>, touched: bool) -> Option<&'a BackupHead> {
     let (newest, pin) = (facts.backups?.newest?, facts.pin);
     let is_of_turn = newest.time.as_microsecond() == pin.started_at.0.as_microsecond();
     (is_of_turn || (touched && newest.revision == pin.revision)).then_some(newest)
 }
 
 /// The step that has to come before a write. Nothing holds a rollback up, and letting go changes no value.
-pub fn before_writing(facts: &Facts, pinned: &[WantedPolicy], touched: bool) -> Option<(Step, Trouble)> {
+pub fn before_writing(facts: &TargetFacts, pinned: &[WantedPolicy], touched: bool) -> Option<(Step, Failure)> {
     let (backups, wanted) = (facts.backups?, facts.wanted.ok()?);
     let is_exempt = facts.pin.rolls_back.is_some() || facts.pin.action == Action::Release;
     if is_exempt || touched || facts.has_passed() || taken(facts, touched).is_some() {
@@ -35,11 +35,11 @@ pub fn before_writing(facts: &Facts, pinned: &[WantedPolicy], touched: bool) -> 
     let mut ids: Vec<ObjectId> = changing.chain(going).cloned().collect();
     ids.sort_by(|one, other| (one.tier(), one).cmp(&(other.tier(), other)));
     ids.dedup();
-    let saving = || Trouble::passing(Reason::NotReady, "its objects are being saved");
+    let saving = || Failure::transient(Reason::NotReady, "its objects are being saved");
     Some((Step::Backup(ids), backups.failure.cloned().unwrap_or_else(saving)))
 }
 
-pub fn status(facts: &Facts, state: State, blocker: Option<&Trouble>, touched: bool) -> Option<StepStatus> {
+pub fn status(facts: &TargetFacts, state: State, blocker: Option<&Failure>, touched: bool) -> Option<StepStatus> {
     let (state, message) = match (taken(facts, touched), blocker) {
         (Some(BackupHead { objects: 0, .. }), _) => (State::Compliant, "nothing to save".to_owned()),
         (Some(head), _) => (State::Compliant, format!("{} saved", count(head.objects, "object"))),

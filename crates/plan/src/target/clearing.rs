@@ -1,16 +1,16 @@
 //! Clearing the way. A webhook, an admission policy or an APIService that a turn takes back may refuse the turn's other
 //! writes, so it goes before them, and not last as it came.
 
-use tranche_api::{Action, Hindrance, InventoryEntry, Tier, Trouble};
+use tranche_api::{Action, Failure, Hindrance, InventoryEntry, Tier};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, applying, removal};
+use super::{ObjectState, Step, TargetFacts, Wanted, WantedPolicy, applying, removal};
 
 /// The next write that comes before all others, if there is one.
-pub fn next(facts: &Facts, wanted: &[WantedPolicy], pinned: &[WantedPolicy]) -> Option<(Step, Trouble)> {
+pub fn next(facts: &TargetFacts, wanted: &[WantedPolicy], pinned: &[WantedPolicy]) -> Option<(Step, Failure)> {
     if facts.pin.rules.is_first() || facts.pin.action != Action::Apply || facts.has_passed() {
         return None;
     }
-    let is_refused = facts.refusals().any(|(_, trouble)| trouble.hindrance == Some(Hindrance::Admission));
+    let is_refused = facts.refusals().any(|(_, failure)| failure.hindrance == Some(Hindrance::Admission));
     let enforced = wanted.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
     let due = enforced.filter(|it| it.id.tier() == Tier::Extensions && applying::as_wanted(facts, false, it).is_none());
     let due: Vec<_> = due.collect();
@@ -19,17 +19,17 @@ pub fn next(facts: &Facts, wanted: &[WantedPolicy], pinned: &[WantedPolicy]) -> 
 }
 
 fn dropped(
-    facts: &Facts,
+    facts: &TargetFacts,
     (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
     due: &[&Wanted],
     is_urgent: bool,
-) -> Option<(Step, Trouble)> {
+) -> Option<(Step, Failure)> {
     let mut extensions = facts.inventory.0.iter().rev().filter(|entry| entry.id.tier() == Tier::Extensions).peekable();
     extensions.peek()?;
     let stays = removal::stays(facts, wanted, pinned);
     // One that is only being renamed goes on guarding until its successor is there.
     let has_successor = |entry: &InventoryEntry| {
-        due.iter().any(|it| it.id.kind == entry.id.kind && !matches!(facts.sight(&it.id), Sight::Present(_)))
+        due.iter().any(|it| it.id.kind == entry.id.kind && !matches!(facts.state_of(&it.id), ObjectState::Present(_)))
     };
     let serves_others = |entry: &InventoryEntry| facts.inventory.0.iter().any(|other| entry.id.defines(&other.id));
     let going: Vec<_> = extensions
@@ -40,8 +40,14 @@ fn dropped(
 }
 
 /// A change to one that is there goes first if it cannot refuse anything, or if admission has refused something already.
-fn loosened(facts: &Facts, wanted: &[WantedPolicy], due: &[&Wanted], is_refused: bool) -> Option<(Step, Trouble)> {
-    let is_ours = |object: &Wanted| matches!(facts.sight(&object.id), Sight::Present(live) if facts.owns(live));
+fn loosened(
+    facts: &TargetFacts,
+    wanted: &[WantedPolicy],
+    due: &[&Wanted],
+    is_refused: bool,
+) -> Option<(Step, Failure)> {
+    let is_ours =
+        |object: &Wanted| matches!(facts.state_of(&object.id), ObjectState::Present(live) if facts.owns(live));
     let changed =
         due.iter().filter(|it| (it.fails_open || is_refused) && is_ours(it) && facts.refusal_of(&it.id).is_none());
     let mut steps = changed.filter_map(|object| applying::apply(facts, wanted, &[object]));

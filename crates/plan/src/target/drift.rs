@@ -8,12 +8,12 @@ use tranche_api::{
     Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Tier, Treatment, marks, pointer,
 };
 
-use super::{Facts, Repair, Sight, Step, Wanted, WantedPolicy, hooks, ownership};
+use super::{ObjectState, Repair, Step, TargetFacts, Wanted, WantedPolicy, hooks, ownership};
 
 /// What a look for drift found.
 #[derive(Default)]
-pub struct Survey<'a> {
-    pub cases: Vec<Case<'a>>,
+pub struct DriftScan<'a> {
+    pub cases: Vec<DriftCase<'a>>,
     /// The objects of which nothing can be said now.
     pub unknown: HashSet<&'a ObjectId>,
     /// What to do about it all, before anything else.
@@ -23,7 +23,7 @@ pub struct Survey<'a> {
     pub wake_at: Option<Timestamp>,
 }
 
-pub struct Case<'a> {
+pub struct DriftCase<'a> {
     pub id: &'a ObjectId,
     pub policy: &'a WantedPolicy,
     pub change: DriftChange,
@@ -37,31 +37,36 @@ type Version<'a> = (&'a WantedPolicy, &'a Wanted);
 
 /// `pinned` has all the pin's policies, and `passed` the digests of those that the cluster has passed with. A turn
 /// `is_shut` if it has written nothing, and may write nothing.
-pub fn survey<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], is_shut: bool) -> Survey<'a> {
-    let (mut survey, mut unlisted) = (Survey::default(), Vec::new());
+pub fn scan<'a>(
+    facts: &TargetFacts<'a>,
+    pinned: &'a [WantedPolicy],
+    passed: &[String],
+    is_shut: bool,
+) -> DriftScan<'a> {
+    let (mut survey, mut unlisted) = (DriftScan::default(), Vec::new());
     if facts.pin.action != Action::Apply {
         return survey;
     }
     for (policy, object) in given(facts, pinned, passed, is_shut) {
-        let (id, sight) = (&object.id, facts.sight(&object.id));
-        let live = if let Sight::Present(live) = sight { Some(live) } else { None };
-        let (change, departures) = match (sight, object.treatment) {
-            (Sight::Blind(_) | Sight::Unserved, _) => {
+        let (id, object_state) = (&object.id, facts.state_of(&object.id));
+        let live = if let ObjectState::Present(live) = object_state { Some(live) } else { None };
+        let (change, departures) = match (object_state, object.treatment) {
+            (ObjectState::Blind(_) | ObjectState::Unserved, _) => {
                 survey.unknown.insert(id);
                 continue;
             }
-            (Sight::Present(live), Treatment::Absent)
+            (ObjectState::Present(live), Treatment::Absent)
                 if !live.terminating && ownership::conflict(facts.owner, facts.others, object, live).is_none() =>
             {
                 (DriftChange::Created, vec![Departure { manager: live.manager.clone(), ..Departure::default() }])
             }
             (_, Treatment::Absent) => continue,
-            (Sight::Present(live), _) if live.owner.is_some() && !facts.owns(live) => continue,
-            (Sight::Present(live), _) if !live.terminating => (DriftChange::Modified, departures(object, live)),
+            (ObjectState::Present(live), _) if live.owner.is_some() && !facts.owns(live) => continue,
+            (ObjectState::Present(live), _) if !live.terminating => (DriftChange::Modified, departures(object, live)),
             // A Job goes when it has finished, or to be tried again.
             _ if id.is_job() => continue,
-            (Sight::Present(_) | Sight::Absent, _) => (DriftChange::Deleted, vec![Departure::default()]),
-            (Sight::Unlisted | Sight::Finished(_), _) => {
+            (ObjectState::Present(_) | ObjectState::Absent, _) => (DriftChange::Deleted, vec![Departure::default()]),
+            (ObjectState::Unlisted | ObjectState::Finished(_), _) => {
                 survey.unknown.insert(id);
                 unlisted.push(id.clone());
                 continue;
@@ -77,7 +82,7 @@ pub fn survey<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[Strin
         survey.unwatched |= change != DriftChange::Created
             && live.is_none_or(|live| !live.labelled)
             && policy.drift != DriftMode::Ignore;
-        survey.cases.push(Case { id, policy, change, departures, outcome, message });
+        survey.cases.push(DriftCase { id, policy, change, departures, outcome, message });
     }
     // The removal of our label looks like a deletion on the watch.
     if !unlisted.is_empty() {
@@ -87,7 +92,12 @@ pub fn survey<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[Strin
 }
 
 /// The version that the cluster was given of each object, in the order of applying.
-fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], is_shut: bool) -> Vec<Version<'a>> {
+fn given<'a>(
+    facts: &TargetFacts<'a>,
+    pinned: &'a [WantedPolicy],
+    passed: &[String],
+    is_shut: bool,
+) -> Vec<Version<'a>> {
     let is_frozen = |policy: &WantedPolicy| facts.pin.frozen.contains(&policy.name);
     let under_way = pinned.iter().find(|policy| !passed.contains(&policy.digest) && !is_frozen(policy));
     let recorded: HashSet<_> =
@@ -115,7 +125,7 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
         let is_kept = is_pinned || under_way.is_some() || is_shut || is_frozen(policy);
         for object in policy.objects.iter().filter(|object| is_kept && !hooks::is_occasional(object)) {
             let id = &object.id;
-            let live = if let Sight::Present(live) = facts.sight(id) { Some(live) } else { None };
+            let live = if let ObjectState::Present(live) = facts.state_of(id) { Some(live) } else { None };
             let marked =
                 live.filter(|live| facts.owns(live) && !live.terminating).and_then(|live| live.digest.as_ref());
             let is_it = match marked.or(facts.memory.digest(id)) {
@@ -134,10 +144,10 @@ fn given<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy], passed: &[String], i
 }
 
 /// Whether the turn may remove an earlier pin's object before it has reached that object's policy.
-fn goes_first(facts: &Facts, pinned: &[WantedPolicy], id: &ObjectId) -> bool {
+fn goes_first(facts: &TargetFacts, pinned: &[WantedPolicy], id: &ObjectId) -> bool {
     let listed = || pinned.iter().flat_map(|policy| &policy.objects).find(|object| object.id == *id);
     !facts.pin.rules.is_first()
-        && !matches!(facts.sight(id), Sight::Present(live) if !live.terminating)
+        && !matches!(facts.state_of(id), ObjectState::Present(live) if !live.terminating)
         && listed().map_or(id.tier() == Tier::Extensions, |object| object.treatment == Treatment::Absent)
 }
 
@@ -171,7 +181,7 @@ fn departures(object: &Wanted, live: &LiveObject) -> Vec<Departure> {
 
 /// What is done about a case, why, and from when it may be repaired.
 fn response(
-    facts: &Facts,
+    facts: &TargetFacts,
     (policy, object): Version,
     live: Option<&LiveObject>,
     manager: &Option<String>,

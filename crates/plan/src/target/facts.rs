@@ -4,14 +4,14 @@ use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, DriftMode, Hook, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment, Trouble,
+    Action, DriftMode, Failure, Hook, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment,
     marks,
 };
 
 use super::{Backups, Memory, Others};
 
 /// All that is known of one rollout on one cluster at one moment.
-pub struct Facts<'a> {
+pub struct TargetFacts<'a> {
     /// The moment.
     pub now: Timestamp,
     /// The `NAMESPACE/ROLLOUT` that the target belongs to.
@@ -23,7 +23,7 @@ pub struct Facts<'a> {
     /// Whether the cluster is suspended.
     pub suspended: bool,
     /// What the pin renders, or why that is not known. It is empty for a turn that removes or releases.
-    pub wanted: Result<&'a [WantedPolicy], &'a Trouble>,
+    pub wanted: Result<&'a [WantedPolicy], &'a Failure>,
     /// The policies of the pins before it, newest first. It may be left empty once the turn is compliant, unless the pin
     /// has frozen policies.
     pub earlier: &'a [Earlier],
@@ -32,11 +32,11 @@ pub struct Facts<'a> {
     /// The target's inventory.
     pub inventory: &'a Inventory,
     /// What has been seen of the wanted and recorded objects, or why the member cannot be seen.
-    pub member: Result<&'a HashMap<ObjectId, Sight>, &'a Trouble>,
+    pub member: Result<&'a HashMap<ObjectId, ObjectState>, &'a Failure>,
     /// The last write that the member refused in this turn, unless it has since taken it.
-    pub refusal: Option<&'a (ObjectId, Trouble)>,
+    pub refusal: Option<&'a (ObjectId, Failure)>,
     /// In a rollback, those that it refused before that one, oldest first.
-    pub earlier_refusals: &'a [(ObjectId, Trouble)],
+    pub earlier_refusals: &'a [(ObjectId, Failure)],
     /// What the other rollouts want. It may be left empty while no object is to be removed or is another's.
     pub others: &'a Others,
     /// The cluster's backups; `None` if the rollout takes none.
@@ -102,7 +102,7 @@ pub struct Wanted {
 
 /// What is known of one object on the member.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum ObjectState {
     /// It is there.
     Present(Arc<LiveObject>),
     /// It is a Job that finished and was then cleaned up. This is how it was last seen.
@@ -114,10 +114,10 @@ pub enum Sight {
     /// The member does not serve its kind.
     Unserved,
     /// Its kind cannot be looked at.
-    Blind(Trouble),
+    Blind(Failure),
 }
 
-impl Facts<'_> {
+impl TargetFacts<'_> {
     /// The last status, if it is about this turn.
     pub(super) fn answer(&self) -> Option<&TargetStatus> {
         Some(self.status).filter(|status| status.turn == Some(self.pin.turn))
@@ -128,17 +128,17 @@ impl Facts<'_> {
     }
 
     /// Why nothing may be written to an object, if its annotation says so.
-    pub(super) fn pause(&self, live: &LiveObject) -> Option<Trouble> {
+    pub(super) fn pause(&self, live: &LiveObject) -> Option<Failure> {
         let until = live.paused_until.filter(|until| *until > self.now)?;
         let end = if until == Timestamp::MAX { "until that is removed".into() } else { format!("until {until}") };
         let odd = if live.pause_is_misspelt { " (its value is neither true nor a time)" } else { "" };
-        Some(Trouble::passing(Reason::RepairPaused, format!("it is annotated {}, {end}{odd}", marks::PAUSE_REPAIR)))
+        Some(Failure::transient(Reason::RepairPaused, format!("it is annotated {}, {end}{odd}", marks::PAUSE_REPAIR)))
     }
 
     /// The rollout's objects that are paused, each with until when.
     pub(super) fn pauses(&self) -> impl Iterator<Item = (&ObjectId, Timestamp)> {
-        self.member.into_iter().flatten().filter_map(|(id, sight)| match sight {
-            Sight::Present(live) if live.owner.is_none() || self.owns(live) => {
+        self.member.into_iter().flatten().filter_map(|(id, object_state)| match object_state {
+            ObjectState::Present(live) if live.owner.is_none() || self.owns(live) => {
                 Some((id, live.paused_until.filter(|until| *until > self.now)?))
             }
             _ => None,
@@ -149,8 +149,8 @@ impl Facts<'_> {
         self.pauses().map(|(_, until)| until).filter(|until| *until < Timestamp::MAX).min()
     }
 
-    pub(super) fn sight(&self, id: &ObjectId) -> &Sight {
-        self.member.ok().and_then(|seen| seen.get(id)).unwrap_or(&Sight::Unlisted)
+    pub(super) fn state_of(&self, id: &ObjectId) -> &ObjectState {
+        self.member.ok().and_then(|seen| seen.get(id)).unwrap_or(&ObjectState::Unlisted)
     }
 
     pub(super) fn owns(&self, live: &LiveObject) -> bool {
@@ -159,7 +159,7 @@ impl Facts<'_> {
 
     /// Whether the member shows a write of this revision, which a crash may have kept out of the status.
     pub(super) fn shows_this_turn(&self) -> bool {
-        let written = |sight: &Sight| matches!(sight, Sight::Present(live) if self.owns(live) && live.revision == Some(self.pin.revision));
+        let written = |object_state: &ObjectState| matches!(object_state, ObjectState::Present(live) if self.owns(live) && live.revision == Some(self.pin.revision));
         self.pin.action == Action::Apply && self.member.is_ok_and(|seen| seen.values().any(written))
     }
 
@@ -173,12 +173,12 @@ impl Facts<'_> {
     }
 
     /// The trouble of a write to this object that the member refused.
-    pub(super) fn refusal_of(&self, id: &ObjectId) -> Option<Trouble> {
-        self.refusals().find(|(refused, _)| refused == id).map(|(_, trouble)| trouble.clone())
+    pub(super) fn refusal_of(&self, id: &ObjectId) -> Option<Failure> {
+        self.refusals().find(|(refused, _)| refused == id).map(|(_, failure)| failure.clone())
     }
 
     /// Oldest first.
-    pub(super) fn refusals(&self) -> impl Iterator<Item = &(ObjectId, Trouble)> {
+    pub(super) fn refusals(&self) -> impl Iterator<Item = &(ObjectId, Failure)> {
         self.earlier_refusals.iter().chain(self.refusal)
     }
 

@@ -2,7 +2,7 @@
 
 use tranche_api::fingerprint;
 
-use super::{Facts, Sight, Wanted, applying::as_wanted};
+use super::{ObjectState, TargetFacts, Wanted, applying::as_wanted};
 
 /// The fingerprint of each object that a cluster holds for a rollout, and whether it is ready. It is kept in memory only.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,15 +10,16 @@ pub struct Held(Vec<(u64, bool)>);
 
 impl Held {
     /// `None` if the member cannot be seen.
-    pub(super) fn of(facts: &Facts, dormant: &[&Wanted]) -> Option<Self> {
+    pub(super) fn new(facts: &TargetFacts, dormant: &[&Wanted]) -> Option<Self> {
         facts.member.ok()?;
-        let recorded = facts.inventory.0.iter().filter_map(|entry| match (&entry.finished, facts.sight(&entry.id)) {
-            (Some(digest), _) => Some((fingerprint(digest), entry.failure.is_none())),
-            (None, Sight::Present(live)) if facts.owns(live) => {
-                Some((fingerprint(live.digest.as_ref()?), live.verdict.passes()))
-            }
-            _ => None,
-        });
+        let recorded =
+            facts.inventory.0.iter().filter_map(|entry| match (&entry.finished, facts.state_of(&entry.id)) {
+                (Some(digest), _) => Some((fingerprint(digest), entry.failure.is_none())),
+                (None, ObjectState::Present(live)) if facts.owns(live) => {
+                    Some((fingerprint(live.digest.as_ref()?), live.verdict.passes()))
+                }
+                _ => None,
+            });
         let wanted = facts
             .wanted
             .unwrap_or_default()

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use tranche_api::{ObjectId, Tier, Treatment};
 
-use super::{Facts, Sight, Wanted, WantedPolicy};
+use super::{ObjectState, TargetFacts, Wanted, WantedPolicy};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
@@ -31,7 +31,7 @@ pub fn matter(policy: &WantedPolicy) -> bool {
 }
 
 /// The policy with only the objects that this turn wants, in their order on this occasion.
-pub fn due(facts: &Facts, policy: &WantedPolicy) -> WantedPolicy {
+pub fn due(facts: &TargetFacts, policy: &WantedPolicy) -> WantedPolicy {
     let (occasion, mut policy) = (occasion(facts, policy), policy.clone());
     let is_due = |object: &Wanted| match (object.hook.filter(|_| is_occasional(object)), occasion) {
         // A Job that expires has done its work when it is gone.
@@ -39,7 +39,7 @@ pub fn due(facts: &Facts, policy: &WantedPolicy) -> WantedPolicy {
             !(policy.inform
                 && object.expires
                 && !facts.pin.rules.is_first()
-                && *facts.sight(&object.id) == Sight::Absent)
+                && *facts.state_of(&object.id) == ObjectState::Absent)
         }
         (Some(hook), Occasion::Install) => hook.on_install && (hook.on_upgrade || !is_in_use(facts, object)),
         // What the install made may be gone, and the workload needs it all the same.
@@ -72,12 +72,12 @@ pub fn dormant<'a>(wanted: &[WantedPolicy], pinned: &'a [WantedPolicy]) -> Vec<&
 }
 
 /// Whether it holds values that were made at an earlier try, such as a password, which something may have used since.
-fn is_in_use(facts: &Facts, object: &Wanted) -> bool {
+fn is_in_use(facts: &TargetFacts, object: &Wanted) -> bool {
     (object.id.is("", "Secret") || object.id.is("", "ConfigMap"))
-        && matches!(facts.sight(&object.id), Sight::Present(live) if live.digest.as_ref() != Some(&object.digest))
+        && matches!(facts.state_of(&object.id), ObjectState::Present(live) if live.digest.as_ref() != Some(&object.digest))
 }
 
-fn occasion(facts: &Facts, policy: &WantedPolicy) -> Occasion {
+fn occasion(facts: &TargetFacts, policy: &WantedPolicy) -> Occasion {
     let passed = || facts.earlier.iter().filter(|earlier| earlier.passed).map(|earlier| &earlier.policy);
     let is_unchanged = facts
         .earlier
@@ -96,7 +96,7 @@ fn occasion(facts: &Facts, policy: &WantedPolicy) -> Occasion {
         || stable.is_some_and(|stable| stable.policies.contains(&policy.name))
         || was_renamed();
     // Helm itself or another rollout has installed it. A Service that happens to be there shows no such thing.
-    let was_there = |id: &&ObjectId| matches!(facts.sight(id), Sight::Present(live) if live.inherited.is_some() || !live.created || !facts.owns(live));
+    let was_there = |id: &&ObjectId| matches!(facts.state_of(id), ObjectState::Present(live) if live.inherited.is_some() || !live.created || !facts.owns(live));
     let is_taken_over = main.iter().filter(|id| id.may_run_a_controller()).any(was_there)
         || (!main.is_empty() && main.iter().all(was_there));
     match (is_known || is_taken_over, facts.pin.goes_back()) {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use tranche_api::{Inventory, InventoryEntry, ObjectId, Treatment, one_line};
 
-use super::{Facts, Sight, Wanted, WantedPolicy};
+use super::{ObjectState, TargetFacts, Wanted, WantedPolicy};
 use crate::MESSAGE_BYTES;
 
 /// The wanted objects, then the recorded ones that are no longer wanted. Nothing leaves it here.
-pub fn with_wanted(facts: &Facts, wanted: &[WantedPolicy]) -> Inventory {
+pub fn with_wanted(facts: &TargetFacts, wanted: &[WantedPolicy]) -> Inventory {
     let mut recorded: HashMap<_, _> = facts.inventory.0.iter().map(|entry| (&entry.id, entry)).collect();
     let mut entries = Vec::new();
     for policy in wanted.iter().filter(|policy| !policy.inform) {
@@ -42,11 +42,11 @@ pub fn is_informed(wanted: &[WantedPolicy], entry: &InventoryEntry) -> bool {
 /// For a Job that has just run to its end: why it failed, if it did.
 ///
 /// A failure is remembered only of a Job that expires. Any other goes because someone wants it tried again.
-fn ending(facts: &Facts, object: &Wanted) -> Option<Option<String>> {
-    let live = match facts.sight(&object.id) {
-        Sight::Present(live) => live,
+fn ending(facts: &TargetFacts, object: &Wanted) -> Option<Option<String>> {
+    let live = match facts.state_of(&object.id) {
+        ObjectState::Present(live) => live,
         // What an earlier revision ran, removed and now wants again must run again.
-        Sight::Finished(live) if live.revision == Some(facts.pin.revision) => live,
+        ObjectState::Finished(live) if live.revision == Some(facts.pin.revision) => live,
         _ => return None,
     };
     let is_ours =

@@ -3,9 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{DriftOutcome, ObjectId, Trouble, marks, seconds};
+use tranche_api::{DriftOutcome, Failure, ObjectId, marks, seconds};
 
-use super::{Repair, Sight};
+use super::{ObjectState, Repair};
 
 /// How many repairs in a row are made at once. A controller undoes each within seconds, and a person does not.
 const ALLOWANCE: u32 = 5;
@@ -21,7 +21,7 @@ pub struct Memory {
     seen: HashMap<ObjectId, Seen>,
     /// The UIDs of objects that a repair has deleted, and that the watch may still show.
     deleted: HashMap<ObjectId, String>,
-    failures: HashMap<ObjectId, Failure>,
+    failures: HashMap<ObjectId, RepairFailure>,
     streaks: HashMap<(ObjectId, Option<String>), (u32, Timestamp)>,
 }
 
@@ -35,10 +35,10 @@ struct Seen {
 }
 
 #[derive(Debug)]
-struct Failure {
+struct RepairFailure {
     times: u32,
     at: Timestamp,
-    refusal: Option<Trouble>,
+    refusal: Option<Failure>,
 }
 
 /// Why a repair is not simply made.
@@ -55,12 +55,12 @@ fn doubled(from: Timestamp, first_millis: i64, times: u32, most: SignedDuration)
 impl Memory {
     /// Takes note of the objects that are `owner`'s. One that has lost its marks, as by `kubectl replace`, is still one
     /// that tranche created.
-    pub fn observe(&mut self, owner: &str, sights: &mut HashMap<ObjectId, Sight>) {
-        if !sights.is_empty() {
-            self.seen.retain(|id, _| sights.contains_key(id));
+    pub fn observe(&mut self, owner: &str, object_states: &mut HashMap<ObjectId, ObjectState>) {
+        if !object_states.is_empty() {
+            self.seen.retain(|id, _| object_states.contains_key(id));
         }
-        for (id, sight) in sights {
-            let Sight::Present(live) = sight else { continue };
+        for (id, object_state) in object_states {
+            let ObjectState::Present(live) = object_state else { continue };
             if self.deleted.get(id) == Some(&live.uid) {
                 Arc::make_mut(live).terminating = true;
             }
@@ -104,14 +104,14 @@ impl Memory {
     }
 
     /// Takes note of a repair that was refused, or that came too late for the object as it was seen.
-    pub fn failed(&mut self, id: &ObjectId, refusal: Option<Trouble>, now: Timestamp) {
+    pub fn failed(&mut self, id: &ObjectId, refusal: Option<Failure>, now: Timestamp) {
         let before = self.failures.remove(id).filter(|failure| now.duration_since(failure.at) < 2 * LONGEST_RETRY);
         let (times, known) = before.map_or((0, None), |failure| (failure.times.saturating_add(1), failure.refusal));
-        self.failures.insert(id.clone(), Failure { times, at: now, refusal: refusal.or(known) });
+        self.failures.insert(id.clone(), RepairFailure { times, at: now, refusal: refusal.or(known) });
     }
 
     pub(super) fn setback(&self, id: &ObjectId, manager: &Option<String>, now: Timestamp) -> Option<Setback> {
-        if let Some(Failure { times, at, refusal }) =
+        if let Some(RepairFailure { times, at, refusal }) =
             self.failures.get(id).filter(|it| now.duration_since(it.at) < 2 * LONGEST_RETRY)
         {
             let outcome = if refusal.is_some() { DriftOutcome::RepairFailed } else { DriftOutcome::Repairing };

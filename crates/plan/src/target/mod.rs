@@ -7,6 +7,7 @@ mod applying;
 mod backup;
 mod clearing;
 mod drift;
+pub mod dry_run;
 mod facts;
 mod held;
 mod hooks;
@@ -21,26 +22,27 @@ mod refusals;
 mod removal;
 mod status;
 mod trail;
-pub mod trial;
 mod updates;
 
+use tranche_api::{DriftEntry, Failure, Reason, State};
+
+use self::{drift::DriftScan, left_behind::LeftBehind, status::TurnFinding};
+#[doc(hidden)]
+pub use crate::compat::target::*;
 pub use backup::{Backups, backups_kept};
-pub use facts::{Earlier, Facts, Sight, Wanted, WantedPolicy};
+pub use facts::{Earlier, ObjectState, TargetFacts, Wanted, WantedPolicy};
 pub use held::Held;
 pub use memory::Memory;
-pub use outcome::{Plan, Repair, Step, Write};
+pub use outcome::{Repair, Step, TargetPlan, Write};
 pub use ownership::Others;
 pub use pauses::misspelt_pauses;
 pub use refusals::Refusals;
 pub use status::overdue;
-pub use trail::{MOST_DRIFT_ENTRIES, News, repaired};
-use tranche_api::{DriftEntry, Reason, State, Trouble};
+pub use trail::{DriftNews, MAX_DRIFT_ENTRIES, repaired};
 pub use updates::Approval;
 
-use self::{drift::Survey, left_behind::LeftBehind, status::Finding};
-
 /// What to do next on one cluster.
-pub fn next(facts: &Facts) -> Plan {
+pub fn next(facts: &TargetFacts) -> TargetPlan {
     let pinned = facts.wanted.unwrap_or_default();
     if (facts.pin.frozen.is_empty() && !pinned.iter().any(hooks::matter)) || facts.wanted.is_err() {
         return plan(facts, pinned);
@@ -50,11 +52,11 @@ pub fn next(facts: &Facts) -> Plan {
         .filter(|policy| !facts.pin.frozen.contains(&policy.name))
         .map(|it| hooks::due(facts, it))
         .collect();
-    plan(&Facts { wanted: Ok(&moving), ..*facts }, pinned)
+    plan(&TargetFacts { wanted: Ok(&moving), ..*facts }, pinned)
 }
 
 /// `pinned` has all the pin's policies, and `facts` what the turn does not leave alone.
-fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
+fn plan<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
     let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
     let may_write = match facts.answer().and_then(|status| status.state) {
         _ if facts.suspended => false,
@@ -65,14 +67,14 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
 
     let mut passed = facts.passed_before();
     let is_shut = !touched && (!may_write || facts.wanted.is_err()) && !facts.has_passed();
-    let mut survey = facts.member.ok().map(|_| drift::survey(facts, pinned, &passed, is_shut));
+    let mut survey = facts.member.ok().map(|_| drift::scan(facts, pinned, &passed, is_shut));
     let (drift, news) =
-        survey.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::of(facts, it));
-    let Survey { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
+        survey.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::update(facts, it));
+    let DriftScan { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
     let (step, blocker) = match work(facts, (pinned, touched), &cases, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
         (write @ Step::Write(_), blocker) => match backup::before_writing(facts, pinned, touched) {
-            Some((step, trouble)) => (step, Some(trouble)),
+            Some((step, failure)) => (step, Some(failure)),
             None => (write, blocker),
         },
         (Step::Rest, blocker) if unwatched => (Step::Retry, blocker),
@@ -80,65 +82,65 @@ fn plan<'a>(facts: &Facts<'a>, pinned: &'a [WantedPolicy]) -> Plan {
     };
     let step = first.unwrap_or(step);
     let dormant = hooks::dormant(facts.wanted.unwrap_or_default(), pinned);
-    let troubled = readiness::of(facts, &passed, blocker.as_ref(), &dormant);
-    let pods = troubled.pods();
-    let mut status = status::of(facts, Finding { blocker, passed, touched, troubled });
+    let unready = readiness::assess(facts, &passed, blocker.as_ref(), &dormant);
+    let pods = unready.pods();
+    let mut status = status::build(facts, TurnFinding { blocker, passed, touched, unready });
     status.left_changed = left_behind::left_changed(facts, &step);
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
     let wake_at = [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end()].into_iter().flatten().min();
     let updating = if may_write { applying::updating(facts) } else { Vec::new() };
-    Plan { step, report_first, news, wake_at, status, pods, updating, held: Held::of(facts, &dormant) }
+    TargetPlan { step, report_first, news, wake_at, status, pods, updating, held: Held::new(facts, &dormant) }
 }
 
 /// The next step, and what keeps the cluster from being compliant.
 fn work(
-    facts: &Facts,
+    facts: &TargetFacts,
     (pinned, touched): (&[WantedPolicy], bool),
-    drifted: &[drift::Case],
+    drifted: &[drift::DriftCase],
     passed: &mut Vec<String>,
-) -> (Step, Option<Trouble>) {
+) -> (Step, Option<Failure>) {
     // A render that fails does so whether or not the member answers.
     let wanted = match (facts.wanted, facts.member) {
-        (Err(trouble), _) => return (Step::Retry, Some(trouble.clone())),
-        (_, Err(trouble)) => return (Step::Rest, Some(trouble.clone())),
+        (Err(failure), _) => return (Step::Retry, Some(failure.clone())),
+        (_, Err(failure)) => return (Step::Rest, Some(failure.clone())),
         (Ok(wanted), Ok(_)) => wanted,
     };
-    if let Some(trouble) = applying::listed_twice(wanted) {
-        return (Step::Rest, Some(trouble));
+    if let Some(failure) = applying::listed_twice(wanted) {
+        return (Step::Rest, Some(failure));
     }
     if let Some(pause) = pauses::ahead(facts, wanted, pinned, passed).filter(|_| !touched) {
         return (Step::Retry, Some(pause));
     }
     let inventory = inventory::with_wanted(facts, wanted);
-    let left = LeftBehind::of(facts, (wanted, pinned), &inventory);
+    let left = LeftBehind::new(facts, (wanted, pinned), &inventory);
     let next = removal::hand_over(facts, wanted)
         .or_else(|| clearing::next(facts, wanted, pinned))
         .or_else(|| applying::next(facts, wanted, (&inventory, drifted, &left), passed));
     let next = match next {
         // Inventory first: an object is recorded on the hub before it is written, so that a crash leaks nothing.
-        Some((step, trouble)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
-            (Step::Record(inventory), Some(trouble))
+        Some((step, failure)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
+            (Step::Record(inventory), Some(failure))
         }
-        Some((step, trouble)) => (step, Some(removal::with_hint(facts, (wanted, pinned), trouble))),
+        Some((step, failure)) => (step, Some(removal::with_hint(facts, (wanted, pinned), failure))),
         None => removal::next(facts, (wanted, pinned), inventory, &left),
     };
     left.after(facts, wanted, next)
 }
 
 /// The trouble when a write is due, and may not be made.
-fn held_back(facts: &Facts) -> Trouble {
+fn held_back(facts: &TargetFacts) -> Failure {
     // What stopped it before it was held says more than the hold does.
     if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(State::is_failure))
         && let Some(reason @ (Reason::Rejected | Reason::Forbidden | Reason::OverrideFailed | Reason::BackupFailed)) =
             status.reason
     {
-        let trouble = Trouble::passing(reason, status.message.clone().unwrap_or_default());
-        return Trouble { policy: status.policy.clone(), override_: status.override_.clone(), ..trouble };
+        let failure = Failure::transient(reason, status.message.clone().unwrap_or_default());
+        return Failure { policy: status.policy.clone(), override_: status.override_.clone(), ..failure };
     }
     match facts.suspended {
-        true => Trouble::passing(Reason::Suspended, "the FleetCluster is suspended"),
-        false => Trouble::passing(Reason::NotReady, "nothing is written to it until the run reaches it again"),
+        true => Failure::transient(Reason::Suspended, "the FleetCluster is suspended"),
+        false => Failure::transient(Reason::NotReady, "nothing is written to it until the run reaches it again"),
     }
 }

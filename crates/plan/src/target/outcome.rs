@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tranche_api::{Inventory, LiveObject, ObjectId, TargetStatus};
 
-use super::{Approval, Held, News};
+use super::{Approval, DriftNews, Held};
 
 /// One step, and how things stand before it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
+pub struct TargetPlan {
     /// What to do.
     pub step: Step,
     /// Whether the hub must have a status of this turn with `reached` before the step is taken.
@@ -17,7 +17,7 @@ pub struct Plan {
     /// The target's status.
     pub status: TargetStatus,
     /// What that status says of drift that the last did not.
-    pub news: Vec<News>,
+    pub news: Vec<DriftNews>,
     /// The workloads whose pods may know a cause, each with their label selector.
     pub pods: Vec<(ObjectId, String)>,
     /// The workloads whose update may be held up by pods of the template that has been replaced.

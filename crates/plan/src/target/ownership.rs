@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tranche_api::{Existing, LiveObject, ObjectId, Reason, Treatment, Trouble};
+use tranche_api::{Existing, Failure, LiveObject, ObjectId, Reason, Treatment};
 
 use super::{Wanted, updates};
 
@@ -26,8 +26,8 @@ impl Others {
 }
 
 /// Why this rollout, `owner`, may not do to a live object what it wants.
-pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject) -> Option<Trouble> {
-    let lasting = |message: String| Some(Trouble::lasting(Reason::Conflict, message).about(&object.id));
+pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject) -> Option<Failure> {
+    let lasting = |message: String| Some(Failure::permanent(Reason::Conflict, message).about(&object.id));
     if let Some(twin) = others.twin(live).filter(|_| live.owner.as_deref() == Some(owner)) {
         return lasting(format!(
             "the rollout holds it as part of FleetCluster {twin}, which is the same member. Delete one of the two"
@@ -38,7 +38,7 @@ pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject
             if others.wanted.get(other).is_some_and(|all| !all.iter().any(|listed| object.id.is_listed_as(listed))) =>
         {
             let message = format!("waiting for the rollout {other} to hand it over, in this cluster's turn there");
-            Some(Trouble::passing(Reason::Conflict, message).about(&object.id))
+            Some(Failure::transient(Reason::Conflict, message).about(&object.id))
         }
         (Some(other), _) if others.wanted.contains_key(other) => {
             lasting(format!("it belongs to the rollout {other}. Take it out of one of the two"))

@@ -1,8 +1,8 @@
 //! One site's hot fix must not halt a release. A turn that would change a paused object is skipped, and given again later.
 
-use tranche_api::{Pin, TargetStatus, Trouble, marks};
+use tranche_api::{Failure, Pin, TargetStatus, marks};
 
-use super::{Facts, Sight, WantedPolicy, applying::as_wanted, removal};
+use super::{ObjectState, TargetFacts, WantedPolicy, applying::as_wanted, removal};
 use crate::rollout::Event;
 
 /// A rollback is not skipped: it returns what it can.
@@ -11,11 +11,16 @@ pub fn skips_pauses(pin: &Pin) -> bool {
 }
 
 /// The first paused object that the turn would change. It is looked for before any write: half a change is worse than none.
-pub fn ahead(facts: &Facts, wanted: &[WantedPolicy], pinned: &[WantedPolicy], passed: &[String]) -> Option<Trouble> {
+pub fn ahead(
+    facts: &TargetFacts,
+    wanted: &[WantedPolicy],
+    pinned: &[WantedPolicy],
+    passed: &[String],
+) -> Option<Failure> {
     if !skips_pauses(facts.pin) || facts.has_passed() || facts.pauses().next().is_none() {
         return None;
     }
-    let live = |id| if let Sight::Present(live) = facts.sight(id) { Some(live) } else { None };
+    let live = |id| if let ObjectState::Present(live) = facts.state_of(id) { Some(live) } else { None };
     let changing =
         wanted.iter().filter(|policy| !policy.inform && !passed.contains(&policy.digest)).flat_map(|policy| {
             policy.objects.iter().filter(|it| as_wanted(facts, false, it).is_none()).map(|it| (&it.id, &policy.name))

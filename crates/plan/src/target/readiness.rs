@@ -5,24 +5,29 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
-use tranche_api::{ObjectId, Readiness, Reason, State, Treatment, Trouble, TroubledObject, one_line};
+use tranche_api::{Failure, ObjectId, Readiness, Reason, State, Treatment, UnreadyObject, one_line};
 
-use super::{Facts, Sight, Wanted, applying::as_wanted, inventory};
+use super::{ObjectState, TargetFacts, Wanted, applying::as_wanted, inventory};
 use crate::MESSAGE_BYTES;
 
-const MOST_OBJECTS: usize = 20;
+const MAX_OBJECTS: usize = 20;
 /// Each workload's pods cost a watch, and a few causes tell the story.
-const MOST_POD_WATCHES: usize = 8;
+const MAX_POD_WATCHES: usize = 8;
 
-pub struct Troubled {
+pub struct UnreadyObjects {
     /// `None` if the rollout has nothing on the cluster.
     pub readiness: Option<Readiness>,
-    objects: Vec<(ObjectId, TroubledObject, Option<String>)>,
+    objects: Vec<(ObjectId, UnreadyObject, Option<String>)>,
 }
 
-pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>, dormant: &[&Wanted]) -> Troubled {
+pub fn assess(
+    facts: &TargetFacts,
+    passed: &[String],
+    blocker: Option<&Failure>,
+    dormant: &[&Wanted],
+) -> UnreadyObjects {
     if facts.member.is_err() {
-        return Troubled { readiness: Some(Readiness::Unknown), objects: Vec::new() };
+        return UnreadyObjects { readiness: Some(Readiness::Unknown), objects: Vec::new() };
     }
     // An object that has not been applied yet is not missing.
     let wanted =
@@ -41,10 +46,10 @@ pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>, dormant: 
 
     let (mut worst, mut objects) = (None, Vec::new());
     for (id, policy, finished) in overdue.chain(recorded).chain(watched) {
-        let (readiness, message, pods) = match facts.sight(id) {
+        let (readiness, message, pods) = match facts.state_of(id) {
             _ if finished == Some(&None) => (Readiness::Ready, None, None),
             _ if finished.is_some() => (Readiness::NotReady, finished.cloned().flatten(), None),
-            Sight::Present(live) if facts.owns(live) || expected.get(id) == Some(&true) => {
+            ObjectState::Present(live) if facts.owns(live) || expected.get(id) == Some(&true) => {
                 let verdict = &live.verdict;
                 let unready = (!verdict.passes()).then(|| facts.explain(id, live));
                 // A controller that tries again has not fixed anything yet.
@@ -52,26 +57,30 @@ pub fn of(facts: &Facts, passed: &[String], blocker: Option<&Trouble>, dormant: 
                 let readiness = before.map_or(verdict.readiness, |before| before.max(verdict.readiness));
                 (readiness, live.differs.clone().or(unready), verdict.pods.clone())
             }
-            Sight::Finished(_) => continue,
+            ObjectState::Finished(_) => continue,
             _ if !expected.contains_key(id) => continue,
-            Sight::Blind(trouble) => (Readiness::Unknown, Some(trouble.message.clone()), None),
-            Sight::Present(_) => (Readiness::NotReady, Some("it is no longer this rollout's".to_owned()), None),
+            ObjectState::Blind(failure) => (Readiness::Unknown, Some(failure.message.clone()), None),
+            ObjectState::Present(_) => (Readiness::NotReady, Some("it is no longer this rollout's".to_owned()), None),
             _ => (Readiness::NotReady, Some("it is missing".to_owned()), None),
         };
         worst = worst.max(Some(readiness));
         if let Some(message) = message {
             let ObjectId { kind, namespace, name, .. } = id.clone();
             let (policy, message) = (policy.clone(), one_line(&message, MESSAGE_BYTES));
-            objects.push((id.clone(), TroubledObject { kind, namespace, name, policy, readiness, message }, pods));
+            objects.push((id.clone(), UnreadyObject { kind, namespace, name, policy, readiness, message }, pods));
         }
     }
     objects.sort_by_key(|(_, object, _)| Reverse(object.readiness));
-    objects.truncate(MOST_OBJECTS);
-    Troubled { readiness: worst, objects }
+    objects.truncate(MAX_OBJECTS);
+    UnreadyObjects { readiness: worst, objects }
 }
 
 /// The objects that the turn has got to and has not been able to create, each with its policy.
-fn overdue<'a>(facts: &Facts<'a>, passed: &[String], blocker: Option<&Trouble>) -> Vec<(&'a ObjectId, &'a String)> {
+fn overdue<'a>(
+    facts: &TargetFacts<'a>,
+    passed: &[String],
+    blocker: Option<&Failure>,
+) -> Vec<(&'a ObjectId, &'a String)> {
     let is_stuck = facts.refusal.is_some()
         || facts.answer().and_then(|status| status.state).is_some_and(State::is_failure)
         || blocker.is_some_and(|blocker| blocker.lasting || facts.now >= facts.pin.deadline.0);
@@ -83,31 +92,32 @@ fn overdue<'a>(facts: &Facts<'a>, passed: &[String], blocker: Option<&Trouble>) 
     let wave = unfinished.first().map(|first| first.wave);
     let due =
         unfinished.into_iter().filter(|object| Some(object.wave) == wave && object.treatment != Treatment::Absent);
-    let missing = due.filter(|object| matches!(facts.sight(&object.id), Sight::Absent | Sight::Unserved));
+    let missing =
+        due.filter(|object| matches!(facts.state_of(&object.id), ObjectState::Absent | ObjectState::Unserved));
     missing.map(|object| (&object.id, &policy.name)).collect()
 }
 
 /// How well an object served when it was last reported, if it was in trouble then.
-fn last_readiness(facts: &Facts, id: &ObjectId) -> Option<Readiness> {
+fn last_readiness(facts: &TargetFacts, id: &ObjectId) -> Option<Readiness> {
     let is_it =
-        |known: &&TroubledObject| (&known.kind, &known.namespace, &known.name) == (&id.kind, &id.namespace, &id.name);
+        |known: &&UnreadyObject| (&known.kind, &known.namespace, &known.name) == (&id.kind, &id.namespace, &id.name);
     let known = facts.status.objects.iter().find(is_it)?;
     (known.readiness != Readiness::Unknown).then_some(known.readiness)
 }
 
-impl Troubled {
+impl UnreadyObjects {
     pub fn pods(&self) -> Vec<(ObjectId, String)> {
         let workloads = self.objects.iter().filter_map(|(id, _, pods)| Some((id.clone(), pods.clone()?)));
-        workloads.take(MOST_POD_WATCHES).collect()
+        workloads.take(MAX_POD_WATCHES).collect()
     }
 
     /// The worst object that does not serve in full.
-    pub fn worst(&self) -> Option<Trouble> {
+    pub fn worst(&self) -> Option<Failure> {
         let (id, object, _) = self.objects.first().filter(|(_, object, _)| object.readiness != Readiness::Ready)?;
-        Some(Trouble::passing(Reason::NotReady, &object.message).about(id).in_policy(&object.policy))
+        Some(Failure::transient(Reason::NotReady, &object.message).about(id).in_policy(&object.policy))
     }
 
-    pub fn objects(&self) -> Vec<TroubledObject> {
+    pub fn objects(&self) -> Vec<UnreadyObject> {
         self.objects.iter().map(|(_, object, _)| object.clone()).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The writes that a member has refused in one turn, and has not taken since.
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{ObjectId, Pin, Tier, Trouble};
+use tranche_api::{Failure, ObjectId, Pin, Tier};
 
 use super::Write;
 
@@ -12,23 +12,23 @@ const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
 #[derive(Debug, Default)]
 pub struct Refusals {
     /// Oldest first.
-    all: Vec<(ObjectId, Trouble)>,
+    all: Vec<(ObjectId, Failure)>,
     lagging_until: Timestamp,
 }
 
 impl Refusals {
     /// Takes note of a refusal. Only a rollback goes on past one, and so has several.
-    pub fn refused(&mut self, pin: &Pin, id: &ObjectId, mut trouble: Trouble, now: Timestamp) {
-        trouble.lasting &= trouble.hindrance.is_none() || now >= self.lagging_until;
+    pub fn refused(&mut self, pin: &Pin, id: &ObjectId, mut failure: Failure, now: Timestamp) {
+        failure.lasting &= failure.hindrance.is_none() || now >= self.lagging_until;
         self.all.retain(|(other, _)| other != id && pin.goes_back());
-        self.all.push((id.clone(), trouble));
+        self.all.push((id.clone(), failure));
     }
 
     /// Takes note of a write that the member has taken. It may have mended any other, which must be tried again to tell.
     pub fn taken(&mut self, write: &Write, now: Timestamp) {
         let id = write.id();
         self.all.retain(|(other, _)| other != id);
-        self.all.iter_mut().for_each(|(_, trouble)| trouble.lasting = false);
+        self.all.iter_mut().for_each(|(_, failure)| failure.lasting = false);
         let is_consulted = id.tier() == Tier::Extensions || (id.tier() == Tier::Configuration && id.rank() == 0);
         if is_consulted || matches!(write, Write::Delete(..)) {
             self.lagging_until = now.checked_add(CACHE_LAG).unwrap_or(now);
@@ -36,12 +36,12 @@ impl Refusals {
     }
 
     /// The last refusal.
-    pub fn last(&self) -> Option<&(ObjectId, Trouble)> {
+    pub fn last(&self) -> Option<&(ObjectId, Failure)> {
         self.all.last()
     }
 
     /// Those before it, oldest first.
-    pub fn earlier(&self) -> &[(ObjectId, Trouble)] {
+    pub fn earlier(&self) -> &[(ObjectId, Failure)] {
         self.all.split_last().map_or(&[], |(_, earlier)| earlier)
     }
 }

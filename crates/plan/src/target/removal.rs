@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Action, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Tier, Treatment, Trouble};
+use tranche_api::{Action, Failure, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Tier, Treatment};
 
-use super::{Facts, Sight, Step, WantedPolicy, Write, inventory::is_informed, left_behind::LeftBehind, ownership};
+use super::{
+    ObjectState, Step, TargetFacts, WantedPolicy, Write, inventory::is_informed, left_behind::LeftBehind, ownership,
+};
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
 pub fn stays<'a>(
-    facts: &'a Facts,
+    facts: &'a TargetFacts,
     wanted: &'a [WantedPolicy],
     pinned: &'a [WantedPolicy],
 ) -> impl Fn(&InventoryEntry) -> bool + 'a {
@@ -20,62 +22,62 @@ pub fn stays<'a>(
 
 /// Lets go of what another rollout now wants. It comes first in a turn: two rollouts that swap objects would otherwise
 /// each wait for the other.
-pub fn hand_over(facts: &Facts, wanted: &[WantedPolicy]) -> Option<(Step, Trouble)> {
+pub fn hand_over(facts: &TargetFacts, wanted: &[WantedPolicy]) -> Option<(Step, Failure)> {
     let applied = wanted.iter().filter(|policy| !policy.inform).flat_map(|policy| &policy.objects);
     let moving = facts.inventory.0.iter().filter(|entry| {
         !facts.others.wanted.is_empty() && !applied.clone().any(|object| entry.id.is_listed_as(&object.id))
     });
     let writes = moving.filter(|it| facts.others.want(&it.id)).filter_map(|entry| {
-        let Sight::Present(live) = facts.sight(&entry.id) else { return None };
+        let ObjectState::Present(live) = facts.state_of(&entry.id) else { return None };
         facts.owns(live).then(|| Write::Release(entry.id.clone(), live.clone()))
     });
     let writes: Vec<_> = writes.collect();
-    let trouble = removing(facts, writes.first()?.id());
-    Some((Step::Write(writes), trouble))
+    let failure = removing(facts, writes.first()?.id());
+    Some((Step::Write(writes), failure))
 }
 
 /// The next step towards an inventory of wanted objects alone. An entry leaves only when its object is gone or let go.
 pub fn next(
-    facts: &Facts,
+    facts: &TargetFacts,
     (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
     mut inventory: Inventory,
     left_behind: &LeftBehind,
-) -> (Step, Option<Trouble>) {
+) -> (Step, Option<Failure>) {
     let stays = stays(facts, wanted, pinned);
     inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
     let left: Vec<_> =
         inventory.0.iter().rev().filter(|entry| !stays(entry) && !left_behind.keeps(&entry.id)).collect();
     let group = next_group(&left);
-    let (step, trouble) = match group.first() {
+    let (step, failure) = match group.first() {
         Some(last) => {
-            let (step, trouble) = remove(facts, &left, &group, last);
-            (step, Some(trouble.in_policy(&last.policy)))
+            let (step, failure) = remove(facts, &left, &group, last);
+            (step, Some(failure.in_policy(&last.policy)))
         }
         None => (Step::Rest, None),
     };
     if matches!(step, Step::Rest | Step::Retry) && inventory != *facts.inventory {
         return (
             Step::Record(inventory),
-            trouble.or(Some(Trouble::passing(Reason::NotReady, "its inventory is being stored"))),
+            failure.or(Some(Failure::transient(Reason::NotReady, "its inventory is being stored"))),
         );
     }
-    (step, trouble)
+    (step, failure)
 }
 
-pub fn is_dealt_with(facts: &Facts, entry: &InventoryEntry) -> bool {
-    match facts.sight(&entry.id) {
-        Sight::Absent | Sight::Unserved => true,
-        Sight::Present(live) => !facts.owns(live) || (live.terminating && facts.pin.action == Action::Release),
-        Sight::Unlisted | Sight::Finished(_) | Sight::Blind(_) => false,
+pub fn is_dealt_with(facts: &TargetFacts, entry: &InventoryEntry) -> bool {
+    match facts.state_of(&entry.id) {
+        ObjectState::Absent | ObjectState::Unserved => true,
+        ObjectState::Present(live) => !facts.owns(live) || (live.terminating && facts.pin.action == Action::Release),
+        ObjectState::Unlisted | ObjectState::Finished(_) | ObjectState::Blind(_) => false,
     }
 }
 
-fn removing(facts: &Facts, id: &ObjectId) -> Trouble {
-    facts.refusal_of(id).unwrap_or_else(|| Trouble::passing(Reason::NotReady, "it is being removed").about(id))
+fn removing(facts: &TargetFacts, id: &ObjectId) -> Failure {
+    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, "it is being removed").about(id))
 }
 
 /// Whether an object that is no longer wanted is deleted, and not just let go.
-pub fn deletes(facts: &Facts, entry: &InventoryEntry, live: &LiveObject) -> bool {
+pub fn deletes(facts: &TargetFacts, entry: &InventoryEntry, live: &LiveObject) -> bool {
     facts.pin.action != Action::Release
         && !entry.informed
         && ownership::may_delete(&entry.id, live)
@@ -85,9 +87,9 @@ pub fn deletes(facts: &Facts, entry: &InventoryEntry, live: &LiveObject) -> bool
 }
 
 /// The step that removes these objects together. `None` if there is nothing to do about them but wait.
-pub fn writes(facts: &Facts, entries: &[&InventoryEntry]) -> Option<(Step, Trouble)> {
+pub fn writes(facts: &TargetFacts, entries: &[&InventoryEntry]) -> Option<(Step, Failure)> {
     let write = |entry: &&InventoryEntry| {
-        let (id, Sight::Present(live)) = (&entry.id, facts.sight(&entry.id)) else { return None };
+        let (id, ObjectState::Present(live)) = (&entry.id, facts.state_of(&entry.id)) else { return None };
         let delete = deletes(facts, entry, live);
         (!(live.terminating || (delete && facts.pause(live).is_some()))).then(|| {
             if delete { Write::Delete(id.clone(), live.clone()) } else { Write::Release(id.clone(), live.clone()) }
@@ -95,17 +97,18 @@ pub fn writes(facts: &Facts, entries: &[&InventoryEntry]) -> Option<(Step, Troub
     };
     look(facts, entries).or_else(|| {
         let writes: Vec<_> = entries.iter().filter_map(write).collect();
-        let trouble = removing(facts, writes.first()?.id());
-        Some((Step::Write(writes), trouble))
+        let failure = removing(facts, writes.first()?.id());
+        Some((Step::Write(writes), failure))
     })
 }
 
-fn look(facts: &Facts, entries: &[&InventoryEntry]) -> Option<(Step, Trouble)> {
-    let unlisted =
-        entries.iter().filter(|entry| matches!(facts.sight(&entry.id), Sight::Unlisted | Sight::Finished(_)));
+fn look(facts: &TargetFacts, entries: &[&InventoryEntry]) -> Option<(Step, Failure)> {
+    let unlisted = entries
+        .iter()
+        .filter(|entry| matches!(facts.state_of(&entry.id), ObjectState::Unlisted | ObjectState::Finished(_)));
     let unlisted: Vec<_> = unlisted.map(|entry| entry.id.clone()).collect();
-    let trouble = removing(facts, unlisted.first()?);
-    Some((Step::Look(unlisted), trouble))
+    let failure = removing(facts, unlisted.first()?);
+    Some((Step::Look(unlisted), failure))
 }
 
 /// The objects to remove next, of those that are `left` in the order of removal. They are gone before the next group is
@@ -125,40 +128,44 @@ fn next_group<'a>(left: &[&'a InventoryEntry]) -> Vec<&'a InventoryEntry> {
 }
 
 /// A refusal, with what to do if an object that is still to be removed may be the cause.
-pub fn with_hint(facts: &Facts, (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]), mut trouble: Trouble) -> Trouble {
-    let Some((refused, _)) = facts.refusal.filter(|_| trouble.hindrance.is_some()) else { return trouble };
+pub fn with_hint(
+    facts: &TargetFacts,
+    (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
+    mut failure: Failure,
+) -> Failure {
+    let Some((refused, _)) = facts.refusal.filter(|_| failure.hindrance.is_some()) else { return failure };
     let stays = stays(facts, wanted, pinned);
-    let is_there = |id| matches!(facts.sight(id), Sight::Present(_));
+    let is_there = |id| matches!(facts.state_of(id), ObjectState::Present(_));
     if let Some(holder) =
         facts.inventory.0.iter().find(|it| it.id.kind == refused.kind && !stays(it) && is_there(&it.id))
     {
-        trouble.message += &format!(". If {} is in its way, list that under absent to remove it first", holder.id);
+        failure.message += &format!(". If {} is in its way, list that under absent to remove it first", holder.id);
     }
-    trouble
+    failure
 }
 
 fn remove(
-    facts: &Facts,
+    facts: &TargetFacts,
     left: &[&InventoryEntry],
     group: &[&InventoryEntry],
     last: &InventoryEntry,
-) -> (Step, Trouble) {
+) -> (Step, Failure) {
     if let Some(next) = look(facts, left).or_else(|| writes(facts, group)) {
         return next;
     }
-    let paused = left.iter().find_map(|entry| match facts.sight(&entry.id) {
-        Sight::Present(live) => Some(facts.pause(live)?.about(&entry.id)),
+    let paused = left.iter().find_map(|entry| match facts.state_of(&entry.id) {
+        ObjectState::Present(live) => Some(facts.pause(live)?.about(&entry.id)),
         _ => None,
     });
     if let Some(paused) = paused {
         return (Step::Retry, paused);
     }
-    let trouble = match facts.sight(&last.id) {
-        Sight::Blind(trouble) => trouble.clone().about(&last.id),
-        Sight::Present(live) if !live.verdict.passes() => {
-            Trouble::passing(Reason::NotReady, &live.verdict.message).about(&last.id)
+    let failure = match facts.state_of(&last.id) {
+        ObjectState::Blind(failure) => failure.clone().about(&last.id),
+        ObjectState::Present(live) if !live.verdict.passes() => {
+            Failure::transient(Reason::NotReady, &live.verdict.message).about(&last.id)
         }
         _ => removing(facts, &last.id),
     };
-    (Step::Retry, trouble)
+    (Step::Retry, failure)
 }

@@ -4,32 +4,34 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ObjectId, PausedObject, Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, Trouble, microseconds, one_line,
+    Failure, ObjectId, PausedObject, Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, microseconds, one_line,
     seconds,
 };
 
-use super::{Facts, MOST_DRIFT_ENTRIES, Sight, backup, pauses::skips_pauses, readiness::Troubled, updates};
+use super::{
+    MAX_DRIFT_ENTRIES, ObjectState, TargetFacts, backup, pauses::skips_pauses, readiness::UnreadyObjects, updates,
+};
 use crate::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
-pub struct Finding {
-    pub blocker: Option<Trouble>,
+pub struct TurnFinding {
+    pub blocker: Option<Failure>,
     pub passed: Vec<String>,
     pub touched: bool,
-    pub troubled: Troubled,
+    pub unready: UnreadyObjects,
 }
 
-pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
+pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
     let rebooting = finding.touched && updates::reboots(facts, &finding.passed);
     if rebooting && facts.now < facts.pin.deadline.0 {
         finding.blocker = finding.blocker.map(|blocker| updates::waited_out(facts, blocker));
     }
     let state = state(facts, &finding);
-    let Finding { blocker, passed, touched, troubled } = finding;
+    let TurnFinding { blocker, passed, touched, unready } = finding;
     let compliant = state == State::Compliant;
     // An object that nothing is done about, such as one deleted under `Report`, is still why the cluster is not ready.
-    let blocker = blocker.or_else(|| troubled.worst());
-    let readiness = troubled.readiness.unwrap_or(if compliant { Readiness::Ready } else { Readiness::Unknown });
+    let blocker = blocker.or_else(|| unready.worst());
+    let readiness = unready.readiness.unwrap_or(if compliant { Readiness::Ready } else { Readiness::Unknown });
     let message = blocker.as_ref().map(|blocker| one_line(&blocker.message, MESSAGE_BYTES));
 
     let wanted = facts.wanted.unwrap_or_default();
@@ -45,7 +47,7 @@ pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
     });
     let rounded_up = microseconds(facts.now.checked_add(SignedDuration::from_nanos(999)).unwrap_or(facts.now));
     let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
-    let (objects, soaks) = (troubled.objects(), facts.pin.soaking && compliant && readiness == Readiness::Ready);
+    let (objects, soaks) = (unready.objects(), facts.pin.soaking && compliant && readiness == Readiness::Ready);
     let soaking_since = |before: fn(&TargetStatus) -> &Option<_>| {
         soaks.then(|| facts.answer().and_then(|status| before(status).clone()).unwrap_or(rounded_up.clone()))
     };
@@ -54,7 +56,7 @@ pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
         revision: if touched || compliant { Some(facts.pin.revision) } else { facts.status.revision },
         readiness: Some(readiness),
         unreachable_since: since(facts.status.unreachable_since.as_ref())
-            .filter(|_| troubled.readiness == Some(Readiness::Unknown)),
+            .filter(|_| unready.readiness == Some(Readiness::Unknown)),
         completed_at: since(facts.answer().and_then(|status| status.completed_at.as_ref())).filter(|_| compliant),
         reason: blocker.as_ref().map(|blocker| blocker.reason),
         backup: backup::status(facts, state, blocker.as_ref(), touched),
@@ -76,23 +78,23 @@ pub fn of(facts: &Facts, mut finding: Finding) -> TargetStatus {
     }
 }
 
-fn paused(facts: &Facts) -> Vec<PausedObject> {
+fn paused(facts: &TargetFacts) -> Vec<PausedObject> {
     if facts.member.is_err() {
         return facts.status.paused.clone();
     }
     let paused = |(id, until): (&ObjectId, Timestamp)| {
         let ObjectId { kind, namespace, name, .. } = id.clone();
-        let misspelt = matches!(facts.sight(id), Sight::Present(live) if live.pause_is_misspelt);
+        let misspelt = matches!(facts.state_of(id), ObjectState::Present(live) if live.pause_is_misspelt);
         PausedObject { kind, namespace, name, misspelt, until: (until < Timestamp::MAX).then(|| seconds(until)) }
     };
-    facts.pauses().collect::<BTreeSet<_>>().into_iter().take(MOST_DRIFT_ENTRIES).map(paused).collect()
+    facts.pauses().collect::<BTreeSet<_>>().into_iter().take(MAX_DRIFT_ENTRIES).map(paused).collect()
 }
 
-fn state(facts: &Facts, finding: &Finding) -> State {
+fn state(facts: &TargetFacts, finding: &TurnFinding) -> State {
     let before = facts.answer().and_then(|status| status.state).unwrap_or(State::InProgress);
     // A kubeconfig that is missing or refused is no verdict on the change, and must not get round `maxUnreachable`.
     let is_waited_for =
-        |blocker: &Trouble| blocker.reason == Reason::Unreachable && (finding.touched || facts.pin.skippable);
+        |blocker: &Failure| blocker.reason == Reason::Unreachable && (finding.touched || facts.pin.skippable);
     match (before, &finding.blocker) {
         // A turn that has ended, or been given back, stays so. Only a new turn follows it.
         (State::Compliant | State::Skipped | State::NotApplied, _) => before,

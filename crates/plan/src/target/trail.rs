@@ -3,16 +3,16 @@
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, DriftMode, DriftOutcome, ObjectId, TargetStatus, one_line, seconds, some_names};
 
-use super::{Facts, drift::Survey};
+use super::{TargetFacts, drift::DriftScan};
 use crate::MESSAGE_BYTES;
 
 /// How many entries a stored status has. In memory it has every open one, so that none is announced twice.
-pub const MOST_DRIFT_ENTRIES: usize = 20;
-const MOST_PATHS: usize = 10;
+pub const MAX_DRIFT_ENTRIES: usize = 20;
+const MAX_PATHS: usize = 10;
 
 /// Something to tell people about drift.
 #[derive(Clone, Debug, PartialEq)]
-pub enum News {
+pub enum DriftNews {
     /// A new case.
     Detected(DriftEntry),
     /// The repair of a known one is refused, or has begun to be fought over.
@@ -25,7 +25,7 @@ fn is_same(one: &DriftEntry, other: &DriftEntry) -> bool {
 }
 
 /// The trail once it has this survey in it, the open entries first and then the newest; and what is news.
-pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
+pub fn update(facts: &TargetFacts, survey: &DriftScan) -> (Vec<DriftEntry>, Vec<DriftNews>) {
     let (mut before, mut trail, mut news) = (facts.status.drift.clone(), Vec::new(), Vec::new());
     let cases = survey.cases.iter().filter(|case| case.policy.drift != DriftMode::Ignore);
     for (case, departure) in cases.flat_map(|case| case.departures.iter().map(move |departure| (case, departure))) {
@@ -38,7 +38,7 @@ pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
             name,
             policy: case.policy.name.clone(),
             change: case.change,
-            paths: paths.take(MOST_PATHS).map(|path| one_line(path, 200)).collect(),
+            paths: paths.take(MAX_PATHS).map(|path| one_line(path, 200)).collect(),
             manager: departure.manager.clone(),
             changed_at: departure.at.map(seconds),
             time: seconds(facts.now),
@@ -54,9 +54,9 @@ pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
         match known.map(|index| before.remove(index)) {
             Some(known) if known.is_open() => {
                 entry.time = known.time;
-                news.extend((is_setback && known.outcome != entry.outcome).then(|| News::Setback(entry.clone())));
+                news.extend((is_setback && known.outcome != entry.outcome).then(|| DriftNews::Setback(entry.clone())));
             }
-            _ => news.push(News::Detected(entry.clone())),
+            _ => news.push(DriftNews::Detected(entry.clone())),
         }
         trail.push(entry);
     }
@@ -65,7 +65,7 @@ pub fn of(facts: &Facts, survey: &Survey) -> (Vec<DriftEntry>, Vec<News>) {
     }
     trail.extend(before);
     trail.sort_by_key(DriftEntry::precedence);
-    trail.truncate(MOST_DRIFT_ENTRIES.max(trail.iter().filter(|entry| entry.is_open()).count()));
+    trail.truncate(MAX_DRIFT_ENTRIES.max(trail.iter().filter(|entry| entry.is_open()).count()));
     (trail, news)
 }
 

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use semver::Version;
-use tranche_api::{LiveObject, Reason, Treatment, Trouble, Update, Upgrade, marks};
+use tranche_api::{Failure, LiveObject, Reason, Treatment, Update, Upgrade, marks};
 
-use super::{Facts, Sight, Step, Wanted, WantedPolicy, Write};
+use super::{ObjectState, Step, TargetFacts, Wanted, WantedPolicy, Write};
 
 /// How the release that a ClusterVersion asks for compares with the newest that the cluster has begun.
 fn compare<'a>(object: &'a Wanted, live: &'a LiveObject) -> Option<(Ordering, &'a str, &'a str)> {
@@ -17,7 +17,7 @@ fn compare<'a>(object: &'a Wanted, live: &'a LiveObject) -> Option<(Ordering, &'
 
 /// Why a ClusterVersion may not be written: it would be deleted, or go back, as after a revert in Git or on a cluster
 /// that joins with a newer release.
-pub fn refusal(object: &Wanted, live: &LiveObject) -> Option<Trouble> {
+pub fn refusal(object: &Wanted, live: &LiveObject) -> Option<Failure> {
     let message = match compare(object, live) {
         _ if object.id.is_cluster_version() && object.treatment == Treatment::Absent => {
             "it is never deleted".to_owned()
@@ -27,7 +27,7 @@ pub fn refusal(object: &Wanted, live: &LiveObject) -> Option<Trouble> {
         }
         _ => return None,
     };
-    Some(Trouble::lasting(Reason::Rejected, message).about(&object.id))
+    Some(Failure::permanent(Reason::Rejected, message).about(&object.id))
 }
 
 /// Whether someone has withdrawn the upgrade, so that the cluster is at rest below the wanted release.
@@ -36,11 +36,11 @@ pub fn is_withdrawn(object: &Wanted, live: &LiveObject) -> bool {
 }
 
 /// The upgrade as the member reports it, or else as it last did.
-pub fn upgrade(facts: &Facts) -> Option<Upgrade> {
+pub fn upgrade(facts: &TargetFacts) -> Option<Upgrade> {
     let last = facts.status.upgrade.as_ref();
-    let Ok(sights) = facts.member else { return last.cloned() };
-    let (_, sight) = sights.iter().find(|(id, _)| id.is_cluster_version())?;
-    let Sight::Present(live) = sight else { return last.cloned() };
+    let Ok(object_states) = facts.member else { return last.cloned() };
+    let (_, object_state) = object_states.iter().find(|(id, _)| id.is_cluster_version())?;
+    let ObjectState::Present(live) = object_state else { return last.cloned() };
     let Update::Platform { upgrade, .. } = live.verdict.update.as_deref()? else { return None };
     // OpenShift counts from nothing again after each restart, and gives no figure while it reports a fault.
     let reached = last.filter(|last| last.to == upgrade.to && last.percent < 100).map_or(0, |last| last.percent);
@@ -48,20 +48,20 @@ pub fn upgrade(facts: &Facts) -> Option<Upgrade> {
 }
 
 /// Whether the policy that is under way restarts nodes.
-pub fn reboots(facts: &Facts, passed: &[String]) -> bool {
+pub fn reboots(facts: &TargetFacts, passed: &[String]) -> bool {
     let under_way = facts.wanted.unwrap_or_default().iter().find(|policy| !passed.contains(&policy.digest));
     under_way.is_some_and(|policy| policy.objects.iter().any(|object| object.id.reboots()))
 }
 
 /// What losing the member means while it restarts. An API server that is starting may refuse sound credentials.
-pub fn waited_out(facts: &Facts, trouble: Trouble) -> Trouble {
-    match trouble.reason {
-        Reason::Unreachable | Reason::Forbidden if facts.member.is_err() || facts.refusal.is_none() => Trouble {
-            message: format!("{}. It may be restarting, and is waited for until its timeout", trouble.message),
+pub fn waited_out(facts: &TargetFacts, failure: Failure) -> Failure {
+    match failure.reason {
+        Reason::Unreachable | Reason::Forbidden if facts.member.is_err() || facts.refusal.is_none() => Failure {
+            message: format!("{}. It may be restarting, and is waited for until its timeout", failure.message),
             lasting: false,
-            ..trouble
+            ..failure
         },
-        _ => trouble,
+        _ => failure,
     }
 }
 
@@ -78,7 +78,7 @@ pub struct Approval {
 impl Approval {
     /// Why it must not be given to an InstallPlan of these ClusterServiceVersions, given the versions that are
     /// `named` on the member, as by other rollouts. OLM tells Subscriptions of a plan one by one, so their statuses cannot say.
-    pub fn objection(&self, installs: &[&str], named: &[&str]) -> Option<Trouble> {
+    pub fn objection(&self, installs: &[&str], named: &[&str]) -> Option<Failure> {
         let Self { plan, csv, approved } = self;
         let approved: Vec<_> = approved.iter().map(String::as_str).chain(named.iter().copied()).collect();
         // They are named `OPERATOR.vVERSION`.
@@ -90,14 +90,14 @@ impl Approval {
             None if installs.contains(&&**csv) => return None,
             None => format!("it does not install {csv}"),
         };
-        Some(Trouble::passing(Reason::NotReady, format!("InstallPlan {plan} is not approved: {why}")))
+        Some(Failure::transient(Reason::NotReady, format!("InstallPlan {plan} is not approved: {why}")))
     }
 }
 
 /// The step that approves the InstallPlan of one of these objects, which have all been applied.
-pub fn approval(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Trouble)> {
+pub fn approval(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> Option<(Step, Failure)> {
     let (id, live, plan, csv) = objects.iter().filter(|_| !facts.has_passed()).find_map(|object| {
-        let Sight::Present(live) = facts.sight(&object.id) else { return None };
+        let ObjectState::Present(live) = facts.state_of(&object.id) else { return None };
         let Update::Offered { plan, csv } = live.verdict.update.as_deref()? else { return None };
         (object.release.as_ref() == Some(csv)).then_some((&object.id, live, plan, csv))
     })?;
@@ -107,6 +107,6 @@ pub fn approval(facts: &Facts, wanted: &[WantedPolicy], objects: &[&Wanted]) -> 
     let neighbours = wanted.iter().flat_map(|policy| &policy.objects).filter(|it| it.id.namespace == id.namespace);
     let approved = neighbours.filter_map(|it| it.release.clone()).collect();
     let approval = Approval { plan: plan.clone(), csv: csv.clone(), approved };
-    let approving = || Trouble::passing(Reason::NotReady, format!("InstallPlan {plan} is being approved")).about(id);
+    let approving = || Failure::transient(Reason::NotReady, format!("InstallPlan {plan} is being approved")).about(id);
     Some((Step::Write(vec![Write::Approve(id.clone(), approval)]), facts.refusal_of(id).unwrap_or_else(approving)))
 }

@@ -12,7 +12,7 @@ use tranche_api::{
     RequestAction, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, State, marks,
 };
 
-use tranche_plan::rollout::Peer;
+use tranche_plan::rollout::PeerRollout;
 
 use crate::{
     journal::Journal,
@@ -38,7 +38,7 @@ pub struct Fleet {
     pub approvals: Vec<Arc<RolloutApproval>>,
     pub request: Option<Request>,
     /// The other rollouts. The first is `platform`.
-    pub peers: Vec<Peer>,
+    pub peers: Vec<PeerRollout>,
     pub events: Vec<String>,
     pub hub_writes: usize,
     pub journal: Journal,
@@ -53,17 +53,21 @@ pub fn duration(text: &str) -> SignedDuration {
 }
 
 /// Another rollout, in this phase with its present inputs.
-pub fn peer(name: &str, depends_on: &[&str], phase: &str) -> Peer {
+pub fn peer(name: &str, depends_on: &[&str], phase: &str) -> PeerRollout {
     let status =
         json!({"observedGeneration": 1, "phase": phase, "digest": "0", "summary": tranche_api::Summary::default()});
     let spec = json!({"policies": [], "dependsOn": depends_on});
     let rollout = json!({"metadata": {"name": name, "generation": 1}, "spec": spec, "status": status});
-    Peer { rollout: Arc::new(from_value(rollout).unwrap()), digest: Some("0".into()), offline: Default::default() }
+    PeerRollout {
+        rollout: Arc::new(from_value(rollout).unwrap()),
+        digest: Some("0".into()),
+        offline: Default::default(),
+    }
 }
 
 impl Fleet {
     /// Clusters `edge-1` and up, the odd ones in the EU, and version 1 of three policies, not yet rolled out.
-    pub fn of(size: usize, strategy: Value) -> Self {
+    pub fn new(size: usize, strategy: Value) -> Self {
         let spec = json!({"clusterSelector": {"matchLabels": {"in": "yes"}}, "policies": [], "strategy": strategy});
         let policy = |name, eu_only| Policy { eu_only, ..Policy::first(name) };
         let mut fleet = Self {

@@ -11,7 +11,7 @@ use crate::fleet::Fleet;
 fn guarded() -> Fleet {
     let stages = json!([{"name": "us", "clusterSelector": {"matchLabels": {"region": "us"}}, "approval": "Required"}]);
     let mut fleet =
-        Fleet::of(4, json!({"canaries": ["edge-1"], "stages": stages, "maxRemovals": 4, "onFailure": "Rollback"}));
+        Fleet::new(4, json!({"canaries": ["edge-1"], "stages": stages, "maxRemovals": 4, "onFailure": "Rollback"}));
     fleet.run_for("1h");
     fleet.approve_with(json!({"stage": "us"}));
     fleet.settled()
@@ -29,7 +29,7 @@ fn awaited(fleet: &Fleet) -> Option<&str> {
 
 #[test]
 fn a_label_that_changes_after_a_rollback_goes_out_alone_and_a_retry_brings_the_rest() {
-    let mut fleet = Fleet::of(4, json!({"onFailure": "Rollback"})).settled();
+    let mut fleet = Fleet::new(4, json!({"onFailure": "Rollback"})).settled();
     break_web(&mut fleet, false);
     assert_eq!(fleet.status().revisions, [RevisionCount { revision: 1, clusters: 4 }]);
     fleet.label("edge-2", "region", "eu");
@@ -51,7 +51,7 @@ fn a_label_that_changes_after_a_rollback_goes_out_alone_and_a_retry_brings_the_r
 
 #[test]
 fn a_label_that_changes_before_the_rollback_still_arrives() {
-    let mut fleet = Fleet::of(4, json!({})).settled();
+    let mut fleet = Fleet::new(4, json!({})).settled();
     break_web(&mut fleet, false);
     fleet.label("edge-4", "region", "eu");
     fleet.run_for("1h");
@@ -62,7 +62,7 @@ fn a_label_that_changes_before_the_rollback_still_arrives() {
 
 #[test]
 fn a_label_that_was_rolled_back_does_not_come_with_another() {
-    let mut fleet = Fleet::of(4, json!({"onFailure": "Rollback"})).settled();
+    let mut fleet = Fleet::new(4, json!({"onFailure": "Rollback"})).settled();
     fleet.member("edge-2").breaks.insert("gdpr@1".into());
     fleet.label("edge-2", "region", "eu");
     fleet.run_for("1h");
@@ -97,7 +97,7 @@ fn a_revision_that_did_not_succeed_goes_out_only_by_force_and_then_as_a_new_run(
 
 #[test]
 fn a_refusal_is_not_repeated_under_the_next_revision() {
-    let mut fleet = Fleet::of(1, json!({})).settled();
+    let mut fleet = Fleet::new(1, json!({})).settled();
     fleet.ask(Rollback, Some(7));
     fleet.run_for("1m");
     assert!(!fleet.status().last_request_result.as_ref().unwrap().accepted);
@@ -130,7 +130,7 @@ fn a_cluster_of_a_stage_that_needs_approval_loses_nothing_to_a_mistyped_label() 
 
 #[test]
 fn with_no_removals_allowed_each_waits() {
-    let mut fleet = Fleet::of(2, json!({})).settled();
+    let mut fleet = Fleet::new(2, json!({})).settled();
     fleet.spec().strategy.max_removals = Amount::Count(0);
     fleet.label("edge-2", "in", "no");
     fleet.run_for("1h");
@@ -139,7 +139,7 @@ fn with_no_removals_allowed_each_waits() {
 
 #[test]
 fn an_approval_is_spent_for_a_rollout_that_is_made_again() {
-    let (old, mut fleet) = (guarded(), Fleet::of(4, json!({})));
+    let (old, mut fleet) = (guarded(), Fleet::new(4, json!({})));
     fleet.rollout.spec = old.rollout.spec;
     fleet.approvals = old.approvals.iter().map(Arc::clone).collect();
     fleet.run_for("1h");
@@ -148,7 +148,7 @@ fn an_approval_is_spent_for_a_rollout_that_is_made_again() {
 
 #[test]
 fn a_paused_object_has_its_cluster_skipped_whole_until_the_pause_ends() {
-    let mut fleet = Fleet::of(3, json!({})).settled();
+    let mut fleet = Fleet::new(3, json!({})).settled();
     fleet.member("edge-2").paused.insert("web".into());
     fleet.edit("base");
     fleet.edit("web");
@@ -161,11 +161,11 @@ fn a_paused_object_has_its_cluster_skipped_whole_until_the_pause_ends() {
 
 #[test]
 fn a_webhook_that_is_down_stops_neither_its_rollback_nor_a_fix() {
-    let mut fleet = Fleet::of(1, json!({"onFailure": "Rollback"})).settled();
+    let mut fleet = Fleet::new(1, json!({"onFailure": "Rollback"})).settled();
     break_web(&mut fleet, true);
     assert_eq!((fleet.versions("web"), fleet.completeness().unwrap().0), (vec![1], True));
     for has_webhook in [false, true] {
-        let mut fleet = Fleet::of(1, json!({})).settled();
+        let mut fleet = Fleet::new(1, json!({})).settled();
         break_web(&mut fleet, true);
         fleet.edit_webhook("web", has_webhook);
         assert_eq!(fleet.settled().versions("web"), [3]);
@@ -174,7 +174,7 @@ fn a_webhook_that_is_down_stops_neither_its_rollback_nor_a_fix() {
 
 #[test]
 fn a_rollback_goes_on_past_what_cannot_go_back_and_says_so() {
-    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2})).settled();
+    let mut fleet = Fleet::new(2, json!({"maxConcurrency": 2})).settled();
     fleet.edit("base");
     break_web(&mut fleet, false);
     fleet.member("edge-2").refuses.insert("base@1".into());
@@ -190,7 +190,7 @@ fn a_rollback_goes_on_past_what_cannot_go_back_and_says_so() {
 
 #[test]
 fn a_label_that_changes_after_a_rollback_leaves_a_policy_that_says_never() {
-    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2, "onFailure": "Rollback"}));
+    let mut fleet = Fleet::new(2, json!({"maxConcurrency": 2, "onFailure": "Rollback"}));
     fleet.release.as_mut().unwrap().0[0].irreversible = true;
     let mut fleet = fleet.settled();
     fleet.edit("base");
@@ -206,7 +206,7 @@ fn a_label_that_changes_after_a_rollback_leaves_a_policy_that_says_never() {
 
 #[test]
 fn a_label_that_changes_after_an_incomplete_rollback_arrives_and_stays() {
-    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2})).settled();
+    let mut fleet = Fleet::new(2, json!({"maxConcurrency": 2})).settled();
     fleet.edit("base");
     break_web(&mut fleet, false);
     fleet.members.values_mut().for_each(|member| member.refuses.extend(["base@1".to_owned()]));

@@ -10,12 +10,12 @@ use std::{
 use jiff::Timestamp;
 use serde_json::json;
 use tranche_api::{
-    Action, Holding, Inventory, Pin, Reason, RevisionHead, RolloutTarget, Site, State, TargetSpec, TargetStatus,
-    Trouble, digest,
+    Action, ClusterValues, Failure, Inventory, Pin, Reason, RenderSummary, RevisionHead, RolloutTarget, State,
+    TargetSpec, TargetStatus, digest,
 };
 use tranche_plan::{
-    rollout::{self, Answer, Ask, GateLog, Problem, Settling},
-    target::{self, Earlier, Memory, Refusals, Repair, Sight, Step, WantedPolicy, Write},
+    rollout::{self, GateLog, GateQuery, GateResult, Settling, SpecError},
+    target::{self, Earlier, Memory, ObjectState, Refusals, Repair, Step, WantedPolicy, Write},
 };
 
 use crate::{
@@ -33,11 +33,11 @@ pub struct Operator {
     awake: BTreeSet<String>,
     timers: BTreeMap<String, Timestamp>,
     settling: Settling,
-    verdicts: HashMap<String, rollout::Verdict>,
+    verdicts: HashMap<String, rollout::DryRunResult>,
     gates: GateLog,
-    pub pulls: rollout::PullLog,
+    pub pulls: rollout::PreCacheLog,
     /// By cluster, each with whether it has reported.
-    pub errands: BTreeMap<String, (rollout::Errand, bool)>,
+    pub errands: BTreeMap<String, (rollout::PreCacheTask, bool)>,
     started_at: Timestamp,
     unverified: BTreeSet<String>,
     statuses: HashMap<String, TargetStatus>,
@@ -59,7 +59,7 @@ impl Operator {
         self.awake.insert(String::new());
     }
 
-    pub fn verdict(&self, cluster: &str) -> Option<&rollout::Verdict> {
+    pub fn verdict(&self, cluster: &str) -> Option<&rollout::DryRunResult> {
         self.verdicts.get(cluster)
     }
 
@@ -85,7 +85,7 @@ impl Fleet {
                 assert!(steps < 2000 * (self.members.len() + 10), "the loops do not come to rest");
                 self.operator.awake.remove(&name);
                 self.operator.timers.remove(&name);
-                self.run_errand(&name);
+                self.run_task(&name);
                 if (if name.is_empty() { self.rollout_pass() } else { self.target_step(&name) }).is_err() {
                     self.restart();
                 }
@@ -126,15 +126,20 @@ impl Fleet {
         Ok(())
     }
 
-    pub fn plan(&self) -> rollout::Plan {
+    pub fn plan(&self) -> rollout::RolloutPlan {
         self.with_facts(rollout::next)
     }
 
-    fn with_facts<T>(&self, ask: impl FnOnce(&rollout::Facts) -> T) -> T {
+    fn with_facts<T>(&self, ask: impl FnOnce(&rollout::RolloutFacts) -> T) -> T {
         let digests = self.release.as_ref().map(|release| release.parts()).unwrap_or_default();
-        let inputs = self.release.as_ref().map(|release| |site: Site| Arc::new(release.holding(site.labels)));
-        fn stored((head, release): &(RevisionHead, Release)) -> (&RevisionHead, impl Fn(Site) -> Arc<Holding>) {
-            (head, |site: Site| Arc::new(release.holding(site.labels)))
+        let inputs = self
+            .release
+            .as_ref()
+            .map(|release| |cluster_values: ClusterValues| Arc::new(release.holding(cluster_values.labels)));
+        fn stored(
+            (head, release): &(RevisionHead, Release),
+        ) -> (&RevisionHead, impl Fn(ClusterValues) -> Arc<RenderSummary>) {
+            (head, |cluster_values: ClusterValues| Arc::new(release.holding(cluster_values.labels)))
         }
         let newest = self.revisions.values().last().map(stored);
         let stable =
@@ -144,7 +149,7 @@ impl Fleet {
         let targets: Vec<_> = self.targets.values().cloned().collect();
         let forced =
             self.rollout.status.as_ref().and_then(|it| self.revisions.get(&it.run.as_ref()?.forced?)).map(stored);
-        let facts = rollout::Facts {
+        let facts = rollout::RolloutFacts {
             now: self.now,
             rollout: &self.rollout,
             status: &self.rollout.status.clone().unwrap_or_default(),
@@ -154,7 +159,7 @@ impl Fleet {
             secret_variables: &HashMap::new(),
             secret_keys: &|_| None,
             masked: &HashMap::new(),
-            forced: forced.as_ref().map(|(head, render)| rollout::Revision { head, render }),
+            forced: forced.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }),
             approvals: &self.approvals,
             preflight: &self.operator.verdicts,
             pulls: &self.operator.pulls,
@@ -162,14 +167,14 @@ impl Fleet {
             prometheus: Some(&["default".into()].into()),
             peers: &self.peers,
             watching_since: self.operator.started_at,
-            stable: stable.as_ref().map(|(head, render)| rollout::Revision { head, render }),
+            stable: stable.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }),
             unverified: &self.operator.unverified,
-            inputs: inputs.ok_or_else(|| Problem::policies_not_found(&["web"])),
-            newest: newest.as_ref().map(|(head, render)| rollout::Revision { head, render }),
+            inputs: inputs.ok_or_else(|| SpecError::policies_not_found(&["web"])),
+            newest: newest.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }),
             stored: &self.stored(),
             settling: &self.operator.settling,
         };
-        ask(&rollout::Facts { masked: &rollout::masked(&facts, |_, _, _| None), ..facts.clone() })
+        ask(&rollout::RolloutFacts { masked: &rollout::masked(&facts, |_, _, _| None), ..facts.clone() })
     }
 
     fn rollout_pass(&mut self) -> Result<(), Killed> {
@@ -247,9 +252,9 @@ impl Fleet {
         let holding = self.revisions.values().last().unwrap().1.holding(&self.labels_of(name));
         let refuses = !self.members[name].offline
             && holding.policies.iter().any(|it| self.members[name].refuses.contains(&it.digest));
-        let verdict = rollout::Verdict {
+        let verdict = rollout::DryRunResult {
             digest: holding.digest,
-            refusal: refuses.then(|| Trouble::lasting(Reason::Rejected, "it is refused")),
+            refusal: refuses.then(|| Failure::permanent(Reason::Rejected, "it is refused")),
         };
         if self.operator.verdicts.insert(name.into(), verdict.clone()) != Some(verdict) {
             self.operator.wake_rollout();
@@ -257,12 +262,12 @@ impl Fleet {
     }
 
     /// A gate, which the model answers at once.
-    fn ask_gate(&mut self, ask: Ask) {
+    fn ask_gate(&mut self, ask: GateQuery) {
         let member = &self.members[&ask.cluster];
         let answer = match member.objects.values().any(|object| member.gate_fails.contains(&object.digest)) {
-            _ if member.unscraped => Answer::Miss("the query gives no series".into()),
-            true => Answer::Fail("the query gives 0".into()),
-            false => Answer::Pass,
+            _ if member.unscraped => GateResult::Miss("the query gives no series".into()),
+            true => GateResult::Fail("the query gives 0".into()),
+            false => GateResult::Pass,
         };
         self.judge.gate_answered((ask.cluster.clone(), ask.turn), &answer, self.now);
         self.operator.gates.record(ask, self.now, answer);
@@ -299,10 +304,11 @@ impl Fleet {
             .flat_map(|policy| &policy.objects)
             .map(|it| &it.id)
             .chain(inventory.0.iter().map(|it| &it.id));
-        let mut sights =
-            ids.map(|id| (id.clone(), member.live(id, self.now).map_or(Sight::Absent, Sight::Present))).collect();
+        let mut object_states = ids
+            .map(|id| (id.clone(), member.live(id, self.now).map_or(ObjectState::Absent, ObjectState::Present)))
+            .collect();
         if !member.offline {
-            self.operator.memories.entry(name.into()).or_default().observe(OWNER, &mut sights);
+            self.operator.memories.entry(name.into()).or_default().observe(OWNER, &mut object_states);
         }
         let earlier = pin.left_over(target.state() == State::Compliant).iter();
         let earlier = earlier.filter_map(|it| Some((it, self.revisions.get(&it.revision)?.1.wanted(&it.labels))));
@@ -311,12 +317,12 @@ impl Fleet {
                 policies.into_iter().map(|policy| Earlier { passed: it.policies.contains(&policy.name), policy })
             })
             .collect();
-        let offline = Trouble {
+        let offline = Failure {
             blameless: member.signed_out,
-            ..Trouble::passing(Reason::Unreachable, "the member does not answer")
+            ..Failure::transient(Reason::Unreachable, "the member does not answer")
         };
         let turn = (name.to_owned(), pin.turn);
-        let plan = target::next(&target::Facts {
+        let plan = target::next(&target::TargetFacts {
             now: self.now,
             owner: OWNER,
             pin,
@@ -326,7 +332,7 @@ impl Fleet {
             earlier: &earlier,
             memory: self.operator.memories.get(name).unwrap_or(&Memory::default()),
             inventory: &inventory,
-            member: if member.offline { Err(&offline) } else { Ok(&sights) },
+            member: if member.offline { Err(&offline) } else { Ok(&object_states) },
             refusal: self.operator.refusals.get(&turn).and_then(Refusals::last),
             earlier_refusals: self.operator.refusals.get(&turn).map_or(&[], Refusals::earlier),
             others: &target::Others::default(),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{Departure, Hindrance, LiveObject, ObjectId, Readiness, Reason, Trouble, Verdict};
+use tranche_api::{Departure, Failure, Hindrance, LiveObject, ObjectId, Readiness, Reason, Verdict};
 
 use crate::release::WEBHOOK;
 
@@ -62,15 +62,15 @@ impl Member {
     }
 
     /// Why it refuses a write of this object, with this digest if it is an apply.
-    pub fn refusal(&self, id: &ObjectId, digest: Option<&String>) -> Option<Trouble> {
+    pub fn refusal(&self, id: &ObjectId, digest: Option<&String>) -> Option<Failure> {
         let is_down = |(id, object): (&ObjectId, &Object)| id.kind == WEBHOOK && self.breaks.contains(&object.digest);
         if id.kind != WEBHOOK && self.objects.iter().any(is_down) {
             let hindrance = Some(Hindrance::Admission);
-            return Some(Trouble { hindrance, ..Trouble::passing(Reason::Rejected, "failed calling webhook") });
+            return Some(Failure { hindrance, ..Failure::transient(Reason::Rejected, "failed calling webhook") });
         }
         digest
             .filter(|digest| self.refuses.contains(*digest))
-            .map(|_| Trouble::lasting(Reason::Rejected, "it is refused"))
+            .map(|_| Failure::permanent(Reason::Rejected, "it is refused"))
     }
 
     pub fn live(&self, id: &ObjectId, now: Timestamp) -> Option<Arc<LiveObject>> {

@@ -1,12 +1,12 @@
 //! A model of pre-caching's errands, and the rules that they are held to.
 
 use tranche_api::{Action, Pin, State};
-use tranche_plan::rollout::{Errand, News, Task};
+use tranche_plan::rollout::{PreCacheAction, PreCacheEvent, PreCacheTask};
 
 use crate::fleet::Fleet;
 
 impl Fleet {
-    pub fn take_up(&mut self, errands: Vec<Errand>) {
+    pub fn take_up(&mut self, errands: Vec<PreCacheTask>) {
         let mut before = std::mem::take(&mut self.operator.errands);
         for errand in errands {
             let name = errand.cluster.clone();
@@ -23,30 +23,32 @@ impl Fleet {
         }
         before.values().for_each(|(running, _)| self.operator.pulls.dropped(running));
 
-        let pulling = self.operator.errands.values().filter(|(errand, _)| errand.task == Task::Pull).count();
+        let pulling = self.operator.errands.values().filter(|(errand, _)| errand.task == PreCacheAction::Pull).count();
         self.most_pulling = self.most_pulling.max(pulling);
     }
 
     /// Takes a cluster's errand as far as it goes now.
-    pub fn run_errand(&mut self, name: &str) {
+    pub fn run_task(&mut self, name: &str) {
         let Some((errand, has_spoken)) = self.operator.errands.get_mut(name) else { return };
         let (member, now) = (self.members.get_mut(name).unwrap(), self.now);
         let (news, has_ended) = match errand.task {
-            Task::Sweep if member.offline => return,
-            Task::Look if member.offline && std::mem::replace(has_spoken, true) => return,
-            task if member.offline => (vec![News::Offline], task == Task::Pull),
-            Task::Look => (vec![News::Queued(3)], true),
-            Task::Sweep => (vec![News::Swept], true),
-            Task::Pull => {
+            PreCacheAction::Sweep if member.offline => return,
+            PreCacheAction::Look if member.offline && std::mem::replace(has_spoken, true) => return,
+            task if member.offline => (vec![PreCacheEvent::Offline], task == PreCacheAction::Pull),
+            PreCacheAction::Look => (vec![PreCacheEvent::Queued(3)], true),
+            PreCacheAction::Sweep => (vec![PreCacheEvent::Swept], true),
+            PreCacheAction::Pull => {
                 member.pulls += usize::from(member.pods_until.is_none());
                 match *member.pods_until.get_or_insert(now + member.pull_time) > now {
                     true => return,
-                    false if member.cannot_pull => (vec![News::Swept, News::Failed("cannot pull web:2".into())], true),
-                    false => (vec![News::Swept, News::Done("3 of 3 images".into())], true),
+                    false if member.cannot_pull => {
+                        (vec![PreCacheEvent::Swept, PreCacheEvent::Failed("cannot pull web:2".into())], true)
+                    }
+                    false => (vec![PreCacheEvent::Swept, PreCacheEvent::Done("3 of 3 images".into())], true),
                 }
             }
         };
-        member.pods_until.take_if(|_| news.contains(&News::Swept));
+        member.pods_until.take_if(|_| news.contains(&PreCacheEvent::Swept));
         let retries = self.rollout.status.as_ref().and_then(|status| status.run.as_ref()).map_or(0, |run| run.retries);
         news.into_iter().for_each(|news| self.operator.pulls.hear(errand, news, now, retries));
         if has_ended {
@@ -59,7 +61,8 @@ impl Fleet {
     pub fn judge_pulls(&self, pins: &[(String, Pin)]) {
         for (name, pin) in pins.iter().filter(|(_, pin)| pin.batch > 0 && pin.action == Action::Apply) {
             let is_new = self.targets.get(name).is_none_or(|target| target.spec.pin.turn != pin.turn);
-            let is_pulling = self.operator.errands.get(name).is_some_and(|(errand, _)| errand.task == Task::Pull);
+            let is_pulling =
+                self.operator.errands.get(name).is_some_and(|(errand, _)| errand.task == PreCacheAction::Pull);
             assert!(!(is_new && is_pulling), "{name} starts without its images");
         }
     }

@@ -8,7 +8,7 @@ use crate::fleet::{Fleet, duration};
 
 /// Settled clusters that pull two at a time, for an hour each, and have just been given a new version.
 fn pulling(size: usize, strategy: Value) -> Fleet {
-    let mut fleet = Fleet::of(size, strategy).settled().with(json!({"preCache": {"maxConcurrency": 2}}));
+    let mut fleet = Fleet::new(size, strategy).settled().with(json!({"preCache": {"maxConcurrency": 2}}));
     fleet.members.values_mut().for_each(|member| member.pull_time = duration("1h"));
     fleet.edit("web");
     fleet
@@ -148,7 +148,7 @@ fn a_deletion_after_a_kill_sweeps_even_if_the_fleet_has_changed() {
 
 #[test]
 fn unaffected_clusters_and_those_of_open_cluster_management_pull_nothing() {
-    let mut fleet = Fleet::of(4, json!({})).settled().with(json!({"preCache": {}}));
+    let mut fleet = Fleet::new(4, json!({})).settled().with(json!({"preCache": {}}));
     let spec = &mut fleet.cluster("edge-3").spec;
     spec.open_cluster_management = serde_json::from_value(json!({"clusterName": "edge-3"})).unwrap();
     fleet.edit("gdpr");
@@ -159,7 +159,7 @@ fn unaffected_clusters_and_those_of_open_cluster_management_pull_nothing() {
 
 #[test]
 fn the_clusters_that_a_status_leaves_out_are_listed_with_their_pulls() {
-    let mut fleet = Fleet::of(250, json!({"maxFailures": "100%"}))
+    let mut fleet = Fleet::new(250, json!({"maxFailures": "100%"}))
         .with(json!({"policies": ["web"], "preCache": {"maxConcurrency": "100%"}}));
     for (number, member) in fleet.members.values_mut().enumerate() {
         (member.cannot_pull, member.offline) = (number < 120, number >= 245);

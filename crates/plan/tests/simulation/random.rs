@@ -130,7 +130,7 @@ fn some_fleet(seed: u64) -> Fleet {
         ("dependsOn", json!(["platform"])),
         ("clusterLabels", json!({"onStart": {"add": {"busy": "yes"}}, "onCompliant": {"remove": ["busy"]}})),
     ];
-    let mut fleet = Fleet::of(size, strategy).with(extras.into_iter().filter(|_| random.u8(..3) == 0).collect());
+    let mut fleet = Fleet::new(size, strategy).with(extras.into_iter().filter(|_| random.u8(..3) == 0).collect());
     fleet.release.as_mut().unwrap().0[0].irreversible = random.u8(..4) == 0;
     for number in (1..=size).filter(|_| random.u8(..3) == 0) {
         fleet.cluster(&format!("edge-{number}")).spec.time_zone = Some("Asia/Kolkata".into());

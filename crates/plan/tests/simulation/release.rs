@@ -1,6 +1,6 @@
 //! A model of policies, and of what they render.
 
-use tranche_api::{Existing, Holding, Labels, ObjectId, Part, PartKind, PolicyDigest, Treatment, digest};
+use tranche_api::{Existing, Labels, ObjectId, Part, PartKind, PolicyDigest, RenderSummary, Treatment, digest};
 use tranche_plan::target::{Wanted, WantedPolicy};
 
 pub const WEBHOOK: &str = "ValidatingWebhookConfiguration";
@@ -84,9 +84,9 @@ impl Release {
             .collect()
     }
 
-    pub fn holding(&self, labels: &Labels) -> Holding {
+    pub fn holding(&self, labels: &Labels) -> RenderSummary {
         let policies: Vec<_> =
             self.wanted(labels).into_iter().map(|it| PolicyDigest { name: it.name, digest: it.digest }).collect();
-        Holding { digest: digest(&policies), policies, ..Holding::default() }
+        RenderSummary { digest: digest(&policies), policies, ..RenderSummary::default() }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use tranche_api::{Inventory, InventoryEntry, Labels, Pin, Reason, Snapshot, TargetStatus, Trouble};
-use tranche_plan::target::{self, Earlier, Facts, Memory, Others, Sight, Step, WantedPolicy};
+use tranche_api::{Failure, Inventory, InventoryEntry, Labels, Pin, Reason, Snapshot, TargetStatus};
+use tranche_plan::target::{self, Earlier, Memory, ObjectState, Others, Step, TargetFacts, WantedPolicy};
 
 use crate::{
     loops::OWNER,
@@ -20,12 +20,12 @@ fn web(version: u32) -> WantedPolicy {
 }
 
 /// Whether revision 1's own ConfigMap is put back by a turn of revision 3 that may not write.
-fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, before: Before) -> bool {
+fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Failure>, before: Before) -> bool {
     let (now, first, mut memory) = (Timestamp::UNIX_EPOCH, web(1), Memory::default());
     let (object, mut member) = (&first.objects[0], Member::default());
     let live = Object { digest: object.digest.clone(), owner: Some(OWNER.into()), revision: 1, ready_at: now };
     member.objects.insert(object.id.clone(), live);
-    let present = HashMap::from([(object.id.clone(), Sight::Present(member.live(&object.id, now).unwrap()))]);
+    let present = HashMap::from([(object.id.clone(), ObjectState::Present(member.live(&object.id, now).unwrap()))]);
     before(&mut memory, &|memory| memory.observe(OWNER, &mut present.clone()));
 
     let (labels, variables) = Default::default();
@@ -34,7 +34,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, befor
     let earlier = earlier.iter().map(|&revision| Snapshot { revision, ..blank.clone() }).collect();
     let (id, version, policy) = (object.id.clone(), "v1".into(), "web".into());
     let entry = InventoryEntry { id, version, policy, wave: 0, informed: false, finished: None, failure: None };
-    let plan = target::next(&Facts {
+    let plan = target::next(&TargetFacts {
         now,
         owner: OWNER,
         pin: &Pin { hold: true, earlier, ..Pin::new(3, blank, (now, Timestamp::MAX)) },
@@ -44,7 +44,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, befor
         earlier: &[Earlier { policy: first.clone(), passed: true }],
         memory: &memory,
         inventory: &Inventory(vec![entry]),
-        member: Ok(&HashMap::from([(object.id.clone(), Sight::Absent)])),
+        member: Ok(&HashMap::from([(object.id.clone(), ObjectState::Absent)])),
         refusal: None,
         earlier_refusals: &[],
         others: &Others::default(),
@@ -56,7 +56,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Trouble>, befor
 
 #[test]
 fn what_an_unreported_turn_may_have_removed_is_no_drift() {
-    let (third, lost) = ([web(3)], Trouble::lasting(Reason::RenderFailed, "its revision is lost"));
+    let (third, lost) = ([web(3)], Failure::permanent(Reason::RenderFailed, "its revision is lost"));
     assert!(!is_put_back(&[2, 1], Ok(&third), |_, _| {}));
     assert!(!is_put_back(&[1], Err(&lost), |_, _| {}));
     let with_the_reply_lost: Before = |memory, look| {

@@ -61,7 +61,7 @@ fn a_rollback_waits_for_a_resume_and_for_nothing_else() {
 
 #[test]
 fn with_no_stable_revision_it_halts_and_a_success_is_never_rolled_back() {
-    let mut fleet = Fleet::of(2, json!({"onFailure": "Rollback"}));
+    let mut fleet = Fleet::new(2, json!({"onFailure": "Rollback"}));
     fleet.member("edge-1").sick = true;
     fleet.run_for("1h");
     assert!(fleet.phase() == Phase::Halted && fleet.message().contains("no earlier stable revision"));
@@ -76,7 +76,7 @@ fn with_no_stable_revision_it_halts_and_a_success_is_never_rolled_back() {
 
 #[test]
 fn a_policy_that_says_never_stays_where_it_is_on_each_cluster() {
-    let mut fleet = Fleet::of(2, json!({"onFailure": "Rollback", "maxConcurrency": 2}));
+    let mut fleet = Fleet::new(2, json!({"onFailure": "Rollback", "maxConcurrency": 2}));
     fleet.release.as_mut().unwrap().0[1].irreversible = true;
     let mut fleet = fleet.settled();
     let version = fleet.edit("base");
@@ -263,7 +263,7 @@ fn a_retry_during_a_turn_does_not_hide_its_failure() {
 
 #[test]
 fn a_first_revision_that_every_cluster_skipped_is_no_place_to_go_back_to() {
-    let mut fleet = Fleet::of(1, json!({}));
+    let mut fleet = Fleet::new(1, json!({}));
     fleet.cluster("edge-1").spec.suspend = true;
     let mut fleet = fleet.settled();
     fleet.edit("web");

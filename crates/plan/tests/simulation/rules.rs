@@ -8,7 +8,7 @@ use tranche_api::{
     Action, Amount, ClusterGroupRollout, ConditionType, Inventory, Phase, Pin, Readiness, RevisionHead, RolloutTarget,
     State,
 };
-use tranche_plan::{rollout::Answer, target::Write};
+use tranche_plan::{rollout::GateResult, target::Write};
 
 use crate::{
     fleet::Fleet,
@@ -84,12 +84,12 @@ impl Judge {
         self.ready_since.values_mut().for_each(|since| *since = now);
     }
 
-    pub fn gate_answered(&mut self, turn: (String, u64), answer: &Answer, now: Timestamp) {
+    pub fn gate_answered(&mut self, turn: (String, u64), answer: &GateResult, now: Timestamp) {
         let record = self.gates.entry(turn).or_default();
         (record.passed_at, record.strikes) = match answer {
-            Answer::Pass => (Some(now), 0),
-            Answer::Fail(_) => (None, 3),
-            Answer::Miss(_) => (None, record.strikes + 1),
+            GateResult::Pass => (Some(now), 0),
+            GateResult::Fail(_) => (None, 3),
+            GateResult::Miss(_) => (None, record.strikes + 1),
         };
     }
 

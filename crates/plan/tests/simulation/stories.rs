@@ -9,7 +9,7 @@ use crate::fleet::{Fleet, duration};
 
 /// Six clusters that hold version 1: a canary, then two at a time.
 pub fn six() -> Fleet {
-    Fleet::of(6, json!({"canaries": ["edge-1"], "maxConcurrency": 2, "batchTimeout": "1m"})).settled()
+    Fleet::new(6, json!({"canaries": ["edge-1"], "maxConcurrency": 2, "batchTimeout": "1m"})).settled()
 }
 
 pub fn release_that_breaks_on(fleet: &mut Fleet, names: &[&str]) {
@@ -22,7 +22,7 @@ pub fn release_that_breaks_on(fleet: &mut Fleet, names: &[&str]) {
 
 #[test]
 fn canaries_go_first_then_the_named_clusters_then_the_rest_by_name() {
-    let mut fleet = Fleet::of(11, json!({"canaries": ["edge-5"], "maxConcurrency": "30%"}));
+    let mut fleet = Fleet::new(11, json!({"canaries": ["edge-5"], "maxConcurrency": "30%"}));
     fleet.spec().clusters = vec!["edge-9".into(), "edge-8".into()];
     let fleet = fleet.settled();
     assert_eq!(fleet.batches(), [2, 3, 3, 3, 1, 4, 4, 2, 2, 4, 5]);
@@ -124,7 +124,7 @@ fn ill_health_after_success_alerts_and_keeps_no_new_cluster_out() {
 
 #[test]
 fn a_cluster_that_joins_waits_for_a_later_batch() {
-    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 3}));
+    let mut fleet = Fleet::new(2, json!({"maxConcurrency": 3}));
     fleet.run_for("6s");
     fleet.join();
     assert_eq!(fleet.settled().batches(), [1, 1, 2]);
@@ -132,7 +132,7 @@ fn a_cluster_that_joins_waits_for_a_later_batch() {
 
 #[test]
 fn only_affected_clusters_take_a_place_and_one_stands_in_for_the_canary() {
-    let mut fleet = Fleet::of(6, json!({"canaries": ["edge-2"], "maxConcurrency": 2})).settled();
+    let mut fleet = Fleet::new(6, json!({"canaries": ["edge-2"], "maxConcurrency": 2})).settled();
     let before = fleet.member_writes();
     fleet.edit("gdpr");
     let fleet = fleet.settled();
@@ -193,7 +193,7 @@ fn a_suspended_cluster_is_skipped_and_catches_up() {
 
 #[test]
 fn the_timeout_is_shared_among_the_batches_and_does_not_count_while_paused() {
-    let mut fleet = Fleet::of(4, json!({"timeout": "40m", "maxFailures": "100%"}));
+    let mut fleet = Fleet::new(4, json!({"timeout": "40m", "maxFailures": "100%"}));
     fleet.member("edge-1").sick = true;
     fleet.run_for("6s");
     let pin = &fleet.targets["edge-1"].spec.pin;
@@ -291,7 +291,7 @@ fn deleting_waits_for_an_offline_cluster_only_if_its_objects_must_go() {
 
 #[test]
 fn the_status_stays_small_with_every_cluster_failing_for_a_reason_of_its_own() {
-    let mut fleet = Fleet::of(150, json!({"maxConcurrency": "100%"}));
+    let mut fleet = Fleet::new(150, json!({"maxConcurrency": "100%"}));
     fleet.members.values_mut().for_each(|member| member.sick = true);
     fleet.run_for("1h");
     for (name, target) in &mut fleet.targets {
@@ -361,7 +361,7 @@ fn preflight_stops_a_run_before_any_cluster_is_changed_unless_the_refusals_are_w
 
 #[test]
 fn a_revision_that_reached_no_cluster_is_not_stable() {
-    let mut fleet = Fleet::of(1, json!({})).settled();
+    let mut fleet = Fleet::new(1, json!({})).settled();
     fleet.cluster("edge-1").spec.suspend = true;
     fleet.edit("web");
     assert_eq!(fleet.settled().status().stable_revision, Some(1));
@@ -369,7 +369,7 @@ fn a_revision_that_reached_no_cluster_is_not_stable() {
 
 #[test]
 fn a_viewer_lists_every_cluster_as_the_operator_would_without_reading_a_revision() {
-    let mut fleet = Fleet::of(230, json!({"maxConcurrency": 20, "canaries": ["edge-7"]})).settled();
+    let mut fleet = Fleet::new(230, json!({"maxConcurrency": 20, "canaries": ["edge-7"]})).settled();
     fleet.edit("gdpr");
     fleet.run_for("18s");
     let (clusters, targets) =

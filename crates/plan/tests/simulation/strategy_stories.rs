@@ -10,7 +10,7 @@ pub fn six_with(mut strategy: Value) -> Fleet {
     for (key, value) in [("canaries", json!(["edge-1"])), ("maxConcurrency", json!(2)), ("batchTimeout", json!("2m"))] {
         strategy.as_object_mut().unwrap().entry(key).or_insert(value);
     }
-    Fleet::of(6, strategy).settled()
+    Fleet::new(6, strategy).settled()
 }
 
 fn gated(strategy: Value) -> Fleet {
@@ -189,7 +189,7 @@ fn when_sliding_a_slow_cluster_holds_one_place_and_no_more() {
 
 #[test]
 fn spread_by_deals_each_batch_across_the_labels_values() {
-    let mut fleet = Fleet::of(6, json!({"maxConcurrency": 2, "spreadBy": "zone"}));
+    let mut fleet = Fleet::new(6, json!({"maxConcurrency": 2, "spreadBy": "zone"}));
     (1..)
         .zip(["a", "a", "b", "b", "c", "c"])
         .for_each(|(number, zone)| fleet.label(&format!("edge-{number}"), "zone", zone));
@@ -253,7 +253,7 @@ fn bad_fields_are_named_and_start_no_cluster() {
         (json!({"clusterLabels": {"onStart": {"add": {"region": "eu"}}}}), "would change what edge-2 holds"),
         (json!({"clusterLabels": {"onStart": {"add": {"a b": "c"}}}}), "is not a valid label"),
     ] {
-        let mut fleet = Fleet::of(2, json!({})).with(fields);
+        let mut fleet = Fleet::new(2, json!({})).with(fields);
         fleet.peers.extend([peer("b", &["c"], "Halted"), peer("c", &["platform", "web"], "Halted")]);
         fleet.run_for("1h");
         assert!(fleet.phase() == Phase::Halted && fleet.message().contains(words), "{}", fleet.message());
@@ -264,7 +264,7 @@ fn bad_fields_are_named_and_start_no_cluster() {
 #[test]
 fn clusters_are_labelled_once_as_they_start_and_once_when_compliant() {
     let labels = json!({"onStart": {"add": {"upgrading": "true"}}, "onCompliant": {"add": {"done": "true"}, "remove": ["upgrading"]}});
-    let mut fleet = Fleet::of(2, json!({})).with(json!({"clusterLabels": labels}));
+    let mut fleet = Fleet::new(2, json!({})).with(json!({"clusterLabels": labels}));
     let has = |fleet: &Fleet, key| fleet.clusters.values().map(|it| it.labels().contains_key(key)).collect::<Vec<_>>();
     fleet.run_for("6s");
     assert_eq!(has(&fleet, "upgrading"), [true, false]);
@@ -299,7 +299,7 @@ fn an_emergency_ends_with_its_run() {
 
 #[test]
 fn the_last_soak_may_outlast_the_timeout() {
-    let mut fleet = Fleet::of(1, json!({"soak": "1h", "timeout": "10m"}));
+    let mut fleet = Fleet::new(1, json!({"soak": "1h", "timeout": "10m"}));
     fleet.run_for("30m");
     assert_eq!(fleet.reason(), "Soaking");
 }
@@ -320,7 +320,7 @@ fn a_cluster_that_moves_to_a_guarded_stage_before_its_first_write_waits_for_that
 
 #[test]
 fn a_soak_ends_though_its_clusters_are_never_all_settled_at_once() {
-    let mut fleet = Fleet::of(2, json!({"maxConcurrency": 2, "soak": "1m"}));
+    let mut fleet = Fleet::new(2, json!({"maxConcurrency": 2, "soak": "1m"}));
     fleet.run_for("30s");
     fleet.member("edge-1").busy = true;
     fleet.run_for("5m");

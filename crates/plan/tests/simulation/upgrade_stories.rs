@@ -7,7 +7,7 @@ use crate::{fleet::Fleet, release::Policy};
 
 /// The canary has just been cut off by a new version of this policy.
 fn cut_off_by(policy: &str) -> Fleet {
-    let mut fleet = Fleet::of(3, json!({"canaries": ["edge-1"], "batchTimeout": "1h"}));
+    let mut fleet = Fleet::new(3, json!({"canaries": ["edge-1"], "batchTimeout": "1h"}));
     let platform = Policy { name: "platform", version: 1, eu_only: false, has_webhook: false, irreversible: true };
     fleet.release.as_mut().unwrap().0.insert(0, platform);
     let mut fleet = fleet.settled();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 /// What aliases may add to a text. The reader has bounded their number, and not the length of what they repeat.
-const MOST_ADDED_BYTES: usize = 1 << 20;
+const MAX_ADDED_BYTES: usize = 1 << 20;
 
 /// The aliases of a text's first document.
 pub struct Aliases {
@@ -23,7 +23,7 @@ pub struct Aliases {
 type Open = (usize, bool, Vec<String>);
 
 impl Aliases {
-    pub fn of(text: &str) -> Option<Self> {
+    pub fn new(text: &str) -> Option<Self> {
         let (mut uses, mut values, mut open) = (Vec::new(), HashMap::new(), Vec::<Open>::new());
         let mut added = 0;
         for event in Parser::new_from_str(text) {
@@ -47,7 +47,7 @@ impl Aliases {
                 Event::Alias { anchor_id, .. } => {
                     uses.push((span.byte_range()?, anchor_id));
                     let value: &String = values.get(&anchor_id)?;
-                    added = Some(added + value.len()).filter(|added| *added <= MOST_ADDED_BYTES)?;
+                    added = Some(added + value.len()).filter(|added| *added <= MAX_ADDED_BYTES)?;
                     (0, value.clone())
                 }
                 _ => continue,

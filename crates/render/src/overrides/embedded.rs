@@ -12,7 +12,7 @@ use yaml_edit::{YamlFile, YamlNode};
 use super::{
     aliases::Aliases,
     json_text,
-    pointer::{self, Step},
+    pointer::{self, PointerStep},
 };
 use crate::yaml::{self, Keys};
 
@@ -34,7 +34,7 @@ pub fn apply(
     Ok(())
 }
 
-fn patch(document: &mut Value, SubPatch { sub_path, operator, value }: &SubPatch) -> Result<Vec<Step>, String> {
+fn patch(document: &mut Value, SubPatch { sub_path, operator, value }: &SubPatch) -> Result<Vec<PointerStep>, String> {
     pointer::patch(document, sub_path, *operator, value.as_ref().map(|value| &value.0))
 }
 
@@ -89,11 +89,11 @@ fn edit_yaml(text: String, change: &SubPatch, rules: RulesVersion) -> Result<Str
 /// The edit, once the aliases that would carry it elsewhere, or that it goes through, have been written out.
 fn without_aliases(text: &str, edit: impl Fn(&str) -> Option<String>) -> Option<String> {
     /// Each try reads the whole text. Beyond these, an alias is written out whether or not it has to be.
-    const MOST_TRIES: usize = 16;
-    let aliases = Aliases::of(text)?;
+    const MAX_TRIES: usize = 16;
+    let aliases = Aliases::new(text)?;
     let mut anchors = aliases.anchors();
     let mut edited = edit(&aliases.written_out(text, &anchors)?)?;
-    for anchor in aliases.anchors().into_iter().take(MOST_TRIES) {
+    for anchor in aliases.anchors().into_iter().take(MAX_TRIES) {
         anchors.remove(&anchor);
         match edit(&aliases.written_out(text, &anchors)?) {
             Some(closer) => edited = closer,
@@ -104,13 +104,13 @@ fn without_aliases(text: &str, edit: impl Fn(&str) -> Option<String>) -> Option<
 }
 
 /// An edit inside a value that a map has from `<<`: the map gets that key itself, with its value from the `edited` document.
-fn over_a_merge(text: &str, steps: &[Step], edited: &Value) -> Option<String> {
+fn over_a_merge(text: &str, steps: &[PointerStep], edited: &Value) -> Option<String> {
     let file = YamlFile::from_str(text).ok()?;
     let (mut node, mut value) = (root(&file)?, edited);
     for step in steps {
         (node, value) = match step {
-            Step::Index(index) => (node.get_item(*index)?, value.get(index)?),
-            Step::Key(key) => match spelled(&node, key) {
+            PointerStep::Index(index) => (node.get_item(*index)?, value.get(index)?),
+            PointerStep::Key(key) => match spelled(&node, key) {
                 Some(own) => (node.get(own)?, value.get(key)?),
                 None => {
                     node.as_mapping()?.set(new_key(&node, key)?, json_node(value.get(key)?)?);
@@ -122,28 +122,28 @@ fn over_a_merge(text: &str, steps: &[Step], edited: &Value) -> Option<String> {
     None
 }
 
-fn in_place(text: &str, steps: &[Step], change: &SubPatch) -> Option<String> {
+fn in_place(text: &str, steps: &[PointerStep], change: &SubPatch) -> Option<String> {
     let file = YamlFile::from_str(text).ok()?;
     let (last, parents) = steps.split_last()?;
     let parent = parents.iter().try_fold(root(&file)?, |node, step| match step {
-        Step::Key(key) => node.get(spelled(&node, key)?),
-        Step::Index(index) => node.get_item(*index),
+        PointerStep::Key(key) => node.get(spelled(&node, key)?),
+        PointerStep::Index(index) => node.get_item(*index),
     })?;
     let value = match change.operator {
         Operation::Remove => None,
         _ => Some(json_node(&change.value.as_ref()?.0)?),
     };
     match (last, value) {
-        (Step::Key(key), Some(value)) => {
+        (PointerStep::Key(key), Some(value)) => {
             let key = spelled(&parent, key).or_else(|| new_key(&parent, key))?;
             parent.as_mapping()?.set(key, value);
         }
-        (Step::Key(key), None) => drop(parent.as_mapping()?.remove(spelled(&parent, key)?)),
-        (Step::Index(index), Some(value)) if change.operator == Operation::Add => {
+        (PointerStep::Key(key), None) => drop(parent.as_mapping()?.remove(spelled(&parent, key)?)),
+        (PointerStep::Index(index), Some(value)) if change.operator == Operation::Add => {
             parent.as_sequence()?.insert(*index, value)
         }
-        (Step::Index(index), Some(value)) => parent.as_sequence()?.set(*index, value).then_some(())?,
-        (Step::Index(index), None) => drop(parent.as_sequence()?.remove(*index)),
+        (PointerStep::Index(index), Some(value)) => parent.as_sequence()?.set(*index, value).then_some(())?,
+        (PointerStep::Index(index), None) => drop(parent.as_sequence()?.remove(*index)),
     }
     Some(file.to_string())
 }

@@ -17,8 +17,8 @@ pub use pointer::changed_paths;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
-    FieldOverrider, FleetOverrideSpec, ImageMirror, ImageOverrider, Labels, MapOverrider, ObjectId, Overriders,
-    PlaintextOverrider, ResourceSelector, RulesVersion, Selector, Site, TargetCluster, WordsOverrider, group_of,
+    ClusterValues, FieldOverrider, FleetOverrideSpec, ImageMirror, ImageOverrider, Labels, MapOverrider, ObjectId,
+    Overriders, PlaintextOverrider, ResourceSelector, RulesVersion, Selector, TargetCluster, WordsOverrider, group_of,
 };
 
 use crate::{
@@ -47,11 +47,11 @@ pub struct Compiled {
 pub struct Rule {
     target: TargetCluster,
     /// Each edit, with its JSON if it has placeholders.
-    edits: Vec<(Edit, Option<Value>)>,
+    edits: Vec<(OverrideEdit, Option<Value>)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Edit {
+enum OverrideEdit {
     Image(ImageOverrider),
     Words(String, WordsOverrider),
     Map(String, MapOverrider),
@@ -64,7 +64,7 @@ enum Edit {
 }
 
 /// A rule's edits for one cluster, each with a secret variable that it uses; or why they cannot be made.
-pub struct Filled(Result<Vec<(Edit, Option<String>)>, SubstitutionError>);
+pub struct Filled(Result<Vec<(OverrideEdit, Option<String>)>, SubstitutionError>);
 
 /// How narrowly an override selects an object. The narrower applies later, and so wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,9 +86,9 @@ impl Compiled {
             let (mut target, mut edits) = (target.clone().unwrap_or_default(), edits(overriders));
             if bad_selector || is_bad(&target.label_selector) {
                 let fault = "a labelSelector is not valid: In and NotIn need values, and the other operators take none";
-                (target.label_selector, edits) = (None, vec![Edit::Invalid(fault.into())]);
+                (target.label_selector, edits) = (None, vec![OverrideEdit::Invalid(fault.into())]);
             }
-            let template = |edit: Edit| {
+            let template = |edit: OverrideEdit| {
                 let json = serde_json::to_value(&edit).ok().filter(|json| substitute::scan(json, &mut variables));
                 (edit, json)
             };
@@ -128,32 +128,32 @@ impl Compiled {
     }
 }
 
-fn edits(overriders: &Overriders) -> Vec<Edit> {
-    let mut edits: Vec<_> = overriders.image_overrider.iter().cloned().map(Edit::Image).collect();
+fn edits(overriders: &Overriders) -> Vec<OverrideEdit> {
+    let mut edits: Vec<_> = overriders.image_overrider.iter().cloned().map(OverrideEdit::Image).collect();
     for (field, all) in [("command", &overriders.command_overrider), ("args", &overriders.args_overrider)] {
-        edits.extend(all.iter().map(|it| Edit::Words(field.into(), it.clone())));
+        edits.extend(all.iter().map(|it| OverrideEdit::Words(field.into(), it.clone())));
     }
     for (field, all) in [("labels", &overriders.labels_overrider), ("annotations", &overriders.annotations_overrider)] {
-        edits.extend(all.iter().map(|it| Edit::Map(field.into(), it.clone())));
+        edits.extend(all.iter().map(|it| OverrideEdit::Map(field.into(), it.clone())));
     }
-    edits.extend(overriders.field_overrider.iter().cloned().map(Edit::Field));
-    edits.extend(overriders.plaintext.iter().cloned().map(Edit::Plaintext));
-    edits.extend((!overriders.image_mirror.is_empty()).then(|| Edit::Mirror(overriders.image_mirror.clone())));
+    edits.extend(overriders.field_overrider.iter().cloned().map(OverrideEdit::Field));
+    edits.extend(overriders.plaintext.iter().cloned().map(OverrideEdit::Plaintext));
+    edits.extend((!overriders.image_mirror.is_empty()).then(|| OverrideEdit::Mirror(overriders.image_mirror.clone())));
     edits.extend(overriders.merge_patch.iter().map(|text| match read_documents(text.as_bytes()).as_deref() {
-        Ok([patch]) if patch.value.is_object() => Edit::Merge(patch.value.clone()),
-        Ok(_) => Edit::Invalid("mergePatch must be one YAML map".into()),
-        Err(error) => Edit::Invalid(format!("mergePatch: {error}")),
+        Ok([patch]) if patch.value.is_object() => OverrideEdit::Merge(patch.value.clone()),
+        Ok(_) => OverrideEdit::Invalid("mergePatch must be one YAML map".into()),
+        Err(error) => OverrideEdit::Invalid(format!("mergePatch: {error}")),
     }));
     edits
 }
 
 impl Rule {
-    pub fn targets(&self, site: Site) -> bool {
+    pub fn targets(&self, cluster_values: ClusterValues) -> bool {
         let TargetCluster { cluster_names, label_selector, exclude } = &self.target;
-        let lists = |names: &[String]| names.iter().any(|name| name == site.name);
+        let lists = |names: &[String]| names.iter().any(|name| name == cluster_values.name);
         (cluster_names.is_empty() || lists(cluster_names))
             && !lists(exclude)
-            && label_selector.as_ref().is_none_or(|selector| selector.matches(site.labels))
+            && label_selector.as_ref().is_none_or(|selector| selector.matches(cluster_values.labels))
     }
 
     /// Whether it does the same on every cluster that it targets.
@@ -163,27 +163,30 @@ impl Rule {
 
     /// Whether it is meant to change images.
     pub fn is_about_images(&self) -> bool {
-        self.edits
-            .iter()
-            .any(|(edit, _)| matches!(edit, Edit::Mirror(_) | Edit::Image(ImageOverrider { predicate: None, .. })))
+        self.edits.iter().any(|(edit, _)| {
+            matches!(edit, OverrideEdit::Mirror(_) | OverrideEdit::Image(ImageOverrider { predicate: None, .. }))
+        })
     }
 
     pub fn fill(&self, target: Target) -> Filled {
         let mut growth = Growth::default();
-        let fill = |(edit, template): &(Edit, Option<Value>)| {
+        let fill = |(edit, template): &(OverrideEdit, Option<Value>)| {
             let Some(mut json) = template.clone() else { return Ok((edit.clone(), None)) };
             let secret = substitute::substitute(&mut json, target, &mut growth)?;
             // A path is quoted in messages, and becomes a key, which anyone who sees the Secret's name may see.
             let path = match edit {
-                Edit::Plaintext(PlaintextOverrider { path, .. })
-                | Edit::Field(FieldOverrider { field_path: path, .. }) => path.as_str(),
+                OverrideEdit::Plaintext(PlaintextOverrider { path, .. })
+                | OverrideEdit::Field(FieldOverrider { field_path: path, .. }) => path.as_str(),
                 _ => "",
             };
             if let Some(key) = substitute::substitute(&mut path.into(), target, &mut Growth::default())? {
                 return Err(SubstitutionError::Secret(key));
             }
             // Only strings have changed, so it reads back.
-            Ok((serde_json::from_value(json).unwrap_or_else(|_| Edit::Invalid("it cannot be read".into())), secret))
+            Ok((
+                serde_json::from_value(json).unwrap_or_else(|_| OverrideEdit::Invalid("it cannot be read".into())),
+                secret,
+            ))
         };
         Filled(self.edits.iter().map(fill).collect())
     }
@@ -194,7 +197,7 @@ impl Filled {
     pub fn mirror(&self, name: String) -> String {
         let mut pod = serde_json::json!({"containers": [{"image": name}]});
         for edit in self.0.iter().flatten() {
-            if let (Edit::Mirror(mirrors), None) = edit {
+            if let (OverrideEdit::Mirror(mirrors), None) = edit {
                 // A mirror that makes no valid name leaves it as it is, and fails the objects that it applies to.
                 let _ = image::mirror(&mut pod, mirrors, false);
             }
@@ -239,7 +242,7 @@ fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"].as_str().map(group_of) == Some("")
 }
 
-impl Edit {
+impl OverrideEdit {
     fn apply(
         &self,
         object: &mut Value,

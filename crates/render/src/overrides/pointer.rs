@@ -5,17 +5,17 @@ use serde_json::Value;
 use tranche_api::Operation;
 use tranche_api::pointer::{escape, unescape};
 
-use crate::{documents::MOST_DEPTH, object::depth};
+use crate::{document::MAX_DEPTH, object::depth};
 
 /// One step of a path that has been followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum PointerStep {
     Key(String),
     Index(usize),
 }
 
 /// Follows a path. With `adding`, its last step may be a new key, or a place between or after a list's items.
-fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<Step>, String> {
+fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<PointerStep>, String> {
     let tokens: Vec<_> =
         path.strip_prefix('/').ok_or_else(|| format!("the path {path} must start with a slash"))?.split('/').collect();
     let (mut here, mut steps) = (document, Vec::new());
@@ -23,7 +23,7 @@ fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<Step>, Stri
         let room = usize::from(adding && depth + 1 == tokens.len());
         let step = match here {
             Value::Object(fields) => {
-                Some(unescape(token)).filter(|key| room == 1 || fields.contains_key(key)).map(Step::Key)
+                Some(unescape(token)).filter(|key| room == 1 || fields.contains_key(key)).map(PointerStep::Key)
             }
             Value::Array(items) => {
                 let places = items.len() + room;
@@ -32,7 +32,7 @@ fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<Step>, Stri
                     (_, Ok(back @ ..0)) => places.checked_add_signed(back),
                     (_, index) => index.ok().map(isize::unsigned_abs),
                 };
-                index.filter(|index| *index < places).map(Step::Index)
+                index.filter(|index| *index < places).map(PointerStep::Index)
             }
             _ => None,
         };
@@ -41,18 +41,18 @@ fn resolve(document: &Value, path: &str, adding: bool) -> Result<Vec<Step>, Stri
             (missing, _) => format!("it has no /{}, and so no {path}", missing.join("/")),
         })?;
         here = match &step {
-            Step::Key(key) => &here[key],
-            Step::Index(index) => &here[index],
+            PointerStep::Key(key) => &here[key],
+            PointerStep::Index(index) => &here[index],
         };
         steps.push(step);
     }
     Ok(steps)
 }
 
-fn follow<'a>(document: &'a mut Value, steps: &[Step]) -> Option<&'a mut Value> {
+fn follow<'a>(document: &'a mut Value, steps: &[PointerStep]) -> Option<&'a mut Value> {
     steps.iter().try_fold(document, |here, step| match step {
-        Step::Key(key) => here.get_mut(key),
-        Step::Index(index) => here.get_mut(index),
+        PointerStep::Key(key) => here.get_mut(key),
+        PointerStep::Index(index) => here.get_mut(index),
     })
 }
 
@@ -71,7 +71,7 @@ pub fn patch(
     path: &str,
     operation: Operation,
     value: Option<&Value>,
-) -> Result<Vec<Step>, String> {
+) -> Result<Vec<PointerStep>, String> {
     let value = match (operation, value) {
         (Operation::Remove, _) => None,
         (_, Some(value)) => Some(value.clone()),
@@ -81,14 +81,16 @@ pub fn patch(
     };
     let steps = resolve(document, path, operation == Operation::Add)?;
     // Each edit can build on the last, and whatever walks the result recurses.
-    if value.as_ref().is_some_and(|value| steps.len() + depth(value) > MOST_DEPTH) {
-        return Err(format!("the value at {path} would be nested more than {MOST_DEPTH} levels deep"));
+    if value.as_ref().is_some_and(|value| steps.len() + depth(value) > MAX_DEPTH) {
+        return Err(format!("the value at {path} would be nested more than {MAX_DEPTH} levels deep"));
     }
     if let Some((last, parents)) = steps.split_last() {
         match (follow(document, parents), last, value) {
-            (Some(Value::Object(fields)), Step::Key(key), Some(value)) => drop(fields.insert(key.clone(), value)),
-            (Some(Value::Object(fields)), Step::Key(key), None) => drop(fields.remove(key)),
-            (Some(Value::Array(items)), &Step::Index(index), value) => {
+            (Some(Value::Object(fields)), PointerStep::Key(key), Some(value)) => {
+                drop(fields.insert(key.clone(), value))
+            }
+            (Some(Value::Object(fields)), PointerStep::Key(key), None) => drop(fields.remove(key)),
+            (Some(Value::Array(items)), &PointerStep::Index(index), value) => {
                 drop(items.splice(index..index + usize::from(operation != Operation::Add), value));
             }
             _ => {}

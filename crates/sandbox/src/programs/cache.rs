@@ -1,21 +1,22 @@
 //! The folder of installed programs. A program appears in it by a rename, so it is either whole or absent.
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, File, Permissions, TryLockError},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
-use super::Program;
-use crate::error::{Error, cannot};
-use crate::group::Group;
+use super::program::Program;
+use crate::{Error, error::cannot, group::Group};
 
 const SCRATCH_PREFIX: &str = "installing-";
 
-pub(super) struct Cache {
+pub(super) struct ProgramCache {
     root: PathBuf,
 }
 
-impl Cache {
+impl ProgramCache {
     /// The XDG specification says to ignore a relative path.
     pub(super) fn of_user(xdg_cache_home: Option<PathBuf>, home: Option<PathBuf>) -> Option<Self> {
         let base =

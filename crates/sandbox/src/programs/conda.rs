@@ -1,13 +1,17 @@
 //! Fetching programs from conda-forge, with whichever conda tool the user has.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
 
-use super::{InstallError, Program, executable, names, progress};
-use crate::group::Group;
-use crate::server::Server;
+use super::{
+    program::{Program, executable, names},
+    progress,
+};
+use crate::{InstallError, group::Group, server::Server};
 
 const TOOLS: [&str; 4] = ["micromamba", "mamba", "conda", "pixi"];
 const CHANNEL: &str = "conda-forge";

@@ -1,23 +1,27 @@
 //! Fetching programs from the official releases of Kubernetes, etcd, Prometheus and Helm, and checking them against
 //! published checksums.
 
-use std::env::consts::{ARCH, OS};
-use std::fmt::Display;
-use std::fs::File;
-use std::io;
-use std::path::Path;
-use std::time::Duration;
+use std::{
+    env::consts::{ARCH, OS},
+    fmt::Display,
+    fs::File,
+    io,
+    path::Path,
+    time::Duration,
+};
 
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{
+    Agent,
+    tls::{RootCerts, TlsConfig},
+};
 
-use super::{InstallError, Program, progress};
+use super::{program::Program, progress};
+use crate::InstallError;
 
 const ETCD: &str = "v3.6.4";
 const PROMETHEUS: &str = "2.34.0";
-
 /// For silence, not for a whole download: a slow link may take as long as it needs.
 const TIMEOUT: Duration = Duration::from_secs(30);
 

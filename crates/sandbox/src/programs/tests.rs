@@ -1,13 +1,15 @@
 //! Installation, against a loopback server that has the layout of the official releases.
 
-use std::collections::HashMap;
-use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    fs::{self, Permissions},
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+    sync::Arc,
+};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::{Compression, write::GzEncoder};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -80,7 +82,7 @@ impl Machine {
         Sources {
             conda: Conda::find(&folders),
             folders,
-            cache: Cache::of_user(None, Some(self.home.path().to_owned())),
+            cache: ProgramCache::of_user(None, Some(self.home.path().to_owned())),
             releases: Releases {
                 prometheus: format!("{}/prometheus", self.url),
                 helm: format!("{}/helm", self.url),
@@ -241,7 +243,8 @@ fn when_conda_fails_the_releases_are_tried_and_both_causes_are_reported() {
 
 #[test]
 fn the_cache_follows_xdg_cache_home_unless_it_is_relative() {
-    let folder = |xdg: &str| Cache::of_user(Some(xdg.into()), Some("/home/me".into())).unwrap().folder(Program::Etcd);
+    let folder =
+        |xdg: &str| ProgramCache::of_user(Some(xdg.into()), Some("/home/me".into())).unwrap().folder(Program::Etcd);
     assert_eq!(folder("/cache"), Path::new("/cache/tranche/kubernetes-1.34"));
     assert_eq!(folder(""), Path::new("/home/me/.cache/tranche/kubernetes-1.34"));
 }

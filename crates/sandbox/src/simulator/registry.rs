@@ -31,7 +31,7 @@ pub(super) fn tag(image: &str) -> Option<&str> {
 
 impl Registry {
     /// Reads only what the pod's tags call for.
-    pub(super) async fn of(pod: &Pod, client: &Client) -> kube::Result<Self> {
+    pub(super) async fn new(pod: &Pod, client: &Client) -> kube::Result<Self> {
         let (mut registry, Some(spec)) = (Self::default(), &pod.spec) else { return Ok(Self::default()) };
         let containers = spec.init_containers.iter().flatten().chain(&spec.containers);
         let tags: Vec<_> = containers.filter_map(|container| tag(container.image.as_deref()?)).collect();

@@ -40,7 +40,7 @@ pub(super) fn unschedulable(pod: &Pod, message: &str, now: Timestamp) -> PodStat
 }
 
 pub(super) fn on_node(pod: &Pod, spec: &PodSpec, registry: &Registry, now: Timestamp) -> PodStatus {
-    let Fates { init, main, initialized } = Fates::of(pod, spec, registry);
+    let Fates { init, main, initialized } = Fates::new(pod, spec, registry);
     let phase = phase(&init, &main);
     let mut status = pod.status.clone().unwrap_or_default();
     status.phase = Some(phase.to_owned());
@@ -81,7 +81,7 @@ struct Fates<'a> {
 }
 
 impl<'a> Fates<'a> {
-    fn of(pod: &Pod, spec: &'a PodSpec, registry: &Registry) -> Self {
+    fn new(pod: &Pod, spec: &'a PodSpec, registry: &Registry) -> Self {
         let policy = spec.restart_policy.as_deref().unwrap_or("Always");
         let healthy = if policy == "Always" { Fate::Running } else { Fate::Completed };
         let crashed = if policy == "Never" { Fate::Failed } else { Fate::CrashLooping };

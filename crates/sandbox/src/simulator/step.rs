@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod, PodStatus};
 use kube::ResourceExt;
 
-use super::{NODE, registry::Registry, status};
+use super::{registry::Registry, status};
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Step {
+pub(super) enum PodStep {
     Bind,
     Report(Box<PodStatus>),
     /// Finish the pod's deletion.
@@ -22,7 +22,7 @@ pub(super) enum NodeState {
 }
 
 impl NodeState {
-    pub(super) fn of(node: Option<&Node>) -> Self {
+    pub(super) fn new(node: Option<&Node>) -> Self {
         match node.map(|node| node.spec.as_ref().and_then(|spec| spec.unschedulable)) {
             None => Self::Deleted,
             Some(Some(true)) => Self::Cordoned,
@@ -41,13 +41,13 @@ pub(super) fn is_pending(pod: &Pod) -> bool {
 }
 
 /// The step for a pod that has no node yet.
-pub(super) fn as_scheduler(pod: &Pod, node: NodeState, now: Timestamp) -> Option<Step> {
+pub(super) fn as_scheduler(pod: &Pod, node: NodeState, now: Timestamp) -> Option<PodStep> {
     let gated = pod.spec.as_ref()?.scheduling_gates.as_ref().is_some_and(|gates| !gates.is_empty());
     if gated || pod.metadata.deletion_timestamp.is_some() {
         return None;
     }
     let why_not = match node {
-        NodeState::Open => return Some(Step::Bind),
+        NodeState::Open => return Some(PodStep::Bind),
         NodeState::Cordoned => "0/1 nodes are available: 1 node(s) were unschedulable.",
         NodeState::Deleted => "no nodes available to schedule pods",
     };
@@ -55,7 +55,7 @@ pub(super) fn as_scheduler(pod: &Pod, node: NodeState, now: Timestamp) -> Option
 }
 
 /// The step for a pod that has a node.
-pub(super) fn as_kubelet(pod: &Pod, registry: &Registry, now: Timestamp) -> Option<Step> {
+pub(super) fn as_kubelet(pod: &Pod, registry: &Registry, now: Timestamp) -> Option<PodStep> {
     let is_simulated = |name: &str| name.split('-').next() == Some(NODE);
     let spec = pod.spec.as_ref().filter(|spec| spec.node_name.as_deref().is_some_and(is_simulated))?;
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
@@ -67,12 +67,14 @@ pub(super) fn as_kubelet(pod: &Pod, registry: &Registry, now: Timestamp) -> Opti
     if !finished && !pod.finalizers().is_empty() {
         return report(pod, status::on_node(pod, spec, registry, now));
     }
-    (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(Step::Remove)
+    (pod.metadata.deletion_grace_period_seconds != Some(0)).then_some(PodStep::Remove)
 }
 
-fn report(pod: &Pod, status: PodStatus) -> Option<Step> {
-    (pod.status.as_ref() != Some(&status)).then(|| Step::Report(Box::new(status)))
+fn report(pod: &Pod, status: PodStatus) -> Option<PodStep> {
+    (pod.status.as_ref() != Some(&status)).then(|| PodStep::Report(Box::new(status)))
 }
+
+pub const NODE: &str = "node";
 
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
-use tranche_sandbox::{Error, Options, Process, Programs, Sandbox};
+use tranche_sandbox::{Error, Process, Programs, Sandbox, SandboxOptions};
 
 use crate::fleet::eventually;
 
@@ -20,7 +20,7 @@ fn processes_in(dir: &Path) -> Vec<String> {
 
 /// The hardest case: a frozen server, and a guest that ignores SIGTERM.
 fn start_stubborn_sandbox() -> (Sandbox, Process) {
-    let sandbox = Sandbox::start(Options::default()).unwrap();
+    let sandbox = Sandbox::start(SandboxOptions::default()).unwrap();
     let mut guest = Command::new("sh");
     guest.args(["-c", "trap '' TERM HUP; sleep 600; exit"]).arg(sandbox.dir());
     let guest = sandbox.spawn(guest).unwrap();

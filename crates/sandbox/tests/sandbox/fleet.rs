@@ -6,11 +6,11 @@ use std::sync::{LazyLock, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tranche_sandbox::{ControlPlane, Options, Sandbox};
+use tranche_sandbox::{ControlPlane, Sandbox, SandboxOptions};
 
 /// Never dropped: the watchdog clears it away when the tests end.
 pub static SANDBOX: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::start(Options { members: vec!["edge".into()], audit: true }).unwrap());
+    LazyLock::new(|| Sandbox::start(SandboxOptions { members: vec!["edge".into()], audit: true }).unwrap());
 
 static MEMBER_IN_USE: RwLock<()> = RwLock::new(());
 

@@ -15,7 +15,7 @@ struct AnySpec<'a>(&'a Cluster, String, Value);
 impl<'a> AnySpec<'a> {
     const PATH: &'static str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
 
-    fn of(hub: &'a Cluster, plural: &str) -> Self {
+    fn new(hub: &'a Cluster, plural: &str) -> Self {
         let crd = format!("crd/{plural}.tranche.dev");
         let whole: Value = serde_json::from_str(&hub.kubectl(&format!("get {crd} -o json"))).unwrap();
         let this = Self(hub, crd, whole.pointer(Self::PATH).unwrap().clone());
@@ -56,7 +56,7 @@ fn a_source_whose_name_has_a_slash_halts_its_own_rollout_and_no_other() {
     ["bad", "web"].iter().for_each(|name| drop(fleet.wait_for(name, 1, "Succeeded")));
     let sources =
         json!({"manifestsFrom": [{"configMapRef": {"name": "slash/more"}}, {"secretRef": {"name": "../a?b"}}]});
-    let older = AnySpec::of(&fleet.hub, "fleetpolicies");
+    let older = AnySpec::new(&fleet.hub, "fleetpolicies");
     patch(&fleet.hub, "fleetpolicy/bad", &sources);
     drop(older);
 
@@ -100,7 +100,7 @@ fn a_resource_that_cannot_be_read_is_not_taken_for_deleted() {
     for (round, (plural, name, change, words)) in (1..).zip(newer) {
         let object = format!("{plural}/{name}");
         let spec = hub.get(&object)["spec"].take();
-        let _newer = AnySpec::of(&hub, plural);
+        let _newer = AnySpec::new(&hub, plural);
         patch(&hub, &object, &change);
         fleet.restart_operator(&[]);
         let status =

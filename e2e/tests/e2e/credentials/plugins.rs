@@ -88,7 +88,7 @@ fn losing_the_credential_in_the_middle_of_a_turn_rolls_nothing_back() {
 
     fs::remove_file(down).unwrap();
     set_user(&fleet, 1, user);
-    fleet.mend_members();
+    fleet.heal_members();
     fleet.wait_for("web", 2, "Succeeded");
     assert_eq!(fleet.tags()[0], "2");
 }

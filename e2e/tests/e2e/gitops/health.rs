@@ -177,7 +177,7 @@ fn each_action_does_what_it_says() {
     it.request("rollback");
     it.in_phase(2, "RollingBack", ILL, &["resume", "retry"]);
     assert_eq!(fleet.tags()[..2], ["2", "1"]);
-    fleet.mend_members();
+    fleet.heal_members();
     it.act("resume");
     it.in_phase(2, "RolledBack", STOPPED, &["pause", "retry"]);
     assert_eq!(fleet.tags()[..2], ["1", "1"]);

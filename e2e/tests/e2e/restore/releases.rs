@@ -50,8 +50,11 @@ fn record_a_release() {
         let spec = json!({"variables": {"site": member}, "variablesFrom": [{"secretRef": {"name": "site"}}]});
         fleet.hub.patch(&format!("fcl/{member}"), json!({"spec": spec}));
     }
-    let site = with(secret("site", json!({"motto": "a sample"})), json!({"metadata": {"labels": {"sample": "true"}}}));
-    fleet.hub.apply(&[site, override_of("larger", "Deployment", &["spoke2"], set("/spec/replicas", json!(3)))]);
+    let cluster_values =
+        with(secret("site", json!({"motto": "a sample"})), json!({"metadata": {"labels": {"sample": "true"}}}));
+    fleet
+        .hub
+        .apply(&[cluster_values, override_of("larger", "Deployment", &["spoke2"], set("/spec/replicas", json!(3)))]);
     for revision in 1..=2 {
         let manifests = [
             namespace(fleet.name),

@@ -13,11 +13,13 @@ use crate::{condition, message, says};
 /// Two clusters that each have a token, at revision 1.
 fn begin(name: &'static str, strategy: Value) -> Scenario {
     let fleet = Scenario::begin(name);
-    for site in ["spoke1", "spoke2"] {
-        rotate(&fleet, site, "old");
-        let spec =
-            json!({"variables": {"tag": "1"}, "variablesFrom": [{"secretRef": {"name": format!("{site}-token")}}]});
-        fleet.hub.patch(&format!("fcl/{site}"), json!({"metadata": {"labels": {"site": site}}, "spec": spec}));
+    for cluster_values in ["spoke1", "spoke2"] {
+        rotate(&fleet, cluster_values, "old");
+        let spec = json!({"variables": {"tag": "1"}, "variablesFrom": [{"secretRef": {"name": format!("{cluster_values}-token")}}]});
+        fleet.hub.patch(
+            &format!("fcl/{cluster_values}"),
+            json!({"metadata": {"labels": {"site": cluster_values}}, "spec": spec}),
+        );
     }
     let strategy = with(json!({"maxConcurrency": 1, "batchTimeout": "20s", "soak": "0s"}), strategy);
     fleet.hub.apply(&[
@@ -34,8 +36,8 @@ fn policy(fleet: &Scenario, tag: &str, more: &[Value]) -> Value {
     fleet.policy("web", &[&objects, more].concat())
 }
 
-fn rotate(fleet: &Scenario, site: &str, token: &str) {
-    fleet.hub.apply(&[secret(&format!("{site}-token"), json!({"token": token}))]);
+fn rotate(fleet: &Scenario, cluster_values: &str, token: &str) {
+    fleet.hub.apply(&[secret(&format!("{cluster_values}-token"), json!({"token": token}))]);
 }
 
 /// In base64.
@@ -175,8 +177,8 @@ fn a_message_goes_with_its_cause() {
     fleet.hub.apply(&[policy(&fleet, "$(cluster.variables.release)", &[])]);
     says(message(&wait_until_held(&fleet, 2)), "release");
     assert!(!fleet.tranche("status web").ok().contains("revision 9"));
-    for site in ["spoke1", "spoke2"] {
-        fleet.hub.patch(&format!("fcl/{site}"), json!({"spec": {"variables": {"release": "2"}}}));
+    for cluster_values in ["spoke1", "spoke2"] {
+        fleet.hub.patch(&format!("fcl/{cluster_values}"), json!({"spec": {"variables": {"release": "2"}}}));
     }
     fleet.wait_for_status("web", |status| !format!("{}{}", message(status), status["failures"]).contains("release"));
     fleet.tranche("retry web").ok();

@@ -11,7 +11,7 @@ use super::{
     fault::{Fault, Tally},
     judge::Entry,
     proxy::Proxy,
-    watches::{Luck, Watches},
+    watches::{Luck, Watches, call},
     workload,
 };
 
@@ -45,14 +45,6 @@ impl Drop for Planes {
     fn drop(&mut self) {
         self.sandbox.members().iter().chain([self.sandbox.hub()]).for_each(|plane| plane.stop().unwrap());
     }
-}
-
-/// A request that must succeed, made again for as long as the API server is restarting.
-#[track_caller]
-pub fn call(cluster: &Cluster, verb: &str, what: &str, body: &Value) -> Value {
-    eventually(|| {
-        Some(cluster.try_call(verb, what, body)?).filter(|it| !it.is_null()).ok_or(format!("{what} is not found"))
-    })
 }
 
 #[track_caller]

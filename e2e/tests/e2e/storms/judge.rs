@@ -62,12 +62,12 @@ struct Judge {
     strategy: Strategy,
     members: Vec<Member>,
     /// What has been ordered since the last rest.
-    orders: Vec<Entry>,
+    inputs: Vec<Entry>,
 }
 
 /// The first breach, with its place in the history. The strategy has `maxFailures: 0`.
 pub fn judge(strategy: Strategy, history: &[Entry]) -> Result<(), (usize, Breach)> {
-    let mut judge = Judge { strategy, members: vec![Member::default(); strategy.members], orders: Vec::new() };
+    let mut judge = Judge { strategy, members: vec![Member::default(); strategy.members], inputs: Vec::new() };
     history.iter().enumerate().try_for_each(|(place, entry)| judge.take(entry).map_err(|breach| (place, breach)))
 }
 
@@ -83,12 +83,12 @@ impl Judge {
     fn take(&mut self, entry: &Entry) -> Result<(), Breach> {
         match entry {
             Entry::Member(_, name, _) if name == BYSTANDER => return Err(Breach::BystanderChanged),
-            Entry::Member(_, _, _) if self.orders.is_empty() => return Err(Breach::NotOrdered),
+            Entry::Member(_, _, _) if self.inputs.is_empty() => return Err(Breach::NotOrdered),
             Entry::Member(index, name, Change::Deleted) => return self.deleted(*index, name),
             Entry::Member(index, name, change) => return self.written(*index, name, *change),
             Entry::Rest(version) => return self.rest(*version),
             Entry::MayFail(index) => self.members[*index].may_fail = true,
-            order => self.orders.push(order.clone()),
+            order => self.inputs.push(order.clone()),
         }
         Ok(())
     }
@@ -108,12 +108,12 @@ impl Judge {
 
     /// Rules 2, 4, 5 and 7: a member gets a version only in its turn.
     fn given(&mut self, index: usize, version: u64) -> Result<(), Breach> {
-        if self.orders.contains(&Entry::Rollback(version)) {
+        if self.inputs.contains(&Entry::Rollback(version)) {
             return Ok(());
         }
         let member = &self.members[index];
         let goes_back = member.app.is_some_and(|(held, _)| held > version);
-        require(self.orders.contains(&Entry::Edit(version)) && !goes_back, Breach::NotOrdered)?;
+        require(self.inputs.contains(&Entry::Edit(version)) && !goes_back, Breach::NotOrdered)?;
         let Strategy { canary, max_concurrency, sliding, .. } = self.strategy;
         if index != canary && !member.begun.contains(&version) {
             require(self.members[canary].passed.contains(&version), Breach::BeforeTheCanary)?;
@@ -132,7 +132,7 @@ impl Judge {
         let member = &mut self.members[index];
         let is_replaced =
             version_in(name).is_some_and(|own| matches!(member.app, Some((other, Some(true))) if other != own));
-        require(name != SHARED && (is_replaced || self.orders.contains(&Entry::Delete)), Breach::WronglyDeleted)?;
+        require(name != SHARED && (is_replaced || self.inputs.contains(&Entry::Delete)), Breach::WronglyDeleted)?;
         member.objects.remove(name);
         member.app.take_if(|_| name == APP);
         Ok(())
@@ -147,7 +147,7 @@ impl Judge {
             require(member.objects == wanted, Breach::Leaked)?;
             member.may_fail = false;
         }
-        self.orders.clear();
+        self.inputs.clear();
         Ok(())
     }
 }

@@ -7,10 +7,10 @@ use tranche_e2e::{eventually, manifests::rollout};
 
 use super::{
     fault::{Fault, Tally},
-    fleet::{Fleet, MEMBERS, Planes, apply, call},
+    fleet::{Fleet, MEMBERS, Planes, apply},
     judge::{Entry, Strategy, judge},
     status::Status,
-    watches::Luck,
+    watches::{Luck, call},
     workload,
 };
 

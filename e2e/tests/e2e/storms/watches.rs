@@ -9,10 +9,12 @@ use kube::core::WatchEvent;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::JoinSet;
-use tranche_e2e::{Cluster, eventually, manifests::config_map};
+use tranche_e2e::{
+    Cluster, eventually,
+    manifests::config_map,
+};
 
 use super::{
-    fleet::call,
     judge::{Change, Entry},
     workload::{self, APP},
 };
@@ -116,4 +118,12 @@ async fn follow((index, member): (usize, Cluster), (kind, mut since): (&str, u64
         // The API server is restarting.
         tokio::time::sleep(Duration::from_millis(250)).await;
     }
+}
+
+/// A request that must succeed, made again for as long as the API server is restarting.
+#[track_caller]
+pub fn call(cluster: &Cluster, verb: &str, what: &str, body: &Value) -> Value {
+    eventually(|| {
+        Some(cluster.try_call(verb, what, body)?).filter(|it| !it.is_null()).ok_or(format!("{what} is not found"))
+    })
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
-use tranche_api::{Reason, Trouble};
+use tranche_api::{Failure, Reason};
 use tranche_delivery::{Backoff, Endpoint, Peer, Session, trusted_config};
 
 use crate::{files::BadInput, member::CONNECT_DEADLINE, output::remark};
@@ -23,10 +23,10 @@ pub fn endpoint(kubeconfig: &str) -> Result<Endpoint, BadInput> {
 pub async fn sign_in(kubeconfig: &str, is_for_the_operator: bool) -> Result<()> {
     let (endpoint, mut backoff) = (endpoint(kubeconfig)?, Backoff::from_millis(100));
     let gives_up_at = Instant::now() + NEW_TOKEN_GRACE;
-    let Trouble { reason, message, .. } = loop {
+    let Failure { reason, message, .. } = loop {
         match discover(&endpoint).await {
             Ok(()) => return Ok(()),
-            Err(trouble) if Instant::now() >= gives_up_at => break trouble,
+            Err(failure) if Instant::now() >= gives_up_at => break failure,
             Err(_) => sleep(backoff.wait()).await,
         }
     };
@@ -49,7 +49,7 @@ pub async fn sign_in(kubeconfig: &str, is_for_the_operator: bool) -> Result<()> 
 }
 
 /// Anyone may ask for a server's version. Discovery takes a user who has signed in, and no other right.
-async fn discover(endpoint: &Endpoint) -> Result<(), Trouble> {
+async fn discover(endpoint: &Endpoint) -> Result<(), Failure> {
     let session = Session::connect_to(endpoint, tranche_health::judge, CONNECT_DEADLINE).await?;
     session.resolve("", "v1", "Namespace").await.map(drop)
 }

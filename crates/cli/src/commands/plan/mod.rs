@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PlanArguments {
     /// Files or folders that would be applied to the hub; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1.., required_unless_present = "delete")]
     files: Vec<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Arguments {
     access: MemberAccess,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub async fn run(arguments: PlanArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let mut fleet = Fleet::of_files(files::read(&arguments.files)?)?;
     if let Some((files, flag)) =
         fleet.namespace.as_ref().zip(connection.namespace.as_ref()).filter(|(files, flag)| files != flag)

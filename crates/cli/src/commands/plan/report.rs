@@ -7,7 +7,7 @@ use serde::Serialize;
 use tranche_api::{count, some_names};
 
 /// With a diff for each cluster, the first few show the pattern. The JSON has them all.
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN: usize = 20;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -38,7 +38,7 @@ pub struct Planned {
     pub stays_rolled_back: bool,
     pub cause: Option<String>,
     pub halts: Option<String>,
-    pub batches: Vec<Batch>,
+    pub batches: Vec<PlannedBatch>,
     pub unaffected: usize,
     pub skipped: Vec<String>,
     pub needs_approval: Vec<String>,
@@ -54,7 +54,7 @@ pub struct Planned {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Batch {
+pub struct PlannedBatch {
     pub batch: u32,
     pub canary: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,10 +88,10 @@ impl Report {
 }
 
 fn capped<T>(lines: &mut Vec<String>, items: &[T], noun: &str, show: impl Fn(&T) -> Vec<String>) {
-    lines.extend(items.iter().take(MOST_SHOWN).flat_map(show));
+    lines.extend(items.iter().take(MAX_SHOWN).flat_map(show));
     lines.extend(
-        (items.len() > MOST_SHOWN)
-            .then(|| format!("  and {} more {noun} (-o json lists them)", items.len() - MOST_SHOWN)),
+        (items.len() > MAX_SHOWN)
+            .then(|| format!("  and {} more {noun} (-o json lists them)", items.len() - MAX_SHOWN)),
     );
 }
 

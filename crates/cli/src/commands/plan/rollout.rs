@@ -9,12 +9,12 @@ use tranche_operator::Revision;
 use tranche_plan::rollout::{self, selects};
 
 use super::{
-    report::{Batch, Planned},
-    survey::{Found, Survey},
+    report::{Planned, PlannedBatch},
+    survey::{Comparison, Findings},
 };
 use crate::{
     fleet::Fleet,
-    forecast::{Forecast, Stored, inputs},
+    forecast::{Forecast, StoredRollout, inputs},
     member::MemberAccess,
 };
 
@@ -31,11 +31,11 @@ pub async fn plan(
     };
     let (stored, variables) = match hub {
         Some(hub) => {
-            let stored = Stored::read(hub, &rollout).await?;
+            let stored = StoredRollout::read(hub, &rollout).await?;
             let variables = stored.variables(hub, (fleet, &rollout), Some(&content)).await?;
             (stored, variables)
         }
-        None => (Stored::default(), fleet.variables(&content)),
+        None => (StoredRollout::default(), fleet.variables(&content)),
     };
     let fleet = &*fleet;
     // What would happen once the inputs had settled and nothing held the run up.
@@ -65,17 +65,17 @@ pub async fn plan(
     let targets: HashMap<_, _> = stored.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
     let elsewhere = fleet.rollouts.values().filter(|other| other.name_any() != planned.name);
     let elsewhere = elsewhere.filter_map(|other| Some((other, inputs(fleet, other).ok()?.0))).collect();
-    let mut survey = Survey {
+    let mut survey = Comparison {
         content,
         is_held: held.is_some(),
         stored: &stored,
         variables: &variables,
         elsewhere,
-        found: Found::default(),
+        found: Findings::default(),
     };
     for (status, cluster) in clusters.iter().filter_map(|status| Some((status, &**fleet.clusters.get(&status.name)?))) {
         let selected = selects(&rollout.spec, cluster);
-        let holding = forecast.holdings.of(content, survey.target(cluster));
+        let holding = forecast.render_cache.summary(content, survey.target(cluster));
         let applied = holding.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
         planned.overrides.extend(applied.map(|name| name.to_string()));
         let is_named = rollout::is_canary(&rollout.spec, cluster);
@@ -98,7 +98,7 @@ fn place(cluster: &ClusterStatus, stage: Option<&Stage>, planned: &mut Planned) 
     match (cluster.state, cluster.batch) {
         (State::NotApplied, Some(number)) => match planned.batches.last_mut().filter(|last| last.batch == number) {
             Some(batch) => batch.clusters.push(name),
-            None => planned.batches.push(Batch {
+            None => planned.batches.push(PlannedBatch {
                 batch: number,
                 canary: cluster.canary,
                 stage: stage.map(|stage| stage.name.clone()),

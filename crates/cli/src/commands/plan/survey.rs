@@ -22,7 +22,7 @@ use super::{
 use crate::{
     diff::diff,
     fleet::Variables,
-    forecast::Stored,
+    forecast::StoredRollout,
     member::MemberAccess,
     objects::{is_pruned, written},
 };
@@ -37,7 +37,7 @@ type Groups<K> = BTreeMap<K, Vec<String>>;
 type Change = (Option<String>, Option<String>);
 
 #[derive(Default)]
-pub struct Found<'a> {
+pub struct Findings<'a> {
     failures: Groups<(Option<String>, String)>,
     removals: Groups<(Option<String>, String)>,
     warnings: Groups<(Option<String>, String)>,
@@ -45,18 +45,18 @@ pub struct Found<'a> {
     to_adopt: Vec<(&'a FleetCluster, Vec<Arc<Object>>)>,
 }
 
-pub struct Survey<'a> {
+pub struct Comparison<'a> {
     pub content: &'a Content,
     /// Whether that is the content of a revision which upholds a rollback.
     pub is_held: bool,
-    pub stored: &'a Stored,
+    pub stored: &'a StoredRollout,
     pub variables: &'a Variables,
     /// The fleet's other rollouts, with their inputs.
     pub elsewhere: Vec<(&'a ClusterGroupRollout, Content)>,
-    pub found: Found<'a>,
+    pub found: Findings<'a>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Comparison<'a> {
     pub fn target(&self, cluster: &'a FleetCluster) -> Target<'a> {
         if self.is_held { self.variables.held_back(cluster) } else { self.variables.of(cluster) }
     }
@@ -72,21 +72,21 @@ impl<'a> Survey<'a> {
             groups.entry((object.map(ToString::to_string), message)).or_default().push(name.to_owned());
         };
         let rendered = self.content.render(self.target(cluster));
-        if let Some(trouble) = rendered.holding.trouble.filter(|_| selected) {
-            return note(&mut self.found.failures, None, trouble.message);
+        if let Some(failure) = rendered.holding.trouble.filter(|_| selected) {
+            return note(&mut self.found.failures, None, failure.message);
         }
         let policies = if selected { &rendered.policies[..] } else { &[] };
-        if let Some(trouble) =
+        if let Some(failure) =
             cluster.spec.open_cluster_management.as_ref().and_then(|_| beyond_agent(policies, has_account))
         {
-            return note(&mut self.found.failures, None, trouble.message);
+            return note(&mut self.found.failures, None, failure.message);
         }
         let notes = selected.then(|| self.content.notes(self.target(cluster)));
         notes.into_iter().flatten().for_each(|message| note(&mut self.found.warnings, None, message));
 
         let pinned = target.filter(|target| target.spec.pin.action == Action::Apply).and_then(|target| {
             let content = &self.stored.revisions.get(&target.spec.pin.revision)?.content;
-            Some(written(content, &content.render(self.variables.at(target.site())).policies))
+            Some(written(content, &content.render(self.variables.at(target.cluster_values())).policies))
         });
         let (mut before, mut after) = (pinned.unwrap_or_default(), written(self.content, policies));
         for (id, _) in after.extract_if(.., |_, object| object.treatment == Treatment::Absent) {

@@ -23,7 +23,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RestoreArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -49,7 +49,7 @@ pub struct Arguments {
     access: MemberAccess,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+pub async fn run(arguments: RestoreArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let (hub, name) = (connection.client().await?, &arguments.name);
     let rollout = fetch::rollout(&hub, name).await?;
     let mut heads = heads(&hub, name, arguments.cluster.as_deref()).await?;
@@ -104,7 +104,7 @@ pub async fn run(arguments: Arguments, connection: &Connection, format: Option<F
     restore(&*connect().await?, &backup, &arguments, &resume).await
 }
 
-async fn restore(session: &Session, backup: &Backup, arguments: &Arguments, resume: &str) -> Result<ExitCode> {
+async fn restore(session: &Session, backup: &Backup, arguments: &RestoreArguments, resume: &str) -> Result<ExitCode> {
     let (mut due, mut failures) = (Vec::new(), 0);
     for saved in Saved::all(backup) {
         if let Some(reason) = saved.left_alone() {

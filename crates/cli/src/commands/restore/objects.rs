@@ -81,7 +81,7 @@ impl<'a> Saved<'a> {
             match session.put_back(&resource, &self.id, self.copy, self.sensitive).await {
                 Ok(()) => return Ok(()),
                 Err(CallError::Changed) => {}
-                Err(CallError::Trouble(trouble)) => return Err(said(trouble)),
+                Err(CallError::Trouble(failure)) => return Err(said(failure)),
             }
         }
         bail!("something else keeps changing it")
@@ -98,7 +98,7 @@ impl<'a> Saved<'a> {
         match session.unpause(&resource, &self.id, self.sensitive).await {
             Ok(()) => Ok(true),
             Err(CallError::Changed) => bail!("something else keeps changing it"),
-            Err(CallError::Trouble(trouble)) => Err(said(trouble)),
+            Err(CallError::Trouble(failure)) => Err(said(failure)),
         }
     }
 }

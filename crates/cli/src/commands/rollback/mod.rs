@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RollbackArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -41,12 +41,12 @@ pub struct Arguments {
     wait: bool,
 }
 
-pub async fn run(arguments: Arguments, connection: &Connection) -> Result<ExitCode> {
-    let Arguments { name, to, force, dry_run, yes, wait } = arguments;
+pub async fn run(arguments: RollbackArguments, connection: &Connection) -> Result<ExitCode> {
+    let RollbackArguments { name, to, force, dry_run, yes, wait } = arguments;
     let hub = connection.client().await?;
     let rollout = fetch::rollout(&hub, &name).await?;
     let request = Request { to, force, ..request::about(&rollout, RequestAction::Rollback)? };
-    let is_risky = match preview::of(&hub, &rollout, &request).await {
+    let is_risky = match preview::read(&hub, &rollout, &request).await {
         Ok(Ok(preview)) => say(preview.lines.join("\n")).map(|()| preview.is_risky)?,
         Ok(Err(refusal)) if dry_run => bail!("{refusal}"),
         // The operator has the last word, and its refusal is on record.

@@ -7,20 +7,20 @@ use std::{
 
 use anyhow::Result;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, Labels, ObjectId, Request, Site, Treatment, count, some_names};
+use tranche_api::{ClusterGroupRollout, ClusterValues, Labels, ObjectId, Request, Treatment, count, some_names};
 use tranche_plan::rollout::{self, Preview};
 use tranche_render::{Object, SecretVariables, all_images};
 
 use crate::{
     fleet::{Fleet, Variables},
-    forecast::{Forecast, Stored},
+    forecast::{Forecast, StoredRollout},
     objects::{is_pruned, written},
 };
 
 /// How many lines each section has at most.
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN: usize = 20;
 
-pub struct Shown {
+pub struct PreviewText {
     pub lines: Vec<String>,
     /// Whether an object would be deleted, or a secret value go back.
     pub is_risky: bool,
@@ -38,11 +38,15 @@ enum Section {
 type Objects = BTreeMap<ObjectId, Arc<Object>>;
 
 /// The inner error is why the request would be refused.
-pub async fn of(hub: &Client, rollout: &ClusterGroupRollout, request: &Request) -> Result<Result<Shown, String>> {
+pub async fn read(
+    hub: &Client,
+    rollout: &ClusterGroupRollout,
+    request: &Request,
+) -> Result<Result<PreviewText, String>> {
     let name = rollout.name_any();
-    let (mut fleet, mut stored) = tokio::try_join!(Fleet::clusters_of(hub), Stored::read(hub, rollout))?;
-    let ask = |(fleet, stored, variables): (&Fleet, &Stored, &Variables), stable| {
-        let preview = |facts: &rollout::Facts| rollout::preview(facts, request.to, request.force);
+    let (mut fleet, mut stored) = tokio::try_join!(Fleet::clusters_of(hub), StoredRollout::read(hub, rollout))?;
+    let ask = |(fleet, stored, variables): (&Fleet, &StoredRollout, &Variables), stable| {
+        let preview = |facts: &rollout::RolloutFacts| rollout::preview(facts, request.to, request.force);
         Forecast::new(fleet, rollout, stored, variables).ask_with_stable(stored.newest(), stable, preview)
     };
     stored.add(hub, &name, request.to.filter(|to| *to < request.revision)).await;
@@ -57,10 +61,10 @@ pub async fn of(hub: &Client, rollout: &ClusterGroupRollout, request: &Request) 
     Ok(ask((&fleet, &stored, &variables), Some(to)).map(|preview| show(request, &preview, &stored, &variables)))
 }
 
-fn show(request: &Request, preview: &Preview, stored: &Stored, variables: &Variables) -> Shown {
-    let objects = |revision: u64, site: Site| {
+fn show(request: &Request, preview: &Preview, stored: &StoredRollout, variables: &Variables) -> PreviewText {
+    let objects = |revision: u64, cluster_values: ClusterValues| {
         let content = &stored.revisions.get(&revision)?.content;
-        let policies = content.render(variables.at(site)).policies;
+        let policies = content.render(variables.at(cluster_values)).policies;
         Some(written(content, policies.iter().filter(|policy| !preview.frozen.contains(&policy.name))))
     };
     let targets: BTreeMap<_, _> = stored.targets.iter().map(|target| (&target.spec.cluster, target)).collect();
@@ -68,7 +72,7 @@ fn show(request: &Request, preview: &Preview, stored: &Stored, variables: &Varia
     for (cluster, goal, target) in
         preview.goals.iter().filter_map(|(name, goal)| Some((name, goal, targets.get(name)?)))
     {
-        let (now, then) = (target.site(), goal.site(cluster));
+        let (now, then) = (target.cluster_values(), goal.cluster_values(cluster));
         let both = objects(target.spec.pin.revision, now).zip(objects(goal.revision, then));
         let changes = both.iter().flat_map(|(now, then)| changes(now, then));
         for (section, line) in changes.chain(values(now, then, variables)) {
@@ -84,15 +88,15 @@ fn show(request: &Request, preview: &Preview, stored: &Stored, variables: &Varia
     }];
     for (section, findings) in &found {
         lines.push(title(*section).into());
-        let shown = findings.iter().take(MOST_SHOWN);
+        let shown = findings.iter().take(MAX_SHOWN);
         lines.extend(shown.map(|(line, clusters)| format!("  {line} ({})", some_names(clusters))));
-        lines.extend((findings.len() > MOST_SHOWN).then(|| format!("  and {} more", findings.len() - MOST_SHOWN)));
+        lines.extend((findings.len() > MAX_SHOWN).then(|| format!("  and {} more", findings.len() - MAX_SHOWN)));
     }
     for (names, why) in [(&preview.frozen, "Left as it is, by rollback: Never"), (&preview.away, "Once they are back")]
     {
         lines.extend((!names.is_empty()).then(|| format!("{why}: {}.", some_names(names))));
     }
-    Shown { lines, is_risky: found.keys().any(|section| matches!(section, Section::Secrets | Section::Deleted)) }
+    PreviewText { lines, is_risky: found.keys().any(|section| matches!(section, Section::Secrets | Section::Deleted)) }
 }
 
 fn title(section: Section) -> &'static str {
@@ -142,7 +146,7 @@ fn changed(id: &ObjectId, old: &Object, new: &Object) -> Vec<(Section, String)> 
     if versions.is_empty() { vec![(Section::Objects, format!("{id} changes"))] } else { versions }
 }
 
-fn values(now: Site, then: Site, variables: &Variables) -> Vec<(Section, String)> {
+fn values(now: ClusterValues, then: ClusterValues, variables: &Variables) -> Vec<(Section, String)> {
     let differing = |now: &Labels, then: &Labels| -> BTreeSet<String> {
         now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key)).cloned().collect()
     };
@@ -152,7 +156,8 @@ fn values(now: Site, then: Site, variables: &Variables) -> Vec<(Section, String)
         let line = |key| (Section::Variables, format!("{noun} {key}: {} → {}", shown(now, &key), shown(then, &key)));
         lines.extend(differing(now, then).into_iter().map(line));
     }
-    let [now, then] = [now, then].map(|site| variables.at(site).secrets.map(SecretVariables::keys).unwrap_or_default());
+    let [now, then] = [now, then]
+        .map(|cluster_values| variables.at(cluster_values).secrets.map(SecretVariables::keys).unwrap_or_default());
     let older = differing(&now, &then).into_iter().filter(|key| now.contains_key(key) && then.contains_key(key));
     lines.extend(older.map(|key| (Section::Secrets, format!("variable {key}"))));
     lines

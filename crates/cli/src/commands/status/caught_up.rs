@@ -12,7 +12,7 @@ use super::fetch;
 use crate::{
     connection::Transient,
     fleet::{self, Fleet},
-    forecast::{self, Forecast, Stored},
+    forecast::{self, Forecast, StoredRollout},
 };
 
 /// The reasons of a halt that is about the inputs. The operator knows of faults in them that cannot be seen from here.
@@ -72,7 +72,7 @@ async fn needs_no_run(
     {
         return Ok(false);
     }
-    let stored = Stored::read(hub, rollout).await?;
+    let stored = StoredRollout::read(hub, rollout).await?;
     let variables = stored.variables(hub, (&mut fleet, rollout), Some(&content)).await?;
     let is_deselected = |target: &Arc<RolloutTarget>| {
         let cluster = fleet.clusters.get(&target.spec.cluster);

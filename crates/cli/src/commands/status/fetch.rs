@@ -10,7 +10,7 @@ use tranche_plan::rollout;
 use crate::{
     connection::call,
     fleet::Fleet,
-    forecast::{self, Forecast, Stored},
+    forecast::{self, Forecast, StoredRollout},
 };
 
 pub async fn rollout(hub: &Client, name: &str) -> Result<ClusterGroupRollout> {
@@ -57,7 +57,7 @@ async fn rendered(
 ) -> Option<Vec<ClusterStatus>> {
     let revision = forecast::revision(hub, &rollout.name_any(), rollout.status.as_ref()?.revision?).await.ok()?;
     let mut stored =
-        Stored { targets: targets.to_vec(), revisions: [(revision.head.number, Arc::new(revision))].into() };
+        StoredRollout { targets: targets.to_vec(), revisions: [(revision.head.number, Arc::new(revision))].into() };
     stored.add(hub, &rollout.name_any(), rollout.status.as_ref()?.stable_revision).await;
     let variables = stored.variables(hub, (fleet, rollout), None).await.ok()?;
     Some(Forecast::new(fleet, rollout, &stored, &variables).ask(stored.newest(), rollout::every_cluster))

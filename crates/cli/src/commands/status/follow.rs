@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Options {
+pub struct FollowOptions {
     pub all: bool,
     pub format: Option<Format>,
     /// Statuses of earlier revisions are passed over.
@@ -27,7 +27,7 @@ pub struct Options {
 }
 
 /// Shows the rollout until its run succeeds or stops, and returns that last status.
-pub async fn until_it_ends(hub: &Client, name: &str, options: Options) -> Result<RolloutStatus> {
+pub async fn until_it_ends(hub: &Client, name: &str, options: FollowOptions) -> Result<RolloutStatus> {
     let rollouts: Api<ClusterGroupRollout> = Api::default_namespaced(hub.clone());
     let mut changes = pin!(watch_object(rollouts, name).default_backoff());
     let mut screen = match options.format {

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct StatusArguments {
     /// The ClusterGroupRollout's name
     #[arg(value_parser = names::resource)]
     name: String,
@@ -30,14 +30,15 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { name, all, watch }: Arguments,
+    StatusArguments { name, all, watch }: StatusArguments,
     connection: &Connection,
     format: Option<Format>,
 ) -> Result<ExitCode> {
     let hub = connection.client().await?;
     let mut rollout = fetch::rollout(&hub, &name).await?;
     if watch {
-        let status = follow::until_it_ends(&hub, &name, follow::Options { all, format, from_revision: 0 }).await?;
+        let status =
+            follow::until_it_ends(&hub, &name, follow::FollowOptions { all, format, from_revision: 0 }).await?;
         let succeeded = status.ready().is_some_and(|ready| ready.status == ConditionStatus::True);
         return Ok(if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }

@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use super::mirror::Mirror;
 
 /// Changes that come closer together than this go out as one.
-const LEAST_GAP: Duration = Duration::from_millis(200);
+const MIN_GAP: Duration = Duration::from_millis(200);
 /// The page takes three of these in silence to mean that it has lost the server.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -93,7 +93,7 @@ impl<F: Draw> Feed<F> {
         let news = view.since(&self.sent);
         self.sent = view;
         // However large and busy the fleet, a feed takes at most half a core.
-        self.rest_until = Instant::now() + LEAST_GAP.max(began.elapsed());
+        self.rest_until = Instant::now() + MIN_GAP.max(began.elapsed());
         Ok(news)
     }
 }

@@ -40,18 +40,18 @@ pub struct Mirror {
 /// One kind's resources. They stay as last seen while the watch is broken.
 pub struct Watched<K: Resource<DynamicType = ()> + 'static> {
     pub store: Store<K>,
-    link: Arc<Mutex<Link>>,
+    link: Arc<Mutex<LinkState>>,
 }
 
 #[derive(Default)]
-struct Link {
+struct LinkState {
     has_listed: bool,
-    fault: Option<Fault>,
+    fault: Option<WatchFault>,
 }
 
 /// Why a watch is broken.
 #[derive(Clone, Serialize)]
-pub struct Fault {
+pub struct WatchFault {
     kind: FaultKind,
     message: String,
 }
@@ -71,7 +71,7 @@ impl Mirror {
     /// Starts the watches, which go on for as long as the runtime does.
     pub fn watch(hub: &Client, host: String, namespace: Option<String>) -> Self {
         let (changed, changes) = watch::channel(());
-        let source = Source { hub, namespace: namespace.as_deref(), changed };
+        let source = WatchSource { hub, namespace: namespace.as_deref(), changed };
         Self {
             rollouts: source.watch(watcher::Config::default()),
             clusters: source.watch(watcher::Config::default()),
@@ -84,7 +84,7 @@ impl Mirror {
     }
 
     /// The watches that the page cannot do without. Without Events, only its timeline is shorter.
-    fn essential(&self) -> [&Mutex<Link>; 3] {
+    fn essential(&self) -> [&Mutex<LinkState>; 3] {
         [&self.rollouts.link, &self.clusters.link, &self.targets.link]
     }
 
@@ -93,22 +93,22 @@ impl Mirror {
         self.essential().iter().all(|link| link.lock().has_listed)
     }
 
-    pub fn fault(&self) -> Option<Fault> {
+    pub fn fault(&self) -> Option<WatchFault> {
         self.essential().iter().find_map(|link| link.lock().fault.clone())
     }
 
-    pub fn events_fault(&self) -> Option<Fault> {
+    pub fn events_fault(&self) -> Option<WatchFault> {
         self.events.link.lock().fault.clone()
     }
 }
 
-struct Source<'a> {
+struct WatchSource<'a> {
     hub: &'a Client,
     namespace: Option<&'a str>,
     changed: watch::Sender<()>,
 }
 
-impl Source<'_> {
+impl WatchSource<'_> {
     fn watch<K>(&self, config: watcher::Config) -> Watched<K>
     where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
@@ -118,21 +118,21 @@ impl Source<'_> {
             Some(namespace) => Api::namespaced(self.hub.clone(), namespace),
             None => Api::all(self.hub.clone()),
         };
-        let ((store, writer), link) = (reflector::store(), Arc::<Mutex<Link>>::default());
-        tokio::spawn(Watch { api, config, writer, link: link.clone(), changed: self.changed.clone() }.keep_up());
+        let ((store, writer), link) = (reflector::store(), Arc::<Mutex<LinkState>>::default());
+        tokio::spawn(KindWatch { api, config, writer, link: link.clone(), changed: self.changed.clone() }.keep_up());
         Watched { store, link }
     }
 }
 
-struct Watch<K: Resource<DynamicType = ()> + Clone + 'static> {
+struct KindWatch<K: Resource<DynamicType = ()> + Clone + 'static> {
     api: Api<K>,
     config: watcher::Config,
     writer: Writer<K>,
-    link: Arc<Mutex<Link>>,
+    link: Arc<Mutex<LinkState>>,
     changed: watch::Sender<()>,
 }
 
-impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Watch<K> {
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> KindWatch<K> {
     /// Each fault is followed by a new list. A watch that merely resumed would give no sign that it works again.
     async fn keep_up(mut self) {
         let mut retry = FIRST_RETRY;
@@ -149,7 +149,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
     }
 
     /// Lists and watches until that fails.
-    async fn follow(&mut self) -> Fault {
+    async fn follow(&mut self) -> WatchFault {
         let mut events = pin!(watcher(self.api.clone(), self.config.clone()));
         let mut is_listing = true;
         loop {
@@ -159,8 +159,8 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
             };
             let mut event = match next {
                 Some(Ok(event)) => event,
-                Some(Err(error)) => return Fault::of(&error),
-                None => return Fault { kind: FaultKind::Lost, message: "it does not answer".into() },
+                Some(Err(error)) => return WatchFault::new(&error),
+                None => return WatchFault { kind: FaultKind::Lost, message: "it does not answer".into() },
             };
             if let watcher::Event::Apply(resource) | watcher::Event::InitApply(resource) = &mut event {
                 // Most of a resource's size, and never shown.
@@ -172,7 +172,7 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
                 watcher::Event::Init => is_listing = true,
                 watcher::Event::InitDone => {
                     is_listing = false;
-                    *self.link.lock() = Link { has_listed: true, fault: None };
+                    *self.link.lock() = LinkState { has_listed: true, fault: None };
                 }
                 _ => {}
             }
@@ -183,8 +183,8 @@ impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + S
     }
 }
 
-impl Fault {
-    fn of(error: &watcher::Error) -> Self {
+impl WatchFault {
+    fn new(error: &watcher::Error) -> Self {
         use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
         let code = match error {
             InitialListFailed(cause) | WatchStartFailed(cause) | WatchFailed(cause) => match cause {

@@ -28,7 +28,7 @@ use crate::{
   tranche ui                 # The fleet in the context's namespace
   tranche ui -n edge         # The fleet in the namespace edge
   tranche ui -A --port 0     # Every fleet, on any free port")]
-pub struct Arguments {
+pub struct UiArguments {
     /// The port to listen on, at 127.0.0.1. With 0, any free one
     #[arg(long, default_value_t = 8642)]
     port: u16,
@@ -37,7 +37,7 @@ pub struct Arguments {
     all_namespaces: bool,
 }
 
-pub async fn run(Arguments { port, all_namespaces }: Arguments, connection: &Connection) -> Result<ExitCode> {
+pub async fn run(UiArguments { port, all_namespaces }: UiArguments, connection: &Connection) -> Result<ExitCode> {
     let config = connection.config().await?;
     let host = config.cluster_url.host().unwrap_or_default().to_owned();
     let namespace = (!all_namespaces).then(|| config.default_namespace.clone());

@@ -17,8 +17,8 @@ use super::{feed::View, mirror::Mirror};
 use crate::commands::drift::audit_command;
 
 /// A cluster's own view has the rest of its cases.
-const MOST_DRIFT: usize = 200;
-const MOST_EVENTS: usize = 100;
+const MAX_DRIFT: usize = 200;
+const MAX_EVENTS: usize = 100;
 
 /// One cluster in a rollout's grid.
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ pub fn fleet(mirror: &Mirror, view: &mut View) -> Result<()> {
 }
 
 pub fn rollout(mirror: &Mirror, namespace: &str, name: &str, view: &mut View) -> Result<()> {
-    let Some(Run { rollout, clusters, targets }) = Run::of(mirror, namespace, name) else { return Ok(()) };
+    let Some(RunView { rollout, clusters, targets }) = RunView::new(mirror, namespace, name) else { return Ok(()) };
     view.set("rollout", &outline(&rollout))?;
     view.set("events", &events(mirror, &rollout))?;
     view.set("drift", &drift(&targets))?;
@@ -55,7 +55,7 @@ pub fn rollout(mirror: &Mirror, namespace: &str, name: &str, view: &mut View) ->
 }
 
 pub fn cluster(mirror: &Mirror, namespace: &str, rollout: &str, name: &str, view: &mut View) -> Result<()> {
-    let Some(Run { rollout, clusters, targets }) = Run::of(mirror, namespace, rollout) else { return Ok(()) };
+    let Some(RunView { rollout, clusters, targets }) = RunView::new(mirror, namespace, rollout) else { return Ok(()) };
     let listed = listing(&rollout, &clusters, &targets, Timestamp::now()).into_iter().find(|it| it.name == name);
     let (Some(listed), Some(cluster)) = (listed, clusters.iter().find(|it| it.name() == name)) else { return Ok(()) };
     let target = targets.iter().find(|target| target.spec.cluster == name);
@@ -84,14 +84,14 @@ pub fn cluster(mirror: &Mirror, namespace: &str, rollout: &str, name: &str, view
 }
 
 /// A rollout, the clusters of its fleet, and its targets.
-struct Run {
+struct RunView {
     rollout: Arc<ClusterGroupRollout>,
     clusters: Vec<Arc<FleetCluster>>,
     targets: Vec<Arc<RolloutTarget>>,
 }
 
-impl Run {
-    fn of(mirror: &Mirror, namespace: &str, name: &str) -> Option<Self> {
+impl RunView {
+    fn new(mirror: &Mirror, namespace: &str, name: &str) -> Option<Self> {
         Some(Self {
             rollout: mirror.rollouts.store.get(&ObjectRef::new(name).within(namespace))?,
             clusters: mirror.clusters.store.state_filter(|it| is_in(it, namespace)),
@@ -137,7 +137,7 @@ fn events(mirror: &Mirror, rollout: &ClusterGroupRollout) -> Vec<Value> {
     });
     // Times are in whole seconds, and names end in nanoseconds.
     events.sort_by_cached_key(|event| Reverse((event.creation_timestamp(), event.name_any())));
-    let newest = events.iter().take(MOST_EVENTS).map(|event| {
+    let newest = events.iter().take(MAX_EVENTS).map(|event| {
         json!({
             "time": event.last_timestamp.clone().or(event.creation_timestamp()),
             "warning": event.type_.as_deref() == Some("Warning"),
@@ -153,7 +153,7 @@ fn drift(targets: &[Arc<RolloutTarget>]) -> Value {
     let mut cases: Vec<_> =
         trails.flat_map(|(cluster, trail)| trail.iter().map(move |entry| (cluster, entry))).collect();
     cases.sort_by_key(|(cluster, entry)| (entry.precedence(), *cluster));
-    let first = (cases.iter().take(MOST_DRIFT))
+    let first = (cases.iter().take(MAX_DRIFT))
         .map(|(cluster, entry)| json!({"cluster": cluster, "entry": entry, "audit": audit_command(entry)}));
     json!({"total": cases.len(), "cases": first.collect::<Vec<_>>()})
 }

@@ -8,7 +8,7 @@ const CRASH: &str = "sandbox.tranche.dev/crash";
 const NOW: Timestamp = Timestamp::constant(1_000, 0);
 const LATER: Timestamp = Timestamp::constant(2_000, 0);
 
-fn as_kubelet(pod: &Pod, now: Timestamp) -> Option<Step> {
+fn as_kubelet(pod: &Pod, now: Timestamp) -> Option<PodStep> {
     super::as_kubelet(pod, &Registry::default(), now)
 }
 
@@ -26,8 +26,8 @@ fn with_init(init: Value, policy: &str) -> Pod {
     pod(json!({"nodeName": NODE, "restartPolicy": policy, "initContainers": init, "containers": containers}))
 }
 
-fn reported(step: Option<Step>, pod: Pod) -> Pod {
-    let Some(Step::Report(status)) = step else { panic!("expected a status, got {step:?}") };
+fn reported(step: Option<PodStep>, pod: Pod) -> Pod {
+    let Some(PodStep::Report(status)) = step else { panic!("expected a status, got {step:?}") };
     Pod { status: Some(*status), ..pod }
 }
 
@@ -138,7 +138,7 @@ fn a_new_pod_waits_while_the_node_is_cordoned() {
     let scheduled = condition(&pod, "PodScheduled");
     assert_eq!((&*scheduled.status, scheduled.reason.as_deref()), ("False", Some("Unschedulable")));
     assert_eq!(as_scheduler(&pod, NodeState::Cordoned, LATER), None);
-    assert_eq!(as_scheduler(&pod, NodeState::Open, LATER), Some(Step::Bind));
+    assert_eq!(as_scheduler(&pod, NodeState::Open, LATER), Some(PodStep::Bind));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn a_gated_pod_and_a_pod_of_another_node_are_left_alone() {
 #[test]
 fn a_deletion_is_finished_once() {
     let pod = settled(bound("web:1", "Always"));
-    assert_eq!(as_kubelet(&deleted(pod.clone(), 30), LATER), Some(Step::Remove));
+    assert_eq!(as_kubelet(&deleted(pod.clone(), 30), LATER), Some(PodStep::Remove));
     assert_eq!(as_kubelet(&deleted(pod, 0), LATER), None);
 }
 
@@ -161,7 +161,7 @@ fn a_deleted_pod_with_a_finalizer_reaches_a_final_phase_first() {
     pod.finalizers_mut().push("batch.kubernetes.io/job-tracking".into());
     let pod = reported(as_kubelet(&pod, LATER), pod);
     assert_eq!(outline(&pod), "Failed, Ready=False: Completed Error");
-    assert_eq!(as_kubelet(&pod, LATER), Some(Step::Remove));
+    assert_eq!(as_kubelet(&pod, LATER), Some(PodStep::Remove));
 }
 
 #[test]

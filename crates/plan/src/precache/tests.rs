@@ -1,10 +1,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
-use tranche_api::{ObjectId, PreCache, Reason, RolloutSpec, Trouble, group_of};
+use tranche_api::{Failure, ObjectId, PreCache, Reason, RolloutSpec, group_of};
 
 use super::{
     placement::{Node, Placement},
-    pod::{Outcome, outcome},
+    pod::{PullOutcome, outcome},
     *,
 };
 
@@ -22,7 +22,7 @@ fn running(images: &[&str]) -> Value {
     workload(json!({"containers": images.iter().map(|image| json!({"image": image})).collect::<Vec<_>>()}))
 }
 
-fn with_manifests<T>(objects: &[Value], ask: impl FnOnce(&[Manifest]) -> T) -> T {
+fn with_manifests<T>(objects: &[Value], ask: impl FnOnce(&[RenderedManifest]) -> T) -> T {
     let id = |it: &Value| ObjectId {
         group: group_of(text(&it["apiVersion"])).into(),
         kind: text(&it["kind"]).into(),
@@ -30,7 +30,7 @@ fn with_manifests<T>(objects: &[Value], ask: impl FnOnce(&[Manifest]) -> T) -> T
         name: text(&it["metadata"]["name"]).into(),
     };
     let ids: Vec<_> = objects.iter().map(id).collect();
-    let manifest = |(id, value)| Manifest { id, value, sensitive: Value::to_string(value).contains("hunter2") };
+    let manifest = |(id, value)| RenderedManifest { id, value, sensitive: Value::to_string(value).contains("hunter2") };
     ask(&ids.iter().zip(objects).map(manifest).collect::<Vec<_>>())
 }
 
@@ -105,7 +105,7 @@ fn selectors_affinity_and_taints_choose_the_nodes() {
         node("d", json!({"kubernetes.io/os": "windows"}), taint("os", "NoExecute")),
     ];
     let chosen = |placement: Placement| -> String {
-        nodes.iter().map(Node::of).filter(|node| placement.admits(node)).map(|node| node.name).collect()
+        nodes.iter().map(Node::new).filter(|node| placement.admits(node)).map(|node| node.name).collect()
     };
     let terms = |terms: Value| {
         let affinity = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
@@ -122,7 +122,7 @@ fn selectors_affinity_and_taints_choose_the_nodes() {
         (json!({"nodeName": "b"}), "b"),
         (terms(json!([large, named, {}])), "bd"),
     ] {
-        assert_eq!(chosen(Placement::of(&spec)), wanted, "{spec}");
+        assert_eq!(chosen(Placement::new(&spec)), wanted, "{spec}");
     }
     assert_eq!(chosen(Placement::everywhere()), "abc");
 }
@@ -149,24 +149,30 @@ fn a_container_that_cannot_start_has_its_image_and_an_evicted_one_does_not() {
     let ended =
         |reason, image| json!([{"name": "pull", "imageID": image, "state": {"terminated": {"reason": reason}}}]);
     let of = |status| outcome(&json!({"status": status}));
-    assert_eq!(of(json!({"phase": "Failed", "containerStatuses": ended("StartError", "sha256:1")})), Outcome::Pulled);
-    assert_eq!(of(waiting("CreateContainerError", "executable file not found")), Outcome::Pulled);
-    assert_eq!(of(waiting("CreateContainerConfigError", "image will run as root")), Outcome::Pulled);
-    assert_eq!(of(waiting("ContainerCreating", "")), Outcome::Pulling);
+    assert_eq!(
+        of(json!({"phase": "Failed", "containerStatuses": ended("StartError", "sha256:1")})),
+        PullOutcome::Pulled
+    );
+    assert_eq!(of(waiting("CreateContainerError", "executable file not found")), PullOutcome::Pulled);
+    assert_eq!(of(waiting("CreateContainerConfigError", "image will run as root")), PullOutcome::Pulled);
+    assert_eq!(of(waiting("ContainerCreating", "")), PullOutcome::Pulling);
     let evicted =
         json!({"phase": "Failed", "reason": "Evicted", "containerStatuses": ended("ContainerStatusUnknown", "")});
-    assert!(matches!(of(evicted), Outcome::TurnedAway(_)));
+    assert!(matches!(of(evicted), PullOutcome::TurnedAway(_)));
     let mirrored = "(Mirrors also failed: [near/web:1: manifest unknown]): far/web:1: i/o timeout";
-    assert!(matches!(of(waiting("ErrImagePull", mirrored)), Outcome::Failed { lasting: false, .. }));
-    assert!(matches!(of(waiting("ErrImagePull", "lookup a: no such host")), Outcome::Failed { lasting: false, .. }));
-    assert!(matches!(of(waiting("ErrImagePull", "manifest unknown")), Outcome::Failed { lasting: true, .. }));
+    assert!(matches!(of(waiting("ErrImagePull", mirrored)), PullOutcome::Failed { lasting: false, .. }));
+    assert!(matches!(
+        of(waiting("ErrImagePull", "lookup a: no such host")),
+        PullOutcome::Failed { lasting: false, .. }
+    ));
+    assert!(matches!(of(waiting("ErrImagePull", "manifest unknown")), PullOutcome::Failed { lasting: true, .. }));
 }
 
 #[test]
 fn only_a_registrys_verdict_on_the_image_itself_is_lasting() {
     let is_lasting = |image: &str, cause: &str| {
         let message = format!("rpc error: code = NotFound desc = failed to pull and unpack image \"{image}\": {cause}");
-        let Outcome::Failed { lasting, .. } = outcome(&json!({"status": waiting("ErrImagePull", &message)})) else {
+        let PullOutcome::Failed { lasting, .. } = outcome(&json!({"status": waiting("ErrImagePull", &message)})) else {
             panic!("{message}")
         };
         lasting
@@ -237,7 +243,7 @@ fn a_node_that_goes_down_is_left_out_and_said_to_be() {
 fn an_image_out_of_a_secret_is_never_named() {
     let mut puller = puller(running(&["hunter2:1"]));
     let Next::Create(pod) = puller.next(NOW) else { panic!("no pod is created") };
-    puller.refused(&pod, Trouble::lasting(Reason::Rejected, "hunter2:1 is not signed"), NOW);
+    puller.refused(&pod, Failure::permanent(Reason::Rejected, "hunter2:1 is not signed"), NOW);
     assert_eq!(puller.next(NOW), Next::Failed("cannot pull an image of App shop/web: Rejected".into()));
 }
 

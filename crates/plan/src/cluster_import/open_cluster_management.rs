@@ -2,9 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
-use tranche_api::{Reason, Trouble, names};
+use tranche_api::{Failure, Reason, names};
 
-use super::{Access, Entry};
+use super::{ClusterAccess, ClusterEntry};
 
 /// The API group of a ManagedCluster.
 pub const GROUP: &str = "cluster.open-cluster-management.io";
@@ -23,21 +23,21 @@ fn holds(status: &Value, type_: &str) -> bool {
 }
 
 /// A ManagedCluster's Kubernetes version, if its status says that it is available.
-pub fn reach(status: &Value) -> Result<String, Trouble> {
+pub fn reach(status: &Value) -> Result<String, Failure> {
     match holds(status, "ManagedClusterConditionAvailable") {
         true => Ok(status["version"]["kubernetes"].as_str().unwrap_or("unknown").to_owned()),
-        false => Err(Trouble::passing(Reason::Unreachable, "its ManagedCluster is not Available")),
+        false => Err(Failure::transient(Reason::Unreachable, "its ManagedCluster is not Available")),
     }
 }
 
 /// A ManagedCluster; `None` if it is not in the set, or is being deleted.
-pub fn entry(metadata: &ObjectMeta, status: &Value, set: &str) -> Option<Entry> {
+pub fn entry(metadata: &ObjectMeta, status: &Value, set: &str) -> Option<ClusterEntry> {
     let name = metadata.name.clone().filter(|_| metadata.deletion_timestamp.is_none() && is_in(metadata, set))?;
     let access = match holds(status, "HubAcceptedManagedCluster") {
-        _ if !names::is_valid(&name) => Access::Unusable("its name cannot be a namespace's".into()),
-        true => Access::Agent,
+        _ if !names::is_valid(&name) => ClusterAccess::Unusable("its name cannot be a namespace's".into()),
+        true => ClusterAccess::Agent,
         // Anyone who can register can make one, with any labels.
-        false => Access::NotYet,
+        false => ClusterAccess::NotYet,
     };
-    Some(Entry { origin: name.clone(), name, labels: metadata.labels.clone().unwrap_or_default(), access })
+    Some(ClusterEntry { origin: name.clone(), name, labels: metadata.labels.clone().unwrap_or_default(), access })
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde_json::Value;
 
-use super::{Access, Entry};
+use super::{ClusterAccess, ClusterEntry};
 
 /// The API group of a Cluster.
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -22,14 +22,14 @@ pub fn is_initialized(status: &Value) -> bool {
 }
 
 /// A Cluster, given its kubeconfig's Secret; `None` once it is being deleted.
-pub fn entry(metadata: &ObjectMeta, status: &Value, secret: Option<&Secret>) -> Option<Entry> {
+pub fn entry(metadata: &ObjectMeta, status: &Value, secret: Option<&Secret>) -> Option<ClusterEntry> {
     let name = metadata.name.clone().filter(|_| metadata.deletion_timestamp.is_none())?;
     let access = match secret.and_then(|secret| secret.data.as_ref()?.get("value")) {
-        _ if !is_initialized(status) => Access::NotYet,
-        Some(kubeconfig) => Access::Kubeconfig(kubeconfig.0.clone()),
-        None => {
-            Access::Unusable(format!("there is no Secret {name}{SUFFIX} with the label {SELECTOR} and the key value"))
-        }
+        _ if !is_initialized(status) => ClusterAccess::NotYet,
+        Some(kubeconfig) => ClusterAccess::Kubeconfig(kubeconfig.0.clone()),
+        None => ClusterAccess::Unusable(format!(
+            "there is no Secret {name}{SUFFIX} with the label {SELECTOR} and the key value"
+        )),
     };
-    Some(Entry { origin: name.clone(), name, labels: metadata.labels.clone().unwrap_or_default(), access })
+    Some(ClusterEntry { origin: name.clone(), name, labels: metadata.labels.clone().unwrap_or_default(), access })
 }

@@ -9,10 +9,10 @@ use kube::{
     Api, Client,
     runtime::{conditions::is_crd_established, wait::await_condition},
 };
-use tranche_sandbox::{Options, Sandbox};
+use tranche_sandbox::{Sandbox, SandboxOptions};
 
+use super::join;
 use crate::{
-    commands::join,
     connection::{self, Connection, call},
     logging::{self, LogFormat},
     output::say,
@@ -28,12 +28,13 @@ impl LocalFleet {
     pub async fn start(members: u16) -> Result<Self> {
         say(format_args!("Starting a hub and {members} members on loopback, each a real kube-apiserver..."))?;
         let members = (1..=members).map(|number| format!("edge-{number}")).collect();
-        let sandbox = tokio::task::block_in_place(|| Sandbox::start(Options { members, ..Options::default() }))
-            .map_err(|error| anyhow!("{error}"))?;
+        let sandbox =
+            tokio::task::block_in_place(|| Sandbox::start(SandboxOptions { members, ..SandboxOptions::default() }))
+                .map_err(|error| anyhow!("{error}"))?;
         let hub = connection::client(sandbox.hub().config())?;
         install_crds(&hub).await?;
         let joins = sandbox.members().iter().zip(["eu", "us"].into_iter().cycle()).map(|(member, region)| {
-            let arguments = join::Arguments {
+            let arguments = join::JoinArguments {
                 name: member.name().to_owned(),
                 member_kubeconfig: member.kubeconfig().to_owned(),
                 member_context: None,

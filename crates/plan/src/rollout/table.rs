@@ -7,40 +7,40 @@ use std::{
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, DriftEntry, FleetCluster, Holding, Labels, Pin, Readiness, Reason, RolloutTarget, Site, Snapshot, State,
-    StepStatus, TargetStatus, Trouble,
+    Action, ClusterValues, DriftEntry, Failure, FleetCluster, Labels, Pin, Readiness, Reason, RenderSummary,
+    RolloutTarget, Snapshot, State, StepStatus, TargetStatus,
 };
 
 use super::{
-    Facts, approvals, hold,
-    pins::Pins,
+    RolloutFacts, approvals, hold,
+    pins::PinWrites,
     selection::{Selection, sort_by_name},
     soak::Soak,
     stable,
 };
 
-pub struct Roster<'a> {
+pub struct ClusterTable<'a> {
     /// The revision of the run; 0 before the first.
     pub revision: u64,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<ClusterRow<'a>>,
 }
 
-pub struct Row<'a> {
+pub struct ClusterRow<'a> {
     pub cluster: &'a FleetCluster,
     pub target: Option<&'a RolloutTarget>,
     /// What its turn does.
     pub action: Action,
     /// What the revision gives it.
-    pub holding: Arc<Holding>,
-    pub place: Place,
+    pub holding: Arc<RenderSummary>,
+    pub place: RowPhase,
     /// Why preflight or pre-caching keeps it out.
-    pub refusal: Option<Trouble>,
+    pub refusal: Option<Failure>,
     /// How far it has pulled its images.
     pub pre_cache: Option<StepStatus>,
     /// Whether this plan gives it a place among those that pull.
     pub may_pull: bool,
     /// Why it fails a gate.
-    pub gate: Option<Trouble>,
+    pub gate: Option<Failure>,
     /// What it holds the run up for, though it is compliant.
     pub soak: Option<Soak>,
     /// Whether it has failed a turn of this run, and a retry gives it another.
@@ -58,7 +58,7 @@ pub struct Row<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum RowPhase {
     /// It needs a turn.
     Waiting,
     /// It needs a turn that would remove objects, and may not have it yet.
@@ -83,31 +83,32 @@ pub enum Place {
 
 /// Why a cluster is not compliant, or not ready.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cause<'a> {
+pub struct RowCause<'a> {
     pub reason: Option<Reason>,
     pub policy: Option<&'a str>,
     pub override_: Option<&'a str>,
     pub message: Option<&'a str>,
 }
 
-impl<'a> Roster<'a> {
+impl<'a> ClusterTable<'a> {
     /// The selected clusters, each to be given the current revision; then those that are to be emptied.
-    pub fn for_run(facts: &Facts<'a>, selection: &Selection<'a>) -> Self {
+    pub fn for_run(facts: &RolloutFacts<'a>, selection: &Selection<'a>) -> Self {
         let (revision, current) = (facts.last_number(), facts.current());
         let run = facts.run();
         let mut targets: HashMap<_, _> =
             facts.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
         let rows = selection.clusters.iter().map(|selected| {
-            let holding = current.map(|current| (current.render)(facts.site(selected.cluster))).unwrap_or_default();
+            let holding =
+                current.map(|current| (current.render)(facts.cluster_values(selected.cluster))).unwrap_or_default();
             let target = targets.remove(selected.cluster.name());
-            let mut row = Row::new(selected.cluster, target, Action::Apply, holding, revision);
+            let mut row = ClusterRow::new(selected.cluster, target, Action::Apply, holding, revision);
             row.stage = selected.stage;
             row.is_held = current.is_some_and(|current| current.head.hold.is_some());
-            if row.place != Place::Started {
+            if row.place != RowPhase::Started {
                 row.canary = selected.canary;
             }
-            if row.place == Place::Waiting && current.is_some() && row.needs_nothing() {
-                row.place = Place::Unaffected;
+            if row.place == RowPhase::Waiting && current.is_some() && row.needs_nothing() {
+                row.place = RowPhase::Unaffected;
             }
             row
         });
@@ -120,26 +121,27 @@ impl<'a> Roster<'a> {
             let holding =
                 deselected.filter(|(_, it)| it.spec.pin.action != Action::Remove || it.state() != State::Compliant);
             rows.extend(
-                holding.map(|(cluster, it)| Row::new(cluster, Some(it), Action::Remove, Arc::default(), revision)),
+                holding
+                    .map(|(cluster, it)| ClusterRow::new(cluster, Some(it), Action::Remove, Arc::default(), revision)),
             );
             sort_by_name(&mut rows[selected..], |row| row.cluster.name());
         }
         for row in &mut rows {
             row.stage = row.stage.min(facts.strategy().stages.len());
-            let Some(target) = row.target.filter(|_| row.place != Place::Skipped) else { continue };
+            let Some(target) = row.target.filter(|_| row.place != RowPhase::Skipped) else { continue };
             let pin = &target.spec.pin;
             if run.rollback.is_some() && pin.rolls_back.as_ref().is_some_and(|undone| undone.revision == revision) {
-                row.place = Place::Returning;
-            } else if row.place == Place::Started && pin.retries < run.retries && target.state().is_failure() {
-                (row.place, row.again, row.batch, row.started_at) = (Place::Waiting, true, None, None);
-            } else if row.place == Place::Started && pin.soaking && run.rollback.is_none() {
+                row.place = RowPhase::Returning;
+            } else if row.place == RowPhase::Started && pin.retries < run.retries && target.state().is_failure() {
+                (row.place, row.again, row.batch, row.started_at) = (RowPhase::Waiting, true, None, None);
+            } else if row.place == RowPhase::Started && pin.soaking && run.rollback.is_none() {
                 row.gate = facts.gates.failure(target, &facts.rollout.spec.gates);
             }
         }
         Self { revision, rows }
     }
 
-    pub fn with(&self, place: Place) -> impl Iterator<Item = &Row<'a>> {
+    pub fn with(&self, place: RowPhase) -> impl Iterator<Item = &ClusterRow<'a>> {
         self.rows.iter().filter(move |row| row.place == place)
     }
 
@@ -150,20 +152,20 @@ impl<'a> Roster<'a> {
 
     /// Whether starting a cluster would rest on a status that the operator has not checked since it started. A canary
     /// may have fallen over while it was down, and a restored hub has no statuses at all.
-    pub fn awaits_first_look(&self, facts: &Facts) -> bool {
-        let trusted = |row: &Row| match row.target.and_then(RolloutTarget::answer) {
+    pub fn awaits_first_look(&self, facts: &RolloutFacts) -> bool {
+        let trusted = |row: &ClusterRow| match row.target.and_then(RolloutTarget::answer) {
             None => row.target.is_some(),
-            Some(status) => row.place == Place::Started && status.unreachable_since.is_none(),
+            Some(status) => row.place == RowPhase::Started && status.unreachable_since.is_none(),
         };
         self.rows.iter().any(|row| facts.unverified.contains(row.cluster.name()) && trusted(row))
     }
 
     /// Keeps a change from clusters that were given it but have had no write yet, once it is known to be bad or is no
     /// longer wanted there; and lets it through again when that has passed.
-    pub fn hold_back(&self, facts: &Facts, stopped: bool, pins: &mut Pins) {
-        let in_turn = self.rows.iter().filter(|row| row.place == Place::Started || row.again);
+    pub fn hold_back(&self, facts: &RolloutFacts, stopped: bool, pins: &mut PinWrites) {
+        let in_turn = self.rows.iter().filter(|row| row.place == RowPhase::Started || row.again);
         // A cluster may have moved to a stage that needs an approval since its turn began.
-        let is_unapproved = |row: &Row| {
+        let is_unapproved = |row: &ClusterRow| {
             let began_in = row.target.and_then(|target| target.spec.pin.stage.as_deref());
             approvals::lacking(facts, self.revision, row.stage).is_some_and(|stage| began_in != Some(stage))
         };
@@ -183,12 +185,12 @@ impl<'a> Roster<'a> {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> ClusterRow<'a> {
     pub fn new(
         cluster: &'a FleetCluster,
         target: Option<&'a RolloutTarget>,
         action: Action,
-        holding: Arc<Holding>,
+        holding: Arc<RenderSummary>,
         revision: u64,
     ) -> Self {
         let turn = target
@@ -201,16 +203,16 @@ impl<'a> Row<'a> {
             pin.skipped && is_in_run(pin, revision) && pin.action == action && lost
         };
         let place = match turn {
-            Some(_) => Place::Started,
-            None if cluster.spec.suspend => Place::Skipped,
-            None if target.is_some_and(is_away) => Place::Offline,
+            Some(_) => RowPhase::Started,
+            None if cluster.spec.suspend => RowPhase::Skipped,
+            None if target.is_some_and(is_away) => RowPhase::Offline,
             None if target.is_some_and(|it| {
                 is_paused(it) && is_in_run(&it.spec.pin, revision) && it.spec.pin.action == action
             }) =>
             {
-                Place::Paused
+                RowPhase::Paused
             }
-            None => Place::Waiting,
+            None => RowPhase::Waiting,
         };
         let (batch, started_at) = (turn.map(|pin| pin.batch), turn.map(|pin| pin.started_at.0));
         Self {
@@ -239,18 +241,21 @@ impl<'a> Row<'a> {
     }
 
     /// The pin that gives it its holding, in a turn that begins and times out at these times.
-    pub fn pin(&self, facts: &Facts, revision: u64, turn: u64, times: (Timestamp, Timestamp)) -> Pin {
-        let (site, none) = (facts.site(self.cluster), Labels::new());
+    pub fn pin(&self, facts: &RolloutFacts, revision: u64, turn: u64, times: (Timestamp, Timestamp)) -> Pin {
+        let (cluster_values, none) = (facts.cluster_values(self.cluster), Labels::new());
         let applies = self.action == Action::Apply;
-        let site =
-            if applies { site } else { Site { labels: &none, variables: &none, secret_variables: None, ..site } };
+        let cluster_values = if applies {
+            cluster_values
+        } else {
+            ClusterValues { labels: &none, variables: &none, secret_variables: None, ..cluster_values }
+        };
         let stable = self.target.filter(|_| applies).and_then(|target| stable::last(facts, target));
         let earlier = self.target.filter(|_| applies).map(stable::earlier).unwrap_or_default();
         let pin = Pin {
             action: self.action,
             stable,
             earlier,
-            ..Pin::new(turn, Snapshot::of(revision, site, &self.holding), times)
+            ..Pin::new(turn, Snapshot::new(revision, cluster_values, &self.holding), times)
         };
         if self.is_held { hold::upholding(facts, self, pin) } else { pin }
     }
@@ -270,17 +275,17 @@ impl<'a> Row<'a> {
 
     pub fn state(&self) -> State {
         match self.place {
-            Place::Waiting | Place::Deferred => State::NotApplied,
-            Place::Refused => State::Failed,
-            Place::Starting => State::InProgress,
-            Place::Started if self.yielding => State::InProgress,
-            Place::Started => self.target.map_or(State::InProgress, RolloutTarget::state),
-            Place::Returning => match self.target.map_or(State::InProgress, RolloutTarget::state) {
+            RowPhase::Waiting | RowPhase::Deferred => State::NotApplied,
+            RowPhase::Refused => State::Failed,
+            RowPhase::Starting => State::InProgress,
+            RowPhase::Started if self.yielding => State::InProgress,
+            RowPhase::Started => self.target.map_or(State::InProgress, RolloutTarget::state),
+            RowPhase::Returning => match self.target.map_or(State::InProgress, RolloutTarget::state) {
                 State::Compliant | State::Skipped => State::NotApplied,
                 state => state,
             },
-            Place::Unaffected => State::Compliant,
-            Place::Skipped | Place::Offline | Place::Paused => State::Skipped,
+            RowPhase::Unaffected => State::Compliant,
+            RowPhase::Skipped | RowPhase::Offline | RowPhase::Paused => State::Skipped,
         }
     }
 
@@ -320,17 +325,17 @@ impl<'a> Row<'a> {
 
     /// The target's status, unless it is about a turn that has been followed by another.
     pub fn answer(&self) -> Option<&'a TargetStatus> {
-        self.target.filter(|_| self.place != Place::Starting)?.answer()
+        self.target.filter(|_| self.place != RowPhase::Starting)?.answer()
     }
 
-    pub fn cause(&self) -> Cause<'_> {
+    pub fn cause(&self) -> RowCause<'_> {
         match (self.refusal.as_ref().or(self.gate.as_ref()), self.answer()) {
-            _ if self.place == Place::Skipped => Cause {
+            _ if self.place == RowPhase::Skipped => RowCause {
                 reason: Some(Reason::Suspended),
                 message: Some("the FleetCluster is suspended"),
-                ..Cause::default()
+                ..RowCause::default()
             },
-            (Some(Trouble { reason, policy, override_, message, .. }), _) => Cause {
+            (Some(Failure { reason, policy, override_, message, .. }), _) => RowCause {
                 reason: Some(*reason),
                 policy: policy.as_deref(),
                 override_: override_.as_deref(),
@@ -339,27 +344,27 @@ impl<'a> Row<'a> {
             (None, Some(TargetStatus { reason, policy, override_, message, .. }))
                 if *reason != Some(Reason::Suspended) && !self.is_outdated(*reason) =>
             {
-                Cause {
+                RowCause {
                     reason: *reason,
                     policy: policy.as_deref(),
                     override_: override_.as_deref(),
                     message: message.as_deref(),
                 }
             }
-            _ => Cause::default(),
+            _ => RowCause::default(),
         }
     }
 
     /// Whether a reason is about what its last turn was given, while it waits to be given something else.
     fn is_outdated(&self, reason: Option<Reason>) -> bool {
         matches!(reason, Some(Reason::RenderFailed | Reason::OverrideFailed | Reason::Rejected | Reason::Conflict))
-            && matches!(self.place, Place::Waiting | Place::Deferred)
+            && matches!(self.place, RowPhase::Waiting | RowPhase::Deferred)
             && self.target.is_some_and(|target| target.spec.pin.digest != self.holding.digest)
     }
 
     pub fn readiness(&self) -> Readiness {
         match self.target {
-            None if self.place == Place::Unaffected => Readiness::Ready,
+            None if self.place == RowPhase::Unaffected => Readiness::Ready,
             _ => self.status().and_then(|status| status.readiness).unwrap_or_default(),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tranche_api::{FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, Trouble, names};
-use tranche_plan::target::{Others, Sight};
+use tranche_api::{Failure, FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, names};
+use tranche_plan::target::{ObjectState, Others};
 use tranche_render::RenderedPolicy;
 
 use super::view::Observed;
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A write to the member is made only while these still hold.
-pub struct Orders {
+pub struct TargetInputs {
     pub target: Arc<RolloutTarget>,
     pub rollout: Key,
     pub cluster: Arc<FleetCluster>,
@@ -26,7 +26,7 @@ pub struct Orders {
     pub is_stable: bool,
 }
 
-impl Orders {
+impl TargetInputs {
     /// `None` if the target, its cluster or its rollout is gone or cannot be read: nothing then vouches for the pin.
     pub fn read(hub: &Hub, key: &Key, waker: &Waker) -> Option<Self> {
         let target = hub.targets.get_readable(key, waker)?;
@@ -49,7 +49,7 @@ impl Orders {
     }
 
     /// What these policies ask for that the cluster's agent, if it has one, cannot do.
-    pub fn beyond_agent(&self, policies: &[RenderedPolicy]) -> Option<Trouble> {
+    pub fn beyond_agent(&self, policies: &[RenderedPolicy]) -> Option<Failure> {
         self.cluster.spec.open_cluster_management.as_ref()?;
         tranche_render::beyond_agent(policies, self.account.is_some())
     }
@@ -63,14 +63,13 @@ impl Orders {
         inventory: &Inventory,
     ) -> Result<Others, HubError> {
         let live = || {
-            observed
-                .sights
-                .values()
-                .filter_map(|sight| if let Sight::Present(live) = sight { Some(live) } else { None })
+            observed.object_states.values().filter_map(|object_state| {
+                if let ObjectState::Present(live) = object_state { Some(live) } else { None }
+            })
         };
         let owner = Some(self.rollout.to_string());
         let contested = live().any(|live| live.owner.is_some() && live.owner != owner)
-            || (!observed.sights.is_empty()
+            || (!observed.object_states.is_empty()
                 && inventory.0.iter().any(|entry| entry.informed || !observed.objects.contains_key(&entry.id)));
         let mut others =
             if contested { hub.others(&self.rollout, &self.cluster, waker).await? } else { Others::default() };

@@ -23,7 +23,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn of(node: &Value) -> Self {
+    pub fn new(node: &Value) -> Self {
         // A cordon, or a shortage of memory, may be over by the cluster's turn.
         let bars = |taint: &&Value| match text(&taint["effect"]) {
             "NoSchedule" => !text(&taint["key"]).starts_with("node.kubernetes.io/"),
@@ -41,7 +41,7 @@ impl Node {
 }
 
 impl Placement {
-    pub fn of(spec: &Value) -> Self {
+    pub fn new(spec: &Value) -> Self {
         let required = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
         Self {
             name: spec["nodeName"].clone(),

@@ -8,11 +8,11 @@ use std::{
 use serde_json::Value;
 use tranche_api::{ObjectId, PreCache, RolloutSpec};
 
-use super::{Credentials, access::secret_names, items, placement::Placement, text};
+use super::{PullCredentials, access::secret_names, items, placement::Placement, text};
 
 /// An object that a revision gives a cluster.
 #[derive(Clone, Copy)]
-pub struct Manifest<'a> {
+pub struct RenderedManifest<'a> {
     /// Which it is.
     pub id: &'a ObjectId,
     /// What is applied.
@@ -27,7 +27,7 @@ pub struct Want {
     /// The image, as the cluster names it.
     pub image: String,
     /// What its workload would pull it with.
-    pub credentials: Credentials,
+    pub credentials: PullCredentials,
     pub(super) placement: Placement,
     /// The object that stands for it in messages, if its name is secret.
     pub(super) concealed_as: Option<ObjectId>,
@@ -40,7 +40,7 @@ pub fn home(rollout: &RolloutSpec) -> &str {
 }
 
 /// Every namespace in which a pull for these objects may have put something.
-pub fn namespaces(rollout: &RolloutSpec, objects: &[Manifest]) -> BTreeSet<String> {
+pub fn namespaces(rollout: &RolloutSpec, objects: &[RenderedManifest]) -> BTreeSet<String> {
     let used = objects.iter().flat_map(|object| used_by(object, home(rollout))).map(|it| it.credentials.namespace);
     used.chain([home(rollout).to_owned()]).collect()
 }
@@ -48,12 +48,13 @@ pub fn namespaces(rollout: &RolloutSpec, objects: &[Manifest]) -> BTreeSet<Strin
 /// What a cluster that holds `old` is to pull before it is given `new`. `mirrored` says what it calls a listed image.
 pub fn wants(
     rollout: &RolloutSpec,
-    new: &[Manifest],
-    old: &[Manifest],
+    new: &[RenderedManifest],
+    old: &[RenderedManifest],
     mirrored: impl Fn(&str) -> String,
 ) -> Vec<Want> {
     let Some(PreCache { images, additional_images, pull_secrets, .. }) = &rollout.pre_cache else { return Vec::new() };
-    let all = |objects: &[Manifest]| objects.iter().flat_map(|it| used_by(it, home(rollout))).collect::<Vec<_>>();
+    let all =
+        |objects: &[RenderedManifest]| objects.iter().flat_map(|it| used_by(it, home(rollout))).collect::<Vec<_>>();
     let (used, mut wants) = (all(new), Vec::new());
     if images.is_empty() {
         let held = all(old);
@@ -84,12 +85,13 @@ impl fmt::Display for Want {
 
 impl Want {
     fn everywhere(image: String, home: &str) -> Self {
-        let credentials = Credentials { namespace: home.to_owned(), account: "default".into(), secrets: Vec::new() };
+        let credentials =
+            PullCredentials { namespace: home.to_owned(), account: "default".into(), secrets: Vec::new() };
         Self { image, credentials, placement: Placement::everywhere(), concealed_as: None }
     }
 }
 
-fn used_by(object: &Manifest, home: &str) -> Vec<Want> {
+fn used_by(object: &RenderedManifest, home: &str) -> Vec<Want> {
     let (mut wants, mut specs) = (Vec::new(), Vec::new());
     if object.id.is("config.openshift.io", "ClusterVersion") {
         wants.push(Want::everywhere(text(&object.value["spec"]["desiredUpdate"]["image"]).to_owned(), home));
@@ -98,7 +100,7 @@ fn used_by(object: &Manifest, home: &str) -> Vec<Want> {
     for spec in specs {
         let account =
             ["serviceAccountName", "serviceAccount"].iter().map(|key| text(&spec[key])).find(|it| !it.is_empty());
-        let credentials = Credentials {
+        let credentials = PullCredentials {
             namespace: if object.id.namespace.is_empty() { home } else { &object.id.namespace }.to_owned(),
             account: account.unwrap_or("default").to_owned(),
             secrets: secret_names(spec),
@@ -109,7 +111,7 @@ fn used_by(object: &Manifest, home: &str) -> Vec<Want> {
         wants.extend(images.filter(|(_, policy)| *policy != "Never").map(|(image, _)| Want {
             image: text(image).to_owned(),
             credentials: credentials.clone(),
-            placement: Placement::of(spec),
+            placement: Placement::new(spec),
             concealed_as: None,
         }));
     }

@@ -27,7 +27,7 @@ const TRACKING: [&str; 6] = [
 ];
 
 /// A cluster in an inventory.
-pub struct Entry {
+pub struct ClusterEntry {
     /// The name of the resource that it was read from.
     pub origin: String,
     /// What the inventory calls it.
@@ -35,12 +35,12 @@ pub struct Entry {
     /// Its labels there.
     pub labels: Labels,
     /// How to reach it.
-    pub access: Access,
+    pub access: ClusterAccess,
 }
 
 /// How a cluster in an inventory is reached.
 #[derive(PartialEq, Eq)]
-pub enum Access {
+pub enum ClusterAccess {
     /// With this kubeconfig.
     Kubeconfig(Vec<u8>),
     /// Through its Open Cluster Management agent.
@@ -52,13 +52,13 @@ pub enum Access {
 }
 
 /// What is known of one inventory and its fleet.
-pub struct Facts<'a> {
+pub struct ImportFacts<'a> {
     /// The moment.
     pub now: Timestamp,
     /// The inventory, as `KIND:NAMESPACE`.
     pub source: &'a str,
     /// Its clusters, in the order of their origins.
-    pub entries: &'a [Entry],
+    pub entries: &'a [ClusterEntry],
     /// Every cluster of the fleet.
     pub clusters: &'a [Arc<FleetCluster>],
     /// The annotations of each Secret with a copied kubeconfig, by its cluster's name.
@@ -68,7 +68,7 @@ pub struct Facts<'a> {
 }
 
 /// A FleetCluster to write.
-pub struct Change<'a> {
+pub struct ClusterChange<'a> {
     /// Its name.
     pub name: String,
     /// The labels that it has from the inventory.
@@ -81,9 +81,9 @@ pub struct Change<'a> {
 
 /// What to do next for one inventory.
 #[derive(Default)]
-pub struct Plan<'a> {
+pub struct ImportPlan<'a> {
     /// The clusters to add or bring up to date.
-    pub changes: Vec<Change<'a>>,
+    pub changes: Vec<ClusterChange<'a>>,
     /// The clusters to delete, each with its copied kubeconfig.
     pub deletes: Vec<String>,
     /// The clusters that have left the inventory, and since when.
@@ -95,10 +95,10 @@ pub struct Plan<'a> {
 }
 
 /// What brings the fleet in step.
-pub fn next<'a>(facts: &Facts<'a>) -> Plan<'a> {
+pub fn next<'a>(facts: &ImportFacts<'a>) -> ImportPlan<'a> {
     let fleet: BTreeMap<_, _> = facts.clusters.iter().map(|cluster| (cluster.name(), &**cluster)).collect();
-    let origin = |entry: &Entry| format!("{}/{}", facts.source, entry.origin);
-    let (mut plan, mut taken) = (Plan::default(), BTreeSet::new());
+    let origin = |entry: &ClusterEntry| format!("{}/{}", facts.source, entry.origin);
+    let (mut plan, mut taken) = (ImportPlan::default(), BTreeSet::new());
     for entry in facts.entries {
         let name = fit_name(entry);
         let known = fleet.get(&*name).copied();
@@ -107,9 +107,9 @@ pub fn next<'a>(facts: &Facts<'a>) -> Plan<'a> {
             && taken.insert(name.clone());
         let refusal = match &entry.access {
             _ if !is_free => format!("there is another FleetCluster named {name}. Delete that, or rename this cluster"),
-            Access::Unusable(why) => why.clone(),
-            Access::NotYet => continue,
-            Access::Kubeconfig(_) | Access::Agent => {
+            ClusterAccess::Unusable(why) => why.clone(),
+            ClusterAccess::NotYet => continue,
+            ClusterAccess::Kubeconfig(_) | ClusterAccess::Agent => {
                 plan.changes.extend(change(facts, name, (entry, origin(entry)), known));
                 continue;
             }
@@ -133,15 +133,16 @@ pub fn next<'a>(facts: &Facts<'a>) -> Plan<'a> {
 }
 
 fn change<'a>(
-    facts: &Facts,
+    facts: &ImportFacts,
     name: String,
-    (entry, origin): (&'a Entry, String),
+    (entry, origin): (&'a ClusterEntry, String),
     known: Option<&FleetCluster>,
-) -> Option<Change<'a>> {
+) -> Option<ClusterChange<'a>> {
     let mut labels = entry.labels.clone();
     labels.retain(|key, _| !TRACKING.iter().any(|tracking| key.starts_with(tracking)));
     let (secret, wanted) = (names::kubeconfig(&name), digest(&(&labels, &origin)));
-    let kubeconfig = if let Access::Kubeconfig(kubeconfig) = &entry.access { Some(&kubeconfig[..]) } else { None };
+    let kubeconfig =
+        if let ClusterAccess::Kubeconfig(kubeconfig) = &entry.access { Some(&kubeconfig[..]) } else { None };
     let is_right = known.is_some_and(|cluster| {
         mark(cluster, marks::DIGEST) == Some(&wanted)
             && match &cluster.spec.open_cluster_management {
@@ -155,7 +156,7 @@ fn change<'a>(
     let kubeconfig = kubeconfig
         .map(|kubeconfig| (kubeconfig, marked(digest(&String::from_utf8_lossy(kubeconfig)))))
         .filter(|(_, annotations)| facts.copies.get(&name) != Some(annotations));
-    (annotations.is_some() || kubeconfig.is_some()).then_some(Change { name, labels, annotations, kubeconfig })
+    (annotations.is_some() || kubeconfig.is_some()).then_some(ClusterChange { name, labels, annotations, kubeconfig })
 }
 
 fn mark<'a>(cluster: &'a FleetCluster, key: &str) -> Option<&'a String> {
@@ -167,7 +168,7 @@ fn is_from(origin: Option<&String>, source: &str) -> bool {
 }
 
 /// The inventory's name if a FleetCluster can have it. Otherwise its last words, and a digest that keeps it unique.
-fn fit_name(entry: &Entry) -> String {
+fn fit_name(entry: &ClusterEntry) -> String {
     let lower = entry.name.to_lowercase();
     if names::is_valid(&lower) {
         return lower;
@@ -185,12 +186,12 @@ mod tests {
 
     use super::*;
 
-    fn entry(origin: &str, name: &str, access: Access) -> Entry {
-        Entry { origin: origin.into(), name: name.into(), labels: Labels::new(), access }
+    fn entry(origin: &str, name: &str, access: ClusterAccess) -> ClusterEntry {
+        ClusterEntry { origin: origin.into(), name: name.into(), labels: Labels::new(), access }
     }
 
-    fn reachable(origin: &str, name: &str) -> Entry {
-        entry(origin, name, Access::Kubeconfig(origin.into()))
+    fn reachable(origin: &str, name: &str) -> ClusterEntry {
+        entry(origin, name, ClusterAccess::Kubeconfig(origin.into()))
     }
 
     fn cluster(name: &str, origin: &str) -> Arc<FleetCluster> {
@@ -199,14 +200,21 @@ mod tests {
     }
 
     fn plan<'a>(
-        entries: &'a [Entry],
+        entries: &'a [ClusterEntry],
         clusters: &'a [Arc<FleetCluster>],
         leaving: &'a BTreeMap<String, Timestamp>,
-    ) -> Plan<'a> {
+    ) -> ImportPlan<'a> {
         static COPIES: std::sync::LazyLock<BTreeMap<String, Labels>> = std::sync::LazyLock::new(|| {
             [("stray".into(), [(marks::ORIGIN.into(), "argocd:a/x".into())].into())].into()
         });
-        next(&Facts { now: Timestamp::UNIX_EPOCH, source: "argocd:a", entries, clusters, copies: &COPIES, leaving })
+        next(&ImportFacts {
+            now: Timestamp::UNIX_EPOCH,
+            source: "argocd:a",
+            entries,
+            clusters,
+            copies: &COPIES,
+            leaving,
+        })
     }
 
     #[test]
@@ -233,8 +241,10 @@ mod tests {
 
     #[test]
     fn only_a_cluster_that_has_been_gone_for_a_while_is_deleted() {
-        let entries =
-            [entry("broken", "broken", Access::Unusable("bad".into())), entry("pending", "pending", Access::NotYet)];
+        let entries = [
+            entry("broken", "broken", ClusterAccess::Unusable("bad".into())),
+            entry("pending", "pending", ClusterAccess::NotYet),
+        ];
         let clusters =
             ["broken", "pending", "just-gone", "long-gone"].map(|name| cluster(name, &format!("argocd:a/{name}")));
         let leaving = ["long-gone", "broken"].map(|name| (name.to_owned(), Timestamp::UNIX_EPOCH - GRACE)).into();

@@ -7,24 +7,24 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tranche_api::Holding;
+use tranche_api::RenderSummary;
 
 use crate::{Content, Target};
 
 /// A holding, and whether it has been asked for since the last sweep.
-type Known = (Arc<Holding>, bool);
+type Known = (Arc<RenderSummary>, bool);
 
 /// The holdings that have been asked for since the last sweep but one.
 #[derive(Default)]
-pub struct Holdings {
+pub struct RenderCache {
     hashers: [RandomState; 2],
     /// By 128 bits of hash of the content and the site.
     known: Mutex<HashMap<[u64; 2], Known>>,
 }
 
-impl Holdings {
+impl RenderCache {
     /// What this content gives this cluster.
-    pub fn of(&self, content: &Content, target: Target) -> Arc<Holding> {
+    pub fn summary(&self, content: &Content, target: Target) -> Arc<RenderSummary> {
         let asked = (content.digest(), content.stored().rules(), target.site, target.secrets.is_some());
         let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(asked));
         let mut known = self.known.lock();

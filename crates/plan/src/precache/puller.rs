@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use tranche_api::{PreCache, Reason, Trouble, count, digest};
+use tranche_api::{Failure, PreCache, Reason, count, digest};
 
 use super::{
-    Access, Want,
+    PullAccess, Want,
     placement::Node,
-    pod::{self, Outcome},
+    pod::{self, PullOutcome},
     tally, text,
 };
 
@@ -20,7 +20,7 @@ use super::{
 const PODS_A_NODE: usize = 2;
 /// So that one large cluster does not swamp the registry by itself.
 const NODES_AT_ONCE: usize = 16;
-const LEAST_TRIES: u32 = 3;
+const MIN_TRIES: u32 = 3;
 const LONGEST_WAIT_SECONDS: i64 = 30;
 
 /// What to do next.
@@ -43,7 +43,7 @@ pub struct Puller {
     mark: String,
     spec: PreCache,
     deadline: Timestamp,
-    wants: Vec<(Want, Access)>,
+    wants: Vec<(Want, PullAccess)>,
     nodes: BTreeMap<String, Node>,
     /// Each ready node's images that are still to come; `None` after a change of the nodes.
     queues: Option<BTreeMap<String, VecDeque<Pull>>>,
@@ -54,7 +54,7 @@ pub struct Puller {
     /// For each image, the nodes that have it.
     pulled: HashMap<String, HashSet<String>>,
     /// By the pod's name.
-    setbacks: HashMap<String, Setback>,
+    setbacks: HashMap<String, PullSetback>,
     /// The namespaces whose quota takes only pods that state their size.
     sized: HashSet<String>,
     /// The nodes that keep turning pods away, each with the namespace of those pods.
@@ -70,10 +70,10 @@ struct Pull {
 struct Pod {
     namespace: String,
     uid: String,
-    outcome: Outcome,
+    outcome: PullOutcome,
 }
 
-struct Setback {
+struct PullSetback {
     cause: String,
     tries: u32,
     since: Timestamp,
@@ -83,7 +83,7 @@ struct Setback {
 
 impl Puller {
     /// `mark` is the label of its pods. Their names follow from it, so it takes over those of an operator before it.
-    pub fn new(mark: &str, spec: &PreCache, wants: Vec<(Want, Access)>, deadline: Timestamp) -> Self {
+    pub fn new(mark: &str, spec: &PreCache, wants: Vec<(Want, PullAccess)>, deadline: Timestamp) -> Self {
         Self {
             mark: mark.to_owned(),
             spec: spec.clone(),
@@ -108,7 +108,7 @@ impl Puller {
 
     /// Takes in a Node that is there, or has gone.
     pub fn see_node(&mut self, node: &Value, is_there: bool) {
-        let node = Node::of(node);
+        let node = Node::new(node);
         let before = match is_there {
             true => self.nodes.insert(node.name.clone(), node.clone()),
             false => self.nodes.remove(&node.name),
@@ -129,7 +129,7 @@ impl Puller {
     }
 
     /// Takes in the member's refusal to create a pod.
-    pub fn refused(&mut self, pod: &Value, refusal: Trouble, now: Timestamp) {
+    pub fn refused(&mut self, pod: &Value, refusal: Failure, now: Timestamp) {
         let [namespace, name] = ["namespace", "name"].map(|key| text(&pod["metadata"][key]));
         if !(refusal.message.contains("must specify") && self.sized.insert(namespace.to_owned())) {
             let passes = ["exceeded quota", "already exists"].iter().any(|words| refusal.message.contains(words));
@@ -142,11 +142,11 @@ impl Puller {
 
     fn set_back(&mut self, pod: &str, cause: String, lasting: bool, now: Timestamp) {
         let (tries, since) = self.setbacks.get(pod).map_or((1, now), |last| (last.tries + 1, last.since));
-        let is_spent =
-            tries >= LEAST_TRIES && now.duration_since(since) >= self.spec.retry_for.get().unwrap_or_default();
+        let is_spent = tries >= MIN_TRIES && now.duration_since(since) >= self.spec.retry_for.get().unwrap_or_default();
         let wait = SignedDuration::from_secs((1 << (tries - 1).min(8)).min(LONGEST_WAIT_SECONDS));
         let again_at = now.checked_add(wait).unwrap_or(Timestamp::MAX);
-        self.setbacks.insert(pod.to_owned(), Setback { cause, tries, since, again_at, is_final: lasting || is_spent });
+        self.setbacks
+            .insert(pod.to_owned(), PullSetback { cause, tries, since, again_at, is_final: lasting || is_spent });
     }
 
     fn could_run(&self, node: &Node, want: usize) -> bool {
@@ -170,7 +170,7 @@ impl Puller {
         let has = |want: &Want| self.pulled.get(&want.image).is_some_and(|nodes| nodes.contains(&node.name));
         let due = (self.wants.iter().enumerate())
             .filter(|(index, (want, _))| !has(want) && self.could_run(node, *index) && images.insert(&want.image));
-        let pull = |(index, (want, access)): (usize, &(Want, Access))| {
+        let pull = |(index, (want, access)): (usize, &(Want, PullAccess))| {
             let key = (&self.mark, &node.name, &want.image, &access.namespace, &access.account, &access.secrets);
             Pull { pod: format!("tranche-pre-cache-{}", digest(&key)), want: index }
         };
@@ -194,10 +194,10 @@ impl Puller {
         let front: Vec<_> = self.front().map(|(node, pull)| (node.clone(), pull.clone())).collect();
         for (node, pull) in &front {
             match self.pods.get(&pull.pod).map(|pod| pod.outcome.clone()) {
-                None | Some(Outcome::Pulling) => continue,
-                Some(Outcome::Failed { cause, lasting }) => self.set_back(&pull.pod, cause, lasting, now),
-                Some(Outcome::TurnedAway(cause)) => self.turned_away(node, pull, cause, now),
-                Some(Outcome::Pulled) => {
+                None | Some(PullOutcome::Pulling) => continue,
+                Some(PullOutcome::Failed { cause, lasting }) => self.set_back(&pull.pod, cause, lasting, now),
+                Some(PullOutcome::TurnedAway(cause)) => self.turned_away(node, pull, cause, now),
+                Some(PullOutcome::Pulled) => {
                     self.pulled.entry(self.wants[pull.want].0.image.clone()).or_default().insert(node.clone());
                     self.setbacks.remove(&pull.pod);
                     let queue = self.queues.as_mut().and_then(|queues| queues.get_mut(node));

@@ -13,8 +13,8 @@ use kube::{
     ResourceExt,
     api::{ObjectMeta, PartialObjectMetaExt},
 };
-use tranche_api::{FleetCluster, Labels, RevisionHead, RolloutTarget, Site, marks, names};
-use tranche_plan::rollout::{self, Facts, Masked};
+use tranche_api::{ClusterValues, FleetCluster, Labels, RevisionHead, RolloutTarget, marks, names};
+use tranche_plan::rollout::{self, Masked, RolloutFacts};
 use tranche_render::{SecretVariables, Target, secret_data};
 
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 type Data = BTreeMap<String, Vec<u8>>;
 
 #[derive(Default)]
-pub struct Vault {
+pub struct SecretVariableStore {
     /// The Secrets of `variablesFrom`, each with the version at which it was read.
     sources: HashMap<String, (Option<String>, Data)>,
     /// The digest of each cluster's present secret variables.
@@ -36,7 +36,7 @@ pub struct Vault {
     pub masked: HashMap<String, Masked>,
 }
 
-/// What [`Vault::masks`] has worked out: the clusters, and the sets of secret variables that only they have.
+/// What [`SecretVariableStore::masks`] has worked out: the clusters, and the sets of secret variables that only they have.
 pub struct Masks(HashMap<String, Masked>, HashMap<String, Arc<SecretVariables>>);
 
 /// A cluster as a revision is rendered for it, and its secret variables after their digest.
@@ -53,7 +53,7 @@ impl Hub {
     }
 }
 
-impl Vault {
+impl SecretVariableStore {
     /// Reads what has changed, for the variables that are `used`.
     pub async fn refresh(
         &mut self,
@@ -81,7 +81,7 @@ impl Vault {
         let mut known = std::mem::take(&mut self.values);
         self.digests.clear();
         for cluster in clusters {
-            let variables = SecretVariables::of(cluster, used, |name| self.sources.get(name).map(|(_, data)| data));
+            let variables = SecretVariables::new(cluster, used, |name| self.sources.get(name).map(|(_, data)| data));
             if let Some(digest) = variables.digest() {
                 self.digests.insert(cluster.name().to_owned(), digest.clone());
                 self.values.insert(digest, Arc::new(variables));
@@ -109,7 +109,7 @@ impl Vault {
         self.values.get(digest).map(|values| values.keys())
     }
 
-    pub fn masks(&self, facts: &Facts) -> Masks {
+    pub fn masks(&self, facts: &RolloutFacts) -> Masks {
         let mut blends = HashMap::new();
         let masked = rollout::masked(facts, |now, then, keys| {
             let blend = self.values.get(now)?.with_values_of(self.values.get(then)?, keys);
@@ -130,8 +130,8 @@ impl Vault {
         (masked.map_or(cluster, |masked| masked.cluster.clone()), secrets)
     }
 
-    pub fn target<'a>(&'a self, site: Site<'a>) -> Target<'a> {
-        Target { site, secrets: self.values(site.secret_variables).map(|values| &**values) }
+    pub fn target<'a>(&'a self, cluster_values: ClusterValues<'a>) -> Target<'a> {
+        Target { site: cluster_values, secrets: self.values(cluster_values.secret_variables).map(|values| &**values) }
     }
 
     /// Gives the rollout a Secret for each set of variables that is `pinned`, and deletes the others if `prunes`.

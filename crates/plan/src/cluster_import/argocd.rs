@@ -3,24 +3,24 @@
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::{Access, Entry};
+use super::{ClusterAccess, ClusterEntry};
 
 /// Selects them.
 pub const SELECTOR: &str = "argocd.argoproj.io/secret-type=cluster";
 
 /// The cluster that a Secret describes.
-pub fn entry(secret: &Secret) -> Entry {
+pub fn entry(secret: &Secret) -> ClusterEntry {
     let text = |key: &str| {
         let value = secret.data.as_ref()?.get(key)?;
         std::str::from_utf8(&value.0).ok().map(str::trim).filter(|text| !text.is_empty())
     };
     let origin = secret.metadata.name.clone().unwrap_or_default();
     let access = match kubeconfig(text("server"), text("config")) {
-        Ok(kubeconfig) => Access::Kubeconfig(kubeconfig.to_string().into_bytes()),
-        Err(why) => Access::Unusable(why.into()),
+        Ok(kubeconfig) => ClusterAccess::Kubeconfig(kubeconfig.to_string().into_bytes()),
+        Err(why) => ClusterAccess::Unusable(why.into()),
     };
     let labels = secret.metadata.labels.clone().unwrap_or_default();
-    Entry { name: text("name").unwrap_or(&origin).to_owned(), origin, labels, access }
+    ClusterEntry { name: text("name").unwrap_or(&origin).to_owned(), origin, labels, access }
 }
 
 fn kubeconfig(server: Option<&str>, config: Option<&str>) -> Result<Value, &'static str> {

@@ -14,11 +14,11 @@ mod puller;
 mod tests;
 mod wants;
 
-pub use access::{Access, Account, Credentials};
+pub use access::{Account, PullAccess, PullCredentials};
 pub use puller::{Next, Puller};
 use serde_json::Value;
 use tranche_api::count;
-pub use wants::{Manifest, Want, home, namespaces, wants};
+pub use wants::{RenderedManifest, Want, home, namespaces, wants};
 
 /// `12 of 40 images`.
 pub(crate) fn tally(pulled: usize, images: usize) -> String {

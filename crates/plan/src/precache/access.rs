@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use tranche_api::{digest, marks};
 
-use super::{Manifest, items, text};
+use super::{RenderedManifest, items, text};
 
 /// What a workload's pods pull with.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Credentials {
+pub struct PullCredentials {
     /// Their namespace.
     pub namespace: String,
     /// Their ServiceAccount.
@@ -27,7 +27,7 @@ pub enum Account {
 
 /// Where a pulling pod runs, and with what.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Access {
+pub struct PullAccess {
     /// Its namespace.
     pub namespace: String,
     /// Copies of the revision's pull Secrets, to be made there first. The originals wait for the cluster's turn.
@@ -42,12 +42,19 @@ pub(super) fn secret_names(holder: &Value) -> Vec<String> {
     names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
-impl Credentials {
+impl PullCredentials {
     /// The nearest thing to them on a member that is still to be given `objects`. `home` is the namespace to fall back
     /// on, with its pull Secrets, and `mark` the label of the copies.
-    pub fn access(&self, live: &Account, objects: &[Manifest], home: (&str, &[String]), mark: &str) -> Access {
+    pub fn access(
+        &self,
+        live: &Account,
+        objects: &[RenderedManifest],
+        home: (&str, &[String]),
+        mark: &str,
+    ) -> PullAccess {
         let coming = |kind, name: &str| {
-            let is_it = |it: &&Manifest| it.id.is("", kind) && it.id.namespace == self.namespace && it.id.name == name;
+            let is_it =
+                |it: &&RenderedManifest| it.id.is("", kind) && it.id.namespace == self.namespace && it.id.name == name;
             objects.iter().find(is_it).map(|object| object.value)
         };
         let mut names = self.secrets.clone();
@@ -71,6 +78,6 @@ impl Credentials {
         secrets.sort();
         secrets.dedup();
         let account = matches!(live, Account::Present(_)).then(|| self.account.clone());
-        Access { namespace: namespace.to_owned(), copies, account, secrets }
+        PullAccess { namespace: namespace.to_owned(), copies, account, secrets }
     }
 }

@@ -4,7 +4,7 @@ use crate::Reason;
 
 /// What stands between a cluster and being compliant, or ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trouble {
+pub struct Failure {
     /// The kind of cause.
     pub reason: Reason,
     /// The object, and what is wrong with it. It holds no Secret's value.
@@ -36,9 +36,9 @@ pub enum Hindrance {
     Taken,
 }
 
-impl Trouble {
+impl Failure {
     /// Trouble that waiting may mend.
-    pub fn passing(reason: Reason, message: impl Into<String>) -> Self {
+    pub fn transient(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             reason,
             message: message.into(),
@@ -52,8 +52,8 @@ impl Trouble {
     }
 
     /// Trouble that waiting will not mend.
-    pub fn lasting(reason: Reason, message: impl Into<String>) -> Self {
-        Self { lasting: true, ..Self::passing(reason, message) }
+    pub fn permanent(reason: Reason, message: impl Into<String>) -> Self {
+        Self { lasting: true, ..Self::transient(reason, message) }
     }
 
     /// The same trouble, as one that says nothing of the change.

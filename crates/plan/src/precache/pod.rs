@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tranche_api::marks;
 
-use super::{Access, Want, items, text};
+use super::{PullAccess, Want, items, text};
 
 /// No image can have this, since every container's `/dev/null` is a device. So nothing runs, and no shell is needed.
 const NO_COMMAND: &str = "/dev/null/tranche-pre-cache";
@@ -35,7 +35,7 @@ const VERDICTS: [&str; 7] = [
 pub fn pod(
     (mark, name, node): (&str, &str, &str),
     want: &Want,
-    access: &Access,
+    access: &PullAccess,
     life: SignedDuration,
     sized: bool,
 ) -> Value {
@@ -77,7 +77,7 @@ pub fn pod(
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub enum PullOutcome {
     Pulling,
     Pulled,
     Failed {
@@ -88,22 +88,22 @@ pub enum Outcome {
     TurnedAway(String),
 }
 
-pub fn outcome(pod: &Value) -> Outcome {
+pub fn outcome(pod: &Value) -> PullOutcome {
     let status = &pod["status"];
     let container = items(&status["containerStatuses"]).iter().find(|it| it["name"] == "pull").unwrap_or(&Value::Null);
     let waiting = &container["state"]["waiting"];
     let (reason, message) = (text(&waiting["reason"]), text(&waiting["message"]));
-    let failed = |reason, message, lasting| Outcome::Failed { cause: format!("{reason}: {message}"), lasting };
+    let failed = |reason, message, lasting| PullOutcome::Failed { cause: format!("{reason}: {message}"), lasting };
     match reason {
-        _ if !text(&container["imageID"]).is_empty() || PAST_THE_PULL.contains(&reason) => Outcome::Pulled,
+        _ if !text(&container["imageID"]).is_empty() || PAST_THE_PULL.contains(&reason) => PullOutcome::Pulled,
         "InvalidImageName" | "SignatureValidationFailed" | "ErrImageNeverPull" => failed(reason, message, true),
         "ErrImagePull" | "ImagePullBackOff" | "RegistryUnavailable" | "ImageInspectError" => {
             failed(reason, message, is_registrys_verdict(message))
         }
         _ if status["phase"] == "Failed" => {
-            Outcome::TurnedAway(format!("{}: {}", text(&status["reason"]), text(&status["message"])))
+            PullOutcome::TurnedAway(format!("{}: {}", text(&status["reason"]), text(&status["message"])))
         }
-        _ => Outcome::Pulling,
+        _ => PullOutcome::Pulling,
     }
 }
 
