@@ -57,7 +57,8 @@ impl Cluster {
             .arg(self.plane.kubeconfig())
             .arg("--cache-dir")
             .arg(self.sandbox.dir().join("kubectl"));
-        kubectl.args(["-n", &self.namespace]);
+        // It ends before it would need the memory back, and starts sooner without collecting.
+        kubectl.args(["-n", &self.namespace]).env("GOGC", "off").env("GOMEMLIMIT", "512MiB");
         kubectl
     }
 

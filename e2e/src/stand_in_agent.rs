@@ -26,7 +26,7 @@ pub(crate) async fn run(hub: Cluster, member: Cluster) {
     loop {
         let works = agent.hub.send("GET", "manifestworks", &Value::Null).await.unwrap_or_default();
         for work in works["items"].as_array().into_iter().flatten() {
-            // A conflict is mended the next time round.
+            // A conflict is fixed the next time round.
             let _ = agent.sync(work).await;
         }
         tokio::time::sleep(Duration::from_millis(60)).await;

@@ -1,4 +1,4 @@
-# Generated from the Lua files beside it by: UPDATE_GENERATED=1 cargo test generated
+# Generated from the Lua files beside it by: UPDATE_GENERATED=1 cargo test --workspace generated
 apiVersion: v1
 kind: ConfigMap
 metadata:

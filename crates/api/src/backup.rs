@@ -1,7 +1,7 @@
 //! Saving a cluster's objects before a turn changes them.
 
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

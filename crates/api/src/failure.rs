@@ -9,7 +9,7 @@ pub struct Failure {
     pub reason: Reason,
     /// The object, and what is wrong with it. It holds no Secret's value.
     pub message: String,
-    /// Whether waiting will not mend it, so that the cluster is `failed` at once.
+    /// Whether waiting will not fix it, so that the cluster is `failed` at once.
     pub lasting: bool,
     /// The policy that it is in.
     pub policy: Option<String>,
@@ -37,7 +37,7 @@ pub enum Hindrance {
 }
 
 impl Failure {
-    /// Trouble that waiting may mend.
+    /// A failure that waiting may fix.
     pub fn transient(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             reason,
@@ -51,28 +51,28 @@ impl Failure {
         }
     }
 
-    /// Trouble that waiting will not mend.
+    /// A failure that waiting will not fix.
     pub fn permanent(reason: Reason, message: impl Into<String>) -> Self {
         Self { lasting: true, ..Self::transient(reason, message) }
     }
 
-    /// The same trouble, as one that says nothing of the change.
+    /// The same failure, as one that says nothing of the change.
     pub fn blameless(self) -> Self {
         Self { blameless: true, ..self }
     }
 
-    /// The same trouble, in this policy.
+    /// The same failure, in this policy.
     pub fn in_policy(self, policy: &str) -> Self {
         Self { policy: Some(policy.to_owned()), ..self }
     }
 
-    /// The same trouble, as this override's doing.
+    /// The same failure, as this override's doing.
     pub fn by_override(self, name: &str) -> Self {
         Self { reason: Reason::OverrideFailed, override_: Some(name.to_owned()), ..self }
             .about(format_args!("override {name}"))
     }
 
-    /// The same trouble, with its message put after the name of what has it.
+    /// The same failure, with its message put after the name of what has it.
     pub fn about(mut self, subject: impl std::fmt::Display) -> Self {
         self.message = format!("{subject}: {}", self.message);
         self

@@ -28,6 +28,7 @@ pub mod marks;
 mod message;
 pub mod names;
 mod object;
+mod object_name;
 mod overrides;
 mod pin;
 pub mod pointer;
@@ -65,6 +66,7 @@ pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, sent_bytes, some_names};
 pub use object::{Existing, Hook, ObjectId, Tier, Treatment, group_of};
+pub use object_name::can_exist;
 pub use overrides::{
     AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
     MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,

@@ -11,7 +11,7 @@ pub struct Verdict {
     pub readiness: Readiness,
     /// Whether its status answers its generation, and no update is under way.
     pub settled: bool,
-    /// Whether it has failed in a way that waiting does not mend.
+    /// Whether it has failed in a way that waiting does not fix.
     pub failed: bool,
     /// What is wrong, to follow the object's name; empty if nothing is.
     pub message: String,

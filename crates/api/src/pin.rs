@@ -131,14 +131,14 @@ pub struct Undone {
 
 impl Snapshot {
     /// What a revision gives a cluster that is as `site` says.
-    pub fn new(revision: u64, cluster_values: ClusterValues, holding: &RenderSummary) -> Self {
+    pub fn new(revision: u64, cluster_values: ClusterValues, summary: &RenderSummary) -> Self {
         Self {
             revision,
-            digest: holding.digest.clone(),
+            digest: summary.digest.clone(),
             labels: cluster_values.labels.clone(),
             variables: cluster_values.variables.clone(),
             secret_variables: cluster_values.secret_variables.map(str::to_owned),
-            policies: holding.policies.iter().map(|policy| policy.name.clone()).collect(),
+            policies: summary.policies.iter().map(|policy| policy.name.clone()).collect(),
         }
     }
 

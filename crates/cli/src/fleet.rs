@@ -15,17 +15,14 @@ use k8s_openapi::{
 use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tranche_api::{ClusterGroupRollout, ClusterValues, FleetCluster, FleetOverride, FleetPolicy, Part};
-use tranche_operator::can_exist;
-use tranche_plan::rollout::Masked;
-use tranche_render::{
-    Content, ContentError, SecretVariables, SourceKind, Sources, Target, config_map_data, secret_data, sources_of,
-};
+use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, can_exist};
+use tranche_operator::Renderer;
+use tranche_render::{Content, ContentError, SourceKind, Sources, config_map_data, secret_data, sources_of};
 
-use crate::output::remark;
 use crate::{
     connection::call,
     files::{BadInput, Found},
+    output::remark,
     schema,
 };
 
@@ -202,20 +199,15 @@ impl Fleet {
         Ok((content, parts))
     }
 
-    /// The clusters' secret variables that `content` uses.
-    pub fn variables(&self, content: &Content) -> Variables {
+    /// The operator's renderer, with the clusters' secret variables that `content` uses.
+    pub fn variables(&self, content: &Content) -> Renderer {
         self.variables_among(content.variables())
     }
 
-    pub fn variables_among(&self, used: &BTreeSet<String>) -> Variables {
-        let mut all = Variables::default();
-        for (name, cluster) in &self.clusters {
-            let values =
-                SecretVariables::new(cluster, used, |it| self.sources.get(&(SourceKind::Secret, it.to_owned())));
-            if let Some(digest) = values.digest() {
-                all.digests.insert(name.clone(), digest.clone());
-                all.values.insert(digest, values);
-            }
+    pub fn variables_among(&self, used: &BTreeSet<String>) -> Renderer {
+        let mut all = Renderer::default();
+        for cluster in self.clusters.values() {
+            all.add_cluster(cluster, used, |name| self.sources.get(&(SourceKind::Secret, name.to_owned())));
         }
         all
     }
@@ -225,32 +217,4 @@ fn labels_not_applied(cluster: &FleetCluster) -> BTreeMap<String, String> {
     let applied = cluster.annotations().get("kubectl.kubernetes.io/last-applied-configuration");
     let applied: Value = applied.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     cluster.labels().clone().into_iter().filter(|(key, _)| applied["metadata"]["labels"][key].is_null()).collect()
-}
-
-/// Secret variables: each cluster's digest, and the values by digest.
-#[derive(Default)]
-pub struct Variables {
-    pub digests: HashMap<String, String>,
-    pub values: HashMap<String, SecretVariables>,
-    /// The clusters from which a rollback withholds a label or a variable.
-    pub masked: HashMap<String, Masked>,
-}
-
-impl Variables {
-    pub fn at<'a>(&'a self, cluster_values: ClusterValues<'a>) -> Target<'a> {
-        Target {
-            site: cluster_values,
-            secrets: cluster_values.secret_variables.and_then(|digest| self.values.get(digest)),
-        }
-    }
-
-    pub fn of<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
-        self.at(cluster.cluster_values(self.digests.get(cluster.name()).map(String::as_str)))
-    }
-
-    /// The same, as a revision that upholds a rollback has it.
-    pub fn held_back<'a>(&'a self, cluster: &'a FleetCluster) -> Target<'a> {
-        let masked = self.masked.get(cluster.name());
-        masked.map_or_else(|| self.of(cluster), |it| self.at(it.cluster.cluster_values(it.secret_variables.as_deref())))
-    }
 }

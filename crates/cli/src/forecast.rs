@@ -9,12 +9,12 @@ use anyhow::{Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, ClusterValues, Part, RolloutTarget, marks, names};
-use tranche_operator::{Revision, read_revision};
+use tranche_api::{ClusterGroupRollout, Part, RolloutTarget, marks, names};
+use tranche_operator::{Renderer, Revision, read_revision};
 use tranche_plan::rollout::{self, EmptyMemory, PeerRollout, RolloutFacts, SpecError};
-use tranche_render::{Content, RenderCache, SecretVariables, secret_data};
+use tranche_render::{Content, SecretVariables, secret_data};
 
-use crate::fleet::{self, Fleet, Variables};
+use crate::fleet::{self, Fleet};
 
 pub async fn targets(hub: &Client, rollout: &str) -> Result<Vec<Arc<RolloutTarget>>> {
     Ok(fleet::list(hub, &format!("{}={rollout}", marks::ROLLOUT)).await?.into_iter().map(Arc::new).collect())
@@ -74,7 +74,7 @@ impl StoredRollout {
         hub: &Client,
         (fleet, rollout): (&mut Fleet, &ClusterGroupRollout),
         inputs: Option<&Content>,
-    ) -> Result<Variables> {
+    ) -> Result<Renderer> {
         let mut used = BTreeSet::new();
         for content in self.revisions.values().map(|revision| &*revision.content).chain(inputs) {
             fleet.fetch_variables(hub, content).await?;
@@ -85,20 +85,13 @@ impl StoredRollout {
         let unknown: BTreeSet<_> = pinned.filter(|digest| !variables.values.contains_key(*digest)).cloned().collect();
         let read = |digest: String| async move {
             let secret = fleet::secret(hub, names::variables_prefix(&rollout.name_any()) + &digest).await?;
-            anyhow::Ok(secret.map(|secret| (digest, SecretVariables(secret_data(secret)))))
+            anyhow::Ok(secret.map(|secret| (digest, Arc::new(SecretVariables(secret_data(secret))))))
         };
         let pinned: Vec<_> = stream::iter(unknown).map(read).buffer_unordered(32).try_collect().await?;
         variables.values.extend(pinned.into_iter().flatten());
 
-        let mut blends = Vec::new();
-        let blend = |now: &str, then: &str, keys: &[String]| {
-            let blend = variables.values.get(now)?.with_values_of(variables.values.get(then)?, keys);
-            blend.digest().inspect(|digest| blends.push((digest.clone(), blend)))
-        };
-        let masked =
-            Forecast::new(fleet, rollout, self, &variables).ask(self.newest(), |facts| rollout::masked(facts, blend));
-        variables.masked = masked;
-        variables.values.extend(blends);
+        let masks = Forecast::new(fleet, rollout, self, &variables).ask(self.newest(), |facts| variables.masks(facts));
+        variables.mask(masks);
         Ok(variables)
     }
 }
@@ -108,9 +101,8 @@ pub struct Forecast<'a> {
     pub fleet: &'a Fleet,
     pub rollout: &'a ClusterGroupRollout,
     pub stored: &'a StoredRollout,
-    pub variables: &'a Variables,
+    pub variables: &'a Renderer,
     pub inputs: Result<(&'a Content, &'a [Part]), SpecError>,
-    pub render_cache: RenderCache,
 }
 
 impl<'a> Forecast<'a> {
@@ -119,10 +111,10 @@ impl<'a> Forecast<'a> {
         fleet: &'a Fleet,
         rollout: &'a ClusterGroupRollout,
         stored: &'a StoredRollout,
-        variables: &'a Variables,
+        variables: &'a Renderer,
     ) -> Self {
         let inputs = Err(SpecError::invalid("the policies have not been read"));
-        Self { fleet, rollout, stored, variables, inputs, render_cache: RenderCache::default() }
+        Self { fleet, rollout, stored, variables, inputs }
     }
 
     pub fn ask<T>(&self, newest: Option<&Revision>, ask: impl FnOnce(&RolloutFacts) -> T) -> T {
@@ -137,9 +129,7 @@ impl<'a> Forecast<'a> {
         stable: Option<u64>,
         ask: impl FnOnce(&RolloutFacts) -> T,
     ) -> T {
-        let renderer = |content| {
-            move |cluster_values: ClusterValues| self.render_cache.summary(content, self.variables.at(cluster_values))
-        };
+        let renderer = |content| self.variables.summaries(content);
         let inputs = self.inputs.as_ref().map(|&(content, parts)| (content.digest(), parts, renderer(content)));
         let (status, clusters) = (self.rollout.status.clone().unwrap_or_default(), self.fleet.all_clusters());
         let stored = |number: Option<u64>| self.stored.revisions.get(&number?).map(|revision| &**revision);
@@ -155,7 +145,7 @@ impl<'a> Forecast<'a> {
         let known = self.stored.revisions.keys().chain(&status.proven).copied();
         ask(&RolloutFacts {
             secret_variables: &self.variables.digests,
-            secret_keys: &|digest| self.variables.values.get(digest).map(SecretVariables::keys),
+            secret_keys: &|digest| self.variables.keys(digest),
             masked: &self.variables.masked,
             peers: &self.fleet.rollouts.values().map(peer).collect::<Vec<_>>(),
             inputs: match &inputs {

@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use kube::Client;
 use tranche_api::{Failure, FleetCluster, ServiceAccountRef};
-use tranche_delivery::{KubeconfigError, Session, trusted_config};
-use tranche_operator::kubeconfig_in;
+use tranche_delivery::{ConnectError, KubeconfigError, Session, member_endpoint};
 
 use crate::fleet;
 
@@ -36,17 +35,21 @@ impl MemberAccess {
     ) -> Result<Arc<Session>> {
         let reference = &cluster.spec.kubeconfig_secret_ref;
         ensure!(!reference.is_absent(), "it has no kubeconfig");
-        let secret =
-            fleet::secret(hub, reference.name.clone()).await?.context("its kubeconfig's Secret is not found")?;
-        let (_, kubeconfig) = kubeconfig_in(reference, &secret).context("its Secret has no kubeconfig")?;
-        let config = trusted_config(kubeconfig, &self.allow_exec).map_err(|error| match error {
-            KubeconfigError::Exec(program) => {
+        let secret = fleet::secret(hub, reference.name.clone()).await?;
+        let endpoint = member_endpoint(reference, secret.as_ref(), &self.allow_exec).map_err(|error| match error {
+            ConnectError::ImpossibleName(_) | ConnectError::NoSecret(_) => {
+                anyhow!("its kubeconfig's Secret is not found")
+            }
+            ConnectError::NoKey { .. } => anyhow!("its Secret has no kubeconfig"),
+            ConnectError::Refused { error: KubeconfigError::Exec(program), .. } => {
                 let program = program.escape_debug();
                 anyhow!("its kubeconfig runs the program {program}. To let it do so here, give: --allow-exec {program}")
             }
+            ConnectError::Refused { error, .. } => error.into(),
+            ConnectError::Unusable { error, .. } => anyhow!("the kubeconfig cannot be used: {error}"),
             error => error.into(),
         })?;
-        let session = Session::connect(config, tranche_health::judge, CONNECT_DEADLINE).await.map_err(said)?;
+        let session = Session::connect_to(&endpoint, tranche_health::judge, CONNECT_DEADLINE).await.map_err(said)?;
         match account {
             Some(account) => session.acting_as(account).await.map_err(said),
             None => Ok(session.into()),

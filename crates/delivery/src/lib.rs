@@ -1,50 +1,57 @@
 //! Applies, watches and removes objects on one member. It decides nothing.
 //!
-//! ```text
-//! kubeconfig ─► Endpoint ─► Session ─┬─► discovery ─► Resource ─► Watch ─► LiveObject (marks and a verdict)
-//!                                    └─► get, apply, repair, delete, release
-//! ```
-//!
 //! Every call has a deadline, and a session shares nothing with another, so one slow member delays no other. No error
 //! from this crate holds a credential, or a value from a sensitive object.
+//!
+//! A folder uses only those above it in this table.
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | `error` | What can go wrong, in words that are safe to show |
+//! | `transport` | A connection: TLS, proxies and the fence. The trait `Dial` |
+//! | `auth` | A kubeconfig, its credential and the renewal of that. The trait `Credentials` |
+//! | `rest` | An endpoint, requests, discovery and lists |
+//! | `object` | Marks, field managers, and what is kept of a live object |
+//! | `cache` | Watches |
+//! | `session.rs` | A member that has answered |
+//! | `ops` | Apply, delete, release, repair and dry run |
+//! | `manifest_work` | The same through Open Cluster Management |
+//! | `connect.rs` | From a FleetCluster to its member |
 
 mod auth;
-mod backoff;
-mod client;
-mod copies;
-mod defaults;
-mod discovery;
-mod endpoint;
-pub mod fence;
-mod inspectors;
-mod install_plans;
-mod kubeconfig;
-mod leftovers;
-mod listing;
-mod live;
-mod managers;
-mod mending;
-mod pulling;
-mod refusal;
-mod repair;
-mod requests;
+mod cache;
+mod compat;
+mod connect;
+mod error;
+pub mod manifest_work;
+mod object;
+mod ops;
+mod rest;
 mod session;
-mod stuck_pods;
 mod transport;
-mod watch;
-pub mod work;
-mod writes;
 
-pub use backoff::Backoff;
-pub use client::{client, client_of, root_cause};
-pub use discovery::Resource;
-pub use endpoint::{Endpoint, EndpointError};
-pub use inspectors::Inspector;
-pub use kubeconfig::{KubeconfigError, context_config, trusted_config};
-pub use live::{Judge, is_newer};
-pub use pulling::Sighting;
-pub use refusal::CallError;
-pub use requests::{Peer, requests};
-pub use session::Session;
-pub use watch::{Inspect, Listed, Watch};
-pub use writes::{Desired, Retain, Writer};
+#[doc(hidden)]
+pub use self::compat::*;
+pub use self::{
+    auth::kubeconfig::{context::context_config, error::KubeconfigError, trusted::trusted_config},
+    cache::watch::{Listed, Watch},
+    connect::{ConnectError, kubeconfig_in, member_endpoint},
+    error::{cause::root_cause, refusal::CallError},
+    object::{
+        desired::{Desired, Retain, Writer},
+        inspectors::{Inspect, Inspector},
+        live::{Judge, is_newer},
+    },
+    ops::precache::Sighting,
+    rest::{
+        client::{client, client_of},
+        endpoint::{Endpoint, EndpointError},
+        resource::Resource,
+    },
+    session::Session,
+    transport::{
+        backoff::Backoff,
+        fence,
+        requests::{Peer, requests},
+    },
+};

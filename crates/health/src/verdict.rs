@@ -9,7 +9,7 @@ pub fn waiting(message: impl Into<String>) -> Verdict {
     Verdict { readiness: Readiness::NotReady, settled: false, message: message.into(), ..Verdict::READY }
 }
 
-/// Not serving, and waiting will not mend it.
+/// Not serving, and waiting will not fix it.
 pub fn failed(message: impl Into<String>) -> Verdict {
     Verdict { settled: true, failed: true, ..waiting(message) }
 }

@@ -10,6 +10,7 @@
 //! of a manifest.
 
 mod acm;
+mod compat;
 mod karmada;
 mod manifest;
 mod note;
@@ -19,16 +20,18 @@ mod precache;
 mod reader;
 mod selector;
 mod talm;
-#[cfg(test)]
-mod tests;
 
 use serde_json::Value;
 
-pub use note::{Effect, Note, Remarks};
+use crate::{output::Output, reader::InputObject};
+#[doc(hidden)]
+pub use compat::*;
+pub use note::{Note, NoteEffect, Remarks};
 pub use output::Policy;
 pub use reader::Unreadable;
 
-use crate::{output::Output, reader::InputObject};
+#[cfg(test)]
+mod tests;
 
 /// What some objects became. None of it names a namespace on the hub.
 #[derive(Debug)]

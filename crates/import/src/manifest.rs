@@ -5,7 +5,7 @@ use tranche_api::{ObjectId, group_of};
 use tranche_render::{Cleaned, has_no_namespace, is_left_out};
 
 use crate::{
-    Effect,
+    NoteEffect,
     reader::{Field, Result},
 };
 
@@ -37,7 +37,7 @@ pub fn clean(manifest: Value, namespace: &str, origin: &Field) -> Result<Option<
     let object =
         Cleaned::new(manifest, namespace).map_err(|error| origin.must_be(&format!("a manifest, but {error}")))?;
     if is_left_out(&object.manifest) {
-        origin.note(Effect::Lost, "a Helm hook for deleting, rolling back or testing is never applied");
+        origin.note(NoteEffect::Lost, "a Helm hook for deleting, rolling back or testing is never applied");
         return Ok(None);
     }
     Ok(Some(object))

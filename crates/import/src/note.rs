@@ -6,7 +6,7 @@ use tranche_api::one_line;
 
 /// What became of a field or an object, the gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effect {
+pub enum NoteEffect {
     /// The rollouts that it bears on are suspended until someone has looked.
     Suspended,
     /// Nothing in the output stands for it.
@@ -21,7 +21,7 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
     /// What became of it.
-    pub effect: Effect,
+    pub effect: NoteEffect,
     /// The paths of the fields; none for the whole object.
     pub fields: Vec<String>,
     /// Why, and what to do. It may be empty.
@@ -40,10 +40,10 @@ pub struct Remarks {
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let effect = match self.effect {
-            Effect::Suspended => "suspended",
-            Effect::Lost => "no equivalent",
-            Effect::Changed => "changed",
-            Effect::Unused => "unused",
+            NoteEffect::Suspended => "suspended",
+            NoteEffect::Lost => "no equivalent",
+            NoteEffect::Changed => "changed",
+            NoteEffect::Unused => "unused",
         };
         let fields = self.fields.join(", ");
         let parts: Vec<&str> = [effect, &fields, &self.text].into_iter().filter(|part| !part.is_empty()).collect();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tranche_api::digest;
 use tranche_render::{Cleaned, as_kubectl_applies};
 
-use crate::{Effect, reader::Field};
+use crate::{NoteEffect, reader::Field};
 
 /// The longest name of one of tranche's resources.
 const LONGEST_NAME: usize = 63;
@@ -44,7 +44,8 @@ impl Output {
             name = fitted(&format!("{stem}-{number}"));
         }
         if name != wanted {
-            origin.note(Effect::Changed, format!("its {kind} is named {name}, since {wanted} is taken or too long"));
+            origin
+                .note(NoteEffect::Changed, format!("its {kind} is named {name}, since {wanted} is taken or too long"));
         }
         name
     }

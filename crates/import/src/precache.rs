@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Effect,
+    NoteEffect,
     reader::{Field, InputObject, Result},
 };
 
@@ -19,7 +19,7 @@ pub fn convert(upgrade: &InputObject, spec: &Field, sources: &[InputObject]) -> 
         return Ok(None);
     }
     wanted.note(
-        Effect::Changed,
+        NoteEffect::Changed,
         "TALM works out every image of a release and of its operators. preCache pulls those of pod templates, and the \
          one that a ClusterVersion names: list the rest in preCache.additionalImages. A suspended rollout pulls \
          nothing, so to pull ahead give it a window or an approval",
@@ -29,7 +29,7 @@ pub fn convert(upgrade: &InputObject, spec: &Field, sources: &[InputObject]) -> 
         it.is("ran.openshift.io", "PreCachingConfig") && it.name() == name && it.namespace() == namespace
     };
     let Some(config) = sources.iter().find(is_it).map(InputObject::root) else {
-        reference.note(Effect::Lost, "that PreCachingConfig is not in the input. Import them together");
+        reference.note(NoteEffect::Lost, "that PreCachingConfig is not in the input. Import them together");
         return Ok(Some(json!({})));
     };
     config.identity()?;

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashSet, fmt::Display, ptr};
 use serde_json::Value;
 use tranche_api::{Labels, group_of, one_line};
 
-use crate::{Effect, Note, Remarks};
+use crate::{Note, NoteEffect, Remarks};
 
 /// An object is malformed. Guessing what was meant could turn a rollout on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -80,16 +80,16 @@ impl InputObject {
 
     /// Whether a note on it suspends the rollouts that it bears on.
     pub fn suspends(&self) -> bool {
-        self.ledger.borrow().notes.iter().any(|note| note.effect == Effect::Suspended)
+        self.ledger.borrow().notes.iter().any(|note| note.effect == NoteEffect::Suspended)
     }
 
     /// Its notes, with one for whatever was not read.
     pub fn remarks(&self) -> Remarks {
         for field in self.root().unread() {
             if field.path.is_empty() {
-                field.note(Effect::Unused, "nothing that was converted selects or names it");
+                field.note(NoteEffect::Unused, "nothing that was converted selects or names it");
             } else {
-                field.note(Effect::Lost, "");
+                field.note(NoteEffect::Lost, "");
             }
         }
         let mut notes = self.ledger.borrow().notes.clone();
@@ -205,7 +205,7 @@ impl<'a> Field<'a> {
         let inner = InputObject { value: documents, title: self.source.title.clone(), ledger: RefCell::default() };
         let root = Field { source: &inner, path: self.path.clone(), value: &inner.value };
         read(root.clone())?;
-        root.unread().iter().for_each(|field| field.note(Effect::Lost, ""));
+        root.unread().iter().for_each(|field| field.note(NoteEffect::Lost, ""));
         self.source.ledger.borrow_mut().notes.extend(inner.ledger.take().notes);
         Ok(())
     }
@@ -225,12 +225,12 @@ impl<'a> Field<'a> {
     /// For fields that choose clusters, where one that is not understood may have chosen fewer.
     pub fn suspend_for_unread(&self) {
         for field in self.unread() {
-            field.leave_out(Effect::Suspended, "no equivalent, and without it more may be selected");
+            field.leave_out(NoteEffect::Suspended, "no equivalent, and without it more may be selected");
         }
     }
 
     /// Says something of it, together with the other fields of which the same is said.
-    pub fn note(&self, effect: Effect, text: impl Display) {
+    pub fn note(&self, effect: NoteEffect, text: impl Display) {
         let (notes, text) = (&mut self.source.ledger.borrow_mut().notes, text.to_string());
         let path = Some(self.path.clone()).filter(|path| !path.is_empty());
         match notes.iter_mut().find(|note| note.effect == effect && note.text == text) {
@@ -240,7 +240,7 @@ impl<'a> Field<'a> {
     }
 
     /// Accounts for all of it with a note, if it is there.
-    pub fn leave_out(&self, effect: Effect, text: impl Display) {
+    pub fn leave_out(&self, effect: NoteEffect, text: impl Display) {
         if !self.take().is_null() {
             self.note(effect, text);
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 use tranche_api::{Operator, Requirement, Selector};
 
 use crate::{
-    Effect,
+    NoteEffect,
     reader::{Field, Result},
 };
 
@@ -30,7 +30,7 @@ pub fn any_of(selectors: Vec<(Field, Selector)>) -> Option<Selector> {
     Some(selectors.fold(first, |so_far, (field, next)| {
         either(&so_far, &next).unwrap_or_else(|| {
             let text = "left out, since there is one selector and no \"or\". Give all the clusters one label, and select by it";
-            field.note(Effect::Suspended, text);
+            field.note(NoteEffect::Suspended, text);
             so_far
         })
     }))

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tranche_api::{ClusterLabels, LabelChange, Labels, Selector};
 
 use crate::{
-    Effect,
+    NoteEffect,
     acm::Converted,
     output::{Output, ROLLOUT, fitted},
     reader::{Field, InputObject, Result},
@@ -54,7 +54,7 @@ fn rollout(
     let (clusters, selector) = (spec.get("clusters")?.names()?, cluster_selector(&spec)?);
     let (names, listed) = listed_policies(&spec.get("managedPolicies")?, policies)?;
     if names.is_empty() || (clusters.is_empty() && selector.is_none()) {
-        root.leave_out(Effect::Lost, "it is not converted: a rollout needs managedPolicies, and some clusters");
+        root.leave_out(NoteEffect::Lost, "it is not converted: a rollout needs managedPolicies, and some clusters");
         return Ok(None);
     }
     let strategy = strategy(&spec, selector.is_none().then_some(&clusters[..]), &listed, blocks(source, named))?;
@@ -65,24 +65,24 @@ fn rollout(
         on_compliant: label_change(&actions.get("afterCompletion")?, &selectors)?,
     };
     if labels.on_start.is_some() {
-        actions.get("beforeEnable")?.note(Effect::Changed, "each cluster is labelled as its own turn starts");
+        actions.get("beforeEnable")?.note(NoteEffect::Changed, "each cluster is labelled as its own turn starts");
     }
     let depends_on = blockers(&spec.get("blockingCRs")?, source, named)?;
     let backup = (spec.get("backup")?.flag()? == Some(true)).then(|| json!({}));
     if backup.is_some() {
         let text = "it saves the Kubernetes objects that are about to change, and not etcd or the node's disk as TALM's \
                     does. It cannot undo a platform upgrade";
-        spec.get("backup")?.note(Effect::Changed, text);
+        spec.get("backup")?.note(NoteEffect::Changed, text);
     }
     if spec.get("enable")?.flag()? == Some(false) {
-        spec.get("enable")?.note(Effect::Suspended, "it is not enabled. `tranche resume` starts it");
+        spec.get("enable")?.note(NoteEffect::Suspended, "it is not enabled. `tranche resume` starts it");
     }
     let mut conditions = source.value["status"]["conditions"].as_array().into_iter().flatten();
     if conditions.any(|condition| condition["type"] == "Succeeded") {
-        root.get("status")?.leave_out(Effect::Suspended, "it has ended, and TALM would not run it again");
+        root.get("status")?.leave_out(NoteEffect::Suspended, "it has ended, and TALM would not run it again");
     }
     root.note(
-        Effect::Changed,
+        NoteEffect::Changed,
         "a rollout does not end: it also rolls out later edits of its policies, and reaches clusters that join. \
          A cluster is compliant only once its objects are ready",
     );
@@ -107,7 +107,7 @@ fn cluster_selector(spec: &Field) -> Result<Option<Selector>> {
         // A key alone asks for the empty value, and not for any.
         let (key, value) = text.split_once('=').unwrap_or((text, ""));
         if value.contains('=') {
-            entry.note(Effect::Lost, "it has two `=`, and TALM passes over it too");
+            entry.note(NoteEffect::Lost, "it has two `=`, and TALM passes over it too");
         } else {
             let match_labels = Labels::from([(key.to_owned(), value.to_owned())]);
             selectors.push((entry, Selector { match_labels, ..Selector::default() }));
@@ -127,19 +127,19 @@ fn listed_policies<'a>(field: &Field, policies: &'a [Converted]) -> Result<(Vec<
         let Some(policy) = found.next() else {
             let text =
                 format!("Policy {name} is not in the input, and the rollout halts without it. Import them together");
-            field.note(Effect::Changed, text);
+            field.note(NoteEffect::Changed, text);
             names.push(fitted(name));
             continue;
         };
         if found.next().is_some() {
-            field.note(Effect::Suspended, format!("several Policies are named {name}, and the first is listed"));
+            field.note(NoteEffect::Suspended, format!("several Policies are named {name}, and the first is listed"));
         }
         if policy.suspends {
-            field.note(Effect::Suspended, format!("see the notes on Policy {name} and its placement"));
+            field.note(NoteEffect::Suspended, format!("see the notes on Policy {name} and its placement"));
         }
         for id in policy.objects.iter().filter(|id| !objects.insert(*id)) {
             field.note(
-                Effect::Suspended,
+                NoteEffect::Suspended,
                 format!("{id} is listed twice, which fails a cluster that gets both. Merge them"),
             );
         }
@@ -166,7 +166,7 @@ fn strategy(spec: &Field, clusters: Option<&[&str]>, policies: &[&Converted], bl
     }
     let concurrency = given.get("maxConcurrency")?.number()?.unwrap_or(1);
     if names.len() > 1 && concurrency != 1 {
-        canaries.note(Effect::Changed, "they go maxConcurrency at a time, and not one by one");
+        canaries.note(NoteEffect::Changed, "they go maxConcurrency at a time, and not one by one");
     }
     let minutes = timeout.number()?.unwrap_or(TIMEOUT_MINUTES);
     if !(1..=MAX_MINUTES).contains(&minutes) {
@@ -175,18 +175,18 @@ fn strategy(spec: &Field, clusters: Option<&[&str]>, policies: &[&Converted], bl
     let action = spec.get("batchTimeoutAction")?;
     let aborts = action.word(&["Continue", "Abort"])? == Some("Abort");
     if !aborts && blocks {
-        action.note(Effect::Changed, "a failure halts it, since otherwise the rollouts that it blocks would start");
+        action.note(NoteEffect::Changed, "a failure halts it, since otherwise the rollouts that it blocks would start");
     } else if !aborts {
         let text = "Continue is maxFailures: 100%, so only a canary stops the run, and it can succeed with failures. \
                     A cluster that times out is still tried";
-        action.note(Effect::Changed, text);
+        action.note(NoteEffect::Changed, text);
     }
     let mut soak = None;
     for policy in policies {
         let annotation = policy.source.root().get("metadata")?.get("annotations")?.get(SOAK)?;
         if let Some(text) = annotation.text()? {
             soak = soak.max(Some(text.parse::<u32>().map_err(|_| annotation.must_be("a number of seconds"))?));
-            annotation.note(Effect::Changed, "each batch soaks after its last policy, for the longest of these");
+            annotation.note(NoteEffect::Changed, "each batch soaks after its last policy, for the longest of these");
         }
     }
     Ok(json!({
@@ -209,7 +209,7 @@ fn label_change(action: &Field, selectors: &[&Selector]) -> Result<Option<LabelC
         let is_selected_by = selectors.iter().any(uses);
         if is_selected_by {
             action.note(
-                Effect::Lost,
+                NoteEffect::Lost,
                 format!("the label {key} is left alone: a rollout may not change one that it selects by"),
             );
         }
@@ -232,7 +232,7 @@ fn blockers(field: &Field, source: &InputObject, named: &[(&InputObject, String)
                     "{namespace}/{name} is not in the input: it waits for a rollout of that name in its own fleet, \
                      which may succeed with failures"
                 );
-                blocker.note(Effect::Changed, text);
+                blocker.note(NoteEffect::Changed, text);
                 names.push(fitted(name));
             }
         }

@@ -3,39 +3,22 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashSet},
-    sync::Arc,
 };
 
 use jiff::Timestamp;
 use tranche_api::{
-    Condition, ConditionStatus, FailureGroup, InputRollout, InputStatus, Listing, Matched, ObjectId, ObjectProgress,
-    PartKind, Reason, count, one_line, some_names,
+    Condition, ConditionStatus, FailureGroup, InputStatus, Listing, Matched, ObjectId, ObjectProgress, PartKind,
+    Reason, count, one_line, some_names,
 };
 
 #[doc(hidden)]
 pub use crate::compat::input::*;
-use crate::rollout::{Event, largest_cause};
+pub use crate::rollout::queries::progress::InputProgress;
+use crate::{event::Event, rollout::report::messages::phrases::largest_cause};
 
 const MAX_ROLLOUTS: usize = 20;
 const MAX_OBJECTS: usize = 50;
 const MAX_GROUPS: usize = 10;
-
-/// How far one rollout has got with one policy or override.
-#[derive(Clone, Debug, PartialEq)]
-pub struct InputProgress {
-    /// The input's kind.
-    pub kind: PartKind,
-    /// The input's name.
-    pub name: String,
-    pub(crate) rollout: InputRollout,
-    pub(crate) rolled_out: bool,
-    /// The rollout's reason and message.
-    pub(crate) why: (String, String),
-    pub(crate) objects: BTreeMap<Arc<Listing>, ObjectProgress>,
-    pub(crate) failures: Vec<FailureGroup>,
-    /// For an override, a hash of the name of each cluster that it applies on.
-    pub(crate) clusters: Vec<u64>,
-}
 
 /// The status of this generation of an input, from the reports of all the rollouts that use it.
 pub fn status(

@@ -10,15 +10,16 @@
 //!
 //! None remembers anything that matters: all that they need after a restart is in the resources that they are given.
 
+#![warn(clippy::wildcard_enum_match_arm)]
+
 pub mod cluster_import;
 mod compat;
+mod event;
 pub mod input;
+mod limits;
 pub mod precache;
 pub mod rollout;
 pub mod target;
 
 #[doc(hidden)]
 pub use compat::{pull, sources};
-
-/// The longest message about one cluster or object, in bytes.
-const MESSAGE_BYTES: usize = 512;

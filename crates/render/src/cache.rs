@@ -28,9 +28,9 @@ impl RenderCache {
         let asked = (content.digest(), content.stored().rules(), target.site, target.secrets.is_some());
         let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(asked));
         let mut known = self.known.lock();
-        let (holding, asked) = known.entry(key).or_insert_with(|| (Arc::new(content.render(target).holding), true));
+        let (summary, asked) = known.entry(key).or_insert_with(|| (Arc::new(content.render(target).holding), true));
         *asked = true;
-        holding.clone()
+        summary.clone()
     }
 
     /// Forgets those that nobody has asked for since the last sweep.

@@ -74,7 +74,7 @@ pub enum ContentError {
 pub struct Rendered {
     /// Its digests.
     pub holding: RenderSummary,
-    /// Its objects, policy by policy. Empty if `holding` has trouble: nothing is applied, and nothing is deleted.
+    /// Its objects, policy by policy. Empty if `holding` has a failure: nothing is applied, and nothing is deleted.
     pub policies: Vec<RenderedPolicy>,
 }
 

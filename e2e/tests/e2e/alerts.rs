@@ -56,11 +56,20 @@ fn alerts_fire_with_the_cluster_and_the_object_and_then_resolve() {
     fleet.hub.apply(&[policy("1")]);
     resolves("RolloutHalted");
     resolves("RepairFailing");
-    // By itself it ends after five minutes.
-    if !is_patient() {
-        fleet.hub.kubectl("delete cgr web --timeout=60s");
+    // It ends by itself, five minutes after the last change. So its rule is asked what it will say then, and just before.
+    let rules: Value =
+        serde_saphyr::from_slice(&std::fs::read(repository().join("monitoring/alerts.yaml")).unwrap()).unwrap();
+    let mut rules = rules["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap());
+    let rule = rules.find(|rule| rule["alert"] == "TrancheObjectModified").unwrap()["expr"].as_str().unwrap();
+    let after = |seconds: u32| {
+        let then = format!("(scalar(max(tranche_object_last_drift_timestamp_seconds)) + {seconds})");
+        monitoring.query(&rule.replace("time()", &then))
+    };
+    eventually(|| after(300).pop().map_or(Ok(()), |it| Err(it.to_string())));
+    assert!(!after(299).is_empty() && !firing("ObjectModified").is_empty());
+    if is_patient() {
+        resolves("ObjectModified");
     }
-    resolves("ObjectModified");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `crds/` and `docs/api.md` are made from the types, and `gitops/argocd/argocd-cm.yaml` from the scripts beside it.
 //! The chart has copies of `crds/` and `monitoring/`, since Flux leaves links out of what it takes from Git.
-//! `UPDATE_GENERATED=1 cargo test generated` writes them anew.
+//! `UPDATE_GENERATED=1 cargo test --workspace generated` writes them anew.
 
 use std::fmt::Write;
 
@@ -16,7 +16,7 @@ fn check(path: &str, wanted: &str) {
     }
     assert!(
         std::fs::read_to_string(file).unwrap() == wanted,
-        "{path} is stale. Run: UPDATE_GENERATED=1 cargo test generated"
+        "{path} is stale. Run: UPDATE_GENERATED=1 cargo test --workspace generated"
     );
 }
 
@@ -86,7 +86,7 @@ fn the_argo_cd_patch_holds_the_scripts() {
         let kind = text(&crd["spec"]["names"]["kind"]);
         data += &block(&format!("resource.customizations.health.tranche.dev_{kind}"), &script("health"));
     }
-    let head = "# Generated from the Lua files beside it by: UPDATE_GENERATED=1 cargo test generated\n\
+    let head = "# Generated from the Lua files beside it by: UPDATE_GENERATED=1 cargo test --workspace generated\n\
         apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: argocd-cm\n";
     check("gitops/argocd/argocd-cm.yaml", &(head.to_owned() + &under("data:", &data)));
 }

@@ -2,7 +2,8 @@
 
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
-use tranche_e2e::{Scenario, binary, manifests::*, repository};
+use serde_json::json;
+use tranche_e2e::{Scenario, binary, repository};
 use tranche_sandbox::{Sandbox, SandboxOptions};
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
@@ -41,18 +42,50 @@ fn the_commands_of_getting_started_work_in_order() {
 }
 
 #[test]
-fn every_example_is_accepted_and_can_be_rolled_out() {
-    let fleet = Scenario::begin("our-examples");
-    fleet.operator.process.kill().unwrap();
-    let labels = serde_json::json!({"metadata": {"labels": {"env": "production", "region": "eu", "canary": "true"}}});
-    fleet.hub.apply(&[with(cluster("edge-1", serde_json::json!({}), serde_json::json!({"name": "spoke1"})), labels)]);
-    let web = repository().join("examples/web.yaml");
-    for example in [web].into_iter().chain(files_in("examples", "yaml")) {
+fn every_example_rolls_out_and_gives_the_members_what_it_says() {
+    let fleet = Scenario::with_members("our-examples", 3);
+    fleet.hub.kubectl("label fcl spoke1 canary=true");
+    fleet.hub.kubectl("label fcl spoke2 region=eu");
+    // The one that is left out needs OpenShift, and has a test of its own.
+    let mut left = files_in("examples", "yaml");
+    left.retain(|file| !file.ends_with("platform-upgrade.yaml"));
+    let mut apply = |name: &str| {
+        let example = left.remove(left.iter().position(|file| file.ends_with(name)).unwrap());
         fleet.hub.kubectl(&format!("apply -f {}", example.display()));
-        let planned = fleet.tranche(&format!("plan -o json -f {}", example.display())).ok();
-        assert!(planned.contains(r#""changes": true"#), "{}: {planned}", example.display());
-    }
-    fleet.hub.kubectl("delete cgr --all");
+    };
+    let on_each = |namespace: &str, words: &str| -> Vec<_> {
+        fleet.members.iter().map(|member| member.in_namespace(namespace).kubectl(words).trim().to_owned()).collect()
+    };
+
+    apply("web.yaml");
+    fleet.wait_for("web", 1, "Succeeded");
+    assert_eq!(on_each("web", "get deployment web -o jsonpath={.status.readyReplicas}"), ["2"; 3]);
+
+    apply("layers.yaml");
+    fleet.wait_for("telemetry", 1, "Succeeded");
+    assert_eq!(on_each("telemetry", "get daemonset agent -o jsonpath={.status.numberReady}"), ["1"; 3]);
+    assert_eq!(
+        on_each("telemetry", "get configmap residency --ignore-not-found -o name"),
+        ["", "configmap/residency", ""]
+    );
+    fleet.hub.kubectl("delete cgr telemetry --timeout=120s");
+    assert_eq!(on_each("default", "get namespace telemetry --ignore-not-found -o name"), [""; 3]);
+
+    apply("stages.yaml");
+    fleet.hub.patch("cgr/web", json!({"spec": {"suspend": true, "strategy": {"soak": "1s"}}}));
+    apply("overrides.yaml");
+    fleet.wait_for_status("web", |status| status["inputs"].as_array().is_some_and(|inputs| inputs.len() == 3));
+    fleet.tranche("resume web").ok();
+    fleet.wait_for_message("web", "The stage everywhere needs an approval");
+    let overridden = "get deployment web -o jsonpath={.spec.replicas}/{.spec.template.spec.containers[0].env[0].value}";
+    assert_eq!(on_each("web", overridden)[1..], ["3/spoke2", "2/"]);
+    fleet.tranche("approve web").ok();
+    fleet.wait_for_status("web", |status| status["phase"] == "Succeeded");
+    assert_eq!(on_each("web", overridden), ["2/spoke1", "3/spoke2", "2/spoke3"]);
+
+    assert!(left.is_empty(), "these examples have no test: {left:?}");
+    fleet.hub.patch("cgr/web", json!({"spec": {"deletionPolicy": "Delete"}}));
+    fleet.hub.kubectl("delete cgr web --timeout=120s");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `tranche join`.
 
-mod trial;
+mod verify;
 
 use std::{fmt::Debug, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -127,13 +127,13 @@ pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluste
         .to_string()
     };
     // An address that the operator would refuse is found before there is an account.
-    trial::endpoint(&kubeconfig(""))?;
+    verify::endpoint(&kubeconfig(""))?;
     let bindings = Api::<ClusterRoleBinding>::all(member.clone());
     let bound = call("read the member's bindings", bindings.get_opt(&account)).await?.map(|it| it.role_ref.name);
     let is_new = bound.is_none() && stored.is_none();
     let role = role(&member, bound, &arguments, stored.as_ref()).await?;
     let kubeconfig = kubeconfig(&grant(&member, &account, &role).await?);
-    if let Err(error) = trial::sign_in(&kubeconfig, arguments.server.is_some()).await {
+    if let Err(error) = verify::sign_in(&kubeconfig, arguments.server.is_some()).await {
         if is_new {
             // The member's garbage collector takes the account and its token.
             call("delete the new account", bindings.delete(&account, &DeleteParams::background()))

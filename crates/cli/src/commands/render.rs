@@ -38,11 +38,11 @@ pub fn run(arguments: RenderArguments, format: Option<Format>) -> Result<ExitCod
     let (content, _) =
         fleet.content(&fleet.policies.iter().collect::<Vec<_>>()).map_err(|error| BadInput(error.to_string()))?;
     let variables = fleet.variables(&content);
-    let rendered = content.render(variables.of(cluster));
+    let rendered = content.render(variables.current(cluster));
     if let Some(failure) = rendered.holding.trouble {
         bail!("{}: {}", failure.reason, failure.message);
     }
-    content.notes(variables.of(cluster)).iter().for_each(|note| remark(format_args!("warning: {note}")));
+    content.notes(variables.current(cluster)).iter().for_each(|note| remark(format_args!("warning: {note}")));
     for policy in &fleet.policies {
         content
             .left_out(&policy.name_any())

@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use futures::{FutureExt, future::BoxFuture};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{ExecConfig, ExecInteractiveMode};
 use parking_lot::Mutex;
@@ -18,8 +19,11 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::{io::AsyncReadExt, process::Command, sync::Semaphore, time::timeout};
 
-use super::{Credential, bearer};
-use crate::{Peer, transport};
+use super::credentials::{Credential, Credentials};
+use crate::{
+    error::cause::CredentialError,
+    transport::{login::bearer, requests::Peer, tls},
+};
 
 /// Enough for a cloud's slow token service, and less than a call's deadline, so that it is the program that is named.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -33,13 +37,6 @@ const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const MIN_INTERVAL: SignedDuration = SignedDuration::from_millis(200);
 
 /// Why a plugin gave no credential.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the kubeconfig's exec program {program} {fault}")]
-pub(crate) struct ExecError {
-    program: String,
-    fault: ExecFault,
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 enum ExecFault {
     #[error("is not found. Install it where tranche runs, on its PATH")]
@@ -102,16 +99,16 @@ impl Plugin {
         })
     }
 
-    pub async fn credential(self: &Arc<Self>) -> Result<Credential, ExecError> {
+    async fn credential(self: &Arc<Self>) -> Result<Credential, CredentialError> {
         let outcome = match self.known() {
             Some(outcome) => outcome,
             None => self.renew().await,
         };
-        outcome.map_err(|fault| ExecError { program: self.program.clone(), fault })
+        outcome.map_err(|fault| CredentialError(format!("the kubeconfig's exec program {} {fault}", self.program)))
     }
 
     /// Has the program run again for the next request, unless it has given another credential since this one.
-    pub fn forget(&self, refused: &Credential) {
+    fn forget(&self, refused: &Credential) {
         let mut state = self.state.lock();
         let is_it = |(known, _): &mut (Credential, Timestamp)| {
             known.authorization == refused.authorization && known.has_identity(refused.identity.as_ref())
@@ -182,6 +179,17 @@ impl Plugin {
     }
 }
 
+impl Credentials for Arc<Plugin> {
+    fn current(&self) -> BoxFuture<'_, Result<Credential, CredentialError>> {
+        self.credential().boxed()
+    }
+
+    fn discard(&self, refused: &Credential) -> bool {
+        self.forget(refused);
+        true
+    }
+}
+
 impl PluginState {
     /// Takes in the outcome of a run, and returns what to use. A renewal that fails leaves a valid credential in use.
     fn record(
@@ -230,7 +238,7 @@ fn parse(output: &[u8]) -> Result<(Credential, Timestamp), &'static str> {
     let given = |field: Option<String>| field.filter(|text| !text.is_empty());
     let authorization = given(status.token).map(|token| bearer(&token)).transpose()?;
     let identity = (given(status.client_certificate_data).zip(given(status.client_key_data)))
-        .map(|(certificate, key)| transport::identity(certificate.as_bytes(), key.as_bytes()))
+        .map(|(certificate, key)| tls::identity(certificate.as_bytes(), key.as_bytes()))
         .transpose()?;
     if authorization.is_none() && identity.is_none() {
         return Err("it has neither a token nor a client certificate with its key");

@@ -6,6 +6,7 @@
 use std::{
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use futures::{FutureExt, future::BoxFuture, stream};
@@ -16,11 +17,14 @@ use hyper::{
     body::{Bytes, Frame},
     rt::{Read, Write},
 };
-use hyper_util::{client::legacy, rt::TokioIo};
+use hyper_util::{
+    client::legacy,
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+};
 use kube::client::Body;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::{Incoming, Transport, pooled};
+use super::service::{Incoming, Transport};
 
 /// How much a stream, and the connection, may send unasked: enough for a long list over a slow link.
 const WINDOWS: (u32, u32) = (2 << 20, 5 << 20);
@@ -132,4 +136,14 @@ impl<D: Connector> Service<Request<Body>> for Http2Connection<D> {
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         self.clone().send(request).boxed()
     }
+}
+
+/// How long a connection may be silent before it is tested. It is only a backstop: sessions notice silence sooner.
+const PING: Duration = Duration::from_secs(45);
+
+pub fn pooled(dialer: impl Connector) -> Transport {
+    let mut http = legacy::Client::builder(TokioExecutor::new());
+    http.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_keep_alive_interval(PING);
+    let boxed = |answer: Response<hyper::body::Incoming>| answer.map(|body| body.map_err(Into::into).boxed_unsync());
+    Transport::new(ServiceExt::<Request<Body>>::map_response(http.build(dialer), boxed).map_err(BoxError::from))
 }

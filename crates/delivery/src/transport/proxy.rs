@@ -1,4 +1,4 @@
-//! Opens a socket to a server: directly, or through an HTTP, HTTPS or SOCKS5 proxy. Each socket is behind the fence.
+//! Dials a server through an HTTP, HTTPS or SOCKS5 proxy.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,38 +6,19 @@ use http::{HeaderValue, Uri};
 use hyper::rt::{Read, Write};
 use hyper_rustls::{HttpsConnector, ResolveServerName};
 use hyper_util::client::legacy::connect::{
-    Connected, Connection, HttpConnector,
+    Connection,
     proxy::{SocksV5, Tunnel},
 };
 use rustls::ClientConfig;
-use tower::{BoxError, ServiceExt, util::BoxCloneSyncService};
+use tower::{BoxError, ServiceExt};
 
-use crate::{auth, fence::Fenced, root_cause};
-
-pub(super) trait Socket: Read + Write + Connection + Unpin + Send {}
+use super::{
+    dial::{Dial, Socket, Sockets, boxed, direct},
+    login,
+};
+use crate::error::cause::root_cause;
 
 impl<T: Read + Write + Connection + Unpin + Send> Socket for T {}
-
-impl Connection for Box<dyn Socket> {
-    fn connected(&self) -> Connected {
-        (**self).connected()
-    }
-}
-
-/// Opens a socket to the host and port of a URL.
-pub(super) type Sockets = BoxCloneSyncService<Uri, Box<dyn Socket>, BoxError>;
-
-fn boxed(socket: impl Socket + 'static) -> Box<dyn Socket> {
-    Box::new(socket)
-}
-
-pub(super) fn direct(connect_timeout: Option<Duration>) -> Sockets {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(connect_timeout);
-    Sockets::new(tcp.map_response(|socket| boxed(Fenced(socket))).map_err(BoxError::from))
-}
 
 pub(super) struct Proxy {
     /// With a port, and without a login.
@@ -54,8 +35,8 @@ impl Proxy {
     pub fn new(url: &Uri) -> Result<Self, &'static str> {
         const MALFORMED: &str = "its proxy-url must begin with http://, https:// or socks5://";
         let (scheme, host) = url.scheme_str().zip(url.host()).ok_or(MALFORMED)?;
-        let login = auth::login_in(url);
-        let header = login.as_ref().map(|(user, password)| auth::basic(user, password)).transpose()?;
+        let login = login::login_in(url);
+        let header = login.as_ref().map(|(user, password)| login::basic(user, password)).transpose()?;
         let is_too_long = login.iter().any(|(user, password)| user.len().max(password.len()) > usize::from(u8::MAX));
         let (protocol, usual_port) = match scheme {
             "http" => (Protocol::Connect { has_tls: false, login: header }, 80),
@@ -68,9 +49,11 @@ impl Proxy {
         let url = format!("{scheme}://{host}:{}", url.port_u16().unwrap_or(usual_port)).parse().or(Err(MALFORMED))?;
         Ok(Self { url, protocol })
     }
+}
 
+impl Dial for Proxy {
     /// An HTTPS proxy is verified with the server's own settings, as kubectl does it.
-    pub fn sockets(
+    fn sockets(
         &self,
         connect_timeout: Option<Duration>,
         tls: &ClientConfig,

@@ -1,3 +1,5 @@
+//! Tests of policies' own health checks, in CEL.
+
 use std::thread;
 
 use serde_json::{Value, json};

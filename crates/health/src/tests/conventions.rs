@@ -1,3 +1,5 @@
+//! Tests of the verdicts on kinds that have no rule of their own.
+
 use serde_json::{Value, json};
 
 use super::said;

@@ -1,3 +1,5 @@
+//! Tests of the verdicts on objects.
+
 use serde_json::{Value, json};
 use tranche_api::Verdict;
 

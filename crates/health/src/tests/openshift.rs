@@ -1,3 +1,5 @@
+//! Tests of the verdicts on OpenShift's kinds.
+
 use serde_json::{Value, json};
 use tranche_api::Update;
 

@@ -9,7 +9,7 @@ use tranche_api::{ObjectId, Selector};
 
 use self::{placement::GROUP, templates::Templates};
 use crate::{
-    Effect,
+    NoteEffect,
     output::{Output, POLICY, ROLLOUT, all_at_once},
     reader::{Field, InputObject, Result},
 };
@@ -43,11 +43,12 @@ fn policy<'a>(
     let (disabled, action) = (spec.get("disabled")?, spec.get("remediationAction")?);
     let is_disabled = disabled.flag()? == Some(true);
     if is_disabled {
-        disabled.note(Effect::Suspended, "it is disabled, so it only informs");
+        disabled.note(NoteEffect::Suspended, "it is disabled, so it only informs");
     }
     let own_action = action.word(&["inform", "enforce"])?;
     if is_managed && own_action == Some("enforce") {
-        action.note(Effect::Changed, "ACM enforced it on every bound cluster. Now only its rollout does, in batches");
+        action
+            .note(NoteEffect::Changed, "ACM enforced it on every bound cluster. Now only its rollout does, in batches");
     }
     suspend_for_waits(&spec.get("dependencies")?)?;
 
@@ -57,7 +58,7 @@ fn policy<'a>(
         suspend_for_waits(&template.get("extraDependencies")?)?;
         let definition = template.get("objectDefinition")?;
         if definition.peek()["kind"] != "ConfigurationPolicy" {
-            definition.leave_out(Effect::Suspended, "left out: only a ConfigurationPolicy has an equivalent");
+            definition.leave_out(NoteEffect::Suspended, "left out: only a ConfigurationPolicy has an equivalent");
             continue;
         }
         let inner = definition.get("spec")?.get("remediationAction")?.word(&["inform", "informOnly", "enforce"])?;
@@ -77,7 +78,10 @@ fn policy<'a>(
         let name = if names.is_empty() { name.to_owned() } else { format!("{name}-inform") };
         let name = output.name(POLICY, &name, &root);
         if !names.is_empty() {
-            root.note(Effect::Changed, format!("the templates that only inform are in a second FleetPolicy, {name}"));
+            root.note(
+                NoteEffect::Changed,
+                format!("the templates that only inform are in a second FleetPolicy, {name}"),
+            );
         }
         let mut spec = wanted.spec(repairs);
         spec["clusterSelector"] = json!(placed.selector);
@@ -87,15 +91,21 @@ fn policy<'a>(
     }
     let suspends = source.suspends() || placed.suspends;
     match &placed.selector {
-        _ if names.is_empty() => root.note(Effect::Lost, "it has no object that converts, so it has no FleetPolicy"),
-        None if is_managed => {
-            root.note(Effect::Changed, "the input does not place it, so every cluster of its rollout gets it")
+        _ if names.is_empty() => {
+            root.note(NoteEffect::Lost, "it has no object that converts, so it has no FleetPolicy")
         }
-        None => root.note(Effect::Changed, "the input does not place it, so it does nothing until a rollout lists it"),
-        Some(_) if is_managed => root.note(Effect::Changed, "bound clusters outside its rollout are no longer checked"),
+        None if is_managed => {
+            root.note(NoteEffect::Changed, "the input does not place it, so every cluster of its rollout gets it")
+        }
+        None => {
+            root.note(NoteEffect::Changed, "the input does not place it, so it does nothing until a rollout lists it")
+        }
+        Some(_) if is_managed => {
+            root.note(NoteEffect::Changed, "bound clusters outside its rollout are no longer checked")
+        }
         Some(selector) => {
             if writes {
-                root.note(Effect::Changed, "its rollout changes one cluster at a time, and halts at a failure");
+                root.note(NoteEffect::Changed, "its rollout changes one cluster at a time, and halts at a failure");
             }
             let strategy = (!writes).then(all_at_once);
             let name = output.name(ROLLOUT, name, &root);
@@ -110,7 +120,8 @@ fn policy<'a>(
 
 fn suspend_for_waits(dependencies: &Field) -> Result<()> {
     if !dependencies.items()?.is_empty() {
-        dependencies.leave_out(Effect::Suspended, "it no longer waits. Order the rollout's policies, or use dependsOn");
+        dependencies
+            .leave_out(NoteEffect::Suspended, "it no longer waits. Order the rollout's policies, or use dependsOn");
     }
     Ok(())
 }

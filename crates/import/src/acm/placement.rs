@@ -4,7 +4,7 @@ use serde_json::Value;
 use tranche_api::Selector;
 
 use crate::{
-    Effect,
+    NoteEffect,
     reader::{Field, InputObject, Result},
     selector::{self, any_of, one_of},
 };
@@ -27,7 +27,7 @@ pub fn read(policy: &InputObject, sources: &[InputObject]) -> Result<Placed> {
     let names_it =
         |subject: &Value| subjects.iter().any(|it| subject["kind"] == it.value["kind"] && subject["name"] == it.name());
     for set in beside().filter(holds_it) {
-        set.root().leave_out(Effect::Changed, "each of its Policies is placed on its own");
+        set.root().leave_out(NoteEffect::Changed, "each of its Policies is placed on its own");
     }
     let binds = |source: &&InputObject| source.value["subjects"].as_array().is_some_and(|all| all.iter().any(names_it));
     let (mut selectors, mut used) = (Vec::new(), Vec::new());
@@ -47,7 +47,7 @@ pub fn read(policy: &InputObject, sources: &[InputObject]) -> Result<Placed> {
         used.push(binding);
         let Some(placement) = beside().find(|source| source.value["kind"] == kind && source.name() == name) else {
             reference
-                .note(Effect::Suspended, format!("{kind} {name} is not in the input, so its clusters are unknown"));
+                .note(NoteEffect::Suspended, format!("{kind} {name} is not in the input, so its clusters are unknown"));
             continue;
         };
         used.push(placement);
@@ -56,7 +56,10 @@ pub fn read(policy: &InputObject, sources: &[InputObject]) -> Result<Placed> {
         let bindings = beside().filter(|source| source.value["kind"] == "ManagedClusterSetBinding");
         selectors.extend(if kind == "PlacementRule" { rule(&spec)? } else { predicates(&spec, bindings)? });
         spec.suspend_for_unread();
-        spec.note(Effect::Changed, "it selects FleetClusters now: give them the ManagedClusters' labels that it uses");
+        spec.note(
+            NoteEffect::Changed,
+            "it selects FleetClusters now: give them the ManagedClusters' labels that it uses",
+        );
     }
     let selector = any_of(selectors);
     Ok(Placed { selector, suspends: used.iter().any(|source| source.suspends()) })
@@ -84,13 +87,13 @@ fn predicates<'a>(
     }
     if sets.is_empty() {
         spec.note(
-            Effect::Suspended,
+            NoteEffect::Suspended,
             "no ManagedClusterSetBinding of its namespace is in the input, so it chooses from the whole fleet",
         );
     } else if !sets.contains(&"global") {
         selectors.iter_mut().for_each(|(_, selector)| selector.match_expressions.push(one_of(CLUSTER_SET, &sets)));
     }
-    spec.get("tolerations")?.leave_out(Effect::Lost, "clusters have no taints. See strategy.maxUnreachable");
+    spec.get("tolerations")?.leave_out(NoteEffect::Lost, "clusters have no taints. See strategy.maxUnreachable");
     Ok(selectors)
 }
 
@@ -99,10 +102,10 @@ fn rule<'a>(spec: &Field<'a>) -> Result<Vec<(Field<'a>, Selector)>> {
     let clusters = spec.get("clusters")?;
     let names = clusters.items()?.iter().map(|it| it.get("name")?.required_text()).collect::<Result<Vec<_>>>()?;
     if !names.is_empty() {
-        clusters.note(Effect::Changed, "they are selected by the label `name`");
+        clusters.note(NoteEffect::Changed, "they are selected by the label `name`");
         selector.match_expressions.push(one_of("name", &names));
     }
-    spec.get("clusterConditions")?.leave_out(Effect::Lost, "see strategy.maxUnreachable");
+    spec.get("clusterConditions")?.leave_out(NoteEffect::Lost, "see strategy.maxUnreachable");
     Ok(vec![(spec.clone(), selector)])
 }
 

@@ -6,7 +6,7 @@ use tranche_render::{Cleaned, read_documents};
 
 use super::status;
 use crate::{
-    Effect,
+    NoteEffect,
     manifest::{Scope, annotate, clean, scope},
     placeholders::{OPENING, escape, from_templates, rewrite},
     reader::{Field, Result},
@@ -68,7 +68,7 @@ impl Templates {
         let prunes = prune.word(&["None", "DeleteIfCreated", "DeleteAll"])?.is_some_and(|word| word != "None");
         if prunes {
             prune.note(
-                Effect::Changed,
+                NoteEffect::Changed,
                 "only what tranche creates is deleted, when it leaves the policy. See deletionPolicy",
             );
         }
@@ -81,7 +81,7 @@ impl Templates {
         let raw = spec.get("object-templates-raw")?;
         let Some(yaml) = raw.text()? else { return Ok(()) };
         let Some(yaml) = text(yaml) else {
-            raw.note(Effect::Suspended, HAS_TEMPLATE);
+            raw.note(NoteEffect::Suspended, HAS_TEMPLATE);
             return Ok(());
         };
         let documents = read_documents(yaml.as_bytes()).map_err(|error| raw.must_be(&format!("YAML: {error}")))?;
@@ -99,30 +99,31 @@ impl Templates {
         let word = word.ok_or_else(|| compliance.must_be("given"))?;
         let given = definition.take();
         let Some(mut manifest) = rewrite(given, &settings.text).filter(|it| !has_template_in_key(it)) else {
-            template.leave_out(Effect::Suspended, HAS_TEMPLATE);
+            template.leave_out(NoteEffect::Suspended, HAS_TEMPLATE);
             return Ok(());
         };
         if manifest["metadata"]["name"].as_str().is_none_or(str::is_empty) {
-            template.leave_out(Effect::Suspended, "left out: it names no object, and a policy cannot search for them");
+            template
+                .leave_out(NoteEffect::Suspended, "left out: it names no object, and a policy cannot search for them");
             return Ok(());
         }
         if word == "mustnothave" && !is_bare(&manifest, "") {
             let text = "left out: it forbids the object only with these fields, and `absent` would delete it with any";
-            template.leave_out(Effect::Suspended, text);
+            template.leave_out(NoteEffect::Suspended, text);
             return Ok(());
         }
         if word == "mustonlyhave" {
-            compliance.note(Effect::Changed, "taken as musthave: fields that the manifest lacks are left alone");
+            compliance.note(NoteEffect::Changed, "taken as musthave: fields that the manifest lacks are left alone");
         }
         if manifest.to_string().contains("$(cluster.labels.") && given != &manifest {
-            definition.note(Effect::Changed, "a cluster that lacks a label that it uses now fails");
+            definition.note(NoteEffect::Changed, "a cluster that lacks a label that it uses now fails");
         }
         for namespace in self.namespaces(&manifest, &definition, &settings.namespace_selector)? {
             manifest["metadata"]["namespace"] = json!(namespace);
             let Some(mut object) = clean(manifest.clone(), "", &definition)? else { continue };
             if word != "mustnothave" && object.id.is_cluster_version() && object.id.name != "version" {
                 definition.note(
-                    Effect::Changed,
+                    NoteEffect::Changed,
                     format!(
                         "ClusterVersion {} is renamed to version, the only one that OpenShift reads",
                         object.id.name
@@ -132,7 +133,8 @@ impl Templates {
                 object.manifest["metadata"]["name"] = json!("version");
             }
             if self.ids.contains(&object.id) {
-                definition.note(Effect::Suspended, format!("left out: {} is listed already. Merge the two", object.id));
+                definition
+                    .note(NoteEffect::Suspended, format!("left out: {} is listed already. Merge the two", object.id));
                 continue;
             }
             self.ids.push(object.id.clone());
@@ -149,7 +151,7 @@ impl Templates {
                 restrain(&mut object, &manifest, &definition, settings.prunes);
             }
             if let Some(list) = first_list(&object.manifest).filter(|_| word == "musthave") {
-                definition.note(if self.enforces { Effect::Suspended } else { Effect::Changed }, format!("{}: a list with no merge key, as {list} may be, now stands for the whole list, and not for some of its items", object.id));
+                definition.note(if self.enforces { NoteEffect::Suspended } else { NoteEffect::Changed }, format!("{}: a list with no merge key, as {list} may be, now stands for the whole list, and not for some of its items", object.id));
             }
             self.objects.push(object);
         }
@@ -174,7 +176,7 @@ impl Templates {
             && exclude.iter().all(|name| is_plain(name.trim_end_matches('*')))
             && selector.unread().is_empty();
         if is_named {
-            selector.note(Effect::Changed, "each namespace gets its own copy of the objects, and must exist");
+            selector.note(NoteEffect::Changed, "each namespace gets its own copy of the objects, and must exist");
             let excludes =
                 |name: &str, it: &str| it == name || (it.ends_with('*') && name.starts_with(it.trim_end_matches('*')));
             let included = include.into_iter().filter(|name| !exclude.iter().any(|it| excludes(name, it)));
@@ -182,13 +184,15 @@ impl Templates {
         } else if scope == Scope::Unknown && include.iter().all(|name| *name == "*") && selector.unread().is_empty() {
             self.has_unknown_scope = true;
             definition.note(
-                Effect::Changed,
+                NoteEffect::Changed,
                 "it names no namespace, so it is taken to be cluster-scoped. If it is not, give it one",
             );
             Ok(vec![None])
         } else {
-            definition
-                .note(Effect::Suspended, "left out: its namespaces are not named, and a policy cannot search for them");
+            definition.note(
+                NoteEffect::Suspended,
+                "left out: its namespaces are not named, and a policy cannot search for them",
+            );
             Ok(Vec::new())
         }
     }
@@ -201,11 +205,13 @@ impl Templates {
         let fits = self.health_checks.len() < MAX_HEALTH_CHECKS && !format!("{id}{status}").contains(OPENING);
         let Some(ready) = status::ready_when(status).filter(|_| fits) else {
             definition
-                .note(Effect::Suspended, format!("the status of {id} is left out: a health check cannot hold it"));
+                .note(NoteEffect::Suspended, format!("the status of {id} is left out: a health check cannot hold it"));
             return;
         };
-        definition
-            .note(Effect::Changed, format!("the status of {id} is now a health check, in place of the built-in rule"));
+        definition.note(
+            NoteEffect::Changed,
+            format!("the status of {id} is now a health check, in place of the built-in rule"),
+        );
         self.health_checks.push(json!({
             "apiVersion": object.manifest["apiVersion"],
             "kind": id.kind,
@@ -221,12 +227,12 @@ fn restrain(object: &mut Cleaned, given: &Value, definition: &Field, prunes: boo
     let only_waits = given["status"].is_object() && is_bare(given, "status") && !object.id.is("", "Namespace");
     if object.id.is_cluster_version() || only_waits {
         annotate(object, marks::OWNERSHIP, "patch");
-        definition.note(Effect::Changed, format!("{} is waited for, and never created", object.id));
+        definition.note(NoteEffect::Changed, format!("{} is waited for, and never created", object.id));
     } else if !prunes {
         annotate(object, marks::PRUNE, "false");
     }
     if object.id.is_cluster_version() && given["spec"]["clusterID"].is_string() {
-        definition.note(Effect::Suspended, "it would give every cluster the same clusterID. Remove that field");
+        definition.note(NoteEffect::Suspended, "it would give every cluster the same clusterID. Remove that field");
     }
     if object.id.is_subscription() && given["spec"]["installPlanApproval"] == "Manual" {
         let (id, key) = (object.id.clone(), marks::APPROVE_CSV);
@@ -235,11 +241,11 @@ fn restrain(object: &mut Cleaned, given: &Value, definition: &Field, prunes: boo
             Some(csv) => {
                 annotate(object, key, csv);
                 definition
-                    .note(Effect::Changed, format!("of the InstallPlans of {id}, only that of {csv} is approved"));
+                    .note(NoteEffect::Changed, format!("of the InstallPlans of {id}, only that of {csv} is approved"));
             }
             None => {
                 let text = format!("TALM approves any InstallPlan of {id}. Name the version in its annotation {key}");
-                definition.note(Effect::Lost, text);
+                definition.note(NoteEffect::Lost, text);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, ptr};
 use serde_json::Value;
 
 use super::{propagation::Propagation, resources::KarmadaResource};
-use crate::{Effect, reader::Result};
+use crate::{NoteEffect, reader::Result};
 
 /// Where a pod refers to a kind: the key of a map or of a list of maps, and the field of the name in it.
 const REFERENCES: [(&str, &str, &str); 12] = [
@@ -31,7 +31,7 @@ pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [KarmadaR
             continue;
         }
         field.note(
-            Effect::Changed,
+            NoteEffect::Changed,
             "references are followed once, now, and only those of built-in workloads and Ingresses",
         );
         for (namespace, kind, name) in wanted_by(&propagations[index].claimed) {
@@ -39,7 +39,7 @@ pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [KarmadaR
                 |it: &&KarmadaResource| it.source.is("", kind) && it.namespace == namespace && it.source.name() == name;
             let what = format!("{kind} {namespace}/{name}");
             let Some(resource) = resources.iter().find(is_it) else {
-                field.note(Effect::Suspended, format!("{what} is not in the input"));
+                field.note(NoteEffect::Suspended, format!("{what} is not in the input"));
                 continue;
             };
             match propagations.iter().find(|it| it.claimed.iter().any(|it| ptr::eq(*it, resource))).map(|it| it.source)
@@ -49,7 +49,7 @@ pub fn follow<'a>(propagations: &mut [Propagation<'a>], resources: &'a [KarmadaR
                 Some(owner) => {
                     let text =
                         format!("{what} has one owner, {}. See that it reaches these clusters too", owner.name());
-                    field.note(Effect::Suspended, text);
+                    field.note(NoteEffect::Suspended, text);
                 }
             }
         }

@@ -17,7 +17,7 @@ use self::{
     resources::{GROUP, KarmadaResource},
 };
 use crate::{
-    Effect,
+    NoteEffect,
     manifest::annotate,
     output::{Output, POLICY, ROLLOUT, all_at_once},
     reader::{InputObject, Result},
@@ -34,7 +34,7 @@ pub fn convert(sources: &[InputObject], output: &mut Output) -> Result<()> {
     dependencies::follow(&mut propagations, &resources)?;
     propagations.retain(|it| {
         if it.claimed.is_empty() {
-            it.source.root().leave_out(Effect::Lost, "it is not converted: it claims no resource in the input");
+            it.source.root().leave_out(NoteEffect::Lost, "it is not converted: it claims no resource in the input");
         }
         !it.claimed.is_empty()
     });
@@ -51,7 +51,7 @@ pub fn convert(sources: &[InputObject], output: &mut Output) -> Result<()> {
             let mut name = || output.name(ROLLOUT, &format!("namespace-{namespace}"), &root);
             let (name, _) = namespaces.entry(*namespace).or_insert_with(|| (name(), Vec::new()));
             root.note(
-                Effect::Changed,
+                NoteEffect::Changed,
                 format!("Karmada made the Namespace {namespace} on every cluster. The rollout {name} does now"),
             );
             depends_on.push(name.clone());
@@ -83,13 +83,13 @@ fn claim<'a>(resource: &'a KarmadaResource<'a>, propagations: &mut [Propagation<
     rivals.sort_by_key(|(rank, _)| *rank);
     let Some((_, winner)) = rivals.pop() else { return };
     if resource.is_reserved() {
-        resource.source.root().leave_out(Effect::Unused, "Karmada does not propagate from this namespace");
+        resource.source.root().leave_out(NoteEffect::Unused, "Karmada does not propagate from this namespace");
         return;
     }
     if !rivals.is_empty() {
         let text =
             format!("several policies select it, and it goes with {}, as a new resource would", winner.source.name());
-        resource.source.root().note(Effect::Changed, text);
+        resource.source.root().note(NoteEffect::Changed, text);
     }
     winner.claimed.push(resource);
 }
@@ -100,7 +100,7 @@ fn add(propagation: &Propagation, sources: &[InputObject], depends_on: &[String]
     let root = source.root();
     let spec = root.get("spec")?;
     let Some(clusters) = placement::read(&spec.get("placement")?)? else {
-        root.leave_out(Effect::Lost, "it is not converted: it excludes every cluster that it names");
+        root.leave_out(NoteEffect::Lost, "it is not converted: it excludes every cluster that it names");
         return Ok(false);
     };
     note_waits(propagation, sources)?;
@@ -110,7 +110,7 @@ fn add(propagation: &Propagation, sources: &[InputObject], depends_on: &[String]
     if !adopts {
         let text = "existing: Refuse, so an object that is already on a member is a Conflict, even if Karmada put it \
                     there. To take it over, set existing: Adopt";
-        resolution.note(Effect::Changed, text);
+        resolution.note(NoteEffect::Changed, text);
     }
     let preserves = spec.get("preserveResourcesOnDeletion")?.flag()? == Some(true);
     let (mut objects, mut retain) = (Vec::new(), Vec::new());
@@ -133,7 +133,7 @@ fn add(propagation: &Propagation, sources: &[InputObject], depends_on: &[String]
         "drift": (!retain.is_empty()).then(|| json!({"retain": retain})),
     });
     output.add_policy(name, objects, policy);
-    root.note(Effect::Changed, "its rollout changes one cluster at a time, and halts at a failure");
+    root.note(NoteEffect::Changed, "its rollout changes one cluster at a time, and halts at a failure");
     if !spec.get("placement")?.is_given() {
         spec.suspend_for_unread();
     }
@@ -156,12 +156,14 @@ fn note_waits(propagation: &Propagation, sources: &[InputObject]) -> Result<()> 
     let spec = propagation.source.root().get("spec")?;
     let suspension = spec.get("suspension")?;
     if suspension.get("dispatching")?.flag()? == Some(true) {
-        suspension.get("dispatching")?.note(Effect::Suspended, "dispatching is suspended. `tranche resume` starts it");
+        suspension
+            .get("dispatching")?
+            .note(NoteEffect::Suspended, "dispatching is suspended. `tranche resume` starts it");
     }
     let some = suspension.get("dispatchingOnClusters")?;
     if !some.get("clusterNames")?.names()?.is_empty() {
         some.note(
-            Effect::Suspended,
+            NoteEffect::Suspended,
             "a rollout is suspended as a whole. Deselect or suspend those FleetClusters first",
         );
     }
@@ -174,14 +176,14 @@ fn note_waits(propagation: &Propagation, sources: &[InputObject]) -> Result<()> 
                 && propagation.claimed.iter().any(|resource| resource.namespace == it.namespace())
         };
         if !sources.iter().any(is_it) {
-            overrides.note(Effect::Suspended, format!("the OverridePolicy {name} is not in the input"));
+            overrides.note(NoteEffect::Suspended, format!("the OverridePolicy {name} is not in the input"));
         }
     }
     if scheduler.text()?.is_some_and(|name| name != "default-scheduler") {
-        scheduler.note(Effect::Suspended, "there is no scheduler: every selected cluster gets the resources");
+        scheduler.note(NoteEffect::Suspended, "there is no scheduler: every selected cluster gets the resources");
     }
     if spec.get("preemption")?.word(&["Never", "Always"])? == Some("Always") {
-        spec.get("preemption")?.note(Effect::Lost, "resources are given to policies once, by this import");
+        spec.get("preemption")?.note(NoteEffect::Lost, "resources are given to policies once, by this import");
     }
     Ok(())
 }
@@ -224,7 +226,7 @@ fn add_namespace(
     output.add_policy(&policy, object.into_iter().collect(), json!({"existing": "Share"}));
     let suspend = users.iter().all(|source| source.suspends());
     if suspend {
-        root.note(Effect::Suspended, format!("so is the rollout {name}, which it waits for"));
+        root.note(NoteEffect::Suspended, format!("so is the rollout {name}, which it waits for"));
     }
     output.add_rollout(
         name,

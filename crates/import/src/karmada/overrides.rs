@@ -12,7 +12,7 @@ use super::{
     selectors::{self, Selectors},
 };
 use crate::{
-    Effect,
+    NoteEffect,
     output::{OVERRIDE, Output},
     placeholders::literal,
     reader::{Field, InputObject, Result},
@@ -49,29 +49,29 @@ pub fn convert(sources: &[InputObject], propagations: &[Propagation], output: &m
         spec.suspend_for_unread();
         // With no rollout to suspend, a doubtful override would go to work at once.
         if rules.is_empty() || (selected.is_empty() && (selectors.list.is_empty() || source.suspends())) {
-            root.leave_out(Effect::Lost, "it is not converted: it changes no resource that the input propagates");
+            root.leave_out(NoteEffect::Lost, "it is not converted: it changes no resource that the input propagates");
             continue;
         }
         if selected.is_empty() {
             root.note(
-                Effect::Changed,
+                NoteEffect::Changed,
                 "it selects no resource that the input propagates, so it applies to every policy of the fleet",
             );
         }
         if selected.iter().any(|(_, resource)| resource.source.is("", "Secret")) {
-            root.note(Effect::Changed, "it selects a Secret, and anyone who can read a FleetOverride sees its values. Use variablesFrom for secret ones");
+            root.note(NoteEffect::Changed, "it selects a Secret, and anyone who can read a FleetOverride sees its values. Use variablesFrom for secret ones");
         }
         for (propagation, _) in selected.iter().filter(|_| source.suspends()) {
             propagation
                 .source
                 .root()
-                .note(Effect::Suspended, format!("see the notes on the override {}", source.name()));
+                .note(NoteEffect::Suspended, format!("see the notes on the override {}", source.name()));
         }
         let policies: BTreeSet<_> = selected.iter().map(|(it, _)| &it.name).collect();
         let resource_selectors = match &selectors.namespace {
             Some(namespace) if selectors.list.is_empty() => {
                 root.note(
-                    Effect::Changed,
+                    NoteEffect::Changed,
                     "it selects the kinds that its namespace has now, and not those added later",
                 );
                 by_kind(namespace, selected.iter().map(|(_, resource)| *resource))
@@ -126,7 +126,7 @@ fn check_order(propagation: &Propagation, overrides: &[KarmadaOverride]) {
                     "the override {} now applies after {}, and wins where both set a field. The order is by selector, then by name",
                     first.name, second.name
                 );
-                propagation.source.root().note(Effect::Suspended, text);
+                propagation.source.root().note(NoteEffect::Suspended, text);
             }
         }
     }

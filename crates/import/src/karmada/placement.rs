@@ -3,7 +3,7 @@
 use tranche_api::{Selector, TargetCluster};
 
 use crate::{
-    Effect,
+    NoteEffect,
     reader::{Field, Result},
     selector,
 };
@@ -23,7 +23,7 @@ pub fn affinity(field: &Field) -> Result<TargetCluster> {
     let fields = field.get("fieldSelector")?;
     if let Some(terms) = selector::read(&fields)?.map(|it| it.match_expressions).filter(|terms| !terms.is_empty()) {
         fields.note(
-            Effect::Suspended,
+            NoteEffect::Suspended,
             "it selects by labels now. Label the FleetClusters with their provider, region and zone",
         );
         label_selector.get_or_insert_default().match_expressions.extend(terms);
@@ -39,24 +39,25 @@ pub fn read(placement: &Field) -> Result<Option<Clusters>> {
     let groups = placement.get("clusterAffinities")?.items()?;
     if let Some((first, others)) = groups.split_first().filter(|_| !field.is_given()) {
         let no_fallback = "only the first group is used, and nothing falls back to another";
-        others.iter().for_each(|group| group.leave_out(Effect::Lost, no_fallback));
-        first.get("overflowAffinities")?.leave_out(Effect::Lost, no_fallback);
-        first.get("affinityName")?.leave_out(Effect::Lost, "");
+        others.iter().for_each(|group| group.leave_out(NoteEffect::Lost, no_fallback));
+        first.get("overflowAffinities")?.leave_out(NoteEffect::Lost, no_fallback);
+        first.get("affinityName")?.leave_out(NoteEffect::Lost, "");
         field = first.clone();
     }
     let TargetCluster { cluster_names: mut names, label_selector, exclude } = affinity(&field)?;
     let is_by_name = !names.is_empty();
     names.retain(|name| !exclude.contains(name));
     if !is_by_name && !exclude.is_empty() {
-        field
-            .get("exclude")?
-            .note(Effect::Suspended, "a rollout cannot exclude by name. Label those clusters, and select the others");
+        field.get("exclude")?.note(
+            NoteEffect::Suspended,
+            "a rollout cannot exclude by name. Label those clusters, and select the others",
+        );
     }
     note_replicas(&placement.get("replicaScheduling")?, &names)?;
-    placement.get("clusterTolerations")?.leave_out(Effect::Lost, "clusters have no taints, and nothing fails over");
+    placement.get("clusterTolerations")?.leave_out(NoteEffect::Lost, "clusters have no taints, and nothing fails over");
     if !placement.get("spreadConstraints")?.items()?.is_empty() {
         let text = "every selected cluster gets the resources, and not some of them";
-        placement.get("spreadConstraints")?.leave_out(Effect::Suspended, text);
+        placement.get("spreadConstraints")?.leave_out(NoteEffect::Suspended, text);
     }
     placement.suspend_for_unread();
     Ok(if is_by_name {
@@ -69,7 +70,7 @@ pub fn read(placement: &Field) -> Result<Option<Clusters>> {
 fn note_replicas(scheduling: &Field, clusters: &[String]) -> Result<()> {
     let kind = scheduling.get("replicaSchedulingType")?.word(&["Duplicated", "Divided"])?;
     if kind == Some("Duplicated") {
-        scheduling.unread().iter().for_each(|field| field.leave_out(Effect::Lost, ""));
+        scheduling.unread().iter().for_each(|field| field.leave_out(NoteEffect::Lost, ""));
         return Ok(());
     }
     let given = scheduling.peek();
@@ -79,9 +80,9 @@ fn note_replicas(scheduling: &Field, clusters: &[String]) -> Result<()> {
     };
     let text = "replicas are not Divided: each cluster runs them all. A FleetOverride of /spec/replicas sets a cluster's share";
     if given["replicaDivisionPreference"] != "Aggregated" && !clusters.is_empty() && clusters.iter().all(has_weight) {
-        scheduling.leave_out(Effect::Lost, text);
+        scheduling.leave_out(NoteEffect::Lost, text);
     } else {
-        scheduling.leave_out(Effect::Suspended, format!("{text}. Some of the clusters may have had none"));
+        scheduling.leave_out(NoteEffect::Suspended, format!("{text}. Some of the clusters may have had none"));
     }
     Ok(())
 }

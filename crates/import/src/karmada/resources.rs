@@ -6,7 +6,7 @@ use serde_json::Value;
 use tranche_render::Cleaned;
 
 use crate::{
-    Effect,
+    NoteEffect,
     manifest::{Scope, clean, scope},
     placeholders::literal,
     reader::{InputObject, Result},
@@ -81,7 +81,7 @@ impl KarmadaResource<'_> {
         let removed = strip(&mut object);
         if !removed.is_empty() {
             root.note(
-                Effect::Changed,
+                NoteEffect::Changed,
                 format!("what belongs to Karmada's control plane is removed: {}", removed.join(", ")),
             );
         }

@@ -51,7 +51,7 @@ fn read(field: &Field, namespace: Option<&str>) -> Result<ResourceSelector> {
         label_selector: selector::read(&field.get("labelSelector")?)?,
     };
     for unknown in field.unread() {
-        unknown.leave_out(crate::Effect::Suspended, "no equivalent, and without it more resources may be selected");
+        unknown.leave_out(crate::NoteEffect::Suspended, "no equivalent, and without it more resources may be selected");
     }
     Ok(selector)
 }

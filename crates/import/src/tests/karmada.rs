@@ -1,3 +1,5 @@
+//! Tests of converting Karmada's resources.
+
 use serde_json::json;
 
 use super::{import, try_import};

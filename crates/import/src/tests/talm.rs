@@ -1,3 +1,5 @@
+//! Tests of converting TALM's resources.
+
 use serde_json::json;
 
 use super::{import, try_import};

@@ -6,7 +6,7 @@ use prometheus::{
     HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, Result, exponential_buckets,
 };
 
-use crate::hub::HubError;
+use crate::runtime::reconcile::PassError;
 
 #[derive(Clone, Copy)]
 pub enum Loop {
@@ -70,11 +70,11 @@ impl Controllers {
     }
 
     /// Runs one pass of a loop.
-    pub async fn pass<T>(
+    pub async fn pass<T, E: PassError>(
         &self,
         of: Loop,
-        pass: impl Future<Output = std::result::Result<T, HubError>>,
-    ) -> std::result::Result<T, HubError> {
+        pass: impl Future<Output = std::result::Result<T, E>>,
+    ) -> std::result::Result<T, E> {
         let name = LOOPS[of as usize];
         let (_queued, began) = (self.queue(name), Instant::now());
         let outcome = pass.await;

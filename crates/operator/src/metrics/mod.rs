@@ -12,7 +12,7 @@ use tranche_plan::rollout::FailureReport;
 
 pub use self::controllers::{Controllers, Loop};
 use self::rollouts::{Counters, RolloutSeries};
-use crate::store::Key;
+use crate::runtime::key::Key;
 
 pub struct Metrics {
     reports: Mutex<BTreeMap<Key, RolloutSeries>>,

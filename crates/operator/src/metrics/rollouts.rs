@@ -7,7 +7,7 @@ use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Reg
 use tranche_api::{Condition, ConditionStatus, ConditionType, DriftOutcome, RolloutStatus};
 use tranche_plan::rollout::{FailingCluster, FailureReport};
 
-use crate::store::Key;
+use crate::runtime::key::Key;
 
 /// How long drift keeps its series after it has ended: long enough for any alert to see it.
 const DRIFT_KEPT: SignedDuration = SignedDuration::from_hours(1);

@@ -1,9 +1,9 @@
 //! Giving a pulling pod its workload's credentials, some of which may arrive only with the revision.
 
 use serde_json::{Value, json};
-use tranche_api::{digest, marks};
+use tranche_api::{ObjectId, digest, marks};
 
-use super::{RenderedManifest, items, text};
+use super::json::{items, text};
 
 /// What a workload's pods pull with.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +65,7 @@ impl PullCredentials {
         }
         let (namespace, mut secrets) = match live {
             Account::NoNamespace => (home.0, home.1.to_vec()),
-            _ => (&*self.namespace, names.clone()),
+            Account::Present(_) | Account::Absent => (&*self.namespace, names.clone()),
         };
         let mut copies = Vec::new();
         for secret in names.iter().filter_map(|name| coming("Secret", name)) {
@@ -80,4 +80,15 @@ impl PullCredentials {
         let account = matches!(live, Account::Present(_)).then(|| self.account.clone());
         PullAccess { namespace: namespace.to_owned(), copies, account, secrets }
     }
+}
+
+/// An object that a revision gives a cluster.
+#[derive(Clone, Copy)]
+pub struct RenderedManifest<'a> {
+    /// Which it is.
+    pub id: &'a ObjectId,
+    /// What is applied.
+    pub value: &'a Value,
+    /// Whether it came out of a Secret, so that no message may quote it.
+    pub sensitive: bool,
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{items, text};
+use super::json::{items, text};
 
 /// The parts of a pod spec that rule nodes out for good.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -4,11 +4,14 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tranche_api::marks;
 
-use super::{PullAccess, Want, items, text};
+use super::{
+    access::PullAccess,
+    json::{items, text},
+    wants::Want,
+};
 
 /// No image can have this, since every container's `/dev/null` is a device. So nothing runs, and no shell is needed.
 const NO_COMMAND: &str = "/dev/null/tranche-pre-cache";
-
 /// The reasons for waiting that a kubelet gives only once it has the image. The first is for one that would run as
 /// root, and CRI-O gives the second for a command that is not there.
 const PAST_THE_PULL: [&str; 6] = [
@@ -19,7 +22,6 @@ const PAST_THE_PULL: [&str; 6] = [
     "RunContainerError",
     "CrashLoopBackOff",
 ];
-
 /// How containerd and CRI-O pass on a registry's verdict, as against a failure to reach it.
 const VERDICTS: [&str; 7] = [
     "no match for platform in manifest",
@@ -107,7 +109,7 @@ pub fn outcome(pod: &Value) -> PullOutcome {
     }
 }
 
-/// Whether the registry has said that it lacks the image, or will not give it. Trying again does not mend that.
+/// Whether the registry has said that it lacks the image, or will not give it. Trying again does not fix that.
 fn is_registrys_verdict(message: &str) -> bool {
     // CRI-O puts its mirrors' errors first, in brackets. A mirror need not have everything.
     let last = message.rsplit("]): ").next().unwrap_or(message).to_lowercase();

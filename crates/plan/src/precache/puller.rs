@@ -1,7 +1,7 @@
 //! One cluster's pulls, from the first pod to the last.
 //!
 //! A pod whose pull fails is replaced, and not left to the kubelet's own retries: during those its status goes on showing
-//! the old error, so a slow success could not be told from a lasting failure.
+//! the old error, so a slow success could not be told from a permanent failure.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
@@ -10,10 +10,11 @@ use serde_json::Value;
 use tranche_api::{Failure, PreCache, Reason, count, digest};
 
 use super::{
-    PullAccess, Want,
+    access::PullAccess,
+    json::text,
     placement::Node,
     pod::{self, PullOutcome},
-    tally, text,
+    wants::Want,
 };
 
 /// A kubelet pulls one image at a time. The second pod gets its sandbox meanwhile.
@@ -279,4 +280,9 @@ impl Puller {
         }
         message
     }
+}
+
+/// `12 of 40 images`.
+pub(crate) fn tally(pulled: usize, images: usize) -> String {
+    format!("{pulled} of {}", count(images, "image"))
 }

@@ -1,8 +1,11 @@
+//! Tests of which images are pulled, on which nodes and with which credentials.
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, from_value, json};
 use tranche_api::{Failure, ObjectId, PreCache, Reason, RolloutSpec, group_of};
 
 use super::{
+    json::text,
     placement::{Node, Placement},
     pod::{PullOutcome, outcome},
     *,

@@ -8,18 +8,11 @@ use std::{
 use serde_json::Value;
 use tranche_api::{ObjectId, PreCache, RolloutSpec};
 
-use super::{PullCredentials, access::secret_names, items, placement::Placement, text};
-
-/// An object that a revision gives a cluster.
-#[derive(Clone, Copy)]
-pub struct RenderedManifest<'a> {
-    /// Which it is.
-    pub id: &'a ObjectId,
-    /// What is applied.
-    pub value: &'a Value,
-    /// Whether it came out of a Secret, so that no message may quote it.
-    pub sensitive: bool,
-}
+use super::{
+    access::{PullCredentials, RenderedManifest, secret_names},
+    json::{items, text},
+    placement::Placement,
+};
 
 /// An image that some of a cluster's nodes are to have.
 #[derive(Clone, Debug, PartialEq)]
@@ -131,6 +124,6 @@ fn pod_specs<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
         Value::Object(_) if value["containers"].is_array() || value["initContainers"].is_array() => found.push(value),
         Value::Object(fields) => fields.values().for_each(|field| pod_specs(field, found)),
         Value::Array(items) => items.iter().for_each(|item| pod_specs(item, found)),
-        _ => {}
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
     }
 }

@@ -5,8 +5,13 @@ use std::collections::HashMap;
 use tranche_api::{DriftMode, DriftOutcome, Existing, Failure, Inventory, LiveObject, ObjectId, Reason, Treatment};
 
 use super::{
-    ObjectState, Step, TargetFacts, Wanted, WantedPolicy, Write, drift::DriftCase, inventory, left_behind::LeftBehind,
-    ownership, updates,
+    drift::DriftCase,
+    facts::TargetFacts,
+    inventory,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    ownership,
+    step::{Step, Write},
+    updates,
 };
 
 /// Two policies that both give the cluster one object would overwrite each other for ever.
@@ -25,7 +30,9 @@ pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Failure> {
 pub fn next(
     facts: &TargetFacts,
     wanted: &[WantedPolicy],
-    (inventory, drifted, left): (&Inventory, &[DriftCase], &LeftBehind),
+    inventory: &Inventory,
+    drifted: &[DriftCase],
+    is_left_behind: impl Fn(&ObjectId) -> bool,
     passed: &mut Vec<String>,
 ) -> Option<(Step, Failure)> {
     let finished = inventory::finished(inventory);
@@ -35,8 +42,8 @@ pub fn next(
         let is_done =
             |it: &&Wanted| as_wanted(facts, policy.inform, it) == Some(true) || finished.get(&it.id) == Some(&None);
         let mut objects: Vec<_> = policy.objects.iter().filter(|object| !is_done(object)).collect();
-        let is_whole = objects.iter().all(|object| !left.has(&object.id));
-        objects.retain(|object| !left.has(&object.id));
+        let is_whole = objects.iter().all(|object| !is_left_behind(&object.id));
+        objects.retain(|object| !is_left_behind(&object.id));
         // What becomes of an object once its policy has passed is a matter of drift.
         let is_astray = |object: &&Wanted| passed_before && as_wanted(facts, policy.inform, object).is_none();
         let astray = objects
@@ -65,7 +72,7 @@ pub fn next(
         let in_policy = |(step, failure): (Step, Failure)| (step, failure.in_policy(&policy.name));
         let waiting = if policy.inform {
             inform(facts, &due)
-        } else if let Some(found) = survey(facts, &objects).or_else(|| apply(facts, wanted, &due)) {
+        } else if let Some(found) = scan(facts, &objects).or_else(|| apply(facts, wanted, &due)) {
             return Some(in_policy(found));
         } else if let Some(found) = updates::approval(facts, wanted, &due) {
             return Some(in_policy(found));
@@ -119,7 +126,14 @@ pub fn as_wanted(facts: &TargetFacts, inform: bool, object: &Wanted) -> Option<b
             (facts.owns(live) && live.digest.as_ref() == Some(&object.digest) && adopted && live.labelled)
                 .then(|| live.verdict.passes())
         }
-        _ => None,
+        (
+            ObjectState::Finished(_)
+            | ObjectState::Unlisted
+            | ObjectState::Absent
+            | ObjectState::Unserved
+            | ObjectState::Blind(_),
+            _,
+        ) => None,
     }
 }
 
@@ -128,7 +142,7 @@ fn applying(facts: &TargetFacts, id: &ObjectId) -> Failure {
 }
 
 /// Half a policy is worse than none, so all of it is looked at, and any conflict found, before any of it is written.
-fn survey(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
+fn scan(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
     let unlisted =
         objects.iter().filter(|it| matches!(facts.state_of(&it.id), ObjectState::Unlisted | ObjectState::Finished(_)));
     let unlisted: Vec<_> = unlisted.map(|object| object.id.clone()).collect();
@@ -136,9 +150,8 @@ fn survey(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
         let failure = applying(facts, first);
         return Some((Step::Look(unlisted), failure));
     }
-    let conflicts = objects.iter().filter_map(|object| match facts.state_of(&object.id) {
-        ObjectState::Present(live) => ownership::conflict(facts.owner, facts.others, object, live),
-        _ => None,
+    let conflicts = objects.iter().filter_map(|object| {
+        ownership::conflict(facts.owner, facts.others, object, facts.state_of(&object.id).present()?)
     });
     // An object without our label is on no watch.
     conflicts.min_by_key(|failure| !failure.lasting).map(|failure| (Step::Retry, failure))
@@ -169,7 +182,9 @@ pub fn apply(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted]) 
                 let message = "it does not exist, and with tranche.dev/ownership: patch it is not created";
                 obstacle = Some(Failure::transient(Reason::NotReady, message).about(id));
             }
-            _ => writes.push(Write::Apply(id.clone(), None)),
+            (ObjectState::Finished(_) | ObjectState::Unlisted | ObjectState::Absent, _) => {
+                writes.push(Write::Apply(id.clone(), None))
+            }
         }
         if obstacle.is_some() {
             break;
@@ -221,17 +236,16 @@ fn inform(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
         ObjectState::Present(live) => (Step::Rest, differs(live.differs.as_deref().unwrap_or_default())),
         ObjectState::Blind(failure) => (Step::Retry, failure.clone()),
         ObjectState::Unserved => (Step::Retry, differs("the member does not serve this kind")),
-        _ => (Step::Rest, differs("it does not exist")),
+        ObjectState::Finished(_) | ObjectState::Unlisted | ObjectState::Absent => {
+            (Step::Rest, differs("it does not exist"))
+        }
     };
     Some((step, failure.about(&object.id)))
 }
 
-/// The most telling trouble among objects that are applied and not ready: a failure, else one with a known cause.
+/// The most telling cause among objects that are applied and not ready: a permanent failure, else one with a known cause.
 fn worst(facts: &TargetFacts, objects: &[&Wanted]) -> Option<Failure> {
-    let live = objects.iter().filter_map(|object| match facts.state_of(&object.id) {
-        ObjectState::Present(live) => Some((&object.id, live)),
-        _ => None,
-    });
+    let live = objects.iter().filter_map(|object| Some((&object.id, facts.state_of(&object.id).present()?)));
     let (id, live) = live.min_by_key(|(id, live)| (!live.verdict.failed, !facts.pod_causes.contains_key(*id)))?;
     Some(
         Failure { lasting: live.verdict.failed, ..Failure::transient(Reason::NotReady, facts.explain(id, live)) }

@@ -2,17 +2,8 @@
 
 use tranche_api::{Action, BackupHead, Failure, ObjectId, Reason, State, StepStatus, count, one_line};
 
-use super::{Step, TargetFacts, WantedPolicy, applying::as_wanted, removal};
-use crate::MESSAGE_BYTES;
-
-/// What is known of a cluster's backups.
-#[derive(Clone, Copy)]
-pub struct Backups<'a> {
-    /// The newest that is on the hub.
-    pub newest: Option<&'a BackupHead>,
-    /// Why the last try in this turn failed.
-    pub failure: Option<&'a Failure>,
-}
+use super::{applying::as_wanted, facts::TargetFacts, objects::WantedPolicy, removal, step::Step};
+use crate::limits::MESSAGE_BYTES;
 
 /// The backup of this turn, or of the one that it carries on from.
 fn taken<'a>(facts: &TargetFacts<'a>, touched: bool) -> Option<&'a BackupHead> {

@@ -3,7 +3,13 @@
 
 use tranche_api::{Action, Failure, Hindrance, InventoryEntry, Tier};
 
-use super::{ObjectState, Step, TargetFacts, Wanted, WantedPolicy, applying, removal};
+use super::{
+    applying,
+    facts::TargetFacts,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    removal,
+    step::Step,
+};
 
 /// The next write that comes before all others, if there is one.
 pub fn next(facts: &TargetFacts, wanted: &[WantedPolicy], pinned: &[WantedPolicy]) -> Option<(Step, Failure)> {

@@ -8,7 +8,13 @@ use tranche_api::{
     Action, Departure, DriftChange, DriftMode, DriftOutcome, LiveObject, ObjectId, Tier, Treatment, marks, pointer,
 };
 
-use super::{ObjectState, Repair, Step, TargetFacts, Wanted, WantedPolicy, hooks, ownership};
+use super::{
+    facts::TargetFacts,
+    hooks,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    ownership,
+    step::{Repair, Step},
+};
 
 /// What a look for drift found.
 #[derive(Default)]
@@ -43,16 +49,16 @@ pub fn scan<'a>(
     passed: &[String],
     is_shut: bool,
 ) -> DriftScan<'a> {
-    let (mut survey, mut unlisted) = (DriftScan::default(), Vec::new());
+    let (mut scan, mut unlisted) = (DriftScan::default(), Vec::new());
     if facts.pin.action != Action::Apply {
-        return survey;
+        return scan;
     }
     for (policy, object) in given(facts, pinned, passed, is_shut) {
         let (id, object_state) = (&object.id, facts.state_of(&object.id));
         let live = if let ObjectState::Present(live) = object_state { Some(live) } else { None };
         let (change, departures) = match (object_state, object.treatment) {
             (ObjectState::Blind(_) | ObjectState::Unserved, _) => {
-                survey.unknown.insert(id);
+                scan.unknown.insert(id);
                 continue;
             }
             (ObjectState::Present(live), Treatment::Absent)
@@ -67,28 +73,28 @@ pub fn scan<'a>(
             _ if id.is_job() => continue,
             (ObjectState::Present(_) | ObjectState::Absent, _) => (DriftChange::Deleted, vec![Departure::default()]),
             (ObjectState::Unlisted | ObjectState::Finished(_), _) => {
-                survey.unknown.insert(id);
+                scan.unknown.insert(id);
                 unlisted.push(id.clone());
                 continue;
             }
         };
         let Some(manager) = departures.first().map(|first| first.manager.clone()) else { continue };
         let (outcome, message, from) = response(facts, (policy, object), live.map(|live| &**live), &manager);
-        if from.is_some_and(|from| from <= facts.now) && survey.step.is_none() {
+        if from.is_some_and(|from| from <= facts.now) && scan.step.is_none() {
             let digest = Some(object.digest.clone()).filter(|_| change != DriftChange::Created);
-            survey.step = Some(Step::Repair(Repair { id: id.clone(), digest, seen: live.cloned(), manager }));
+            scan.step = Some(Step::Repair(Repair { id: id.clone(), digest, seen: live.cloned(), manager }));
         }
-        survey.wake_at = survey.wake_at.into_iter().chain(from.filter(|from| *from > facts.now)).min();
-        survey.unwatched |= change != DriftChange::Created
+        scan.wake_at = scan.wake_at.into_iter().chain(from.filter(|from| *from > facts.now)).min();
+        scan.unwatched |= change != DriftChange::Created
             && live.is_none_or(|live| !live.labelled)
             && policy.drift != DriftMode::Ignore;
-        survey.cases.push(DriftCase { id, policy, change, departures, outcome, message });
+        scan.cases.push(DriftCase { id, policy, change, departures, outcome, message });
     }
     // The removal of our label looks like a deletion on the watch.
     if !unlisted.is_empty() {
-        survey.step = Some(Step::Look(unlisted));
+        scan.step = Some(Step::Look(unlisted));
     }
-    survey
+    scan
 }
 
 /// The version that the cluster was given of each object, in the order of applying.

@@ -2,7 +2,11 @@
 
 use tranche_api::{Failure, Hindrance, ObjectId, Tier, Treatment};
 
-use super::{ObjectState, Others, Wanted, WantedPolicy, applying, hooks, ownership};
+use super::{
+    applying, hooks,
+    objects::{ObjectState, Others, Wanted, WantedPolicy},
+    ownership,
+};
 
 /// What preflight does about one object.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,14 +1,16 @@
 //! What the target planner is told.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use jiff::Timestamp;
 use tranche_api::{
-    Action, DriftMode, Failure, Hook, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, Treatment,
-    marks,
+    Action, BackupHead, Failure, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, marks,
 };
 
-use super::{Backups, Memory, Others};
+use super::{
+    memory::Memory,
+    objects::{Earlier, ObjectState, Others, WantedPolicy},
+};
 
 /// All that is known of one rollout on one cluster at one moment.
 pub struct TargetFacts<'a> {
@@ -45,78 +47,6 @@ pub struct TargetFacts<'a> {
     pub pod_causes: &'a HashMap<ObjectId, String>,
 }
 
-/// One policy's objects, in the order in which they are applied.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct WantedPolicy {
-    /// The FleetPolicy's name.
-    pub name: String,
-    /// A digest of the objects.
-    pub digest: String,
-    /// Whether it only looks.
-    pub inform: bool,
-    /// What it does about drift.
-    pub drift: DriftMode,
-    /// The objects.
-    pub objects: Vec<Wanted>,
-}
-
-/// A policy as an earlier pin had it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Earlier {
-    /// Its objects then.
-    pub policy: WantedPolicy,
-    /// Whether the cluster passed with it, and so had all of them.
-    pub passed: bool,
-}
-
-/// An object that the cluster should hold.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wanted {
-    /// Its identity. The namespace is a guess until it is `resolved`.
-    pub id: ObjectId,
-    /// Its API version, without the group.
-    pub version: String,
-    /// A digest of its manifest.
-    pub digest: String,
-    /// What is wanted of it.
-    pub treatment: Treatment,
-    /// Its wave within the policy, counted from 0.
-    pub wave: u32,
-    /// The same, where the policy is being installed. It differs only beside hooks.
-    pub install_wave: u32,
-    /// When Helm would run it, if it is a hook.
-    pub hook: Option<Hook>,
-    /// Whether its manifest says that it is not to run, as a suspended Job's does.
-    pub idle: bool,
-    /// Whether it configures admission, and refuses nothing for a failure of its own.
-    pub fails_open: bool,
-    /// Whether it is made anew when an immutable field changes.
-    pub replace: bool,
-    /// Whether it is a Job that is cleaned up when it has finished.
-    pub expires: bool,
-    /// Whether the member has said that it serves the kind at this version, and whether it is namespaced.
-    pub resolved: bool,
-    /// The version that it asks for: a ClusterVersion's, or the one that is approved for a Subscription.
-    pub release: Option<String>,
-}
-
-/// What is known of one object on the member.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ObjectState {
-    /// It is there.
-    Present(Arc<LiveObject>),
-    /// It is a Job that finished and was then cleaned up. This is how it was last seen.
-    Finished(Arc<LiveObject>),
-    /// The watch does not show it: it is absent, or lacks tranche's label.
-    Unlisted,
-    /// The member was asked for it by name, and does not have it.
-    Absent,
-    /// The member does not serve its kind.
-    Unserved,
-    /// Its kind cannot be looked at.
-    Blind(Failure),
-}
-
 impl TargetFacts<'_> {
     /// The last status, if it is about this turn.
     pub(super) fn answer(&self) -> Option<&TargetStatus> {
@@ -137,11 +67,9 @@ impl TargetFacts<'_> {
 
     /// The rollout's objects that are paused, each with until when.
     pub(super) fn pauses(&self) -> impl Iterator<Item = (&ObjectId, Timestamp)> {
-        self.member.into_iter().flatten().filter_map(|(id, object_state)| match object_state {
-            ObjectState::Present(live) if live.owner.is_none() || self.owns(live) => {
-                Some((id, live.paused_until.filter(|until| *until > self.now)?))
-            }
-            _ => None,
+        self.member.into_iter().flatten().filter_map(|(id, object_state)| {
+            let live = object_state.present().filter(|live| live.owner.is_none() || self.owns(live))?;
+            Some((id, live.paused_until.filter(|until| *until > self.now)?))
         })
     }
 
@@ -172,7 +100,7 @@ impl TargetFacts<'_> {
         self.status.passed.iter().filter(still_wanted).cloned().collect()
     }
 
-    /// The trouble of a write to this object that the member refused.
+    /// The failure of a write to this object that the member refused.
     pub(super) fn refusal_of(&self, id: &ObjectId) -> Option<Failure> {
         self.refusals().find(|(refused, _)| refused == id).map(|(_, failure)| failure.clone())
     }
@@ -189,4 +117,13 @@ impl TargetFacts<'_> {
             None => live.verdict.message.clone(),
         }
     }
+}
+
+/// What is known of a cluster's backups.
+#[derive(Clone, Copy)]
+pub struct Backups<'a> {
+    /// The newest that is on the hub.
+    pub newest: Option<&'a BackupHead>,
+    /// Why the last try in this turn failed.
+    pub failure: Option<&'a Failure>,
 }

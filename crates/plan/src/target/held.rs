@@ -2,7 +2,11 @@
 
 use tranche_api::fingerprint;
 
-use super::{ObjectState, TargetFacts, Wanted, applying::as_wanted};
+use super::{
+    applying::as_wanted,
+    facts::TargetFacts,
+    objects::{ObjectState, Wanted},
+};
 
 /// The fingerprint of each object that a cluster holds for a rollout, and whether it is ready. It is kept in memory only.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

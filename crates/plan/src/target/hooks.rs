@@ -5,7 +5,10 @@ use std::collections::HashSet;
 
 use tranche_api::{ObjectId, Tier, Treatment};
 
-use super::{ObjectState, TargetFacts, Wanted, WantedPolicy};
+use super::{
+    facts::TargetFacts,
+    objects::{ObjectState, Wanted, WantedPolicy},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {

@@ -4,8 +4,11 @@ use std::collections::HashMap;
 
 use tranche_api::{Inventory, InventoryEntry, ObjectId, Treatment, one_line};
 
-use super::{ObjectState, TargetFacts, Wanted, WantedPolicy};
-use crate::MESSAGE_BYTES;
+use super::{
+    facts::TargetFacts,
+    objects::{ObjectState, Wanted, WantedPolicy},
+};
+use crate::limits::MESSAGE_BYTES;
 
 /// The wanted objects, then the recorded ones that are no longer wanted. Nothing leaves it here.
 pub fn with_wanted(facts: &TargetFacts, wanted: &[WantedPolicy]) -> Inventory {
@@ -47,7 +50,11 @@ fn ending(facts: &TargetFacts, object: &Wanted) -> Option<Option<String>> {
         ObjectState::Present(live) => live,
         // What an earlier revision ran, removed and now wants again must run again.
         ObjectState::Finished(live) if live.revision == Some(facts.pin.revision) => live,
-        _ => return None,
+        ObjectState::Finished(_)
+        | ObjectState::Unlisted
+        | ObjectState::Absent
+        | ObjectState::Unserved
+        | ObjectState::Blind(_) => return None,
     };
     let is_ours =
         object.id.is_job() && !object.idle && facts.owns(live) && live.digest.as_ref() == Some(&object.digest);

@@ -3,7 +3,14 @@
 
 use tranche_api::{Failure, Inventory, ObjectId, Reason, Tier, some_names};
 
-use super::{ObjectState, Step, TargetFacts, Wanted, WantedPolicy, Write, applying, inventory, ownership, removal};
+use super::{
+    applying,
+    facts::TargetFacts,
+    inventory,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    ownership, removal,
+    step::{Step, Write},
+};
 
 const MAX_LEFT_CHANGED: usize = 5;
 

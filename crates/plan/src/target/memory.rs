@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{DriftOutcome, Failure, ObjectId, marks, seconds};
 
-use super::{ObjectState, Repair};
+use super::{objects::ObjectState, step::Repair};
 
 /// How many repairs in a row are made at once. A controller undoes each within seconds, and a person does not.
 const ALLOWANCE: u32 = 5;
@@ -83,7 +83,7 @@ impl Memory {
         }
     }
 
-    /// Takes note that the rollout itself is deleting an object, or letting go of it.
+    /// Takes note that the rollout itself is deleting an object, or releasing it.
     pub fn forget(&mut self, id: &ObjectId) {
         self.seen.get_mut(id).into_iter().for_each(|seen| seen.leaving = true);
     }

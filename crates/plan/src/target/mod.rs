@@ -14,13 +14,15 @@ mod hooks;
 mod inventory;
 mod left_behind;
 mod memory;
-mod outcome;
+mod objects;
 mod ownership;
 mod pauses;
+mod plan;
 mod readiness;
 mod refusals;
 mod removal;
 mod status;
+mod step;
 mod trail;
 mod updates;
 
@@ -29,34 +31,34 @@ use tranche_api::{DriftEntry, Failure, Reason, State};
 use self::{drift::DriftScan, left_behind::LeftBehind, status::TurnFinding};
 #[doc(hidden)]
 pub use crate::compat::target::*;
-pub use backup::{Backups, backups_kept};
-pub use facts::{Earlier, ObjectState, TargetFacts, Wanted, WantedPolicy};
+pub use backup::backups_kept;
+pub use facts::{Backups, TargetFacts};
 pub use held::Held;
 pub use memory::Memory;
-pub use outcome::{Repair, Step, TargetPlan, Write};
-pub use ownership::Others;
+pub use objects::{Earlier, ObjectState, Others, Wanted, WantedPolicy};
 pub use pauses::misspelt_pauses;
+pub use plan::TargetPlan;
 pub use refusals::Refusals;
 pub use status::overdue;
+pub use step::{Approval, Repair, Step, Write};
 pub use trail::{DriftNews, MAX_DRIFT_ENTRIES, repaired};
-pub use updates::Approval;
 
 /// What to do next on one cluster.
 pub fn next(facts: &TargetFacts) -> TargetPlan {
     let pinned = facts.wanted.unwrap_or_default();
     if (facts.pin.frozen.is_empty() && !pinned.iter().any(hooks::matter)) || facts.wanted.is_err() {
-        return plan(facts, pinned);
+        return decide(facts, pinned);
     }
     let moving: Vec<_> = pinned
         .iter()
         .filter(|policy| !facts.pin.frozen.contains(&policy.name))
         .map(|it| hooks::due(facts, it))
         .collect();
-    plan(&TargetFacts { wanted: Ok(&moving), ..*facts }, pinned)
+    decide(&TargetFacts { wanted: Ok(&moving), ..*facts }, pinned)
 }
 
 /// `pinned` has all the pin's policies, and `facts` what the turn does not leave alone.
-fn plan<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
+fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
     let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
     let may_write = match facts.answer().and_then(|status| status.state) {
         _ if facts.suspended => false,
@@ -67,10 +69,10 @@ fn plan<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
 
     let mut passed = facts.passed_before();
     let is_shut = !touched && (!may_write || facts.wanted.is_err()) && !facts.has_passed();
-    let mut survey = facts.member.ok().map(|_| drift::scan(facts, pinned, &passed, is_shut));
+    let mut scan = facts.member.ok().map(|_| drift::scan(facts, pinned, &passed, is_shut));
     let (drift, news) =
-        survey.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::update(facts, it));
-    let DriftScan { step: first, unwatched, wake_at, cases, .. } = survey.take().unwrap_or_default();
+        scan.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::update(facts, it));
+    let DriftScan { step: first, unwatched, wake_at, cases, .. } = scan.take().unwrap_or_default();
     let (step, blocker) = match work(facts, (pinned, touched), &cases, &mut passed) {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
         (write @ Step::Write(_), blocker) => match backup::before_writing(facts, pinned, touched) {
@@ -117,19 +119,19 @@ fn work(
     let left = LeftBehind::new(facts, (wanted, pinned), &inventory);
     let next = removal::hand_over(facts, wanted)
         .or_else(|| clearing::next(facts, wanted, pinned))
-        .or_else(|| applying::next(facts, wanted, (&inventory, drifted, &left), passed));
+        .or_else(|| applying::next(facts, wanted, &inventory, drifted, |id| left.has(id), passed));
     let next = match next {
         // Inventory first: an object is recorded on the hub before it is written, so that a crash leaks nothing.
         Some((step, failure)) if inventory != *facts.inventory && !matches!(step, Step::Look(_)) => {
             (Step::Record(inventory), Some(failure))
         }
         Some((step, failure)) => (step, Some(removal::with_hint(facts, (wanted, pinned), failure))),
-        None => removal::next(facts, (wanted, pinned), inventory, &left),
+        None => removal::next(facts, (wanted, pinned), inventory, |id| left.keeps(id)),
     };
     left.after(facts, wanted, next)
 }
 
-/// The trouble when a write is due, and may not be made.
+/// The failure when a write is due, and may not be made.
 fn held_back(facts: &TargetFacts) -> Failure {
     // What stopped it before it was held says more than the hold does.
     if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(State::is_failure))

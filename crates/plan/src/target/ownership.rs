@@ -1,29 +1,11 @@
 //! Who may write and delete an object.
 
-use std::collections::{HashMap, HashSet};
-
 use tranche_api::{Existing, Failure, LiveObject, ObjectId, Reason, Treatment};
 
-use super::{Wanted, updates};
-
-/// Who else may have a claim to a cluster's objects.
-#[derive(Clone, Debug, Default)]
-pub struct Others {
-    /// What the fleet's other rollouts now want on the cluster, by `NAMESPACE/ROLLOUT`.
-    pub wanted: HashMap<String, Vec<ObjectId>>,
-    /// The other FleetClusters of this rollout whose marks are on the member: it has been registered twice.
-    pub twins: HashSet<String>,
-}
-
-impl Others {
-    pub(super) fn want(&self, id: &ObjectId) -> bool {
-        self.wanted.values().flatten().any(|listed| id.is_listed_as(listed))
-    }
-
-    pub(super) fn twin(&self, live: &LiveObject) -> Option<&String> {
-        self.twins.get(live.cluster.as_ref()?)
-    }
-}
+use super::{
+    objects::{Others, Wanted},
+    updates,
+};
 
 /// Why this rollout, `owner`, may not do to a live object what it wants.
 pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject) -> Option<Failure> {

@@ -2,8 +2,13 @@
 
 use tranche_api::{Failure, Pin, TargetStatus, marks};
 
-use super::{ObjectState, TargetFacts, WantedPolicy, applying::as_wanted, removal};
-use crate::rollout::Event;
+use super::{
+    applying::as_wanted,
+    facts::TargetFacts,
+    objects::{ObjectState, WantedPolicy},
+    removal,
+};
+use crate::event::Event;
 
 /// A rollback is not skipped: it returns what it can.
 pub fn skips_pauses(pin: &Pin) -> bool {

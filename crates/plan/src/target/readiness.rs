@@ -7,8 +7,13 @@ use std::{
 
 use tranche_api::{Failure, ObjectId, Readiness, Reason, State, Treatment, UnreadyObject, one_line};
 
-use super::{ObjectState, TargetFacts, Wanted, applying::as_wanted, inventory};
-use crate::MESSAGE_BYTES;
+use super::{
+    applying::as_wanted,
+    facts::TargetFacts,
+    inventory,
+    objects::{ObjectState, Wanted},
+};
+use crate::limits::MESSAGE_BYTES;
 
 const MAX_OBJECTS: usize = 20;
 /// Each workload's pods cost a watch, and a few causes tell the story.
@@ -61,7 +66,9 @@ pub fn assess(
             _ if !expected.contains_key(id) => continue,
             ObjectState::Blind(failure) => (Readiness::Unknown, Some(failure.message.clone()), None),
             ObjectState::Present(_) => (Readiness::NotReady, Some("it is no longer this rollout's".to_owned()), None),
-            _ => (Readiness::NotReady, Some("it is missing".to_owned()), None),
+            ObjectState::Unlisted | ObjectState::Absent | ObjectState::Unserved => {
+                (Readiness::NotReady, Some("it is missing".to_owned()), None)
+            }
         };
         worst = worst.max(Some(readiness));
         if let Some(message) = message {
@@ -97,7 +104,7 @@ fn overdue<'a>(
     missing.map(|object| (&object.id, &policy.name)).collect()
 }
 
-/// How well an object served when it was last reported, if it was in trouble then.
+/// How well an object served when it was last reported, if it was failing then.
 fn last_readiness(facts: &TargetFacts, id: &ObjectId) -> Option<Readiness> {
     let is_it =
         |known: &&UnreadyObject| (&known.kind, &known.namespace, &known.name) == (&id.kind, &id.namespace, &id.name);

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{Failure, ObjectId, Pin, Tier};
 
-use super::Write;
+use super::step::Write;
 
 /// An API server judges by caches, which take a moment to learn of a new quota or a deleted webhook.
 const CACHE_LAG: SignedDuration = SignedDuration::from_secs(3);
@@ -24,7 +24,7 @@ impl Refusals {
         self.all.push((id.clone(), failure));
     }
 
-    /// Takes note of a write that the member has taken. It may have mended any other, which must be tried again to tell.
+    /// Takes note of a write that the member has taken. It may have fixed any other, which must be tried again to tell.
     pub fn taken(&mut self, write: &Write, now: Timestamp) {
         let id = write.id();
         self.all.retain(|(other, _)| other != id);

@@ -5,7 +5,11 @@ use std::collections::HashSet;
 use tranche_api::{Action, Failure, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Tier, Treatment};
 
 use super::{
-    ObjectState, Step, TargetFacts, WantedPolicy, Write, inventory::is_informed, left_behind::LeftBehind, ownership,
+    facts::TargetFacts,
+    inventory::is_informed,
+    objects::{ObjectState, WantedPolicy},
+    ownership,
+    step::{Step, Write},
 };
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
@@ -41,12 +45,11 @@ pub fn next(
     facts: &TargetFacts,
     (wanted, pinned): (&[WantedPolicy], &[WantedPolicy]),
     mut inventory: Inventory,
-    left_behind: &LeftBehind,
+    is_kept: impl Fn(&ObjectId) -> bool,
 ) -> (Step, Option<Failure>) {
     let stays = stays(facts, wanted, pinned);
     inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
-    let left: Vec<_> =
-        inventory.0.iter().rev().filter(|entry| !stays(entry) && !left_behind.keeps(&entry.id)).collect();
+    let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry) && !is_kept(&entry.id)).collect();
     let group = next_group(&left);
     let (step, failure) = match group.first() {
         Some(last) => {
@@ -120,7 +123,7 @@ fn next_group<'a>(left: &[&'a InventoryEntry]) -> Vec<&'a InventoryEntry> {
         _ if services.iter().any(|service| service.id.defines(id)) => (Tier::Extensions, 1),
         Tier::Rest if id.may_run_a_controller() => (Tier::Rest, 1),
         Tier::Rest if id.rank() > 0 => (Tier::Rest, 2),
-        tier => (tier, 0),
+        tier @ (Tier::Definitions | Tier::Configuration | Tier::Rest | Tier::Extensions) => (tier, 0),
     };
     let wave = left.iter().copied().filter(|entry| (&entry.policy, entry.wave) == (&last.policy, last.wave));
     let first = wave.clone().map(|entry| order(&entry.id)).max();
@@ -153,10 +156,8 @@ fn remove(
     if let Some(next) = look(facts, left).or_else(|| writes(facts, group)) {
         return next;
     }
-    let paused = left.iter().find_map(|entry| match facts.state_of(&entry.id) {
-        ObjectState::Present(live) => Some(facts.pause(live)?.about(&entry.id)),
-        _ => None,
-    });
+    let paused =
+        left.iter().find_map(|entry| Some(facts.pause(facts.state_of(&entry.id).present()?)?.about(&entry.id)));
     if let Some(paused) = paused {
         return (Step::Retry, paused);
     }
@@ -165,7 +166,11 @@ fn remove(
         ObjectState::Present(live) if !live.verdict.passes() => {
             Failure::transient(Reason::NotReady, &live.verdict.message).about(&last.id)
         }
-        _ => removing(facts, &last.id),
+        ObjectState::Present(_)
+        | ObjectState::Finished(_)
+        | ObjectState::Unlisted
+        | ObjectState::Absent
+        | ObjectState::Unserved => removing(facts, &last.id),
     };
     (Step::Retry, failure)
 }

@@ -9,9 +9,10 @@ use tranche_api::{
 };
 
 use super::{
-    MAX_DRIFT_ENTRIES, ObjectState, TargetFacts, backup, pauses::skips_pauses, readiness::UnreadyObjects, updates,
+    backup, facts::TargetFacts, objects::ObjectState, pauses::skips_pauses, readiness::UnreadyObjects,
+    trail::MAX_DRIFT_ENTRIES, updates,
 };
-use crate::MESSAGE_BYTES;
+use crate::limits::MESSAGE_BYTES;
 
 /// What one look at a cluster found.
 pub struct TurnFinding {

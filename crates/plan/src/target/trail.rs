@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, DriftMode, DriftOutcome, ObjectId, TargetStatus, one_line, seconds, some_names};
 
-use super::{TargetFacts, drift::DriftScan};
-use crate::MESSAGE_BYTES;
+use super::{drift::DriftScan, facts::TargetFacts};
+use crate::limits::MESSAGE_BYTES;
 
 /// How many entries a stored status has. In memory it has every open one, so that none is announced twice.
 pub const MAX_DRIFT_ENTRIES: usize = 20;
@@ -25,9 +25,9 @@ fn is_same(one: &DriftEntry, other: &DriftEntry) -> bool {
 }
 
 /// The trail once it has this survey in it, the open entries first and then the newest; and what is news.
-pub fn update(facts: &TargetFacts, survey: &DriftScan) -> (Vec<DriftEntry>, Vec<DriftNews>) {
+pub fn update(facts: &TargetFacts, scan: &DriftScan) -> (Vec<DriftEntry>, Vec<DriftNews>) {
     let (mut before, mut trail, mut news) = (facts.status.drift.clone(), Vec::new(), Vec::new());
-    let cases = survey.cases.iter().filter(|case| case.policy.drift != DriftMode::Ignore);
+    let cases = scan.cases.iter().filter(|case| case.policy.drift != DriftMode::Ignore);
     for (case, departure) in cases.flat_map(|case| case.departures.iter().map(move |departure| (case, departure))) {
         let ObjectId { group, kind, namespace, name } = case.id.clone();
         let paths = departure.changed.iter().chain(departure.added.iter().map(|(path, _)| path));
@@ -60,7 +60,7 @@ pub fn update(facts: &TargetFacts, survey: &DriftScan) -> (Vec<DriftEntry>, Vec<
         }
         trail.push(entry);
     }
-    for entry in before.iter_mut().filter(|entry| entry.is_open() && !survey.unknown.contains(&entry.id())) {
+    for entry in before.iter_mut().filter(|entry| entry.is_open() && !scan.unknown.contains(&entry.id())) {
         entry.resolved_at = Some(seconds(facts.now));
     }
     trail.extend(before);

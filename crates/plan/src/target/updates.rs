@@ -3,9 +3,13 @@
 use std::cmp::Ordering;
 
 use semver::Version;
-use tranche_api::{Failure, LiveObject, Reason, Treatment, Update, Upgrade, marks};
+use tranche_api::{Failure, LiveObject, Reason, Treatment, Update, Upgrade};
 
-use super::{ObjectState, Step, TargetFacts, Wanted, WantedPolicy, Write};
+use super::{
+    facts::TargetFacts,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    step::{Approval, Step, Write},
+};
 
 /// How the release that a ClusterVersion asks for compares with the newest that the cluster has begun.
 fn compare<'a>(object: &'a Wanted, live: &'a LiveObject) -> Option<(Ordering, &'a str, &'a str)> {
@@ -55,43 +59,12 @@ pub fn reboots(facts: &TargetFacts, passed: &[String]) -> bool {
 
 /// What losing the member means while it restarts. An API server that is starting may refuse sound credentials.
 pub fn waited_out(facts: &TargetFacts, failure: Failure) -> Failure {
-    match failure.reason {
-        Reason::Unreachable | Reason::Forbidden if facts.member.is_err() || facts.refusal.is_none() => Failure {
-            message: format!("{}. It may be restarting, and is waited for until its timeout", failure.message),
-            lasting: false,
-            ..failure
-        },
-        _ => failure,
+    let is_lost = matches!(failure.reason, Reason::Unreachable | Reason::Forbidden);
+    if !is_lost || (facts.member.is_ok() && facts.refusal.is_some()) {
+        return failure;
     }
-}
-
-/// The approval of one InstallPlan.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Approval {
-    /// The InstallPlan's name.
-    pub plan: String,
-    csv: String,
-    /// The versions that are approved for the Subscriptions of its namespace.
-    approved: Vec<String>,
-}
-
-impl Approval {
-    /// Why it must not be given to an InstallPlan of these ClusterServiceVersions, given the versions that are
-    /// `named` on the member, as by other rollouts. OLM tells Subscriptions of a plan one by one, so their statuses cannot say.
-    pub fn objection(&self, installs: &[&str], named: &[&str]) -> Option<Failure> {
-        let Self { plan, csv, approved } = self;
-        let approved: Vec<_> = approved.iter().map(String::as_str).chain(named.iter().copied()).collect();
-        // They are named `OPERATOR.vVERSION`.
-        let is_other_version = |name: &str| {
-            !approved.contains(&name) && approved.iter().any(|it| it.split('.').next() == name.split('.').next())
-        };
-        let why = match installs.iter().find(|name| is_other_version(name)) {
-            Some(other) => format!("it would also install {other}, which no {} names", marks::APPROVE_CSV),
-            None if installs.contains(&&**csv) => return None,
-            None => format!("it does not install {csv}"),
-        };
-        Some(Failure::transient(Reason::NotReady, format!("InstallPlan {plan} is not approved: {why}")))
-    }
+    let message = format!("{}. It may be restarting, and is waited for until its timeout", failure.message);
+    Failure { message, lasting: false, ..failure }
 }
 
 /// The step that approves the InstallPlan of one of these objects, which have all been applied.

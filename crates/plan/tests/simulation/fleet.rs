@@ -11,15 +11,14 @@ use tranche_api::{
     ClusterGroupRollout, Condition, ConditionStatus, ConditionType, Duration, FleetCluster, Phase, Request,
     RequestAction, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, State, marks,
 };
-
 use tranche_plan::rollout::PeerRollout;
 
 use crate::{
     journal::Journal,
-    loops::Operator,
+    judge::Judge,
     member::Member,
+    operator::Operator,
     release::{Policy, Release},
-    rules::Judge,
 };
 
 pub struct Fleet {

@@ -2,75 +2,32 @@
 //! writes.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     fmt::Display,
     sync::Arc,
 };
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use serde_json::json;
 use tranche_api::{
     Action, ClusterValues, Failure, Inventory, Pin, Reason, RenderSummary, RevisionHead, RolloutTarget, State,
-    TargetSpec, TargetStatus, digest,
+    TargetStatus, digest,
 };
 use tranche_plan::{
-    rollout::{self, GateLog, GateQuery, GateResult, Settling, SpecError},
+    rollout::{self, SpecError},
     target::{self, Earlier, Memory, ObjectState, Refusals, Repair, Step, WantedPolicy, Write},
 };
 
 use crate::{
+    executor::Pass,
     fleet::{Fleet, duration},
     member::Object,
+    operator::{Killed, Operator},
     release::Release,
 };
 
 pub const OWNER: &str = "fleet/web";
-
-/// What the operator holds in memory, and so loses when it is killed.
-#[derive(Default)]
-pub struct Operator {
-    /// The loops that have been woken: targets by their cluster's name, and the rollout by the empty name.
-    awake: BTreeSet<String>,
-    timers: BTreeMap<String, Timestamp>,
-    settling: Settling,
-    verdicts: HashMap<String, rollout::DryRunResult>,
-    gates: GateLog,
-    pub pulls: rollout::PreCacheLog,
-    /// By cluster, each with whether it has reported.
-    pub errands: BTreeMap<String, (rollout::PreCacheTask, bool)>,
-    started_at: Timestamp,
-    unverified: BTreeSet<String>,
-    statuses: HashMap<String, TargetStatus>,
-    memories: HashMap<String, Memory>,
-    refusals: HashMap<(String, u64), Refusals>,
-}
-
-impl Operator {
-    pub fn wake(&mut self, cluster: &str) {
-        self.wake_target(cluster);
-        self.wake_rollout();
-    }
-
-    pub fn wake_target(&mut self, cluster: &str) {
-        self.awake.insert(cluster.into());
-    }
-
-    pub fn wake_rollout(&mut self) {
-        self.awake.insert(String::new());
-    }
-
-    pub fn verdict(&self, cluster: &str) -> Option<&rollout::DryRunResult> {
-        self.verdicts.get(cluster)
-    }
-
-    /// Whether the rollout loop has seen all that is on the hub.
-    pub fn has_caught_up(&self) -> bool {
-        !self.awake.contains("")
-    }
-}
-
-/// The operator was killed.
-struct Killed;
 
 impl Fleet {
     pub fn run_for(&mut self, time: &str) {
@@ -114,11 +71,11 @@ impl Fleet {
         self.judge.restarted(self.now);
     }
 
-    fn survive(&mut self) -> Result<(), Killed> {
+    pub fn survive(&mut self) -> Result<(), Killed> {
         if self.random.f32() < self.crashes { Err(Killed) } else { Ok(()) }
     }
 
-    fn hub_write(&mut self, cluster: Option<&str>, write: impl Display) -> Result<(), Killed> {
+    pub fn hub_write(&mut self, cluster: Option<&str>, write: impl Display) -> Result<(), Killed> {
         self.survive()?;
         self.journal.note(self.now, format_args!("hub {} {write}", cluster.unwrap_or("-")));
         self.hub_writes += 1;
@@ -184,108 +141,7 @@ impl Fleet {
         let mut pulls = std::mem::take(&mut self.operator.pulls);
         self.with_facts(|facts| pulls.follow(facts));
         self.operator.pulls = pulls;
-        let mut plan = self.plan();
-        self.operator.settling = std::mem::take(&mut plan.settling);
-        for (name, status) in plan.approvals {
-            self.hub_write(None, format_args!("approval {name} {}", json!(status)))?;
-            let approval = self.approvals.iter_mut().find(|it| it.metadata.name.as_ref() == Some(&name)).unwrap();
-            Arc::make_mut(approval).status = Some(status);
-        }
-        if let Some(head) = plan.new_revision {
-            self.hub_write(None, format_args!("revision {}", json!(head)))?;
-            self.judge_revision(&head);
-            let held = head.hold.as_ref().map(|hold| &self.revisions[&hold.content_of].1);
-            self.revisions.insert(head.number, (head.clone(), held.or(self.release.as_ref()).unwrap().clone()));
-        }
-        if plan.binding {
-            self.hub_write(None, format_args!("decision {}", json!(plan.status)))?;
-            self.judge_decision(plan.status.as_ref().unwrap());
-            self.rollout.status.clone_from(&plan.status);
-        }
-        if let Some(errands) = plan.errands {
-            self.take_up(errands);
-        }
-        self.judge_pulls(&plan.pins);
-        // The operator writes them all at once, so any of them may be the ones that a crash loses.
-        self.random.shuffle(&mut plan.pins);
-        self.judge_pins(&plan.pins);
-        for (name, change) in plan.labels {
-            self.hub_write(Some(&name), format_args!("labels {}", json!(change)))?;
-            let labels = self.cluster(&name).metadata.labels.as_mut().unwrap();
-            *labels = change.made_to(labels);
-        }
-        for (name, pin) in plan.pins {
-            self.hub_write(Some(&name), format_args!("pin {}", json!(pin)))?;
-            self.pin(name, pin);
-        }
-        for event in plan.events {
-            self.journal.note(self.now, format_args!("event {} {}: {}", event.warning, event.reason, event.message));
-            self.events.push(format!("{}: {}", event.reason, event.message));
-        }
-        if plan.status.is_some() && plan.status != self.rollout.status {
-            self.hub_write(None, format_args!("status {}", json!(plan.status)))?;
-            self.rollout.status = plan.status;
-            self.judge_status();
-        }
-        plan.trials.due.iter().chain(&plan.trials.refused).for_each(|name| self.try_on(name));
-        plan.asks.into_iter().for_each(|ask| self.ask_gate(ask));
-        for name in plan.dropped_targets {
-            self.hub_write(Some(&name), "delete target")?;
-            self.targets.remove(&name);
-            self.judge.target_dropped(&name);
-            self.operator.statuses.remove(&name);
-            self.operator.memories.remove(&name);
-            self.operator.gates.keep(&self.targets.values().cloned().collect::<Vec<_>>());
-        }
-        for number in plan.dropped_revisions {
-            self.hub_write(None, format_args!("delete revision {number}"))?;
-            assert!(self.targets.values().all(|target| target.spec.pin.revision != number), "a pinned revision went");
-            self.revisions.remove(&number);
-        }
-        self.finalized = plan.finalize;
-        self.operator.timers.extend(plan.wake_at.map(|time| (String::new(), time)));
-        Ok(())
-    }
-
-    /// A dry run, which the model answers at once.
-    fn try_on(&mut self, name: &str) {
-        let holding = self.revisions.values().last().unwrap().1.holding(&self.labels_of(name));
-        let refuses = !self.members[name].offline
-            && holding.policies.iter().any(|it| self.members[name].refuses.contains(&it.digest));
-        let verdict = rollout::DryRunResult {
-            digest: holding.digest,
-            refusal: refuses.then(|| Failure::permanent(Reason::Rejected, "it is refused")),
-        };
-        if self.operator.verdicts.insert(name.into(), verdict.clone()) != Some(verdict) {
-            self.operator.wake_rollout();
-        }
-    }
-
-    /// A gate, which the model answers at once.
-    fn ask_gate(&mut self, ask: GateQuery) {
-        let member = &self.members[&ask.cluster];
-        let answer = match member.objects.values().any(|object| member.gate_fails.contains(&object.digest)) {
-            _ if member.unscraped => GateResult::Miss("the query gives no series".into()),
-            true => GateResult::Fail("the query gives 0".into()),
-            false => GateResult::Pass,
-        };
-        self.judge.gate_answered((ask.cluster.clone(), ask.turn), &answer, self.now);
-        self.operator.gates.record(ask, self.now, answer);
-        self.operator.wake_rollout();
-    }
-
-    fn pin(&mut self, name: String, pin: Pin) {
-        if self.targets.get(&name).is_none_or(|target| target.spec.pin.turn != pin.turn) {
-            self.judge.turn_begins(
-                &name,
-                Some(pin.revision) <= self.rollout.status.as_ref().and_then(|it| it.stable_revision)
-                    || pin.action != Action::Apply,
-            );
-        }
-        let spec =
-            TargetSpec { rollout: "web".into(), cluster: name.clone(), pin: pin.clone(), inventory: String::new() };
-        let target = self.targets.entry(name).or_insert_with(|| Arc::new(RolloutTarget::new("target", spec)));
-        Arc::make_mut(target).spec.pin = pin;
+        rollout::carry_out(self.plan(), &mut Pass::new(self)).now_or_never().unwrap()
     }
 
     pub fn wanted(&self, pin: &Pin) -> Vec<WantedPolicy> {

@@ -5,12 +5,15 @@
 
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod executor;
 mod fleet;
 mod hold_rules;
 mod hold_stories;
 mod journal;
+mod judge;
 mod loops;
 mod member;
+mod operator;
 mod pulling;
 mod pulling_stories;
 mod random;
@@ -20,6 +23,7 @@ mod removal_stories;
 mod rollback_rules;
 mod rollback_stories;
 mod rules;
+mod stored_stories;
 mod stories;
 mod strategy_rules;
 mod strategy_stories;

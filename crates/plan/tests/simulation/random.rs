@@ -253,7 +253,7 @@ fn heal(fleet: &mut Fleet, name: &str) {
     fleet.label(name, "in", "yes");
 }
 
-/// Mends the world, and edits no policy that is there: the run must find its own way on.
+/// Fixes the world, and edits no policy that is there: the run must find its own way on.
 fn mend(fleet: &mut Fleet, release: Release) {
     fleet.join();
     fleet.set_platform("Succeeded");

@@ -9,10 +9,7 @@ use kube::core::WatchEvent;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::JoinSet;
-use tranche_e2e::{
-    Cluster, eventually,
-    manifests::config_map,
-};
+use tranche_e2e::{Cluster, eventually, manifests::config_map};
 
 use super::{
     judge::{Change, Entry},

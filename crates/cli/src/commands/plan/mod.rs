@@ -1,9 +1,9 @@
 //! `tranche plan`. It reads the hub, and for adoptions the members, and writes to neither.
 
 mod adoptions;
+mod comparison;
 mod report;
 mod rollout;
-mod survey;
 
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
 

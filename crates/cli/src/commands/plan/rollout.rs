@@ -9,8 +9,8 @@ use tranche_operator::Revision;
 use tranche_plan::rollout::{self, selects};
 
 use super::{
+    comparison::{Comparison, Findings},
     report::{Planned, PlannedBatch},
-    survey::{Comparison, Findings},
 };
 use crate::{
     fleet::Fleet,
@@ -65,7 +65,7 @@ pub async fn plan(
     let targets: HashMap<_, _> = stored.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
     let elsewhere = fleet.rollouts.values().filter(|other| other.name_any() != planned.name);
     let elsewhere = elsewhere.filter_map(|other| Some((other, inputs(fleet, other).ok()?.0))).collect();
-    let mut survey = Comparison {
+    let mut comparison = Comparison {
         content,
         is_held: held.is_some(),
         stored: &stored,
@@ -75,20 +75,20 @@ pub async fn plan(
     };
     for (status, cluster) in clusters.iter().filter_map(|status| Some((status, &**fleet.clusters.get(&status.name)?))) {
         let selected = selects(&rollout.spec, cluster);
-        let holding = forecast.render_cache.summary(content, survey.target(cluster));
-        let applied = holding.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
+        let summary = forecast.variables.summaries(content)(comparison.target(cluster).site);
+        let applied = summary.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
         planned.overrides.extend(applied.map(|name| name.to_string()));
         let is_named = rollout::is_canary(&rollout.spec, cluster);
         let stage = stages.iter().find(|stage| selected && !is_named && stage.selects(cluster.labels()));
         if place(status, stage, &mut planned) {
-            survey.cluster(
+            comparison.cluster(
                 cluster,
                 (selected, rollout.spec.service_account.is_some()),
                 targets.get(cluster.name()).copied(),
             );
         }
     }
-    survey.finish(hub, access, rollout.spec.service_account.as_ref(), &mut planned).await;
+    comparison.finish(hub, access, rollout.spec.service_account.as_ref(), &mut planned).await;
     Ok(planned)
 }
 

@@ -8,11 +8,12 @@ use std::{
 use anyhow::Result;
 use kube::{Client, ResourceExt};
 use tranche_api::{ClusterGroupRollout, ClusterValues, Labels, ObjectId, Request, Treatment, count, some_names};
+use tranche_operator::Renderer;
 use tranche_plan::rollout::{self, Preview};
 use tranche_render::{Object, SecretVariables, all_images};
 
 use crate::{
-    fleet::{Fleet, Variables},
+    fleet::Fleet,
     forecast::{Forecast, StoredRollout},
     objects::{is_pruned, written},
 };
@@ -45,12 +46,12 @@ pub async fn read(
 ) -> Result<Result<PreviewText, String>> {
     let name = rollout.name_any();
     let (mut fleet, mut stored) = tokio::try_join!(Fleet::clusters_of(hub), StoredRollout::read(hub, rollout))?;
-    let ask = |(fleet, stored, variables): (&Fleet, &StoredRollout, &Variables), stable| {
+    let ask = |(fleet, stored, variables): (&Fleet, &StoredRollout, &Renderer), stable| {
         let preview = |facts: &rollout::RolloutFacts| rollout::preview(facts, request.to, request.force);
         Forecast::new(fleet, rollout, stored, variables).ask_with_stable(stored.newest(), stable, preview)
     };
     stored.add(hub, &name, request.to.filter(|to| *to < request.revision)).await;
-    let to = match ask((&fleet, &stored, &Variables::default()), None) {
+    let to = match ask((&fleet, &stored, &Renderer::default()), None) {
         Ok(preview) => preview.to,
         Err(refusal) => return Ok(Err(refusal)),
     };
@@ -61,10 +62,10 @@ pub async fn read(
     Ok(ask((&fleet, &stored, &variables), Some(to)).map(|preview| show(request, &preview, &stored, &variables)))
 }
 
-fn show(request: &Request, preview: &Preview, stored: &StoredRollout, variables: &Variables) -> PreviewText {
+fn show(request: &Request, preview: &Preview, stored: &StoredRollout, variables: &Renderer) -> PreviewText {
     let objects = |revision: u64, cluster_values: ClusterValues| {
         let content = &stored.revisions.get(&revision)?.content;
-        let policies = content.render(variables.at(cluster_values)).policies;
+        let policies = content.render(variables.target(cluster_values)).policies;
         Some(written(content, policies.iter().filter(|policy| !preview.frozen.contains(&policy.name))))
     };
     let targets: BTreeMap<_, _> = stored.targets.iter().map(|target| (&target.spec.cluster, target)).collect();
@@ -146,7 +147,7 @@ fn changed(id: &ObjectId, old: &Object, new: &Object) -> Vec<(Section, String)> 
     if versions.is_empty() { vec![(Section::Objects, format!("{id} changes"))] } else { versions }
 }
 
-fn values(now: ClusterValues, then: ClusterValues, variables: &Variables) -> Vec<(Section, String)> {
+fn values(now: ClusterValues, then: ClusterValues, variables: &Renderer) -> Vec<(Section, String)> {
     let differing = |now: &Labels, then: &Labels| -> BTreeSet<String> {
         now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key)).cloned().collect()
     };
@@ -157,7 +158,7 @@ fn values(now: ClusterValues, then: ClusterValues, variables: &Variables) -> Vec
         lines.extend(differing(now, then).into_iter().map(line));
     }
     let [now, then] = [now, then]
-        .map(|cluster_values| variables.at(cluster_values).secrets.map(SecretVariables::keys).unwrap_or_default());
+        .map(|cluster_values| variables.target(cluster_values).secrets.map(SecretVariables::keys).unwrap_or_default());
     let older = differing(&now, &then).into_iter().filter(|key| now.contains_key(key) && then.contains_key(key));
     lines.extend(older.map(|key| (Section::Secrets, format!("variable {key}"))));
     lines

@@ -63,7 +63,7 @@ enum FaultKind {
     Unauthorized,
     Forbidden,
     NotInstalled,
-    /// The hub no longer has the changes since the last one seen. That is routine, and a new list mends it.
+    /// The hub no longer has the changes since the last one seen. That is routine, and a new list fixes it.
     Expired,
 }
 

@@ -1,3 +1,5 @@
+//! Tests of what the simulated node does with each pod.
+
 use k8s_openapi::api::core::v1::{ContainerStatus, PodCondition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::{Value, json};

@@ -1,0 +1,10 @@
+//! What can be done on a member, as methods of a [`Session`](crate::Session): a file for each operation.
+
+pub mod apply;
+pub mod conflicts;
+pub mod copies;
+pub mod install_plans;
+pub mod observe;
+pub mod precache;
+pub mod repair;
+pub mod stuck_pods;

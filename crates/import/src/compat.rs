@@ -1,0 +1,4 @@
+//! The names that release 0.4.0 exported, for the items that have been renamed since. Programs that use them keep compiling.
+//! Nothing in this workspace does, but for the test that shows it.
+
+pub use crate::NoteEffect as Effect;

@@ -1,0 +1,78 @@
+//! Makes what the controllers of one hub share, and hands each controller what it uses.
+
+use std::sync::Arc;
+
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    checks::{deps::CheckDeps, prometheus::Endpoints},
+    controllers::{
+        cluster::ClusterDeps, input::InputDeps, reports::Reports, rollout::state::RolloutDeps,
+        target::deps::TargetDeps, unreadable::UnreadableDeps,
+    },
+    hub::client::Hub,
+    member::registry::MemberRegistry,
+    metrics::Metrics,
+    notify::events::EventRecorder,
+    rendering::queue::RenderQueue,
+    sources::resolver::InputResolver,
+    storage::revisions::RevisionStore,
+};
+
+pub struct Wiring {
+    pub cluster: Arc<ClusterDeps>,
+    pub rollout: Arc<RolloutDeps>,
+    pub target: Arc<TargetDeps>,
+    pub input: Arc<InputDeps>,
+    pub unreadable: Arc<UnreadableDeps>,
+}
+
+impl Wiring {
+    pub fn new(
+        hub: &Arc<Hub>,
+        metrics: &Arc<Metrics>,
+        sending: &TaskTracker,
+        prometheus: &Arc<Endpoints>,
+        allow_exec: &[String],
+    ) -> Self {
+        let events = EventRecorder { hub: hub.clone(), sending: sending.clone() };
+        let (members, reports, render_queue): (Arc<MemberRegistry>, Arc<Reports>, Arc<RenderQueue>) =
+            Default::default();
+        let revisions = Arc::new(RevisionStore::new(hub.clone()));
+        let inputs = Arc::new(InputResolver::new(hub.clone(), revisions.clone(), render_queue.clone()));
+        let checks = Arc::new(CheckDeps {
+            hub: hub.clone(),
+            revisions: revisions.clone(),
+            inputs: inputs.clone(),
+            render_queue,
+            members: members.clone(),
+            prometheus: prometheus.clone(),
+        });
+        Self {
+            cluster: Arc::new(ClusterDeps {
+                hub: hub.clone(),
+                members: members.clone(),
+                allow_exec: allow_exec.to_vec(),
+            }),
+            rollout: Arc::new(RolloutDeps {
+                hub: hub.clone(),
+                revisions,
+                inputs: inputs.clone(),
+                checks,
+                reports: reports.clone(),
+                events: events.clone(),
+                metrics: metrics.clone(),
+            }),
+            target: Arc::new(TargetDeps {
+                hub: hub.clone(),
+                inputs,
+                members,
+                reports: reports.clone(),
+                events: events.clone(),
+                metrics: metrics.clone(),
+            }),
+            input: Arc::new(InputDeps { hub: hub.clone(), reports, events: events.clone(), metrics: metrics.clone() }),
+            unreadable: Arc::new(UnreadableDeps { hub: hub.clone(), events, metrics: metrics.clone() }),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! What the background checks use.
+
+use std::sync::Arc;
+
+use super::prometheus::Endpoints;
+use crate::{
+    hub::client::Hub, member::registry::MemberRegistry, rendering::queue::RenderQueue,
+    sources::resolver::InputResolver, storage::revisions::RevisionStore,
+};
+
+pub struct CheckDeps {
+    pub hub: Arc<Hub>,
+    pub revisions: Arc<RevisionStore>,
+    pub inputs: Arc<InputResolver>,
+    pub render_queue: Arc<RenderQueue>,
+    pub members: Arc<MemberRegistry>,
+    pub prometheus: Arc<Endpoints>,
+}

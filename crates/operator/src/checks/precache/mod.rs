@@ -1,0 +1,5 @@
+//! Pulls images on the members before their turns.
+
+pub mod pulling;
+pub mod runner;
+pub mod tasks;

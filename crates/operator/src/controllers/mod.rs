@@ -1,0 +1,20 @@
+//! A controller for each kind. Each is handed only what it uses, and reads, decides and writes in that order.
+//!
+//! ```text
+//! rollout ─► revisions, RolloutTarget.spec, the rollout's status
+//! target ─► the member's objects, RolloutTarget.status
+//! input ─► the status of a policy or an override
+//! cluster ─► the session with the member, FleetCluster.status
+//! cluster_import ─► FleetClusters, from another tool's inventory
+//! ```
+
+pub mod approval;
+pub mod cluster;
+pub mod cluster_import;
+pub mod cluster_source;
+pub mod input;
+pub mod manifest_work;
+pub mod reports;
+pub mod rollout;
+pub mod target;
+pub mod unreadable;

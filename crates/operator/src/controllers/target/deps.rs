@@ -1,0 +1,17 @@
+//! What the target controller uses.
+
+use std::sync::Arc;
+
+use crate::{
+    controllers::reports::Reports, hub::client::Hub, member::registry::MemberRegistry, metrics::Metrics,
+    notify::events::EventRecorder, sources::resolver::InputResolver,
+};
+
+pub struct TargetDeps {
+    pub hub: Arc<Hub>,
+    pub inputs: Arc<InputResolver>,
+    pub members: Arc<MemberRegistry>,
+    pub reports: Arc<Reports>,
+    pub events: EventRecorder,
+    pub metrics: Arc<Metrics>,
+}

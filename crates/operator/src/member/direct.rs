@@ -1,0 +1,231 @@
+//! A member that the hub dials itself, as one target sees it. It holds the watches that the target's objects need, and no others.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::{
+    StreamExt,
+    future::{BoxFuture, join_all},
+    stream,
+};
+use serde_json::Value;
+use tokio::sync::watch;
+use tranche_api::{Failure, Inventory, LiveObject, ObjectId, RulesVersion};
+use tranche_delivery::{Desired, Inspector, Listed, Resource, Session, Watch};
+use tranche_plan::target::ObjectState;
+use tranche_render::{Object, RenderedPolicy};
+
+use super::{
+    companions,
+    interface::{Address, Lookup, Member, Written},
+    observed::Observed,
+};
+use crate::sources::pinned::Renders;
+
+/// Reads at once on one member: enough to hide a thin link's delay, and far from its limit on streams.
+pub const READS_AT_ONCE: usize = 16;
+
+pub struct DirectMember {
+    pub session: Arc<Session>,
+    changes: watch::Receiver<()>,
+    /// The rules that the objects are judged by.
+    rules: RulesVersion,
+    watches: Vec<Arc<Watch>>,
+    /// By object and digest.
+    inspectors: HashMap<(ObjectId, String), Arc<Inspector>>,
+}
+
+impl DirectMember {
+    pub fn new(session: Arc<Session>) -> Self {
+        Self {
+            changes: session.changes(),
+            session,
+            rules: RulesVersion::CURRENT,
+            watches: Vec::new(),
+            inspectors: HashMap::new(),
+        }
+    }
+
+    /// Asks the member about the wanted objects' kinds.
+    pub async fn resolve<'a>(&self, policies: &'a [RenderedPolicy]) -> Observed<'a> {
+        let session = &*self.session;
+        let kind_of = |object: &Object| (object.id.group.clone(), object.version.clone(), object.id.kind.clone());
+        let kinds: HashSet<_> =
+            policies.iter().flat_map(|policy| &policy.objects).map(|(_, object)| kind_of(object)).collect();
+        let resolving = kinds
+            .into_iter()
+            .map(|kind| async move { (kind.clone(), session.resolve(&kind.0, &kind.1, &kind.2).await) });
+        let kinds: HashMap<_, _> = join_all(resolving).await.into_iter().collect();
+        Observed::new(policies, |object| kinds.get(&kind_of(object)).cloned())
+    }
+
+    /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
+    async fn read_watches<'a>(
+        &mut self,
+        owner: &str,
+        policies: &'a [RenderedPolicy],
+        renders: &'a Renders,
+        inventory: &Inventory,
+    ) -> Observed<'a> {
+        let (mut observed, session) = (self.resolve(policies).await, self.session.clone());
+        let session = &*session;
+        for entry in &inventory.0 {
+            if !observed.objects.contains_key(&entry.id) {
+                observed
+                    .set_kind(&entry.id, session.resolve_any(&entry.id.group, &entry.version, &entry.id.kind).await);
+            }
+        }
+
+        for (earlier, passed) in &renders.earlier {
+            observed.add_earlier(self.resolve(earlier.policies.as_deref().unwrap_or_default()).await, passed);
+        }
+        self.enlist_inspectors(owner, &observed);
+
+        let Observed { resources, objects, by_name, object_states, versions, .. } = &mut observed;
+        let scope = |id: &ObjectId, resource: &Arc<Resource>| {
+            (resource.clone(), id.namespace.clone(), by_name.get(id).cloned())
+        };
+        let scopes: HashSet<_> = resources.iter().map(|(id, resource)| scope(id, resource)).collect();
+        let (objects, versions, rules) = (&*objects, &*versions, self.rules);
+        let opening = scopes.into_iter().map(|scope| async move {
+            let version = |id: &ObjectId| versions.get_key_value(&(id.clone(), objects.get(id)?.digest.clone()));
+            let watch = match scope.2.as_ref().and_then(version) {
+                Some(((id, _), version)) => {
+                    let Inspector { key, inspect } = version.inspector(id, rules);
+                    session.watch_one(&scope.0, id, (&key.to_string(), inspect)).await
+                }
+                None => session.watch(&scope.0, &scope.1).await,
+            };
+            (scope, watch)
+        });
+        let watches: HashMap<_, _> = join_all(opening).await.into_iter().collect();
+        // From here on, a change wakes the loop again.
+        self.changes.mark_unchanged();
+        for (id, resource) in &*resources {
+            let object_state =
+                match watches.get(&scope(id, resource)).map(|watch| watch.as_ref().map_err(Failure::clone)?.get(id)) {
+                    Some(Ok(Some(Listed::Present(live)))) => ObjectState::Present(live),
+                    Some(Err(failure)) => ObjectState::Blind(failure),
+                    _ if by_name.contains(id) => ObjectState::Absent,
+                    Some(Ok(Some(Listed::Finished(live)))) => ObjectState::Finished(live),
+                    _ => ObjectState::Unlisted,
+                };
+            object_states.insert(id.clone(), object_state);
+        }
+        self.watches = watches.into_values().flatten().collect();
+
+        // It went by before its inspector was there, or someone has taken its marks off.
+        let is_uninspected = |(id, object_state): &(&ObjectId, &ObjectState)| match object_state {
+            ObjectState::Present(live) if live.owner.as_deref().is_none_or(|other| other == owner) => self
+                .inspector(&observed, id, live.digest.as_ref().filter(|_| live.owner.is_some()))
+                .is_some_and(|it| live.inspected != Some(it.key)),
+            _ => false,
+        };
+        let uninspected = observed.object_states.iter().filter(is_uninspected).map(|(id, _)| id.clone()).collect();
+        let inspected = self.get_each(&observed, uninspected).await;
+        observed.object_states.extend(inspected);
+        self.watches.extend(companions::accompany(session, &mut observed.object_states).await);
+        observed
+    }
+
+    /// Has the session inspect each object for whichever of its manifests it is marked with.
+    fn enlist_inspectors(&mut self, owner: &str, observed: &Observed) {
+        self.inspectors
+            .retain(|key, known| observed.versions.get(key).is_some_and(|it| it.key(&key.0, self.rules) == known.key));
+        let before = self.inspectors.len();
+        for (key, version) in observed.versions.iter().filter(|((id, _), _)| !observed.by_name.contains(id)) {
+            if !self.inspectors.contains_key(key) {
+                self.inspectors.insert(key.clone(), Arc::new(version.inspector(&key.0, self.rules)));
+            }
+        }
+        if self.inspectors.len() > before {
+            self.session.inspect(owner, self.inspectors.iter());
+        }
+    }
+
+    /// The inspector for an object with this digest; or, for one with none, that of the manifest which is wanted.
+    fn inspector(&self, observed: &Observed, id: &ObjectId, digest: Option<&String>) -> Option<&Inspector> {
+        let digest = digest.or_else(|| Some(&observed.objects.get(id)?.digest))?;
+        self.inspectors.get(&(id.clone(), digest.clone())).map(|inspector| &**inspector)
+    }
+
+    /// Asks the member for objects by name.
+    async fn get_each(&self, observed: &Observed<'_>, ids: Vec<ObjectId>) -> Vec<(ObjectId, ObjectState)> {
+        let look = |id: ObjectId| async move {
+            let object_state = match observed.resources.get(&id) {
+                None => ObjectState::Unserved,
+                Some(resource) => {
+                    match self.session.get_inspected(resource, &id, self.inspector(observed, &id, None)).await {
+                        Ok(live) => live.map_or(ObjectState::Absent, ObjectState::Present),
+                        Err(failure) => ObjectState::Blind(failure),
+                    }
+                }
+            };
+            (id, object_state)
+        };
+        stream::iter(ids).map(look).buffer_unordered(READS_AT_ONCE).collect().await
+    }
+}
+
+impl Member for DirectMember {
+    fn observe<'s, 'a: 's>(&'s mut self, lookup: Lookup<'a>) -> BoxFuture<'s, Observed<'a>> {
+        self.rules = lookup.rules;
+        Box::pin(async move {
+            let policies = lookup.policies.unwrap_or_default();
+            self.read_watches(&lookup.rollout.to_string(), policies, lookup.renders, lookup.inventory).await
+        })
+    }
+
+    fn look<'a>(
+        &'a self,
+        observed: &'a Observed<'a>,
+        ids: Vec<ObjectId>,
+    ) -> BoxFuture<'a, Vec<(ObjectId, ObjectState)>> {
+        Box::pin(self.get_each(observed, ids))
+    }
+
+    fn copy<'a>(&'a self, (resource, id): Address<'a>) -> BoxFuture<'a, Result<Option<Value>, Failure>> {
+        Box::pin(self.session.copy(resource, id))
+    }
+
+    fn apply<'a>(
+        &'a self,
+        (resource, id): Address<'a>,
+        desired: &'a Desired<'a>,
+        seen: Option<&'a LiveObject>,
+    ) -> Written<'a> {
+        Box::pin(self.session.apply(resource, id, desired, seen))
+    }
+
+    fn repair<'a>(
+        &'a self,
+        (resource, id): Address<'a>,
+        desired: &'a Desired<'a>,
+        seen: Option<&'a LiveObject>,
+    ) -> Written<'a, Vec<String>> {
+        Box::pin(self.session.repair(resource, id, desired, seen))
+    }
+
+    fn delete<'a>(&'a self, (resource, id): Address<'a>, seen: &'a LiveObject) -> Written<'a> {
+        Box::pin(self.session.delete(resource, id, seen))
+    }
+
+    fn release<'a>(&'a self, (resource, id): Address<'a>, seen: &'a LiveObject) -> Written<'a> {
+        Box::pin(self.session.release(resource, id, seen))
+    }
+
+    fn session(&self) -> Option<&Arc<Session>> {
+        Some(&self.session)
+    }
+
+    fn changed(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            match self.changes.has_changed() {
+                Ok(_) => drop(self.changes.changed().await),
+                Err(_) => std::future::pending().await,
+            }
+        })
+    }
+}

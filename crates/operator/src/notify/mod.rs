@@ -1,0 +1,3 @@
+//! Tells people what has happened, through Kubernetes Events.
+
+pub mod events;

@@ -1,0 +1,4 @@
+//! Runs `tranche-render` for the controllers: with the right variables, and without holding up the runtime.
+
+pub mod queue;
+pub mod renderer;

@@ -1,0 +1,63 @@
+//! One file for each reason to wait. A check reads the facts and the table of clusters, changes nothing, and returns a report or
+//! a [`Blocker`].
+//!
+//! The two lists here are the only places that ask for blockers. The status reports the first blocker in their order, and
+//! `admit` starts a turn only if none applies to it.
+
+pub mod approval;
+pub mod dependency;
+pub mod gates;
+pub mod offline;
+pub mod precache;
+pub mod preflight;
+pub mod removal;
+pub mod restart;
+pub mod soak;
+pub mod window;
+
+use super::{
+    clusters::{row::ClusterRow, table::ClusterTable},
+    model::{
+        blocker::{Blocker, ProposedTurn, TurnKind},
+        facts::RolloutFacts,
+    },
+    spec::strategy::ResolvedStrategy,
+};
+
+/// The reports that are made before the table of clusters is complete.
+#[derive(Default)]
+pub struct EarlyReports {
+    pub dependency: Option<Blocker>,
+    pub preflight: preflight::PreflightReport,
+}
+
+/// What holds up every cluster of a run.
+pub fn run_blockers(
+    facts: &RolloutFacts,
+    table: &ClusterTable,
+    early: &EarlyReports,
+    kind: TurnKind,
+) -> impl Iterator<Item = Blocker> + use<> {
+    [
+        facts.rollout.spec.suspend.then_some(Blocker::Suspended),
+        early.preflight.blocker(),
+        // A joining cluster is in no batch, so it waits for a dependency even after the first batch.
+        if kind == TurnKind::Join { dependency::unmet(facts, table) } else { early.dependency.clone() },
+        precache::check_run(facts, table),
+        restart::check(facts, table),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// What holds up one cluster's turn.
+pub fn cluster_blockers(
+    facts: &RolloutFacts,
+    strategy: &ResolvedStrategy,
+    row: &ClusterRow,
+    turn: ProposedTurn,
+) -> impl Iterator<Item = Blocker> + use<> {
+    [approval::check(facts, row, turn), window::check(facts, strategy, row, turn), precache::check_cluster(row)]
+        .into_iter()
+        .flatten()
+}

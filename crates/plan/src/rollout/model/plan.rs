@@ -1,0 +1,57 @@
+//! What the planner answers: the writes to the hub, the background work to start, and when to ask again.
+
+use jiff::Timestamp;
+use tranche_api::{ApprovalStatus, LabelChange, Pin, RevisionHead, RolloutStatus};
+
+use super::{facts::Settling, gate_log::GateQuery, precache_log::PreCacheTask};
+use crate::event::Event;
+
+/// What to do for one rollout. [`carry_out`](crate::rollout::carry_out) does it in an order that is safe to stop anywhere in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RolloutPlan {
+    /// Store the inputs as this revision, and ask again.
+    pub new_revision: Option<RevisionHead>,
+    /// Give each of these approvals this status.
+    pub approvals: Vec<(String, ApprovalStatus)>,
+    /// Make these changes to the labels of these FleetClusters.
+    pub labels: Vec<(String, LabelChange)>,
+    /// Give each of these clusters' targets this pin, creating the target if need be.
+    pub pins: Vec<(String, Pin)>,
+    /// Delete these clusters' targets.
+    pub dropped_targets: Vec<String>,
+    /// Delete these revisions.
+    pub dropped_revisions: Vec<u64>,
+    /// Nothing is left of a deleted rollout: remove its finalizer.
+    pub finalize: bool,
+    /// The rollout's status once that is done.
+    pub status: Option<RolloutStatus>,
+    /// Whether the status holds a decision: it must be on the hub before it is handed back with the next facts.
+    pub binding: bool,
+    /// What to tell people.
+    pub events: Vec<Event>,
+    /// To be handed back with the next facts.
+    pub settling: Settling,
+    /// The clusters to dry-run the current revision on.
+    pub trials: DryRuns,
+    /// All that pre-caching is to be doing on the members; `None` to go on as it is.
+    pub errands: Option<Vec<PreCacheTask>>,
+    /// The gates to ask, unless they are being asked.
+    pub asks: Vec<GateQuery>,
+    /// When to ask again if nothing changes.
+    pub wake_at: Option<Timestamp>,
+}
+
+impl RolloutPlan {
+    pub(crate) fn wake_by(&mut self, time: Option<Timestamp>) {
+        self.wake_at = self.wake_at.into_iter().chain(time).min();
+    }
+}
+
+/// The clusters to try.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DryRuns {
+    /// Those with no verdict. No cluster starts until they have one.
+    pub due: Vec<String>,
+    /// Those that refused, to be asked again after a while.
+    pub refused: Vec<String>,
+}

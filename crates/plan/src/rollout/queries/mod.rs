@@ -1,0 +1,7 @@
+//! Questions that the command line and the metrics ask about a rollout. They use the planner's own code, and change nothing.
+
+pub mod failures;
+pub mod forecast;
+pub mod listing;
+pub mod preview;
+pub mod progress;

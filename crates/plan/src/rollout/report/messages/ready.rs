@@ -1,0 +1,117 @@
+//! The reason and the message of a rollout's `Ready` condition, for each of its states. A message says where the rollout is, why,
+//! and what to do next.
+
+use tranche_api::{OnFailure, Reason, count, some_names};
+
+use super::{
+    phrases::{StatusParts, command, largest_cause},
+    progress, rollback, spec_error, waiting,
+};
+use crate::rollout::{
+    assess::assessment::Assessment,
+    clusters::table::ClusterTable,
+    model::{
+        blocker::TurnKind,
+        facts::RolloutFacts,
+        state::{HaltReason, REQUESTED, RolloutState},
+    },
+};
+
+pub fn reason_and_message<'s>(
+    facts: &'s RolloutFacts,
+    assessment: &'s Assessment,
+    parts: &StatusParts,
+) -> (&'s str, String) {
+    let Assessment { table, strategy, .. } = assessment;
+    match &assessment.state {
+        RolloutState::Settling { error, .. } => {
+            let so_far = error
+                .as_ref()
+                .map(|error| format!(" As they stand: {}.", spec_error::message(error)))
+                .unwrap_or_default();
+            ("Settling", format!("Waiting for the inputs to be quiet for {}.{so_far}", facts.strategy().settle))
+        }
+        RolloutState::Invalid(error) => {
+            (error.reason(), format!("Halted: {}.", spec_error::message(error).trim_end_matches('.')))
+        }
+        RolloutState::Waiting(blocker) => waiting::blocker(facts, assessment, parts, blocker),
+        RolloutState::Progressing => progress::progressing(facts, assessment, parts),
+        RolloutState::Halted(halt) => (halt.reason(), halted(facts, table, parts, halt)),
+        RolloutState::TimedOut => ("TimedOut", timed_out(facts, parts)),
+        RolloutState::Succeeded => progress::succeeded(facts, table, strategy, parts),
+        RolloutState::Holding => {
+            (facts.hold().map_or(REQUESTED, |hold| &hold.reason), rollback::holding(facts, table, strategy, parts))
+        }
+        RolloutState::RollingBack(progress) => {
+            (&progress.rollback.reason, rollback::rolling_back(facts, table, progress))
+        }
+        RolloutState::RolledBack(progress) => {
+            (&progress.rollback.reason, rollback::rolled_back(facts, table, progress))
+        }
+        RolloutState::Deleting { left, turn } => {
+            ("Deleting", deleting(facts, table, left, *turn) + &largest_cause(parts.failures))
+        }
+    }
+}
+
+/// What has halted a run, as part of a sentence.
+pub fn halt_cause(facts: &RolloutFacts, halt: &HaltReason) -> String {
+    match halt {
+        HaltReason::CanaryFailed(names) => format!("the canary {} failed", some_names(names)),
+        HaltReason::PreflightFailed(number) => format!("preflight found that {} would fail", count(*number, "cluster")),
+        HaltReason::PreCacheFailed(number) => format!("{} could not pull an image", count(*number, "cluster")),
+        HaltReason::TooManyFailures(number) => {
+            format!("{} failed, and maxFailures is {}", count(*number, "cluster"), facts.strategy().max_failures)
+        }
+    }
+}
+
+fn halted(facts: &RolloutFacts, table: &ClusterTable, parts: &StatusParts, halt: &HaltReason) -> String {
+    let faulty = match parts.failures.first() {
+        Some(group) if group.override_.is_some() => "override",
+        Some(group) if group.reason == Reason::GateFailed => "policy, the cluster or the gate",
+        Some(group) if group.reason == Reason::PreCacheFailed => "image, or what keeps it from being pulled",
+        Some(_) | None => "policy or the cluster",
+    };
+    let advice = match halt {
+        HaltReason::PreflightFailed(_) => ".".into(),
+        HaltReason::PreCacheFailed(_) => format!(". To try again at once: {}", command(facts, "retry", "")),
+        HaltReason::CanaryFailed(_) | HaltReason::TooManyFailures(_) => way_out(facts, table),
+    };
+    let (at, what, cause) = (parts.at_batch(), halt_cause(facts, halt), largest_cause(parts.failures));
+    let joining = waiting::unapproved_joiners(facts, table);
+    format!("Halted{at}: {what}.{cause}{joining} Fix the {faulty}, and the rollout goes on{advice}")
+}
+
+/// The end of a sentence on failed turns.
+fn way_out(facts: &RolloutFacts, table: &ClusterTable) -> String {
+    if facts.status.stable_revision.is_some_and(|stable| stable < table.revision) {
+        format!(", or run: {}", command(facts, "rollback", ""))
+    } else if facts.strategy().on_failure == OnFailure::Rollback {
+        ": there is no earlier stable revision to roll back to.".into()
+    } else if table.rows.iter().any(|row| row.state().is_failure()) {
+        format!(", or run: {}", command(facts, "retry", ""))
+    } else {
+        ".".into()
+    }
+}
+
+fn timed_out(facts: &RolloutFacts, parts: &StatusParts) -> String {
+    let timeout = facts.strategy().timeout.as_ref().map(ToString::to_string).unwrap_or_default();
+    let (at, not_started, cause) = (parts.at_batch(), parts.not_started(), largest_cause(parts.failures));
+    let advice = format!("Raise strategy.timeout to go on, or run: {}", command(facts, "retry", ""));
+    format!("Timed out{at} after {timeout}, with {not_started} not started.{cause} {advice}")
+}
+
+fn deleting(facts: &RolloutFacts, table: &ClusterTable, left: &[String], turn: TurnKind) -> String {
+    let left = format!("{} ({})", count(left.len(), "cluster"), some_names(left));
+    if turn == TurnKind::Release {
+        format!("Letting go of the objects on {left}.")
+    } else if facts.rollout.spec.suspend {
+        format!("Objects are still to be removed from {left}. Set spec.suspend to false to go on.")
+    } else if table.has_work() {
+        format!("Removing the objects from {left}.")
+    } else {
+        format!("Objects could not be removed from {left}. To leave them there, set spec.deletionPolicy to Orphan.")
+    }
+}

@@ -1,0 +1,45 @@
+//! The cause of a revision, as its head and the rollout's history keep it.
+
+use tranche_api::{PartKind, RevisionHead, one_line, some_names};
+
+use crate::rollout::revision::{
+    draft::{PartChange, RevisionCause},
+    head::NewRevision,
+};
+
+/// A status has up to twenty causes in its history.
+const MAX_CAUSE_BYTES: usize = 200;
+/// How the cause of a revision that changes no policy or override begins.
+pub const RELABELLED: &str = "labels or variables of";
+
+/// The head of a new revision, with its cause.
+pub fn with_cause(NewRevision { head, cause }: NewRevision) -> RevisionHead {
+    let cause = match cause {
+        RevisionCause::First => "first revision".into(),
+        RevisionCause::Lost { revision } => format!("the stored revision {revision} was lost"),
+        RevisionCause::Edited(parts) if parts.is_empty() => "policies reordered".into(),
+        RevisionCause::Edited(parts) => some_names(
+            parts.iter().map(|(part, change)| format!("{} {} {}", part.kind, part.name, verb(part.kind, *change))),
+        ),
+        RevisionCause::Relabelled { clusters, held } => {
+            let held =
+                held.map(|revision| format!(", while revision {revision} stays rolled back")).unwrap_or_default();
+            format!("{RELABELLED} FleetCluster {} changed{held}", some_names(clusters))
+        }
+        RevisionCause::Reverted { revision } => format!("the change of revision {revision} is reverted"),
+        RevisionCause::Retried { revision } => format!("the change of revision {revision} is tried again"),
+        RevisionCause::NothingLeftToHold { revision } => format!("nothing of revision {revision} is left to hold back"),
+        RevisionCause::Forced { revision } => format!("a forced rollback to revision {revision}"),
+    };
+    RevisionHead { cause: one_line(&cause, MAX_CAUSE_BYTES), ..head }
+}
+
+fn verb(kind: PartKind, change: PartChange) -> &'static str {
+    match (change, kind) {
+        (PartChange::Added, _) => "added",
+        (PartChange::Changed, _) => "changed",
+        // An override also leaves when it is edited to match nothing, which does the same to the clusters.
+        (PartChange::Gone, PartKind::FleetOverride) => "deleted",
+        (PartChange::Gone, PartKind::FleetPolicy) => "removed",
+    }
+}

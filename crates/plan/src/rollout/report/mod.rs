@@ -1,0 +1,11 @@
+//! What people are told: a rollout's status, its conditions and its Events. It comes last in a pass, and all its words are in
+//! `messages`.
+
+pub mod clusters;
+pub mod conditions;
+pub mod history;
+pub mod messages;
+pub mod plan;
+pub mod precache;
+pub mod running;
+pub mod status;
