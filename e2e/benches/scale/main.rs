@@ -1,6 +1,6 @@
 //! How large a fleet the operator holds: a release build, a real hub and simulated members, beside the floor.
 //!
-//! `cargo bench --bench scale -- [--clusters 100,1000,10000] [--delay 0,50] [--rounds 3] [--idle 60] [--bare]`
+//! `cargo bench --workspace --bench scale -- [--clusters 100,1000,10000] [--delay 0,50] [--rounds 3] [--idle 60] [--bare]`
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a failure here is a failed benchmark")]
 

@@ -69,17 +69,17 @@ fn every_example_rolls_out_and_gives_the_members_what_it_says() {
         ["", "configmap/residency", ""]
     );
     fleet.hub.kubectl("delete cgr telemetry --timeout=120s");
-    assert_eq!(on_each("default", "get namespace telemetry --ignore-not-found -o name"), [""; 3]);
+    assert_eq!(on_each("telemetry", "get daemonset agent --ignore-not-found -o name"), [""; 3]);
 
     apply("stages.yaml");
     fleet.hub.patch("cgr/web", json!({"spec": {"suspend": true, "strategy": {"soak": "1s"}}}));
     apply("overrides.yaml");
     fleet.wait_for_status("web", |status| status["inputs"].as_array().is_some_and(|inputs| inputs.len() == 3));
     fleet.tranche("resume web").ok();
-    fleet.wait_for_message("web", "The stage everywhere needs an approval");
+    fleet.wait_for_status("web", |status| status["awaitedApproval"] == "everywhere" && status["phase"] == "Paused");
     let overridden = "get deployment web -o jsonpath={.spec.replicas}/{.spec.template.spec.containers[0].env[0].value}";
     assert_eq!(on_each("web", overridden)[1..], ["3/spoke2", "2/"]);
-    fleet.tranche("approve web").ok();
+    fleet.tranche("approve web --stage everywhere").ok();
     fleet.wait_for_status("web", |status| status["phase"] == "Succeeded");
     assert_eq!(on_each("web", overridden), ["2/spoke1", "3/spoke2", "2/spoke3"]);
 

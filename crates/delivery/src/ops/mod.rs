@@ -1,4 +1,4 @@
-//! What can be done on a member, as methods of a [`Session`](crate::Session): a file for each operation.
+//! What can be done on a member, as methods of a [`Session`](crate::Session). The everyday writes are in `apply.rs`.
 
 pub mod apply;
 pub mod conflicts;

@@ -5,6 +5,9 @@
 //! target ─► the member's objects, RolloutTarget.status
 //! input ─► the status of a policy or an override
 //! cluster ─► the session with the member, FleetCluster.status
+//! approval ─► the status of an approval that has no rollout
+//! manifest_work ─► each ManifestWork's next stage
+//! unreadable ─► the status of a resource that cannot be parsed
 //! cluster_import ─► FleetClusters, from another tool's inventory
 //! ```
 

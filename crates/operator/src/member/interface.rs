@@ -20,7 +20,7 @@ pub struct Lookup<'a> {
     pub turn: u64,
     /// The rules that the objects are judged by.
     pub rules: RulesVersion,
-    /// `None` if the pin cannot be rendered. Nothing that is held for the target may then be cleared away.
+    /// `None` if the pin cannot be rendered, recorded or carried out. Nothing that is held for the target may then be cleared away.
     pub policies: Option<&'a [RenderedPolicy]>,
     pub renders: &'a Renders,
     pub inventory: &'a Inventory,

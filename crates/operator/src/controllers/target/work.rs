@@ -91,7 +91,10 @@ impl<'a> Worker<'a> {
     pub async fn pass(&mut self, link: &MemberLink, reach: Reach) -> Result<Option<Instant>, HubError> {
         let account = TargetInputs::read(self.hub, self.key, self.waker).and_then(|inputs| inputs.account);
         let down = self.connect(reach.acting_as(account.as_ref()).await).await;
-        self.take_steps(link, account, down).await
+        let outcome = self.take_steps(link, account, down).await;
+        // It holds the cluster's ManifestWorks as they were, and the next pass makes another.
+        self.member.take_if(|member| member.is_relayed());
+        outcome
     }
 
     /// `down` says why the member cannot be reached as this `account`, if it cannot.

@@ -1,7 +1,7 @@
 //! One file for each reason to wait. A check reads the facts and the table of clusters, changes nothing, and returns a report or
 //! a [`Blocker`].
 //!
-//! The two lists here are the only places that ask for blockers. The status reports the first blocker in their order, and
+//! Every blocker that can keep a proposed turn from starting is in one of the two lists here. The status reports the first blocker in their order, and
 //! `admit` starts a turn only if none applies to it.
 
 pub mod approval;
