@@ -158,7 +158,7 @@ fn the_old_methods_give_what_the_new_ones_do() {
     assert_eq!(SecretVariables::of(&cluster, &["token".into()].into(), |_| Some(&data)).0, data);
 
     let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
-    let checks = json!([{"kind": "ConfigMap", "ready": "true"}]);
+    let checks = json!([{"apiVersion": "v1", "kind": "ConfigMap", "ready": "true"}]);
     let policy = FleetPolicy::new("web", from_value(json!({"manifests": [manifest], "healthChecks": checks})).unwrap());
     let content = Content::of(&[policy], &[] as &[FleetOverride], &Sources::new()).unwrap();
     let target = Target { site: cluster.site(None), secrets: None };

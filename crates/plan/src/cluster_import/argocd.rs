@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::{ClusterAccess, ClusterEntry};
+use super::{ClusterAccess, ClusterEntry, messages};
 
 /// Selects them.
 pub const SELECTOR: &str = "argocd.argoproj.io/secret-type=cluster";
@@ -24,11 +24,11 @@ pub fn entry(secret: &Secret) -> ClusterEntry {
 }
 
 fn kubeconfig(server: Option<&str>, config: Option<&str>) -> Result<Value, &'static str> {
-    let server = server.ok_or("it has no key server")?.trim_end_matches('/');
+    let server = server.ok_or(messages::NO_SERVER)?.trim_end_matches('/');
     if server == "https://kubernetes.default.svc" {
-        return Err("Argo CD reaches its own cluster with its Pod's account. Add that one with: tranche join");
+        return Err(messages::IN_CLUSTER);
     }
-    let config: Value = serde_json::from_str(config.unwrap_or("{}")).map_err(|_| "its key config is not JSON")?;
+    let config: Value = serde_json::from_str(config.unwrap_or("{}")).map_err(|_| messages::CONFIG_NOT_JSON)?;
     let tls = &config["tlsClientConfig"];
     let cluster = json!({
         "server": server,

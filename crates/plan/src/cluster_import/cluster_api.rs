@@ -3,7 +3,7 @@
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde_json::Value;
 
-use super::{ClusterAccess, ClusterEntry};
+use super::{ClusterAccess, ClusterEntry, messages};
 
 /// The API group of a Cluster.
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -27,9 +27,7 @@ pub fn entry(metadata: &ObjectMeta, status: &Value, secret: Option<&Secret>) -> 
     let access = match secret.and_then(|secret| secret.data.as_ref()?.get("value")) {
         _ if !is_initialized(status) => ClusterAccess::NotYet,
         Some(kubeconfig) => ClusterAccess::Kubeconfig(kubeconfig.0.clone()),
-        None => ClusterAccess::Unusable(format!(
-            "there is no Secret {name}{SUFFIX} with the label {SELECTOR} and the key value"
-        )),
+        None => ClusterAccess::Unusable(messages::no_kubeconfig(&name, &SUFFIX, &SELECTOR)),
     };
     Some(ClusterEntry { origin: name.clone(), name, labels: metadata.labels.clone().unwrap_or_default(), access })
 }

@@ -2,6 +2,7 @@
 
 pub mod argocd;
 pub mod cluster_api;
+mod messages;
 pub mod open_cluster_management;
 
 use std::{
@@ -15,7 +16,6 @@ use tranche_api::{FleetCluster, Labels, digest, marks, names};
 /// A cluster that has left its inventory is kept this long. Deleting a FleetCluster drops what is known of its objects,
 /// and some tools replace a Secret by deleting it first.
 const GRACE: SignedDuration = SignedDuration::from_secs(10);
-
 /// The beginnings of the labels by which a tool knows its own objects. It would prune a FleetCluster that had one.
 const TRACKING: [&str; 6] = [
     "app.kubernetes.io/instance",
@@ -106,7 +106,7 @@ pub fn next<'a>(facts: &ImportFacts<'a>) -> ImportPlan<'a> {
         let is_free = known.is_none_or(|cluster| mark(cluster, marks::ORIGIN) == Some(&origin(entry)))
             && taken.insert(name.clone());
         let refusal = match &entry.access {
-            _ if !is_free => format!("there is another FleetCluster named {name}. Delete that, or rename this cluster"),
+            _ if !is_free => messages::name_taken(&name),
             ClusterAccess::Unusable(why) => why.clone(),
             ClusterAccess::NotYet => continue,
             ClusterAccess::Kubeconfig(_) | ClusterAccess::Agent => {

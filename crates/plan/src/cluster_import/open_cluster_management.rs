@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
 use tranche_api::{Failure, Reason, names};
 
-use super::{ClusterAccess, ClusterEntry};
+use super::{ClusterAccess, ClusterEntry, messages};
 
 /// The API group of a ManagedCluster.
 pub const GROUP: &str = "cluster.open-cluster-management.io";
@@ -26,7 +26,7 @@ fn holds(status: &Value, type_: &str) -> bool {
 pub fn reach(status: &Value) -> Result<String, Failure> {
     match holds(status, "ManagedClusterConditionAvailable") {
         true => Ok(status["version"]["kubernetes"].as_str().unwrap_or("unknown").to_owned()),
-        false => Err(Failure::transient(Reason::Unreachable, "its ManagedCluster is not Available")),
+        false => Err(Failure::transient(Reason::Unreachable, messages::NOT_AVAILABLE)),
     }
 }
 
@@ -34,7 +34,7 @@ pub fn reach(status: &Value) -> Result<String, Failure> {
 pub fn entry(metadata: &ObjectMeta, status: &Value, set: &str) -> Option<ClusterEntry> {
     let name = metadata.name.clone().filter(|_| metadata.deletion_timestamp.is_none() && is_in(metadata, set))?;
     let access = match holds(status, "HubAcceptedManagedCluster") {
-        _ if !names::is_valid(&name) => ClusterAccess::Unusable("its name cannot be a namespace's".into()),
+        _ if !names::is_valid(&name) => ClusterAccess::Unusable(messages::BAD_NAME.into()),
         true => ClusterAccess::Agent,
         // Anyone who can register can make one, with any labels.
         false => ClusterAccess::NotYet,

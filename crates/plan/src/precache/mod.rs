@@ -8,6 +8,7 @@
 
 mod access;
 mod json;
+mod messages;
 mod placement;
 mod pod;
 mod puller;

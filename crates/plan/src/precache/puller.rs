@@ -12,6 +12,7 @@ use tranche_api::{Failure, PreCache, Reason, count, digest};
 use super::{
     access::PullAccess,
     json::text,
+    messages,
     placement::Node,
     pod::{self, PullOutcome},
     wants::Want,
@@ -125,7 +126,7 @@ impl Puller {
         } else if is_there {
             self.pods.insert(name, Pod { namespace, uid, outcome: pod::outcome(pod) });
         } else if self.pods.remove(&name).is_some() {
-            self.set_back(&name, "its pod was deleted".into(), false, now);
+            self.set_back(&name, messages::POD_DELETED.into(), false, now);
         }
     }
 
@@ -213,15 +214,12 @@ impl Puller {
 
         let setback = |pull: &Pull| self.setbacks.get(&pull.pod);
         if let Some((_, pull)) = front.iter().find(|(_, pull)| setback(pull).is_some_and(|it| it.is_final)) {
-            return Next::Failed(format!("cannot pull {}", self.describe(pull)));
+            return Next::Failed(messages::cannot_pull(&self.describe(pull)));
         }
         let Some((_, first)) = front.first() else { return Next::Done };
         if now >= self.deadline {
             let timeout = &self.spec.timeout;
-            return Next::Failed(format!(
-                "preCache.timeout of {timeout} ran out while pulling {}",
-                self.describe(first)
-            ));
+            return Next::Failed(messages::timed_out(&timeout, &self.describe(first)));
         }
         let mut until = self.deadline;
         for (node, pull) in front.iter().filter(|(_, pull)| !self.pods.contains_key(&pull.pod)) {
@@ -265,18 +263,18 @@ impl Puller {
         let mut message = tally(pulled, all.len());
         match all.len() - left.len() - pulled {
             0 => {}
-            unplaced => message += &format!("; no ready node could run {}", count(unplaced, "image")),
+            unplaced => message += &messages::unplaced(&count(unplaced, "image")),
         }
         match self.nodes.values().filter(|node| !node.is_ready).count() {
             0 => {}
-            unready => message += &format!("; left out {} not ready", count(unready, "node")),
+            unready => message += &messages::left_out_unready(&count(unready, "node")),
         }
         match self.unwilling.iter().map(|(node, _)| node).collect::<HashSet<_>>().len() {
             0 => {}
-            unwilling => message += &format!("; left out {} that refused its pods", count(unwilling, "node")),
+            unwilling => message += &messages::left_out_refusing(&count(unwilling, "node")),
         }
         if let Some((node, pull)) = self.front().find(|(_, pull)| self.setbacks.contains_key(&pull.pod)) {
-            message += &format!("; trying again on {node}: {}", self.describe(pull));
+            message += &messages::trying_again(&node, &self.describe(pull));
         }
         message
     }
@@ -284,5 +282,5 @@ impl Puller {
 
 /// `12 of 40 images`.
 pub(crate) fn tally(pulled: usize, images: usize) -> String {
-    format!("{pulled} of {}", count(images, "image"))
+    messages::pulled(&pulled, &count(images, "image"))
 }

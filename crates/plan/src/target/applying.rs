@@ -7,7 +7,7 @@ use tranche_api::{DriftMode, DriftOutcome, Existing, Failure, Inventory, LiveObj
 use super::{
     drift::DriftCase,
     facts::TargetFacts,
-    inventory,
+    inventory, messages,
     objects::{ObjectState, Wanted, WantedPolicy},
     ownership,
     step::{Step, Write},
@@ -20,7 +20,7 @@ pub fn listed_twice(wanted: &[WantedPolicy]) -> Option<Failure> {
     wanted.iter().flat_map(|policy| policy.objects.iter().map(move |object| (policy, object))).find_map(
         |(policy, object)| {
             let other = first.insert(&object.id, &policy.name)?;
-            let message = format!("{} is listed twice: in policy {other}, and in policy {}", object.id, policy.name);
+            let message = messages::listed_twice(&object.id, &other, &policy.name);
             Some(Failure::permanent(Reason::RenderFailed, message).in_policy(&policy.name))
         },
     )
@@ -55,12 +55,12 @@ pub fn next(
         objects.retain(|object| astray.iter().all(|case| *case.id != object.id));
         if let Some(case) = astray.first().filter(|_| policy.drift == DriftMode::Correct) {
             let reason = if case.outcome == DriftOutcome::Paused { Reason::RepairPaused } else { Reason::NotReady };
-            let message = case.message.as_deref().unwrap_or("it is being put back");
+            let message = case.message.as_deref().unwrap_or(messages::BEING_REPAIRED);
             unready = unready
                 .or(Some((Step::Rest, Failure::transient(reason, message).about(case.id).in_policy(&policy.name))));
         }
         if let Some((id, cause)) = objects.iter().find_map(|object| Some((&object.id, (*finished.get(&object.id)?)?))) {
-            let message = format!("{cause}. It is not run again until its manifest changes");
+            let message = messages::job_not_run_again(&cause);
             return Some((Step::Rest, Failure::permanent(Reason::NotReady, message).about(id).in_policy(&policy.name)));
         }
         // Waves order a change. Once it is through, a missing object is put back whatever else is unready.
@@ -138,7 +138,7 @@ pub fn as_wanted(facts: &TargetFacts, inform: bool, object: &Wanted) -> Option<b
 }
 
 fn applying(facts: &TargetFacts, id: &ObjectId) -> Failure {
-    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, "it is being applied").about(id))
+    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, messages::BEING_APPLIED).about(id))
 }
 
 /// Half a policy is worse than none, so all of it is looked at, and any conflict found, before any of it is written.
@@ -164,7 +164,7 @@ pub fn apply(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted]) 
         let id = &object.id;
         match (facts.state_of(id), object.treatment) {
             (ObjectState::Present(live), _) if live.terminating => {
-                let message = if live.verdict.passes() { "it is being deleted" } else { &live.verdict.message };
+                let message = if live.verdict.passes() { messages::BEING_DELETED } else { &live.verdict.message };
                 obstacle = Some(Failure::transient(Reason::NotReady, message).about(id));
             }
             (ObjectState::Present(live), _) if facts.pause(live).is_some() => {
@@ -179,7 +179,7 @@ pub fn apply(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted]) 
             (ObjectState::Unserved, _) => obstacle = Some(unserved(wanted, object)),
             (ObjectState::Blind(failure), _) => obstacle = Some(failure.clone().about(id)),
             (_, Treatment::Patch) => {
-                let message = "it does not exist, and with tranche.dev/ownership: patch it is not created";
+                let message = messages::PATCH_TARGET_MISSING;
                 obstacle = Some(Failure::transient(Reason::NotReady, message).about(id));
             }
             (ObjectState::Finished(_) | ObjectState::Unlisted | ObjectState::Absent, _) => {
@@ -210,16 +210,12 @@ pub fn must_be_replaced(facts: &TargetFacts, object: &Wanted, live: &LiveObject)
 pub fn unserved(wanted: &[WantedPolicy], object: &Wanted) -> Failure {
     let ObjectId { group, kind, name, .. } = &object.id;
     let api_version = format!("{group}/{}", object.version);
-    let message =
-        format!("{kind} {name}: the member does not serve this kind in {}", api_version.trim_start_matches('/'));
+    let message = messages::kind_not_served_in(&kind, &name, &api_version.trim_start_matches('/'));
     // A new CRD or APIService takes a moment to be served.
     let mut all = wanted.iter().flat_map(|policy| &policy.objects);
     match all.any(|other| !other.id.group.is_empty() && other.id.defines(&object.id)) {
         true => Failure::transient(Reason::NotReady, format!("{message} yet")),
-        false => Failure::permanent(
-            Reason::Rejected,
-            format!("{message}. Check its apiVersion and kind, or install its CRD"),
-        ),
+        false => Failure::permanent(Reason::Rejected, messages::check_kind(&message)),
     }
 }
 
@@ -231,13 +227,13 @@ fn inform(facts: &TargetFacts, objects: &[&Wanted]) -> Option<(Step, Failure)> {
     let differs = |message: &str| Failure::transient(Reason::NonCompliant, message);
     let (step, failure) = match facts.state_of(&object.id) {
         ObjectState::Present(_) if object.treatment == Treatment::Absent => {
-            (Step::Rest, differs("it exists, and must not"))
+            (Step::Rest, differs(messages::MUST_NOT_EXIST))
         }
         ObjectState::Present(live) => (Step::Rest, differs(live.differs.as_deref().unwrap_or_default())),
         ObjectState::Blind(failure) => (Step::Retry, failure.clone()),
-        ObjectState::Unserved => (Step::Retry, differs("the member does not serve this kind")),
+        ObjectState::Unserved => (Step::Retry, differs(messages::KIND_NOT_SERVED)),
         ObjectState::Finished(_) | ObjectState::Unlisted | ObjectState::Absent => {
-            (Step::Rest, differs("it does not exist"))
+            (Step::Rest, differs(messages::DOES_NOT_EXIST))
         }
     };
     Some((step, failure.about(&object.id)))

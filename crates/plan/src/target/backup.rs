@@ -2,7 +2,7 @@
 
 use tranche_api::{Action, BackupHead, Failure, ObjectId, Reason, State, StepStatus, count, one_line};
 
-use super::{applying::as_wanted, facts::TargetFacts, objects::WantedPolicy, removal, step::Step};
+use super::{applying::as_wanted, facts::TargetFacts, messages, objects::WantedPolicy, removal, step::Step};
 use crate::limits::MESSAGE_BYTES;
 
 /// The backup of this turn, or of the one that it carries on from.
@@ -26,14 +26,14 @@ pub fn before_writing(facts: &TargetFacts, pinned: &[WantedPolicy], touched: boo
     let mut ids: Vec<ObjectId> = changing.chain(going).cloned().collect();
     ids.sort_by(|one, other| (one.tier(), one).cmp(&(other.tier(), other)));
     ids.dedup();
-    let saving = || Failure::transient(Reason::NotReady, "its objects are being saved");
+    let saving = || Failure::transient(Reason::NotReady, messages::BEING_SAVED);
     Some((Step::Backup(ids), backups.failure.cloned().unwrap_or_else(saving)))
 }
 
 pub fn status(facts: &TargetFacts, state: State, blocker: Option<&Failure>, touched: bool) -> Option<StepStatus> {
     let (state, message) = match (taken(facts, touched), blocker) {
-        (Some(BackupHead { objects: 0, .. }), _) => (State::Compliant, "nothing to save".to_owned()),
-        (Some(head), _) => (State::Compliant, format!("{} saved", count(head.objects, "object"))),
+        (Some(BackupHead { objects: 0, .. }), _) => (State::Compliant, messages::NOTHING_TO_SAVE.to_owned()),
+        (Some(head), _) => (State::Compliant, messages::saved(&count(head.objects, "object"))),
         (None, Some(blocker)) if blocker.reason == Reason::BackupFailed => {
             (state, one_line(&blocker.message, MESSAGE_BYTES))
         }

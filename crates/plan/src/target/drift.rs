@@ -10,7 +10,7 @@ use tranche_api::{
 
 use super::{
     facts::TargetFacts,
-    hooks,
+    hooks, messages,
     objects::{ObjectState, Wanted, WantedPolicy},
     ownership,
     step::{Repair, Step},
@@ -201,13 +201,13 @@ fn response(
     }
     let conflict = live.and_then(|live| ownership::conflict(facts.owner, facts.others, object, live));
     match (live, conflict) {
-        _ if facts.suspended => unrepaired(DriftOutcome::Paused, "the FleetCluster is suspended"),
+        _ if facts.suspended => unrepaired(DriftOutcome::Paused, messages::SUSPENDED),
         // Whoever changed it may have begun another upgrade, which its status does not show yet.
-        _ if object.id.is_cluster_version() => unrepaired(DriftOutcome::Reported, "a platform is never taken back"),
+        _ if object.id.is_cluster_version() => unrepaired(DriftOutcome::Reported, messages::PLATFORM_NOT_REPAIRED),
         (Some(live), _) if live.terminating => unrepaired(DriftOutcome::Repairing, &live.verdict.message),
         (_, Some(conflict)) => unrepaired(DriftOutcome::RepairFailed, &conflict.message),
         (None, _) if object.treatment == Treatment::Patch => {
-            unrepaired(DriftOutcome::Reported, "with tranche.dev/ownership: patch it is not created")
+            unrepaired(DriftOutcome::Reported, messages::PATCH_TARGET_NOT_CREATED)
         }
         _ => match facts.memory.setback(&object.id, manager, facts.now) {
             Some(setback) => (setback.outcome, setback.message, Some(setback.until)),

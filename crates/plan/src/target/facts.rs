@@ -9,6 +9,7 @@ use tranche_api::{
 
 use super::{
     memory::Memory,
+    messages,
     objects::{Earlier, ObjectState, Others, WantedPolicy},
 };
 
@@ -60,9 +61,9 @@ impl TargetFacts<'_> {
     /// Why nothing may be written to an object, if its annotation says so.
     pub(super) fn pause(&self, live: &LiveObject) -> Option<Failure> {
         let until = live.paused_until.filter(|until| *until > self.now)?;
-        let end = if until == Timestamp::MAX { "until that is removed".into() } else { format!("until {until}") };
-        let odd = if live.pause_is_misspelt { " (its value is neither true nor a time)" } else { "" };
-        Some(Failure::transient(Reason::RepairPaused, format!("it is annotated {}, {end}{odd}", marks::PAUSE_REPAIR)))
+        let end = if until == Timestamp::MAX { messages::UNTIL_REMOVED.into() } else { messages::until(&until) };
+        let odd = if live.pause_is_misspelt { messages::PAUSE_MISSPELT } else { "" };
+        Some(Failure::transient(Reason::RepairPaused, messages::paused(&marks::PAUSE_REPAIR, &end, &odd)))
     }
 
     /// The rollout's objects that are paused, each with until when.

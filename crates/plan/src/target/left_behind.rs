@@ -6,7 +6,7 @@ use tranche_api::{Failure, Inventory, ObjectId, Reason, Tier, some_names};
 use super::{
     applying,
     facts::TargetFacts,
-    inventory,
+    inventory, messages,
     objects::{ObjectState, Wanted, WantedPolicy},
     ownership, removal,
     step::{Step, Write},
@@ -72,7 +72,7 @@ impl<'a> LeftBehind<'a> {
         let others = self.0.iter().filter(|(_, failure)| !std::ptr::eq(failure, first)).map(|(id, _)| id.to_string());
         let message = match some_names(others) {
             none if none.is_empty() => first.message.clone(),
-            others => format!("{others} cannot go back, and nor can {}", first.message),
+            others => messages::cannot_go_back(&others, &first.message),
         };
         let oldest = facts.refusals().map(|(id, _)| id).find(|id| self.has(id));
         let again = oldest.and_then(|id| {
@@ -117,7 +117,7 @@ fn obstacle(facts: &TargetFacts, wanted: &[WantedPolicy], policy: &WantedPolicy,
             Some(Failure::permanent(Reason::NotReady, facts.explain(id, live)).about(id))
         }
         (Some(false), ObjectState::Present(live)) => late(&facts.explain(id, live)),
-        _ if policy.inform => late("it is not as its policy has it"),
+        _ if policy.inform => late(messages::NOT_AS_WANTED),
         (_, ObjectState::Present(live)) if live.terminating => late(&live.verdict.message),
         (_, ObjectState::Present(live)) => (facts
             .pause(live)

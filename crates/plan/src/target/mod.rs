@@ -14,6 +14,7 @@ mod hooks;
 mod inventory;
 mod left_behind;
 mod memory;
+mod messages;
 mod objects;
 mod ownership;
 mod pauses;
@@ -142,7 +143,7 @@ fn held_back(facts: &TargetFacts) -> Failure {
         return Failure { policy: status.policy.clone(), override_: status.override_.clone(), ..failure };
     }
     match facts.suspended {
-        true => Failure::transient(Reason::Suspended, "the FleetCluster is suspended"),
-        false => Failure::transient(Reason::NotReady, "nothing is written to it until the run reaches it again"),
+        true => Failure::transient(Reason::Suspended, messages::SUSPENDED),
+        false => Failure::transient(Reason::NotReady, messages::ON_HOLD),
     }
 }

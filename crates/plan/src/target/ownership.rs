@@ -3,37 +3,30 @@
 use tranche_api::{Existing, Failure, LiveObject, ObjectId, Reason, Treatment};
 
 use super::{
+    messages,
     objects::{Others, Wanted},
     updates,
 };
 
 /// Why this rollout, `owner`, may not do to a live object what it wants.
 pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject) -> Option<Failure> {
-    let lasting = |message: String| Some(Failure::permanent(Reason::Conflict, message).about(&object.id));
+    let permanent = |message: String| Some(Failure::permanent(Reason::Conflict, message).about(&object.id));
     if let Some(twin) = others.twin(live).filter(|_| live.owner.as_deref() == Some(owner)) {
-        return lasting(format!(
-            "the rollout holds it as part of FleetCluster {twin}, which is the same member. Delete one of the two"
-        ));
+        return permanent(messages::held_by_twin(&twin));
     }
     match (live.owner.as_deref().filter(|other| *other != owner), object.treatment) {
         (Some(other), _)
             if others.wanted.get(other).is_some_and(|all| !all.iter().any(|listed| object.id.is_listed_as(listed))) =>
         {
-            let message = format!("waiting for the rollout {other} to hand it over, in this cluster's turn there");
+            let message = messages::awaiting_handover(&other);
             Some(Failure::transient(Reason::Conflict, message).about(&object.id))
         }
-        (Some(other), _) if others.wanted.contains_key(other) => {
-            lasting(format!("it belongs to the rollout {other}. Take it out of one of the two"))
-        }
-        (Some(other), _) => lasting(format!(
-            "it belongs to the rollout {other}. If that rollout is gone, remove the object's annotation tranche.dev/owner"
-        )),
-        (None, Treatment::Absent) if live.prune == Some(false) => {
-            lasting("it must be absent, but it is annotated tranche.dev/prune: \"false\"".into())
-        }
+        (Some(other), _) if others.wanted.contains_key(other) => permanent(messages::wanted_by_both(&other)),
+        (Some(other), _) => permanent(messages::owned_by_other(&other)),
+        (None, Treatment::Absent) if live.prune == Some(false) => permanent(messages::ABSENT_BUT_PROTECTED.into()),
         (None, Treatment::Own(Existing::Refuse)) if live.owner.is_none() && !live.created => {
-            let manager = live.manager.as_deref().unwrap_or("someone else");
-            lasting(format!("it is already there, managed by {manager}, and the policy has existing: Refuse"))
+            let manager = live.manager.as_deref().unwrap_or(messages::SOMEONE_ELSE);
+            permanent(messages::existing_refused(&manager))
         }
         _ => updates::refusal(object, live),
     }

@@ -5,6 +5,7 @@ use tranche_api::{Failure, Pin, TargetStatus, marks};
 use super::{
     applying::as_wanted,
     facts::TargetFacts,
+    messages,
     objects::{ObjectState, WantedPolicy},
     removal,
 };
@@ -44,12 +45,11 @@ pub fn misspelt_pauses(cluster: &str, before: &TargetStatus, after: &TargetStatu
     let warning = |object: &tranche_api::PausedObject| Event {
         warning: true,
         reason: "PauseHasNoEnd".into(),
-        message: format!(
-            "{cluster}: {} {}: its annotation {} is neither true nor a time such as 2026-03-02T06:00:00Z. It is paused until \
-             that is removed.",
-            object.kind,
-            format!("{}/{}", object.namespace, object.name).trim_start_matches('/'),
-            marks::PAUSE_REPAIR,
+        message: messages::pause_has_no_end(
+            &cluster,
+            &object.kind,
+            &format!("{}/{}", object.namespace, object.name).trim_start_matches('/'),
+            &marks::PAUSE_REPAIR,
         ),
     };
     new.map(warning).collect()

@@ -10,7 +10,7 @@ use tranche_api::{Failure, ObjectId, Readiness, Reason, State, Treatment, Unread
 use super::{
     applying::as_wanted,
     facts::TargetFacts,
-    inventory,
+    inventory, messages,
     objects::{ObjectState, Wanted},
 };
 use crate::limits::MESSAGE_BYTES;
@@ -65,9 +65,9 @@ pub fn assess(
             ObjectState::Finished(_) => continue,
             _ if !expected.contains_key(id) => continue,
             ObjectState::Blind(failure) => (Readiness::Unknown, Some(failure.message.clone()), None),
-            ObjectState::Present(_) => (Readiness::NotReady, Some("it is no longer this rollout's".to_owned()), None),
+            ObjectState::Present(_) => (Readiness::NotReady, Some(messages::NO_LONGER_OWNED.to_owned()), None),
             ObjectState::Unlisted | ObjectState::Absent | ObjectState::Unserved => {
-                (Readiness::NotReady, Some("it is missing".to_owned()), None)
+                (Readiness::NotReady, Some(messages::MISSING.to_owned()), None)
             }
         };
         worst = worst.max(Some(readiness));

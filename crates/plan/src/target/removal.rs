@@ -7,6 +7,7 @@ use tranche_api::{Action, Failure, Inventory, InventoryEntry, LiveObject, Object
 use super::{
     facts::TargetFacts,
     inventory::is_informed,
+    messages,
     objects::{ObjectState, WantedPolicy},
     ownership,
     step::{Step, Write},
@@ -61,7 +62,7 @@ pub fn next(
     if matches!(step, Step::Rest | Step::Retry) && inventory != *facts.inventory {
         return (
             Step::Record(inventory),
-            failure.or(Some(Failure::transient(Reason::NotReady, "its inventory is being stored"))),
+            failure.or(Some(Failure::transient(Reason::NotReady, messages::INVENTORY_BEING_STORED))),
         );
     }
     (step, failure)
@@ -76,7 +77,7 @@ pub fn is_dealt_with(facts: &TargetFacts, entry: &InventoryEntry) -> bool {
 }
 
 fn removing(facts: &TargetFacts, id: &ObjectId) -> Failure {
-    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, "it is being removed").about(id))
+    facts.refusal_of(id).unwrap_or_else(|| Failure::transient(Reason::NotReady, messages::BEING_REMOVED).about(id))
 }
 
 /// Whether an object that is no longer wanted is deleted, and not just let go.
@@ -142,7 +143,7 @@ pub fn with_hint(
     if let Some(holder) =
         facts.inventory.0.iter().find(|it| it.id.kind == refused.kind && !stays(it) && is_there(&it.id))
     {
-        failure.message += &format!(". If {} is in its way, list that under absent to remove it first", holder.id);
+        failure.message += &messages::remove_first(&holder.id);
     }
     failure
 }

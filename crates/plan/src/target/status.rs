@@ -9,7 +9,7 @@ use tranche_api::{
 };
 
 use super::{
-    backup, facts::TargetFacts, objects::ObjectState, pauses::skips_pauses, readiness::UnreadyObjects,
+    backup, facts::TargetFacts, messages, objects::ObjectState, pauses::skips_pauses, readiness::UnreadyObjects,
     trail::MAX_DRIFT_ENTRIES, updates,
 };
 use crate::limits::MESSAGE_BYTES;
@@ -143,7 +143,7 @@ pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> TargetStatus
     let mut status = of_turn(pin, before);
     if status.state == Some(State::InProgress) {
         status.reason = status.reason.or(Some(Reason::Unreachable));
-        status.message = status.message.or(Some("waiting for the member to answer".into()));
+        status.message = status.message.or(Some(messages::AWAITING_MEMBER.into()));
         if now >= pin.deadline.0 {
             status.state = Some(State::TimedOut);
             let under_way = status.policies.iter_mut().filter(|policy| policy.state == State::InProgress);

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use tranche_api::{Failure, Inventory, LiveObject, ObjectId, Reason, marks};
 
+use super::messages;
+
 /// What to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -79,10 +81,10 @@ impl Approval {
             !approved.contains(&name) && approved.iter().any(|it| it.split('.').next() == name.split('.').next())
         };
         let why = match installs.iter().find(|name| is_other_version(name)) {
-            Some(other) => format!("it would also install {other}, which no {} names", marks::APPROVE_CSV),
+            Some(other) => messages::also_installs(&other, &marks::APPROVE_CSV),
             None if installs.contains(&&**csv) => return None,
-            None => format!("it does not install {csv}"),
+            None => messages::does_not_install(&csv),
         };
-        Some(Failure::transient(Reason::NotReady, format!("InstallPlan {plan} is not approved: {why}")))
+        Some(Failure::transient(Reason::NotReady, messages::plan_not_approved(&plan, &why)))
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tranche_api::{DriftEntry, DriftMode, DriftOutcome, ObjectId, TargetStatus, one_line, seconds, some_names};
 
-use super::{drift::DriftScan, facts::TargetFacts};
+use super::{drift::DriftScan, facts::TargetFacts, messages};
 use crate::limits::MESSAGE_BYTES;
 
 /// How many entries a stored status has. In memory it has every open one, so that none is announced twice.
@@ -74,7 +74,7 @@ pub fn repaired(status: &mut TargetStatus, id: &ObjectId, kept: &[String], now: 
     for entry in status.drift.iter_mut().filter(|entry| entry.is_open() && entry.id() == *id) {
         let left: Vec<_> = entry.paths.iter().filter(|path| kept.contains(path)).collect();
         let is_futile = !left.is_empty() && left.len() == entry.paths.len();
-        let message = format!("the manifest does not set {}, and the member has kept the value", some_names(&left));
+        let message = messages::value_kept(&some_names(&left));
         entry.message = (!left.is_empty()).then(|| one_line(&message, MESSAGE_BYTES));
         entry.outcome = if is_futile { DriftOutcome::Reported } else { DriftOutcome::Repaired };
         entry.resolved_at = Some(seconds(now));

@@ -7,6 +7,7 @@ use tranche_api::{Failure, LiveObject, Reason, Treatment, Update, Upgrade};
 
 use super::{
     facts::TargetFacts,
+    messages,
     objects::{ObjectState, Wanted, WantedPolicy},
     step::{Approval, Step, Write},
 };
@@ -24,10 +25,10 @@ fn compare<'a>(object: &'a Wanted, live: &'a LiveObject) -> Option<(Ordering, &'
 pub fn refusal(object: &Wanted, live: &LiveObject) -> Option<Failure> {
     let message = match compare(object, live) {
         _ if object.id.is_cluster_version() && object.treatment == Treatment::Absent => {
-            "it is never deleted".to_owned()
+            messages::NEVER_DELETED.to_owned()
         }
         Some((Ordering::Less, release, begun)) if live.digest.as_ref() != Some(&object.digest) => {
-            format!("the cluster has gone on to {begun}, and is never taken back to {release}")
+            messages::no_downgrade(&begun, &release)
         }
         _ => return None,
     };
@@ -63,7 +64,7 @@ pub fn waited_out(facts: &TargetFacts, failure: Failure) -> Failure {
     if !is_lost || (facts.member.is_ok() && facts.refusal.is_some()) {
         return failure;
     }
-    let message = format!("{}. It may be restarting, and is waited for until its timeout", failure.message);
+    let message = messages::may_be_restarting(&failure.message);
     Failure { message, lasting: false, ..failure }
 }
 
@@ -80,6 +81,6 @@ pub fn approval(facts: &TargetFacts, wanted: &[WantedPolicy], objects: &[&Wanted
     let neighbours = wanted.iter().flat_map(|policy| &policy.objects).filter(|it| it.id.namespace == id.namespace);
     let approved = neighbours.filter_map(|it| it.release.clone()).collect();
     let approval = Approval { plan: plan.clone(), csv: csv.clone(), approved };
-    let approving = || Failure::transient(Reason::NotReady, format!("InstallPlan {plan} is being approved")).about(id);
+    let approving = || Failure::transient(Reason::NotReady, messages::plan_being_approved(&plan)).about(id);
     Some((Step::Write(vec![Write::Approve(id.clone(), approval)]), facts.refusal_of(id).unwrap_or_else(approving)))
 }

@@ -1,5 +1,7 @@
 //! The status of a policy or an override: what its rollouts report, put together.
 
+mod messages;
+
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashSet},
@@ -97,7 +99,7 @@ fn verdict(
     let sum = |count: fn(&tranche_api::Summary) -> u32| {
         reports.iter().map(|report| count(&report.rollout.summary)).sum::<u32>()
     };
-    let so_far = format!("On {} of {}.", sum(|it| it.compliant), count(sum(|it| it.total) as usize, "cluster"));
+    let so_far = messages::so_far(&sum(|it| it.compliant), &count(sum(|it| it.total) as usize, "cluster"));
     let done = |reason: &str, message: String| (ConditionStatus::True, reason.to_owned(), message);
     match (reports.first(), kind) {
         (Some(behind), _) if !behind.rolled_out => {
@@ -106,14 +108,12 @@ fn verdict(
                 behind.failures.first().filter(|group| group.reason == Reason::OverrideFailed && is_stopped(behind));
             let reason = own.map_or(behind.why.0.clone(), |group| group.reason.to_string());
             let so_far = if behind.rollout.summary.total == 0 { String::new() } else { so_far + " " };
-            (ready, reason, format!("{so_far}Rollout {}: {}", behind.rollout.name, behind.why.1))
+            (ready, reason, messages::behind(&so_far, &behind.rollout.name, &behind.why.1))
         }
-        (None, PartKind::FleetPolicy) => done("NotReferenced", "No rollout lists it, so it is on no cluster.".into()),
-        (None, PartKind::FleetOverride) => {
-            done("NothingMatched", "It selects no object of any rollout's policies.".into())
-        }
+        (None, PartKind::FleetPolicy) => done("NotReferenced", messages::NOT_REFERENCED.into()),
+        (None, PartKind::FleetOverride) => done("NothingMatched", messages::NO_OBJECT_MATCHED.into()),
         (Some(_), PartKind::FleetOverride) if matched.clusters == 0 => {
-            done("NothingMatched", "It applies on none of the clusters that get the objects that it selects.".into())
+            done("NothingMatched", messages::NO_CLUSTER_MATCHED.into())
         }
         _ if sum(|it| it.failed + it.timed_out) > 0 => done("SucceededWithFailures", so_far + &largest_cause(failures)),
         _ => done("Succeeded", so_far),
@@ -125,8 +125,7 @@ pub fn events(before: &InputStatus, after: &InputStatus, left_out: &[String]) ->
     let mut events = Vec::new();
     let is_new = before.observed_generation != after.observed_generation;
     if !left_out.is_empty() && (is_new || before.rollouts.is_empty()) {
-        let message =
-            format!("Helm hooks for deleting, rolling back or testing are left out: {}.", some_names(left_out));
+        let message = messages::hooks_left_out(&some_names(left_out));
         events.push(Event { warning: false, reason: "HooksLeftOut".into(), message });
     }
     if let Some(ready) = after.conditions.first().filter(|ready| ready.status != ConditionStatus::Unknown)
