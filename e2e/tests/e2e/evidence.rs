@@ -2,7 +2,7 @@
 //! OLM are stand-ins: the tests write the statuses that their controllers would.
 
 use serde_json::{Value, json};
-use tranche_e2e::{Denial, Scenario, manifests::*};
+use tranche_e2e::{Cluster, Denial, Scenario, manifests::*};
 
 use crate::{
     custom_kinds::{
@@ -11,6 +11,13 @@ use crate::{
     },
     each, message, says,
 };
+
+/// One at a time: kubectl fails at once if more than one of them is missing.
+fn wait_until_created(member: &Cluster, objects: [&str; 2]) {
+    for object in objects {
+        member.kubectl(&format!("wait --for=create {object} --timeout=90s"));
+    }
+}
 
 /// Waits until the first cluster has this readiness, and a message with these words.
 #[track_caller]
@@ -33,7 +40,7 @@ fn a_neighbours_routine_work_is_no_failure_and_its_retry_is_no_recovery() {
         fleet.policy("web", &[namespace(fleet.name), config_map("web", value), kustomization("1"), application("1")])
     };
     fleet.hub.apply(&[policy("1"), rollout_to("web", &["spoke1"])]);
-    member.kubectl("wait --for=create applications.argoproj.io/shop kustomization/shop --timeout=90s");
+    wait_until_created(member, ["applications.argoproj.io/shop", "kustomization/shop"]);
     report(member, "kustomization/shop", reconciled(1));
     sync(with(healthy("1"), json!({"operationState": {"phase": "Failed", "message": "last week"}})));
     fleet.wait_for("web", 1, "Succeeded");
@@ -77,7 +84,7 @@ fn the_status_of_the_old_spec_does_not_pass_for_the_new() {
     };
     let sync = |version| member.patch("applications.argoproj.io/shop", json!({"status": healthy(version)}));
     fleet.hub.apply(&[policy("1", "1"), rollout_to("web", &["spoke1"])]);
-    member.kubectl("wait --for=create applications.argoproj.io/shop subscription/logging --timeout=90s");
+    wait_until_created(member, ["applications.argoproj.io/shop", "subscription/logging"]);
     member.apply(&[object("ClusterServiceVersion", json!({}))]);
     report(member, "clusterserviceversion/logging", json!({"phase": "Succeeded"}));
     report(member, "subscription/logging", json!({"currentCSV": "logging", "installedCSV": "logging"}));
