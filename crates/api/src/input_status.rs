@@ -51,7 +51,8 @@ pub struct Matched {
 pub struct InputRollout {
     /// The ClusterGroupRollout's name.
     pub name: String,
-    /// Its phase.
+    /// Its phase. For an override that is rolled out, it stays `Succeeded` while other changes go out, unless the rollout
+    /// stops or rolls back.
     pub phase: Phase,
     /// Its clusters that get this policy or override, counted by how far that has got on each.
     pub summary: Summary,

@@ -1,6 +1,9 @@
 //! The identity of an object on a member, and its place in the order of applying.
 
-use std::fmt;
+use std::{
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,6 +75,11 @@ impl ObjectId {
         // Both are named SOMETHING.GROUP.
         (serves && self.name.split_once('.').is_some_and(|(_, group)| group == other.group))
             || (self.is("", "Namespace") && self.name == other.namespace)
+    }
+
+    /// A hash of it, for the maps that are kept for each object of each cluster. It is not for storing.
+    pub fn short_hash(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(self)
     }
 
     /// The tier that it is applied in.

@@ -1,6 +1,6 @@
 //! Applies, watches and removes objects on one member. It decides nothing.
 //!
-//! Every call has a deadline, and a session shares nothing with another, so one slow member delays no other. No error
+//! A call that makes no progress fails, and a session shares nothing with another, so one slow member delays no other. No error
 //! from this crate holds a credential, or a value from a sensitive object.
 //!
 //! A folder uses only those above it in this table.
@@ -47,6 +47,7 @@ pub use self::{
         client::{client, client_of},
         endpoint::{Endpoint, EndpointError},
         resource::Resource,
+        subscription::Subscription,
     },
     session::Session,
     transport::{

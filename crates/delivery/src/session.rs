@@ -11,7 +11,7 @@ use kube::Config;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
-    sync::watch,
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
     time::{Instant, sleep, timeout_at},
 };
 use tranche_api::{Failure, ObjectId, Reason, ServiceAccountRef};
@@ -26,11 +26,12 @@ use crate::{
     rest::{
         discovery::Discovery,
         endpoint::Endpoint,
-        request::{self, Reply},
+        request::Reply,
         resource::{Resource, escape},
         rest_client::RestClient,
+        subscription::Subscription,
     },
-    transport::{requests::Peer, service::Transport},
+    transport::requests::Peer,
 };
 
 /// A watch cannot tell a quiet member from a silent one, so one that has said nothing for this long is asked for its
@@ -39,6 +40,11 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(35);
 /// And so is a talkative one after this long, since a watch outlives the credentials that opened it.
 const LONGEST_UNPROBED: Duration = Duration::from_secs(120);
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
+/// The writes that a member's rollouts may have in flight between them, beyond one each. With 80 watches, they fit in the
+/// 100 streams that an API server allows a connection.
+const EXTRA_WRITES: usize = 19;
+/// A write counts as one more for each of these bytes, so that large objects do not compete for a thin link.
+const BYTES_A_WRITE: usize = 16 << 10;
 
 /// A member that has answered.
 pub struct Session {
@@ -49,6 +55,7 @@ pub struct Session {
     pub(crate) inspectors: Arc<Inspectors>,
     /// The objects that are being written now.
     pub(crate) writing: Arc<Mutex<HashSet<ObjectId>>>,
+    extra_writes: Arc<Semaphore>,
     version: String,
     /// Why it has been given up on.
     given_up: watch::Sender<Option<Failure>>,
@@ -70,7 +77,7 @@ impl Session {
     pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Failure> {
         endpoint.sign_in().await.map_err(|error| unreachable(&error).blameless())?;
         let rest = RestClient::new(endpoint);
-        let version = version(&rest.transport, deadline).await.map_err(|(_, failure)| failure)?;
+        let version = version(&rest, deadline).await.map_err(|(_, failure)| failure)?;
         Ok(Self {
             rest,
             judge,
@@ -78,6 +85,7 @@ impl Session {
             watches: Watches::default(),
             inspectors: Arc::default(),
             writing: Arc::default(),
+            extra_writes: Arc::new(Semaphore::new(EXTRA_WRITES)),
             impersonations: Mutex::default(),
             version,
             given_up: watch::Sender::new(None),
@@ -108,6 +116,7 @@ impl Session {
             watches: Watches::default(),
             inspectors: Arc::default(),
             writing: self.writing.clone(),
+            extra_writes: self.extra_writes.clone(),
             version: self.version.clone(),
             given_up: self.given_up.clone(),
             impersonations: Mutex::default(),
@@ -124,12 +133,23 @@ impl Session {
 
     /// Is marked whenever a watched object changes in a way that matters.
     pub fn changes(&self) -> watch::Receiver<()> {
-        self.rest.signals.changed.subscribe()
+        self.rest.signals.subscribers.to_everything.subscribe()
+    }
+
+    /// For the changes of some objects only.
+    pub fn subscribe(&self) -> Subscription {
+        self.rest.signals.subscribers.subscribe()
+    }
+
+    /// Room for a write of this size beside a rollout's others, if there is any now. A rollout needs none for its first
+    /// write, so one whose writes hang holds up no other.
+    pub fn room_for_write(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        self.extra_writes.clone().try_acquire_many_owned((1 + bytes / BYTES_A_WRITE).try_into().ok()?).ok()
     }
 
     /// Whether the member answers within `deadline`. If it does not, the session is given up on.
     pub async fn answers(&self, deadline: Duration) -> bool {
-        match version(&self.rest.transport, deadline).await {
+        match version(&self.rest, deadline).await {
             Ok(_) => true,
             // That one account may not be impersonated must not take the member from its other rollouts.
             Err((403, _)) if self.rest.impersonated.is_some() => true,
@@ -152,7 +172,7 @@ impl Session {
             let probed = Instant::now();
             let due = || (probed.max(*self.rest.signals.heard.lock()) + PROBE_INTERVAL).min(probed + LONGEST_UNPROBED);
             while timeout_at(due(), self.rest.signals.doubt.notified()).await.is_err() && Instant::now() < due() {}
-            match version(&self.rest.transport, PROBE_DEADLINE).await {
+            match version(&self.rest, PROBE_DEADLINE).await {
                 Ok(version) if version == self.version => {}
                 // A new session would list everything again, and make a busy member busier.
                 Err((429, _)) => {}
@@ -184,8 +204,8 @@ impl Session {
 }
 
 /// With the failure comes the status code, or 0 if there is none. No failure is permanent: it cannot be a change's fault.
-async fn version(client: &Transport, deadline: Duration) -> Result<String, (u16, Failure)> {
-    let refusal = match request::call(client, Subject::Plain, Method::GET, "/version", None, deadline).await {
+async fn version(rest: &RestClient, deadline: Duration) -> Result<String, (u16, Failure)> {
+    let refusal = match rest.caller(deadline).call(Subject::Plain, Method::GET, "/version", None).await {
         Ok(Reply::Done(_, body)) => {
             return body["gitVersion"].as_str().map(str::to_owned).ok_or((0, not_kubernetes()));
         }

@@ -35,6 +35,8 @@ pub fn beyond_agent(policies: &[RenderedPolicy], has_account: bool) -> Option<Fa
 fn beyond(policy: &RenderedPolicy, object: &Object) -> Option<&'static str> {
     let (manifest, id) = (&*object.manifest, &object.id);
     let life = manifest["spec"]["ttlSecondsAfterFinished"].as_i64().filter(|_| id.is_job());
+    let bytes =
+        || object.text.as_ref().map_or_else(|| sent_bytes(&manifest.to_string()), |text| sent_bytes(text.as_str()));
     Some(match object.treatment {
         Treatment::Absent => "absent",
         Treatment::Own(Existing::Adopt) => "existing: Adopt",
@@ -43,7 +45,7 @@ fn beyond(policy: &RenderedPolicy, object: &Object) -> Option<&'static str> {
         _ if manifest["metadata"]["annotations"][marks::APPROVE_CSV].is_string() => marks::APPROVE_CSV,
         _ if manifest["metadata"]["generateName"].is_string() => "generateName",
         _ if life.is_some_and(|seconds| seconds < MIN_JOB_SECONDS) => "a ttlSecondsAfterFinished under 60",
-        _ if sent_bytes(&manifest.to_string()) > MAX_BYTES => "an object of more than 498 KiB",
+        _ if bytes() > MAX_BYTES => "an object of more than 498 KiB",
         _ => return None,
     })
 }

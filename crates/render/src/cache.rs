@@ -28,7 +28,8 @@ impl RenderCache {
         let asked = (content.digest(), content.stored().rules(), target.site, target.secrets.is_some());
         let key = self.hashers.each_ref().map(|hasher| hasher.hash_one(asked));
         let mut known = self.known.lock();
-        let (summary, asked) = known.entry(key).or_insert_with(|| (Arc::new(content.render(target).holding), true));
+        let (summary, asked) =
+            known.entry(key).or_insert_with(|| (Arc::new(content.render_compact(target).holding), true));
         *asked = true;
         summary.clone()
     }

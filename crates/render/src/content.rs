@@ -16,6 +16,7 @@ use tranche_health::Checks;
 
 use crate::{
     Layer, MAX_BYTES, Object, Sources, Target, duplicates,
+    object::identify,
     order::in_order,
     overrides::{Compiled, Override, all_images},
     policy::{Allocated, ParsedPolicy, PolicyError},
@@ -112,19 +113,20 @@ impl Content {
             })
         };
         let policies: Vec<_> = policies.iter().map(|policy| resolve(policy.borrow())).collect::<Result<_, _>>()?;
-        let stored =
-            |it: &FleetOverride| Override { name: it.metadata.name.clone().unwrap_or_default(), spec: it.spec.clone() };
-        let mut overrides: Vec<_> = overrides.iter().map(|it| stored(it.borrow())).collect();
-        overrides.sort_by(|a, b| a.name.cmp(&b.name));
-
         let allocated =
             policies.iter().filter(|it| !it.allocated.is_empty()).map(|it| (it.name.clone(), it.allocated.clone()));
-        let mut stored =
-            Stored { allocated: allocated.collect(), policies, overrides: Vec::new(), rules: RulesVersion::CURRENT };
-        let (templates, _) = templates(&stored, &overrides.iter().map(Compiled::new).collect::<Vec<_>>())?;
-        let matching: BTreeSet<_> = templates.iter().flatten().flat_map(|template| &template.candidates).collect();
-        let overrides = overrides.into_iter().enumerate().filter(|(index, _)| matching.contains(index));
-        stored.overrides = overrides.map(|(_, kept)| kept).collect();
+        let (allocated, overrides) = (allocated.collect(), matching(&policies, overrides));
+        Self::within_limit(Stored { allocated, policies, overrides, rules: RulesVersion::CURRENT })
+    }
+
+    /// The content of the same policies with these overrides instead, without reading the policies again. `None` if that
+    /// is this content.
+    pub fn with_overrides(&self, overrides: &[impl Borrow<FleetOverride>]) -> Option<Result<Self, ContentError>> {
+        let overrides = matching(&self.stored.policies, overrides);
+        (overrides != self.stored.overrides).then(|| Self::within_limit(Stored { overrides, ..self.stored.clone() }))
+    }
+
+    fn within_limit(stored: Stored) -> Result<Self, ContentError> {
         if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MAX_BYTES + (1 << 20) {
             return Err(ContentError::TooLarge);
         }
@@ -137,7 +139,7 @@ impl Content {
         let (mut templates, mut variables) = templates(&stored, &overrides)?;
         variables.extend(overrides.iter().flat_map(|compiled| compiled.variables.iter().cloned()));
         let manifests = stored.policies.iter().flat_map(|policy| &policy.objects);
-        let cluster_scoped: Vec<_> = manifests.filter_map(|kept| scope::defined_by(&kept.manifest)).collect();
+        let cluster_scoped: Vec<_> = manifests.filter_map(|kept| scope::defined_by(&kept.manifest.outline)).collect();
         for listed in templates.iter_mut().flatten().map(|template| Arc::make_mut(&mut template.listed)) {
             if scope::has_no_namespace(&listed.id, &cluster_scoped) {
                 listed.id.namespace.clear();
@@ -212,7 +214,8 @@ impl Content {
 
     /// An object's manifest for showing: in its namespace, unless its kind is known to have none.
     pub fn shown_manifest(&self, object: &Object) -> Value {
-        let (mut manifest, namespace) = ((*object.manifest).clone(), self.shown(&object.id).namespace);
+        let (mut manifest, namespace) =
+            (Arc::unwrap_or_clone(object.whole_manifest()), self.shown(&object.id).namespace);
         if let Some(Value::Object(metadata)) = manifest.get_mut("metadata").filter(|_| !namespace.is_empty()) {
             metadata.insert("namespace".into(), namespace.into());
         }
@@ -264,6 +267,16 @@ impl Content {
 
     /// What a cluster gets.
     pub fn render(&self, target: Target) -> Rendered {
+        let mut rendered = self.render_compact(target);
+        let objects = rendered.policies.iter_mut().flat_map(|policy| &mut policy.objects);
+        for (_, object) in objects.filter(|(_, object)| object.text.is_some()) {
+            *object = Arc::new(Object { manifest: object.whole_manifest(), text: None, ..(**object).clone() });
+        }
+        rendered
+    }
+
+    /// The same, for keeping in memory: a large CRD's schema and a ConfigMap's data are only in [`Object::whole_manifest`].
+    pub fn render_compact(&self, target: Target) -> Rendered {
         let overrides = Overrides::new(&self.overrides, target);
         let (mut holding, mut policies) = (RenderSummary::default(), Vec::new());
         for (policy, (templates, checks)) in self.selecting(target) {
@@ -322,6 +335,28 @@ impl Content {
             self.selecting(target).flat_map(|(_, (templates, _))| templates).filter(|it| !it.candidates.is_empty());
         overridden.map(move |template| template.layers(&overrides))
     }
+}
+
+/// Those of the overrides that may select an object of these policies, in order of name.
+fn matching(policies: &[ParsedPolicy], overrides: &[impl Borrow<FleetOverride>]) -> Vec<Override> {
+    let mut objects = Vec::new();
+    for policy in policies {
+        for manifest in policy.objects.iter().filter(|kept| !kept.absent).map(|kept| &kept.manifest.outline) {
+            let identified = identify(manifest, &policy.target_namespace, false);
+            objects.extend(identified.map(|(id, _)| (&policy.name, id, manifest)));
+        }
+    }
+    let stored = |found: &FleetOverride| Override {
+        name: found.metadata.name.clone().unwrap_or_default(),
+        spec: found.spec.clone(),
+    };
+    let mut overrides: Vec<_> = overrides.iter().map(|found| stored(found.borrow())).collect();
+    overrides.retain(|stored| {
+        let compiled = Compiled::new(stored);
+        objects.iter().any(|(policy, id, manifest)| compiled.precision(policy, id, manifest, false).is_some())
+    });
+    overrides.sort_by(|a, b| a.name.cmp(&b.name));
+    overrides
 }
 
 fn templates(stored: &Stored, overrides: &[Compiled]) -> Result<(Vec<Vec<Template>>, BTreeSet<String>), ContentError> {

@@ -1,6 +1,6 @@
 //! Reading manifests from YAML or JSON, plain or gzipped.
 
-use std::{borrow::Cow, io::Read};
+use std::{borrow::Cow, convert::Infallible, io::Read};
 
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
@@ -12,17 +12,34 @@ use crate::{
 
 /// The objects in `input`, with `List`s opened and empty documents left out.
 pub fn read_documents(input: &[u8]) -> Result<Vec<Document>, ReadError> {
+    let mut objects = Vec::new();
+    let Ok(()) = each_document(input, |object| {
+        objects.push(object);
+        Ok::<_, Infallible>(())
+    })?;
+    Ok(objects)
+}
+
+/// Hands the same objects to `take`, until it fails. Of a stream of JSON, as `tranche pack` writes, only one value is held
+/// parsed at a time.
+pub(crate) fn each_document<E>(
+    input: &[u8],
+    mut take: impl FnMut(Document) -> Result<(), E>,
+) -> Result<Result<(), E>, ReadError> {
     let bytes = unpack(input)?;
     let text =
         std::str::from_utf8(&bytes).map_err(|error| ReadError::Encoding(line_at(&bytes, error.valid_up_to())))?;
     let text = text.trim_start_matches('\u{feff}');
-    let documents = match json(text) {
-        Some(documents) => documents,
-        None => yaml::read(text, Keys::AsKubectl)?,
+    let take_opened = |document| {
+        let mut objects = Vec::new();
+        open_lists(document, &mut objects);
+        objects.into_iter().try_for_each(&mut take)
     };
-    let mut objects = Vec::new();
-    documents.into_iter().for_each(|document| open_lists(document, &mut objects));
-    Ok(objects)
+    // Flow-style YAML begins as JSON does, so all of it is read once to tell.
+    Ok(match json(text).all(|document| document.is_some()) {
+        true => json(text).flatten().try_for_each(take_opened),
+        false => yaml::read(text, Keys::AsKubectl)?.into_iter().try_for_each(take_opened),
+    })
 }
 
 /// A resource as it reaches the hub through `kubectl apply`, which drops every null and writes 1.0 as 1. What is
@@ -62,19 +79,16 @@ fn line_at(bytes: &[u8], offset: usize) -> u64 {
     1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count() as u64
 }
 
-/// A stream of JSON values, which YAML would refuse. `None` if it is not one: flow-style YAML begins the same way.
-fn json(text: &str) -> Option<Vec<Document>> {
+/// A stream of JSON values, which YAML would refuse. `None` stands for what is not one.
+fn json(text: &str) -> impl Iterator<Item = Option<Document>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
-    loop {
-        let start = text.len() - text.get(stream.byte_offset()..)?.trim_start().len();
-        line += text.get(counted..start)?.matches('\n').count() as u64;
+    let (mut line, mut counted) = (1, 0);
+    std::iter::from_fn(move || {
+        let start = text.len() - text.get(stream.byte_offset()..).unwrap_or_default().trim_start().len();
+        line += text.get(counted..start).unwrap_or_default().matches('\n').count() as u64;
         counted = start;
-        match stream.next() {
-            Some(value) => documents.push(Document { line, value: value.ok()? }),
-            None => return Some(documents),
-        }
-    }
+        Some(stream.next()?.ok().map(|value| Document { line, value }))
+    })
 }
 
 fn open_lists(Document { line, mut value }: Document, objects: &mut Vec<Document>) {

@@ -9,6 +9,7 @@
 
 mod agent;
 mod cache;
+mod compact;
 mod compat;
 mod content;
 mod document;

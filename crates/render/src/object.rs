@@ -8,7 +8,8 @@ use tranche_api::{Existing, Hook, ObjectId, Treatment, digest, marks};
 
 use crate::{
     ManifestError,
-    document::MAX_DEPTH,
+    compact::{CompactManifest, ManifestText},
+    document::{MAX_DEPTH, depth},
     exported,
     handling::{Handling, Order},
     substitute::is_template,
@@ -44,8 +45,11 @@ pub struct Object {
     pub id: ObjectId,
     /// Its API version, without the group.
     pub version: String,
-    /// What is applied, but for tranche's marks.
+    /// What is applied, but for tranche's marks. After `Content::render_compact`, a large CRD lacks its `spec.versions`
+    /// here, and a ConfigMap its `data`: see [`Self::whole_manifest`].
     pub manifest: Arc<Value>,
+    /// The whole manifest, if `manifest` is not.
+    pub(crate) text: Option<Arc<ManifestText>>,
     /// A digest of the manifest and its namespace.
     pub digest: String,
     /// Whether it holds secret values, so that what a member says about it must not be repeated.
@@ -98,6 +102,22 @@ impl Cleaned {
 }
 
 impl Object {
+    /// What is applied, however the object was rendered.
+    pub fn whole_manifest(&self) -> Arc<Value> {
+        self.text.as_ref().map_or_else(|| self.manifest.clone(), |text| text.parse())
+    }
+
+    /// The bytes of its manifest, as JSON.
+    pub fn size(&self) -> usize {
+        self.text.as_ref().map_or_else(|| self.manifest.to_string().len(), |text| text.as_str().len())
+    }
+
+    /// The same object in less memory. It shares what is still as it was `kept`.
+    pub(crate) fn compact(self, kept: &CompactManifest) -> Self {
+        let CompactManifest { outline, text } = CompactManifest::new(Arc::unwrap_or_clone(self.manifest)).sharing(kept);
+        Self { manifest: outline, text, ..self }
+    }
+
     /// When Helm would run it, if it is a hook.
     pub fn hook(&self) -> Option<Hook> {
         let [on_install, on_upgrade] = self.hook_orders.map(|order| order.is_some());
@@ -155,6 +175,7 @@ impl Object {
             id,
             version,
             manifest,
+            text: None,
             digest,
             sensitive,
             treatment,
@@ -200,14 +221,6 @@ pub(crate) fn identify(
         named => segment(named?, "metadata.namespace")?,
     };
     Ok((ObjectId { group, kind, namespace, name }, segment(version.into(), "apiVersion")?))
-}
-
-pub(crate) fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }
 
 fn clean_metadata(metadata: &mut Map<String, Value>) -> Result<(), ManifestError> {

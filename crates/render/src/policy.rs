@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
-    sync::Arc,
 };
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -15,8 +14,8 @@ use tranche_api::{
 };
 
 use crate::{
-    Cleaned, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies, exported, is_left_out, object::identify,
-    read_documents,
+    Cleaned, Document, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies, compact::CompactManifest,
+    documents::each_document, exported, is_left_out, object::identify,
 };
 
 /// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
@@ -95,7 +94,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Kept {
-    pub manifest: Arc<Value>,
+    pub manifest: CompactManifest,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
     /// Whether the manifest only names an object that must not exist.
@@ -137,7 +136,8 @@ pub enum PolicyError {
 impl ParsedPolicy {
     /// Whether a rollback leaves it where it is. What goes with a platform's release must stay with it.
     pub(crate) fn is_irreversible(&self) -> bool {
-        let is_platform = |kept: &Kept| identify(&kept.manifest, "", false).is_ok_and(|it| it.0.is_cluster_version());
+        let is_platform =
+            |kept: &Kept| identify(&kept.manifest.outline, "", false).is_ok_and(|it| it.0.is_cluster_version());
         self.rollback == Reversal::Never
             || (self.remediation == Remediation::Enforce && self.objects.iter().any(is_platform))
     }
@@ -214,9 +214,9 @@ impl Gathered<'_> {
                 continue;
             }
             let file = std::mem::take(&mut self.parts);
-            for document in read_documents(&file).map_err(|error| PolicyError::Unreadable(place.clone(), error))? {
-                self.add(document.value, format!("{place}, line {}", document.line), kind == SourceKind::Secret)?;
-            }
+            let add =
+                |Document { line, value }| self.add(value, format!("{place}, line {line}"), kind == SourceKind::Secret);
+            each_document(&file, add).map_err(|error| PolicyError::Unreadable(place.clone(), error))??;
         }
         if (self.objects.len(), self.left_out.len()) == before && self.parts.is_empty() {
             return Err(PolicyError::Empty(format!("{kind} {name}")));
@@ -241,7 +241,7 @@ impl Gathered<'_> {
         }
         self.allocated.extend((!allocated.is_empty()).then_some((self.objects.len(), allocated)));
         self.objects.push(Kept {
-            manifest: Arc::new(object.manifest),
+            manifest: CompactManifest::new(object.manifest),
             sensitive: from_secret || object.id.is("", "Secret"),
             absent: false,
         });

@@ -82,7 +82,7 @@ impl Template {
         (overrides, rules): (&[Compiled], RulesVersion),
         variables: &mut BTreeSet<String>,
     ) -> Result<Self, ManifestError> {
-        let (id, _) = identify(&kept.manifest, &policy.target_namespace, false)?;
+        let (id, _) = identify(&kept.manifest.outline, &policy.target_namespace, false)?;
         let mut template = Self {
             listed: Arc::new(Listing { policy: policy.name.clone(), id: id.clone() }),
             kept: kept.clone(),
@@ -92,11 +92,11 @@ impl Template {
             drift: policy.drift.clone(),
             rules,
             allocated,
-            has_placeholders: substitute::scan(&kept.manifest, variables),
+            has_placeholders: substitute::scan(&kept.manifest.whole(), variables),
             candidates: (0..overrides.len()).filter(|_| !kept.absent).collect(),
             variants: Mutex::default(),
         };
-        template.candidates = template.selecting(overrides, &template.id, &kept.manifest, false);
+        template.candidates = template.selecting(overrides, &template.id, &kept.manifest.outline, false);
         Ok(template)
     }
 
@@ -164,7 +164,7 @@ impl Template {
             Ok(())
         };
         let object = selecting.iter().try_for_each(apply).and_then(|()| {
-            self.finish(manifest).map(Arc::new).map_err(|error| {
+            self.finish(manifest).map(|object| Arc::new(object.compact(&self.kept.manifest))).map_err(|error| {
                 let failure = fault(&id, error.to_string());
                 self.spoiler(overrides, &selecting).map_or(failure.clone(), |name| failure.by_override(&name))
             })
@@ -188,7 +188,7 @@ impl Template {
 
     /// The manifest with its placeholders filled, its identity, and a secret variable that it now holds.
     fn fill(&self, target: Target) -> Result<(Value, ObjectId, Option<String>), String> {
-        let mut manifest = (*self.kept.manifest).clone();
+        let mut manifest = Arc::unwrap_or_clone(self.kept.manifest.whole());
         if !self.has_placeholders {
             return Ok((manifest, self.id.clone(), None));
         }
@@ -208,7 +208,7 @@ impl Template {
     fn finish(&self, mut manifest: Value) -> Result<Object, ManifestError> {
         // What a variable or an override has changed was chosen.
         for path in &self.allocated {
-            if manifest.pointer(path) == self.kept.manifest.pointer(path) {
+            if manifest.pointer(path) == self.kept.manifest.outline.pointer(path) {
                 exported::remove(&mut manifest, path);
             }
         }

@@ -420,3 +420,57 @@ fn a_value_under_a_yaml_anchor_or_an_alias_changes_alone() {
         assert!(yaml(&changed) == expected && !changed.replace("1.50", "").contains("1.5"), "{path}: {changed}");
     }
 }
+
+/// A CRD with enough schema to be kept as text.
+fn large_crd(description: &str) -> Value {
+    let fields: serde_json::Map<_, _> = (0..200)
+        .map(|number| (format!("field{number}"), json!({"type": "string", "description": description})))
+        .collect();
+    let version = json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": fields}}});
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.com"},
+        "spec": {"group": "example.com", "scope": "Cluster", "names": {"kind": "Widget"}, "versions": [version]}})
+}
+
+#[test]
+fn a_large_crd_is_kept_as_text_and_is_applied_stored_and_digested_whole() {
+    let served =
+        json!({"overriders": {"plaintext": [{"path": "/spec/versions/0/served", "operator": "add", "value": true}]}});
+    let mut overridden = large_crd("on edge-1");
+    overridden["spec"]["versions"][0]["served"] = true.into();
+    for (written, overrides, wanted) in [
+        (large_crd("plain"), vec![], large_crd("plain")),
+        (large_crd("on $(cluster.name)"), vec![("served", served)], overridden),
+    ] {
+        let content = content(json!({"manifests": [written]}), &overrides);
+        let stored = serde_json::to_value(content.stored()).unwrap();
+        assert_eq!(stored["policies"][0]["objects"][0]["manifest"], written);
+        let opened = Content::open(serde_json::from_value(stored).unwrap()).unwrap();
+        assert_eq!((opened.digest(), render(&opened)), (content.digest(), render(&content)));
+
+        let (whole, compact) = (render(&content), on("edge-1", |target| content.render_compact(target)));
+        let (whole, compact) = (&whole.policies[0].objects[0].1, &compact.policies[0].objects[0].1);
+        assert_eq!([&*whole.manifest, &*compact.whole_manifest()], [&wanted; 2]);
+        assert!(compact.manifest["spec"]["versions"].is_null());
+        assert_eq!(
+            (&compact.digest, compact.size()),
+            (&tranche_api::digest(&(&wanted, "default")), wanted.to_string().len())
+        );
+    }
+}
+
+#[test]
+fn other_overrides_give_what_reading_the_policies_again_would() {
+    let selecting = |kind: &str| {
+        let overriders = json!({"plaintext": [{"path": "/spec/replicas", "operator": "add", "value": 3}]});
+        json!({"resourceSelectors": [{"apiVersion": "apps/v1", "kind": kind}], "overriders": overriders})
+    };
+    let (spec, plain) = (json!({"manifests": [web()]}), content(json!({"manifests": [web()]}), &[]));
+    let with = |content: &Content, kind| {
+        content.with_overrides(&[FleetOverride::new("one", serde_json::from_value(selecting(kind)).unwrap())])
+    };
+    assert!(with(&plain, "DaemonSet").is_none());
+    let changed = with(&plain, "Deployment").unwrap().unwrap();
+    assert_eq!(changed.stored(), content(spec, &[("one", selecting("Deployment"))]).stored());
+    assert!(with(&changed, "Deployment").is_none());
+    assert_eq!(with(&changed, "DaemonSet").unwrap().unwrap().digest(), plain.digest());
+}

@@ -1,6 +1,7 @@
-//! A real hub, the processes of the simulated members, and the operator.
+//! A real hub, its members, and the operator.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{BufRead, BufReader},
     ops::Range,
@@ -9,19 +10,22 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
-use tranche_e2e::{Wire, binary, manifests::*, members, repository};
+use tranche_e2e::{Link, Wire, binary, manifests::*, members, repository};
 use tranche_sandbox::{Process, Sandbox, SandboxOptions};
 
-use crate::gauges::{Cost, Gauges};
+use crate::gauges::{self, Cost, Gauges};
 
 /// The flag with which this program is a process of members: `FIRST,COUNT,DELAY`.
 pub const SERVE: &str = "--serve";
 /// As many as the operator makes at once.
 pub const HUB_CALLS: usize = 32;
-const OURS: &str = "/apis/tranche.dev/v1alpha1/namespaces/default";
+pub const OURS: &str = "/apis/tranche.dev/v1alpha1/namespaces/default";
 
 pub struct Fleet {
     pub gauges: Gauges,
@@ -65,15 +69,54 @@ async fn lines_of(file: &Path, words: &str, count: usize, writer: &Process) -> V
     lines
 }
 
-impl Fleet {
-    pub async fn start(clusters: u32, delay: u32) -> Self {
-        binary();
-        let sandbox = tokio::task::block_in_place(|| Sandbox::start(SandboxOptions::default())).unwrap();
-        for words in [&["apply", "-f", "crds"][..], &["wait", "--for=condition=Established", "crd", "--all"]] {
-            let mut kubectl = Command::new(sandbox.programs().kubectl());
-            kubectl.env("KUBECONFIG", sandbox.hub().kubeconfig()).env("KUBECACHEDIR", sandbox.dir().join("kubectl"));
-            assert!(kubectl.current_dir(repository()).args(words).output().unwrap().status.success());
+fn kubectl(sandbox: &Sandbox, kubeconfig: &Path, words: &[&str]) {
+    let mut kubectl = Command::new(sandbox.programs().kubectl());
+    kubectl.env("KUBECONFIG", kubeconfig).env("KUBECACHEDIR", sandbox.dir().join("kubectl"));
+    let output = tokio::task::block_in_place(|| kubectl.current_dir(repository()).args(words).output()).unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+/// A hub that has the CRDs, and these real members.
+fn sandbox(members: Vec<String>) -> Sandbox {
+    binary();
+    let sandbox = tokio::task::block_in_place(|| Sandbox::start(SandboxOptions { members, audit: false })).unwrap();
+    for words in [&["apply", "-f", "crds"][..], &["wait", "--for=condition=Established", "crd", "--all"]] {
+        kubectl(&sandbox, sandbox.hub().kubeconfig(), words);
+    }
+    sandbox
+}
+
+fn read_kubeconfig(file: &Path) -> Value {
+    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
+}
+
+/// The rollouts, each time one changes.
+pub struct Statuses(BoxStream<'static, Vec<u8>>);
+
+impl Statuses {
+    pub async fn until(&mut self, mut check: impl FnMut(&Value) -> bool) {
+        loop {
+            let line = tokio::time::timeout(Duration::from_secs(600), self.0.next()).await.unwrap().unwrap();
+            let rollout = serde_json::from_slice::<Value>(&line).unwrap()["object"].take();
+            assert!(rollout["status"]["phase"] != "Halted", "{}", rollout["status"]["conditions"][0]);
+            if check(&rollout) {
+                return;
+            }
         }
+    }
+}
+
+impl Fleet {
+    /// A fleet of one real cluster, and the link that the operator reaches it by.
+    pub async fn with_real_member() -> (Self, Link) {
+        let sandbox = sandbox(vec![name(1)]);
+        let link = Link::start(read_kubeconfig(sandbox.members()[0].operator_kubeconfig())).await;
+        (Self::join(sandbox, vec![link.kubeconfig().clone()], Vec::new(), Vec::new()).await, link)
+    }
+
+    /// A fleet of simulated clusters.
+    pub async fn start(clusters: u32, delay: u32) -> Self {
+        let sandbox = sandbox(Vec::new());
         // A member takes a listener and a connection. One process holds them all, if it may have so many files.
         let most =
             getrlimit(Resource::Nofile).current.map_or(clusters, |files| (files / 3).min(clusters.into()) as u32);
@@ -92,7 +135,11 @@ impl Fleet {
             members.push(Wire::open(&kubeconfigs[first as usize]).await);
             processes.push(process);
         }
-        let hub_kubeconfig = serde_json::from_slice(&fs::read(sandbox.hub().kubeconfig()).unwrap()).unwrap();
+        Self::join(sandbox, kubeconfigs, members, processes).await
+    }
+
+    async fn join(sandbox: Sandbox, kubeconfigs: Vec<Value>, members: Vec<Wire>, processes: Vec<Process>) -> Self {
+        let hub_kubeconfig = read_kubeconfig(sandbox.hub().kubeconfig());
         let hub = Wire::open(&hub_kubeconfig).await;
         let join = async |(number, kubeconfig): (u32, &Value)| {
             let (name, labels) =
@@ -116,7 +163,18 @@ impl Fleet {
         }
     }
 
-    fn command(&self) -> Command {
+    /// `kubectl apply --server-side` of these objects, with this kubeconfig.
+    pub fn kubectl_apply(&self, kubeconfig: &Value, objects: &str) {
+        let [kubeconfig_file, file] = ["kubeconfig", "objects.yaml"].map(|name| self.sandbox.dir().join(name));
+        fs::write(&kubeconfig_file, kubeconfig.to_string()).and(fs::write(&file, objects)).unwrap();
+        kubectl(
+            &self.sandbox,
+            &kubeconfig_file,
+            &["apply", "--server-side", "--validate=false", "-f", file.to_str().unwrap()],
+        );
+    }
+
+    pub fn command(&self) -> Command {
         let mut command = Command::new(binary());
         command.env_clear().arg("--kubeconfig").arg(self.sandbox.hub().operator_kubeconfig());
         command
@@ -126,8 +184,9 @@ impl Fleet {
         assert!(self.command().args(words).output().unwrap().status.success());
     }
 
-    /// Starts the operator, and returns once it has logged these words so many times and has nothing left to write.
+    /// Starts a new operator, and returns once it has logged these words so many times and has nothing left to write.
     pub async fn start_operator(&mut self, words: &str, times: usize) -> Cost {
+        self.operator = None;
         let (mut command, log) = (self.command(), self.sandbox.dir().join("operator.log"));
         command.args(["operator", "--metrics-addr=127.0.0.1:0", "--watch-namespace=default"]);
         command.stderr(File::create(&log).unwrap());
@@ -137,12 +196,34 @@ impl Fleet {
             operator.id()
         };
         let cost = self.gauges.cost_of(None, start).await;
-        while self.cost_of(tokio::time::sleep(Duration::from_millis(500))).await.hub_writes > 0.0 {}
+        self.settle().await;
         cost
     }
 
-    pub fn stop_operator(&mut self) {
-        self.operator = None;
+    /// The same, until it has checked every cluster of so many rollouts.
+    pub async fn restart_operator(&mut self, rollouts: usize) -> Cost {
+        self.start_operator("each of its clusters has been looked at", rollouts).await
+    }
+
+    /// Returns once the operator has stopped writing. The statuses of policies and overrides follow a rollout's by a second.
+    pub async fn settle(&self) {
+        while self.cost_of(tokio::time::sleep(Duration::from_millis(1500))).await.hub_writes > 0.0 {}
+    }
+
+    /// The operator's resident memory now, in MiB.
+    pub fn memory(&self) -> f64 {
+        gauges::mebibytes(self.operator.as_ref().unwrap().id(), "VmRSS:")
+    }
+
+    /// How many passes the target controllers have made, by the operator's metrics.
+    pub fn target_passes(&self) -> f64 {
+        let log = fs::read_to_string(self.sandbox.dir().join("operator.log")).unwrap();
+        let address = log.split(r#""metrics_addr":""#).nth(1).unwrap().split('"').next().unwrap();
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let metrics =
+            agent.get(format!("http://{address}/metrics")).call().unwrap().body_mut().read_to_string().unwrap();
+        let rest = metrics.split(r#"tranche_reconcile_duration_seconds_count{controller="target"} "#).nth(1).unwrap();
+        rest.lines().next().unwrap().parse().unwrap()
     }
 
     pub async fn cost_of(&self, work: impl Future<Output = ()>) -> Cost {
@@ -155,24 +236,39 @@ impl Fleet {
             .await
     }
 
-    /// Applies resources, and waits until the run of this revision has ended.
+    pub async fn apply(&self, resources: &[Value]) {
+        for resource in resources {
+            let plural = (resource["kind"].as_str().unwrap().to_lowercase() + "s").replace("cys", "cies");
+            let at = if resource["apiVersion"] == "v1" { "/api/v1/namespaces/default" } else { OURS };
+            let name = resource["metadata"]["name"].as_str().unwrap();
+            self.gauges.hub.call("APPLY", &format!("{at}/{plural}/{name}?fieldManager=bench"), resource).await;
+        }
+    }
+
+    pub async fn statuses(&self) -> Statuses {
+        Statuses(self.gauges.hub.watch(&format!("{OURS}/clustergrouprollouts?")).await.boxed())
+    }
+
+    /// Applies resources, and waits until the rollout `web` has ended its run of this revision.
     pub async fn roll_out(&self, revision: u64, resources: &[Value]) -> Cost {
-        let hub = &self.gauges.hub;
-        let mut events = hub.watch(&format!("{OURS}/clustergrouprollouts?")).await;
+        self.roll_out_each(&["web"], revision, resources).await
+    }
+
+    /// The same, for each of these rollouts.
+    pub async fn roll_out_each(&self, rollouts: &[&str], revision: u64, resources: &[Value]) -> Cost {
+        let (mut statuses, mut running) = (self.statuses().await, rollouts.iter().copied().collect::<HashSet<_>>());
+        let ended = statuses.until(|rollout| {
+            let status = &rollout["status"];
+            if status["revision"] == revision && status["phase"] == "Succeeded" {
+                let clusters = rollout["spec"]["clusters"].as_array().map_or(self.kubeconfigs.len(), Vec::len);
+                assert_eq!(status["summary"]["total"], clusters);
+                running.remove(rollout["metadata"]["name"].as_str().unwrap());
+            }
+            running.is_empty()
+        });
         self.cost_of(async {
-            for resource in resources {
-                let plural = (resource["kind"].as_str().unwrap().to_lowercase() + "s").replace("cys", "cies");
-                let name = resource["metadata"]["name"].as_str().unwrap();
-                hub.call("APPLY", &format!("{OURS}/{plural}/{name}?fieldManager=bench"), resource).await;
-            }
-            loop {
-                let line = tokio::time::timeout(Duration::from_secs(120), events.next()).await.unwrap().unwrap();
-                let status = serde_json::from_slice::<Value>(&line).unwrap()["object"]["status"].take();
-                assert!(status["phase"] != "Halted", "{}", status["conditions"][0]);
-                if status["revision"] == revision && status["phase"] == "Succeeded" {
-                    break assert_eq!(status["summary"]["total"], self.kubeconfigs.len());
-                }
-            }
+            self.apply(resources).await;
+            ended.await;
         })
         .await
     }

@@ -1,6 +1,6 @@
-//! The floor: the same member writes in the same batches, and each cluster's turn and result written to the hub, with
-//! watches open and no logic. It takes the cheapest way to make those writes: bare connections, merge patches, no managedFields, and no
-//! parsing.
+//! The floor: the least that any program could write to the hub and the members. It makes the same member writes in the same
+//! batches, and writes each cluster's turn and result with only the fields that the CRD requires. It has watches open and no
+//! logic, and takes the cheapest way: bare connections, merge patches, no managedFields, and no parsing.
 
 use futures::{StreamExt, future::join_all, stream};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use tranche_e2e::{Wire, manifests::*};
 use crate::{
     fleet::{Fleet, HUB_CALLS, name},
     gauges::Cost,
-    workload,
+    workload::Workload,
 };
 
 const TARGETS: &str = "/apis/tranche.dev/v1alpha1/namespaces/floor/rollouttargets";
@@ -19,18 +19,16 @@ const KINDS: [(&str, &str); 2] = [("/api/v1", "configmaps"), ("/apis/apps/v1", "
 
 pub struct Floor {
     calls: Semaphore,
-    /// Whether its targets have only the fields that the CRD requires, and not those that the operator's have.
-    bare: bool,
 }
 
 impl Floor {
     pub async fn new(fleet: &Fleet) -> Self {
         fleet.gauges.hub.call("POST", "/api/v1/namespaces", namespace("floor")).await;
-        Self { calls: Semaphore::new(HUB_CALLS), bare: std::env::args().any(|word| word == "--bare") }
+        Self { calls: Semaphore::new(HUB_CALLS) }
     }
 
-    /// One revision. Connecting is not counted, as it is not for the operator.
-    pub async fn run(&self, fleet: &Fleet, revision: u64) -> Cost {
+    /// One revision of each workload, all at once. Connecting is not counted, as it is not for the operator.
+    pub async fn run(&self, fleet: &Fleet, workloads: &[Workload], revision: u64) -> Cost {
         let (hub, mut watches) = (Wire::open(&fleet.hub_kubeconfig).await, JoinSet::new());
         let connect = async |kubeconfig| {
             let wire = Wire::open(kubeconfig).await;
@@ -43,59 +41,48 @@ impl Floor {
             watches.spawn(events.count());
         }
         let members: Vec<_> = (1..).zip(&members).collect();
-        let batches = async {
+        let roll_out = async |workload| {
             for (batch, members) in (1..).zip(members.chunks(members.len().div_ceil(10))) {
-                join_all(
-                    members.iter().map(|(number, member)| self.turn(&hub, member, name(*number), revision, batch)),
-                )
-                .await;
+                let turn =
+                    |(number, member): &(u32, _)| self.turn(&hub, *member, name(*number), workload, revision, batch);
+                join_all(members.iter().map(turn)).await;
             }
+        };
+        let all = async {
+            join_all(workloads.iter().map(roll_out)).await;
             std::process::id()
         };
-        let cost = fleet.gauges.cost_of(Some(std::process::id()), batches).await;
+        let cost = fleet.gauges.cost_of(Some(std::process::id()), all).await;
         watches.shutdown().await;
         cost
     }
 
-    async fn turn(&self, hub: &Wire, member: &Wire, cluster: String, revision: u64, batch: u32) {
+    async fn turn(&self, hub: &Wire, member: &Wire, cluster: String, workload: &Workload, revision: u64, batch: u32) {
         let write = async |verb, path: &str, body: Value| {
             let _permit = self.calls.acquire().await;
             hub.call(verb, path, body).await;
         };
-        let (name, now) = (format!("web.{cluster}"), jiff::Timestamp::now());
+        let (name, now) = (format!("{}.{cluster}", workload.name), jiff::Timestamp::now());
         let (target, digest) = (format!("{TARGETS}/{name}"), format!("{revision:024}"));
-        let in_full = |least: Value, rest: Value| if self.bare { least } else { with(least, rest) };
-        let pin = in_full(
-            json!({"turn": revision, "action": "Apply", "revision": revision, "digest": digest, "batch": batch,
-                "batchSize": 1, "canary": false, "startedAt": format!("{now:.6}"), "deadline": format!("{now:.6}"), "hold": false}),
-            json!({"labels": {"du": "true", "region": "eu"}, "policies": ["web"], "previous": format!("{revision}/{digest}")}),
-        );
+        let pin = json!({"turn": revision, "action": "Apply", "revision": revision, "digest": digest, "batch": batch,
+            "batchSize": 1, "canary": false, "startedAt": format!("{now:.6}"), "deadline": format!("{now:.6}"), "hold": false});
         if revision == 1 {
-            let least = resource("RolloutTarget", &name, json!({"rollout": "web", "cluster": cluster, "pin": pin}));
-            let metadata =
-                json!({"labels": {marks::ROLLOUT: "web", marks::CLUSTER: cluster}, "finalizers": [marks::FINALIZER]});
-            write(
-                "POST",
-                TARGETS,
-                in_full(least, json!({"metadata": metadata, "spec": {"inventory": "x".repeat(100)}})),
-            )
-            .await;
+            let spec = json!({"rollout": workload.name, "cluster": cluster, "pin": pin});
+            write("POST", TARGETS, resource("RolloutTarget", &name, spec)).await;
         } else {
             write("MERGE", &target, json!({"metadata": {"managedFields": [{}]}, "spec": {"pin": pin}})).await;
         }
         let annotations = json!({marks::OWNER: "floor/web", marks::CLUSTER: cluster, marks::DIGEST: digest,
             marks::REVISION: revision.to_string(), marks::CREATED: "true"});
-        for ((group, kind), object) in KINDS.into_iter().zip(workload::objects(&revision.to_string(), &cluster)) {
+        for object in workload.objects(&revision.to_string(), &cluster) {
+            let (group, kind) = KINDS[usize::from(object["kind"] == "Deployment")];
+            let name = object["metadata"]["name"].as_str().unwrap();
+            let path = format!("{group}/namespaces/floor/{kind}/{name}?fieldManager=floor&force=true");
             let object = with(object, json!({"metadata": {"labels": {"floor": "true"}, "annotations": annotations}}));
-            member
-                .call("APPLY", &format!("{group}/namespaces/floor/{kind}/web?fieldManager=floor&force=true"), object)
-                .await;
+            member.call("APPLY", &path, object).await;
         }
-        let status = in_full(
-            json!({"observedGeneration": revision, "turn": revision, "state": "compliant", "revision": revision, "readiness": "Ready"}),
-            json!({"batch": batch, "canary": false, "startedAt": format!("{now:.0}"), "completedAt": format!("{now:.0}"),
-                "policies": [{"name": "web", "state": "compliant"}], "drifted": false, "touched": true, "passed": [digest]}),
-        );
+        let status = json!({"observedGeneration": revision, "turn": revision, "state": "compliant", "revision": revision,
+            "readiness": "Ready"});
         write("MERGE", &format!("{target}/status"), json!({"status": status})).await;
     }
 }

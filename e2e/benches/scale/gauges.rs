@@ -28,9 +28,13 @@ pub struct Gauges {
 fn usage(process: u32) -> (f64, f64) {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
     let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+    (times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0, mebibytes(process, "VmHWM:"))
+}
+
+/// One of the kernel's measures of a process's memory.
+pub fn mebibytes(process: u32, measure: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let peak = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
-    (times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / 100.0, peak.parse::<f64>().unwrap() / 1024.0)
+    status.split_whitespace().skip_while(|word| *word != measure).nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 impl Gauges {
@@ -73,7 +77,7 @@ impl Gauges {
 }
 
 impl Cost {
-    pub const TITLES: &str = "                               time s   CPU s  peak MiB  hub CPU s  hub reads  hub writes  member reads  member writes";
+    pub const TITLES: &str = "                                     time s   CPU s  peak MiB  hub CPU s  hub reads  hub writes  member reads  member writes";
 
     /// The one with the median time, but with the most memory and writes of any.
     pub fn median(mut costs: Vec<Self>) -> Self {
@@ -87,7 +91,7 @@ impl Cost {
     pub fn print(&self, what: &str) {
         let Self { seconds, cpu, peak, hub_cpu, hub_reads, hub_writes, member_reads, member_writes } = self;
         println!(
-            "{what:<28}{seconds:>9.2}{cpu:>8.2}{peak:>10.0}{hub_cpu:>11.1}{hub_reads:>11}{hub_writes:>12}{member_reads:>14}{member_writes:>15}"
+            "{what:<34}{seconds:>9.2}{cpu:>8.2}{peak:>10.0}{hub_cpu:>11.1}{hub_reads:>11}{hub_writes:>12}{member_reads:>14}{member_writes:>15}"
         );
     }
 }

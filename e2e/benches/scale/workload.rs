@@ -3,13 +3,34 @@
 use serde_json::{Value, json};
 use tranche_e2e::manifests::{self, *};
 
-/// A ConfigMap with a value of the cluster's own, and a Deployment. Each version changes both.
-pub fn objects(version: &str, cluster: &str) -> [Value; 2] {
-    [with(config_map("web", version), json!({"data": {"cluster": cluster}})), deployment("web", version)]
+/// A rollout and its policy, which have one name.
+pub struct Workload {
+    pub name: String,
+    /// How many ConfigMaps it has, and as many Deployments.
+    pub pairs: u32,
 }
 
-pub fn policy(version: &str) -> Value {
-    resource("FleetPolicy", "web", json!({"manifests": objects(version, "$(cluster.name)")}))
+impl Workload {
+    /// Each ConfigMap has a value of the cluster's own. Each version changes every object.
+    pub fn objects(&self, version: &str, cluster: &str) -> Vec<Value> {
+        let names =
+            || (0..self.pairs).map(|pair| if pair == 0 { self.name.clone() } else { format!("{}-{pair}", self.name) });
+        let config_maps = names().map(|name| with(config_map(&name, version), json!({"data": {"cluster": cluster}})));
+        config_maps.chain(names().map(|name| deployment(&name, version))).collect()
+    }
+
+    pub fn policy(&self, version: impl ToString) -> Value {
+        resource("FleetPolicy", &self.name, json!({"manifests": self.objects(&version.to_string(), "$(cluster.name)")}))
+    }
+
+    pub fn rollout(&self) -> Value {
+        manifests::rollout(&self.name, json!({"strategy": {"maxConcurrency": "10%"}}))
+    }
+}
+
+/// A ConfigMap and a Deployment.
+pub fn web() -> Workload {
+    Workload { name: "web".into(), pairs: 1 }
 }
 
 /// An override for half of the fleet.
@@ -17,8 +38,4 @@ pub fn mirror() -> Value {
     let overriders = json!({"imageMirror": [{"from": "registry.example.com", "to": "mirror.example.com"}]});
     let rule = json!({"targetCluster": {"labelSelector": {"matchLabels": {"region": "eu"}}}, "overriders": overriders});
     resource("FleetOverride", "mirror", json!({"overrideRules": [rule]}))
-}
-
-pub fn rollout() -> Value {
-    manifests::rollout("web", json!({"strategy": {"maxConcurrency": "10%"}}))
 }

@@ -49,7 +49,11 @@ pub(super) async fn answer(member: &Arc<Member>, request: Request<Incoming>) -> 
         Some(given) if *given == member.authorization => route(member, &head, &body),
         _ => refusal(401, "Unauthorized", "Unauthorized", Value::Null),
     };
+    let writes = u64::from(head.method != Method::GET);
+    let in_flight = network.writes_in_flight.fetch_add(writes, Ordering::Relaxed) + writes;
+    network.most_writes_in_flight.fetch_max(in_flight, Ordering::Relaxed);
     pause(network.delay).await;
+    network.writes_in_flight.fetch_sub(writes, Ordering::Relaxed);
     answer
 }
 

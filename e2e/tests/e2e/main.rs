@@ -9,6 +9,7 @@ mod bad_input;
 mod batches;
 mod chart;
 mod commands;
+mod costs;
 mod credentials;
 mod custom_kinds;
 mod demo;

@@ -1,9 +1,9 @@
 //! One watch on a member, with a cache of what it has shown. It is kept for as long as a target holds it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::timeout};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tranche_api::{Failure, LiveObject, ObjectId, marks};
 
@@ -15,8 +15,10 @@ use crate::{
     },
     rest::{
         listing::{self, WatchEvent},
+        request::{CALL_DEADLINE, Caller},
         resource::{Resource, escape},
         rest_client::Signals,
+        subscription::Topic,
     },
     transport::{backoff::Backoff, service::Transport},
 };
@@ -46,7 +48,10 @@ pub struct WatchScope {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum WatchSelector {
-    Labels(String),
+    /// The objects that have tranche's label.
+    Managed,
+    /// A workload's label selector.
+    Pods(String),
     /// An object's name, and the digest of what it is inspected for.
     Name(String, String),
 }
@@ -72,11 +77,7 @@ pub(super) struct Objects {
 }
 
 pub fn own_objects(resource: &Arc<Resource>, namespace: Option<&str>) -> WatchScope {
-    WatchScope {
-        resource: resource.clone(),
-        namespace: namespace.map(str::to_owned),
-        selector: WatchSelector::Labels(format!("{}=true", marks::MANAGED)),
-    }
+    WatchScope { resource: resource.clone(), namespace: namespace.map(str::to_owned), selector: WatchSelector::Managed }
 }
 
 impl Watch {
@@ -101,12 +102,12 @@ impl Watch {
         present.collect()
     }
 
-    pub(crate) async fn listed(&self, deadline: Duration) -> SyncState {
+    /// Waits for its first list, for as long as that makes progress.
+    pub(crate) async fn listed(&self) -> SyncState {
         let mut sync = self.cache.sync.subscribe();
-        match timeout(deadline, sync.wait_for(|sync| *sync != SyncState::Listing)).await {
-            Ok(Ok(sync)) => sync.clone(),
-            _ => SyncState::Listing,
-        }
+        let listed = pin!(async { sync.wait_for(|sync| *sync != SyncState::Listing).await.is_ok() });
+        let _ = self.cache.signals.traffic.unless_stalled(CALL_DEADLINE, listed).await;
+        self.cache.sync.borrow().clone()
     }
 
     /// Takes in the answer to our own write, unless the watch is already past it. A decision that read a cache from
@@ -158,10 +159,23 @@ pub(super) async fn follow(
         }
         (name.into(), live)
     };
-    let path = match selector {
-        WatchSelector::Labels(labels) => {
-            format!("{}?labelSelector={}", resource.list(namespace.as_deref()), escape(&labels))
+    // A workload's target follows its pods together.
+    let pods = match &selector {
+        WatchSelector::Pods(labels) => Some(Topic::pods(namespace.as_deref().unwrap_or_default(), labels)),
+        WatchSelector::Managed | WatchSelector::Name(..) => None,
+    };
+    let topic = pods.unwrap_or_else(|| Topic::kind(&resource.kind));
+    let change = |object, change: &dyn Fn(&mut Objects, Named) -> bool| {
+        let object: Named = reduce(object);
+        let topic = pods.unwrap_or_else(|| Topic::object(&resource.kind, &object.0.0, &object.0.1));
+        if change(&mut cache.objects.lock(), object) {
+            cache.signals.subscribers.publish(topic);
         }
+    };
+    let labelled = |labels: &str| format!("{}?labelSelector={}", resource.list(namespace.as_deref()), escape(labels));
+    let path = match selector {
+        WatchSelector::Managed => labelled(&format!("{}=true", marks::MANAGED)),
+        WatchSelector::Pods(labels) => labelled(&labels),
         WatchSelector::Name(name, _) => {
             let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
             format!(
@@ -182,25 +196,25 @@ pub(super) async fn follow(
                 WatchEvent::Current => {
                     *cache.objects.lock() = std::mem::take(&mut listed);
                     current_since = Some(tokio::time::Instant::now());
-                    cache.set(SyncState::Current);
+                    cache.set(topic, SyncState::Current);
                 }
-                WatchEvent::Changed(object) => cache.change(|objects, it| objects.update(it), reduce(object)),
-                WatchEvent::Deleted(object) => cache.change(|objects, it| objects.remove(it, is_job), reduce(object)),
+                WatchEvent::Changed(object) => change(object, &Objects::update),
+                WatchEvent::Deleted(object) => change(object, &|objects, last| objects.remove(last, is_job)),
                 WatchEvent::Quiet => {}
             }
         };
-        let Err((code, failure)) = listing::follow(&client, &path, take_in).await;
+        let caller = Caller { transport: &client, traffic: &cache.signals.traffic, patience: CALL_DEADLINE };
+        let Err((code, failure)) = listing::follow(caller, &path, take_in).await;
         cache.signals.doubt.notify_one();
         if current_since.is_some_and(|since| since.elapsed() > Duration::from_secs(1)) {
             backoff.reset();
             failing = false;
         }
         // One error is usually a dropped connection or an expired version. The second in a row is a fault.
-        cache.set(if failing || matches!(code, 400..=409) {
-            SyncState::Failed { code, failure }
-        } else {
-            SyncState::Listing
-        });
+        cache.set(
+            topic,
+            if failing || matches!(code, 400..=409) { SyncState::Failed { code, failure } } else { SyncState::Listing },
+        );
         failing = true;
         tokio::time::sleep(backoff.wait()).await;
     }
@@ -209,15 +223,9 @@ pub(super) async fn follow(
 type Named = ((String, String), LiveObject);
 
 impl WatchCache {
-    fn set(&self, sync: SyncState) {
+    fn set(&self, topic: Topic, sync: SyncState) {
         if self.sync.send_replace(sync.clone()) != sync {
-            self.signals.changed.send_replace(());
-        }
-    }
-
-    fn change(&self, change: impl FnOnce(&mut Objects, Named) -> bool, object: Named) {
-        if change(&mut self.objects.lock(), object) {
-            self.signals.changed.send_replace(());
+            self.signals.subscribers.publish(topic);
         }
     }
 }

@@ -3,6 +3,7 @@
 
 use std::{
     collections::HashMap,
+    hash::{BuildHasher, RandomState},
     sync::{Arc, Weak},
 };
 
@@ -27,21 +28,28 @@ impl Inspector {
     }
 }
 
-/// By owner, object, and the digest that it is marked with.
+/// By a hash of the owner, the object, and the digest that it is marked with.
 #[derive(Default)]
-pub(crate) struct Inspectors(Mutex<HashMap<(String, ObjectId, String), Weak<Inspector>>>);
+pub(crate) struct Inspectors {
+    all: Mutex<HashMap<u64, Weak<Inspector>>>,
+    hasher: RandomState,
+}
 
 impl Inspectors {
     pub fn add<'a>(&self, owner: &str, inspectors: impl Iterator<Item = (&'a (ObjectId, String), &'a Arc<Inspector>)>) {
-        let mut all = self.0.lock();
+        let mut all = self.all.lock();
         all.retain(|_, inspector| inspector.strong_count() > 0);
         all.extend(
-            inspectors.map(|((id, digest), it)| ((owner.to_owned(), id.clone(), digest.clone()), Arc::downgrade(it))),
+            inspectors.map(|((id, digest), inspector)| (self.key(owner, id, digest), Arc::downgrade(inspector))),
         );
     }
 
+    fn key(&self, owner: &str, id: &ObjectId, digest: &str) -> u64 {
+        self.hasher.hash_one((owner, id, digest))
+    }
+
     pub fn run(&self, resource: &Resource, whole: &Value, live: &mut LiveObject) {
-        let (Some(owner), Some(digest)) = (live.owner.clone(), live.digest.clone()) else { return };
+        let (Some(owner), Some(digest)) = (&live.owner, &live.digest) else { return };
         let text = |field: &str| whole["metadata"][field].as_str().unwrap_or_default().to_owned();
         let id = ObjectId {
             group: resource.group.clone(),
@@ -49,7 +57,7 @@ impl Inspectors {
             namespace: text("namespace"),
             name: text("name"),
         };
-        let inspector = self.0.lock().get(&(owner, id, digest)).and_then(Weak::upgrade);
+        let inspector = self.all.lock().get(&self.key(owner, &id, digest)).and_then(Weak::upgrade);
         inspector.inspect(|inspector| inspector.run(whole, live));
     }
 }

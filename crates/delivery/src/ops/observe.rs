@@ -13,7 +13,7 @@ use crate::{
         inspectors::{Inspect, Inspector},
         live,
     },
-    rest::{request::CALL_DEADLINE, resource::Resource},
+    rest::resource::Resource,
 };
 
 impl Session {
@@ -22,7 +22,7 @@ impl Session {
         loop {
             let narrowed = self.watches.narrowed.lock().contains(resource);
             let watch = self.open_watch(own_objects(resource, narrowed.then_some(namespace)), None).await;
-            match watch.listed(CALL_DEADLINE).await {
+            match watch.listed().await {
                 SyncState::Failed { code: 403, .. } if resource.namespaced && !narrowed => {
                     self.watches.narrowed.lock().insert(resource.clone());
                 }
@@ -46,7 +46,7 @@ impl Session {
             (resource.namespaced.then(|| id.namespace.clone()), WatchSelector::Name(id.name.clone(), digest.into()));
         let watch =
             self.open_watch(WatchScope { resource: resource.clone(), namespace, selector }, Some(inspect)).await;
-        if matches!(watch.listed(CALL_DEADLINE).await, SyncState::Failed { code: 404, .. }) {
+        if matches!(watch.listed().await, SyncState::Failed { code: 404, .. }) {
             self.discovery.forget(resource);
             return Err(not_served());
         }
@@ -61,12 +61,12 @@ impl Session {
                 WatchScope {
                     resource,
                     namespace: Some(namespace.into()),
-                    selector: WatchSelector::Labels(selector.into()),
+                    selector: WatchSelector::Pods(selector.into()),
                 },
                 None,
             )
             .await;
-        watch.listed(Duration::from_millis(500)).await;
+        let _ = tokio::time::timeout(Duration::from_millis(500), watch.listed()).await;
         Some(watch)
     }
 

@@ -14,7 +14,7 @@ use crate::{
     error::{network::not_kubernetes, refusal::Subject},
     rest::{
         listing::{self, WatchEvent},
-        request::Reply,
+        request::{CALL_DEADLINE, Caller, Reply},
         resource::escape,
     },
 };
@@ -95,8 +95,8 @@ impl Session {
         tell: impl Fn(Sighting) + Sync,
     ) -> Failure {
         // A connection of their own, which leaves the session's streams to its rollouts.
-        let client = self.rest.new_connection();
-        let (client, tell) = (&client, &tell);
+        let connection = self.rest.new_connection();
+        let (caller, tell) = (Caller { transport: &connection, ..self.rest.caller(CALL_DEADLINE) }, &tell);
         let follow = |path: String, sighting: fn(Value, bool) -> Sighting| {
             let show = move |event| match event {
                 WatchEvent::Listed(object) | WatchEvent::Changed(object) => tell(sighting(object, true)),
@@ -104,7 +104,7 @@ impl Session {
                 WatchEvent::Current => tell(Sighting::Listed),
                 WatchEvent::Quiet => {}
             };
-            async move { listing::follow(client, &path, show).await }.boxed()
+            async move { listing::follow(caller, &path, show).await }.boxed()
         };
         let mut watches = vec![follow("/api/v1/nodes?labelSelector=".into(), Sighting::Node)];
         for namespace in namespaces {

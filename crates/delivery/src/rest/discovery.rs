@@ -27,14 +27,20 @@ const FAILURE_LIFE: Duration = Duration::from_secs(1);
 
 type Answered = (Instant, Result<Arc<Resources>, Failure>);
 
-/// The last answer for each group and version.
+type GroupVersion = (String, String);
+
 #[derive(Default)]
-pub(crate) struct Discovery(Mutex<HashMap<(String, String), Answered>>);
+pub(crate) struct Discovery {
+    /// The last answer for each group and version.
+    answers: Mutex<HashMap<GroupVersion, Answered>>,
+    /// Each is held while the member is being asked, so that those who ask meanwhile share the answer.
+    asking: Mutex<HashMap<GroupVersion, Weak<tokio::sync::Mutex<()>>>>,
+}
 
 impl Discovery {
     /// Drops what is known of a kind that the member says it does not serve after all.
     pub fn forget(&self, resource: &Resource) {
-        self.0.lock().remove(&(resource.group.clone(), resource.version.clone()));
+        self.answers.lock().remove(&(resource.group.clone(), resource.version.clone()));
     }
 
     /// The resource for a kind at a version; `None` if the member does not serve it.
@@ -50,18 +56,35 @@ impl Discovery {
             Ok(resources) => Ok(resources.iter().find(|resource| resource.kind == kind).cloned()),
             Err(failure) => Err(failure.clone()),
         };
-        let known = self.0.lock().get(&key).map(|answered| (answered.0.elapsed(), find(answered)));
+        let known = self.answers.lock().get(&key).map(|answered| (answered.0.elapsed(), find(answered)));
         match known {
             Some((_, found @ Ok(Some(_)))) => return found,
             Some((age, found @ Ok(None))) if age < MISS_LIFE => return found,
             Some((age, found @ Err(_))) if age < FAILURE_LIFE => return found,
             _ => {}
         }
+        let (asked_at, turn) = (Instant::now(), self.turn_to_ask(&key));
+        let _asking = turn.lock().await;
+        // An answer that has the kind may have come just before `asked_at`.
+        let is_fresh = |answered: &&Answered| answered.0 >= asked_at || matches!(find(answered), Ok(Some(_)));
+        if let Some(answered) = self.answers.lock().get(&key).filter(is_fresh) {
+            return find(answered);
+        }
         let resources = fetch(rest, &prefix(group, version)).await.map(|list| shared(resources(group, version, &list)));
         let answered = (Instant::now(), resources);
         let found = find(&answered);
-        self.0.lock().insert(key, answered);
+        self.answers.lock().insert(key, answered);
         found
+    }
+
+    fn turn_to_ask(&self, key: &GroupVersion) -> Arc<tokio::sync::Mutex<()>> {
+        let mut asking = self.asking.lock();
+        asking.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let turn = Arc::default();
+            asking.retain(|_, other| other.strong_count() > 0);
+            asking.insert(key.clone(), Arc::downgrade(&turn));
+            turn
+        })
     }
 
     /// The same, at any other version if not at this one.

@@ -5,14 +5,15 @@
 
 use std::time::Duration;
 
-use http::Method;
+use http::{Method, Request};
 use http_body_util::BodyExt;
-use serde_json::Value;
-use tokio::time::{Instant, timeout, timeout_at};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use tokio::time::{Instant, timeout_at};
 use tranche_api::Failure;
 
 use super::{
-    request::{self, CALL_DEADLINE, Reply},
+    request::{CALL_DEADLINE, Caller, Reply},
     resource::escape,
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
         network::{MAX_BYTES, not_kubernetes, silent, too_large, unreachable},
         refusal::{Refusal, Subject},
     },
-    transport::service::{Incoming, Transport},
+    transport::service::Incoming,
 };
 
 /// The objects in a page, and what is tried when that is too large. Each try that fails wastes [`MAX_BYTES`] of what may be
@@ -48,21 +49,22 @@ fn refused(refusal: Refusal) -> ListError {
 
 /// Hands on all that happens to the list at `path`, which has a query, until something fails.
 pub(crate) async fn follow(
-    transport: &Transport,
+    caller: Caller<'_>,
     path: &str,
     mut tell: impl FnMut(WatchEvent),
 ) -> Result<std::convert::Infallible, ListError> {
-    let mut version = Box::pin(list(transport, path, &mut tell)).await?;
+    let mut version = Box::pin(list(caller, path, &mut tell)).await?;
     loop {
         // Spread out, or a fleet's watches would all be renewed in the same second for ever.
         let (life, began) = (fastrand::u64(300..600), Instant::now());
         let query =
             format!("&watch=true&allowWatchBookmarks=true&timeoutSeconds={life}&resourceVersion={}", escape(&version));
-        let mut body = Box::pin(open(transport, format!("{path}{query}"))).await?;
+        let mut body = Box::pin(open(caller, format!("{path}{query}"))).await?;
         let (deadline, mut partial) = (began + Duration::from_secs(life) + CALL_DEADLINE, Vec::new());
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| (0, silent()))? {
             let frame = frame.map_err(|error| (0, unreachable(&*error)))?;
             for piece in frame.data_ref().into_iter().flat_map(|bytes| bytes.split_inclusive(|byte| *byte == b'\n')) {
+                caller.traffic.received(piece.len());
                 partial.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
                     tell(event(&std::mem::take(&mut partial), &mut version)?);
@@ -76,13 +78,22 @@ pub(crate) async fn follow(
     }
 }
 
+/// One page of a list. Its objects are parsed one at a time, since a parsed object is up to 19 times its text.
+#[derive(Deserialize)]
+struct Page<'a> {
+    /// It may be null, but not missing.
+    #[serde(borrow, deserialize_with = "Option::deserialize")]
+    items: Option<Vec<&'a RawValue>>,
+    metadata: Value,
+}
+
 /// Returns the version that the list is of.
-async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(WatchEvent)) -> Result<String, ListError> {
+async fn list(caller: Caller<'_>, path: &str, tell: &mut impl FnMut(WatchEvent)) -> Result<String, ListError> {
     let (mut next, mut limit) = (String::new(), PAGES[0]);
     loop {
         let path = format!("{path}&limit={limit}{next}");
-        let mut page = match request::call(transport, Subject::Secret, Method::GET, &path, None, CALL_DEADLINE).await {
-            Ok(Reply::Done(_, page)) => page,
+        let json = match caller.call_unparsed(Subject::Secret, Method::GET, &path, None).await {
+            Ok(Reply::Done(_, json)) => json,
             Ok(Reply::Refused(refusal)) => return Err(refused(*refusal)),
             // A page of large objects is asked for again, in parts.
             Err(failure) if failure == too_large() => {
@@ -91,13 +102,14 @@ async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(WatchEven
             }
             Err(failure) => return Err((0, failure)),
         };
-        let items = match page.get_mut("items").map(Value::take) {
-            Some(Value::Array(items)) => items,
-            Some(Value::Null) => Vec::new(),
-            _ => return Err((0, not_kubernetes())),
-        };
-        items.into_iter().filter(Value::is_object).for_each(|object| tell(WatchEvent::Listed(object)));
-        let text = |field: &str| page["metadata"][field].as_str().filter(|text| !text.is_empty());
+        let page: Page = serde_json::from_slice(&json).or(Err((0, not_kubernetes())))?;
+        for item in page.items.into_iter().flatten() {
+            let object: Value = serde_json::from_str(item.get()).or(Err((0, not_kubernetes())))?;
+            if object.is_object() {
+                tell(WatchEvent::Listed(object));
+            }
+        }
+        let text = |field: &str| page.metadata[field].as_str().filter(|text| !text.is_empty());
         if let Some(token) = text("continue") {
             if std::mem::replace(&mut next, format!("&continue={}", escape(token))) == next {
                 return Err((0, not_kubernetes()));
@@ -110,18 +122,15 @@ async fn list(transport: &Transport, path: &str, tell: &mut impl FnMut(WatchEven
     }
 }
 
-async fn open(transport: &Transport, path: String) -> Result<Incoming, ListError> {
-    let opening = async {
-        let answer = request::send(transport, Method::GET, &path, None).await.map_err(|it| (0, it))?;
-        if answer.status().is_success() {
-            return Ok(answer.into_body());
-        }
-        Err(match request::read(answer, Subject::Secret).await {
-            Ok(Reply::Refused(refusal)) => refused(*refusal),
-            _ => (0, silent()),
-        })
-    };
-    timeout(CALL_DEADLINE, opening).await.map_err(|_| (0, silent()))?
+async fn open(caller: Caller<'_>, path: String) -> Result<Incoming, ListError> {
+    let answer = caller.send(Request::get(path), Vec::new()).await.map_err(|failure| (0, failure))?;
+    if answer.status().is_success() {
+        return Ok(answer.into_body());
+    }
+    Err(match caller.read(answer, Subject::Secret).await {
+        Ok(Reply::Refused(refusal)) => refused(*refusal),
+        _ => (0, silent()),
+    })
 }
 
 /// Reads one line of a watch, and notes the version that it has reached.
@@ -142,13 +151,14 @@ fn event(line: &[u8], version: &mut String) -> Result<WatchEvent, ListError> {
 #[cfg(test)]
 mod tests {
     use futures::{StreamExt, stream};
-    use http::{Request, Response};
+    use http::Response;
     use http_body_util::{Full, StreamBody};
     use hyper::body::{Bytes, Frame};
     use kube::client::Body;
     use serde_json::json;
 
     use super::*;
+    use crate::{rest::traffic::Traffic, transport::service::Transport};
 
     fn whole(text: impl ToString) -> Incoming {
         Full::from(text.to_string()).map_err(Into::into).boxed_unsync()
@@ -165,13 +175,14 @@ mod tests {
         let member = tower::service_fn(move |request: Request<Body>| {
             std::future::ready(Ok(Response::new(answer(request.uri().query().unwrap()))))
         });
-        let mut listed = Vec::new();
+        let (transport, traffic) = (&Transport::new(member), &Traffic::default());
+        let (caller, mut listed) = (Caller { transport, traffic, patience: CALL_DEADLINE }, Vec::new());
         let note = |event| match event {
             WatchEvent::Listed(object) => listed.push(object),
             WatchEvent::Current => listed.push("current".into()),
             _ => {}
         };
-        let Err((_, failure)) = follow(&Transport::new(member), "/things?a=b", note).await;
+        let Err((_, failure)) = follow(caller, "/things?a=b", note).await;
         (listed, failure.message)
     }
 

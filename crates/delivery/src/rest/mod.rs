@@ -7,3 +7,5 @@ pub mod listing;
 pub mod request;
 pub mod resource;
 pub mod rest_client;
+pub mod subscription;
+pub mod traffic;

@@ -1,19 +1,18 @@
 //! Calls one member as one user, and tells the session what the calls show about the member.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::{HeaderValue, Method};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::{
-    sync::{Notify, watch},
-    time::Instant,
-};
+use tokio::{sync::Notify, time::Instant};
 use tranche_api::Failure;
 
 use super::{
     endpoint::Endpoint,
-    request::{self, CALL_DEADLINE, Reply},
+    request::{CALL_DEADLINE, Caller, Reply},
+    subscription::Subscribers,
+    traffic::Traffic,
 };
 use crate::{
     error::refusal::Subject,
@@ -22,7 +21,8 @@ use crate::{
 
 /// What the watches tell the session's users.
 pub(crate) struct Signals {
-    pub changed: watch::Sender<()>,
+    pub subscribers: Subscribers,
+    pub traffic: Traffic,
     /// A call has failed in a way that the whole member might have.
     pub doubt: Notify,
     /// When a watch last had anything from the member.
@@ -40,8 +40,12 @@ pub(crate) struct RestClient {
 
 impl RestClient {
     pub fn new(endpoint: &Endpoint) -> Self {
-        let signals =
-            Signals { changed: watch::Sender::new(()), doubt: Notify::new(), heard: Mutex::new(Instant::now()) };
+        let signals = Signals {
+            subscribers: Subscribers::default(),
+            traffic: Traffic::default(),
+            doubt: Notify::new(),
+            heard: Mutex::new(Instant::now()),
+        };
         let transport = endpoint.transport(Liveness::Probed, None);
         Self { endpoint: endpoint.clone(), impersonated: None, transport, signals: Arc::new(signals) }
     }
@@ -57,6 +61,11 @@ impl RestClient {
         self.endpoint.transport(Liveness::Pinged, self.impersonated.clone())
     }
 
+    /// Calls on its own connection.
+    pub fn caller(&self, patience: Duration) -> Caller<'_> {
+        Caller { transport: &self.transport, traffic: &self.signals.traffic, patience }
+    }
+
     pub async fn call(
         &self,
         subject: Subject,
@@ -64,7 +73,7 @@ impl RestClient {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Reply, Failure> {
-        let answer = request::call(&self.transport, subject, method, path, body, CALL_DEADLINE).await;
+        let answer = self.caller(CALL_DEADLINE).call(subject, method, path, body).await;
         if !matches!(&answer, Ok(Reply::Done(..))) && !matches!(&answer, Ok(Reply::Refused(it)) if it.code != 401) {
             self.signals.doubt.notify_one();
         }

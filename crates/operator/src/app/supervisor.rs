@@ -34,6 +34,9 @@ use crate::{
     },
 };
 
+/// A page is held whole, as text and parsed, before its resources are trimmed. Each may have 256 KiB of annotations.
+const PAGE_SIZE: u32 = 100;
+
 pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>) {
     let RolloutDeps { hub, reports, events, metrics, .. } = &*wiring.rollout;
     let channel = mpsc::unbounded_channel::<StoreEvent>;
@@ -64,6 +67,7 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>) {
         hub.rollouts.all().iter().for_each(|rollout| metrics.open(&Key::new(&**rollout)));
         for target in hub.targets.all().into_iter().filter(|target| is_readable(&**target)) {
             let rollout = Key::new(&*target).sibling(&target.spec.rollout);
+            wiring.target.first_lists.expect(&rollout, &target.spec.cluster);
             reports.inherit(rollout, &target.spec.cluster);
         }
         hub.ready.store(true, Ordering::Relaxed);
@@ -102,7 +106,10 @@ async fn fill<K: HubKind, Sent: HubKind>(
     };
     let kind = K::kind(&());
     loop {
-        watch::fill((&kind, api.clone(), watcher::Config::default()), store, &notices, |sent| Some(read(sent))).await;
+        watch::fill((&kind, api.clone(), watcher::Config::default().page_size(PAGE_SIZE)), store, &notices, |sent| {
+            Some(read(sent))
+        })
+        .await;
         tracing::error!(%kind, "the hub does not serve this kind. Run: tranche crds | kubectl apply -f -");
     }
 }

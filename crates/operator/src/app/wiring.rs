@@ -67,6 +67,7 @@ impl Wiring {
                 hub: hub.clone(),
                 inputs,
                 members,
+                first_lists: Default::default(),
                 reports: reports.clone(),
                 events: events.clone(),
                 metrics: metrics.clone(),

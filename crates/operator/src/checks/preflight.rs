@@ -100,7 +100,7 @@ async fn check(
     let (digest, secrets) = secrets.unzip();
     let target = Target { site: cluster.cluster_values(digest.as_deref()), secrets: secrets.as_deref() };
     let (mut rendered, owner) =
-        (deps.render_queue.run(&rollout, || revision.content.render(target)).await, rollout.to_string());
+        (deps.render_queue.run(&rollout, || revision.content.render_compact(target)).await, rollout.to_string());
     let pinned = deps.hub.targets.peek(&rollout.sibling(names::target(&rollout.name, cluster.name())));
     if let Some(pinned) = pinned.as_ref().filter(|_| revision.head.hold.is_some()) {
         // What the rollback could not take back, or was not to, would be refused.
@@ -163,7 +163,9 @@ async fn first_refusal(
                         !origin.writer.rules.is_first()
                             && dry_run::may_be_resolved((&observed.wanted, recorded), wanted, refusal, object_state)
                     };
-                    match member.session.dry_run(resource, id, &blame::desired(object, origin.writer)).await {
+                    let manifest = object.whole_manifest();
+                    match member.session.dry_run(resource, id, &blame::desired(object, &manifest, origin.writer)).await
+                    {
                         Err(CallError::Trouble(refusal))
                             if dry_run::counts(wanted, object_state(id), &refusal) && !may_be_resolved(&refusal) =>
                         {

@@ -26,8 +26,9 @@ use tranche_plan::{
 use super::cluster_source::{ClusterSource, InventoryKind};
 use crate::{
     hub::{
-        client::{CALLS_AT_ONCE, Hub},
+        client::Hub,
         error::HubError,
+        queue::CALLS_AT_ONCE,
         store::Store,
         watch::{self, StoreEvent},
     },

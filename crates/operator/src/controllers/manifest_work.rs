@@ -20,9 +20,10 @@ use tranche_plan::cluster_import::open_cluster_management as managed;
 
 use crate::{
     hub::{
-        client::{CALLS_AT_ONCE, Hub},
+        client::Hub,
         error::HubError,
         ocm::Ocm,
+        queue::CALLS_AT_ONCE,
         watch::{self, StoreEvent},
     },
     member::work_edits::edit_work,

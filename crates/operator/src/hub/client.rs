@@ -13,7 +13,6 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 use tranche_api::{
     ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget, can_exist, marks,
 };
@@ -24,12 +23,11 @@ use super::{
     error::{HubError, HubErrorKind},
     kind::HubKind,
     ocm::Ocm,
+    queue::CallQueue,
     store::Store,
 };
 use crate::{metrics::Metrics, runtime::key::Key};
 
-/// Enough calls at once to keep an API server busy. More would only queue there, where they run out their deadline.
-pub const CALLS_AT_ONCE: usize = 32;
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
 
 /// One hub, or one namespace of it.
@@ -52,7 +50,7 @@ pub struct Hub {
     pub ocm: Arc<Ocm>,
 
     metrics: Arc<Metrics>,
-    calls: Semaphore,
+    calls: CallQueue,
 }
 
 impl Hub {
@@ -86,7 +84,7 @@ impl Hub {
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),
             ocm,
-            calls: Semaphore::new(CALLS_AT_ONCE),
+            calls: CallQueue::default(),
         }
     }
 
@@ -176,7 +174,7 @@ impl Hub {
         Box::pin(async move {
             let request = request.map_err(|error| HubError::local(&what, &root_cause(&error)))?;
             let queued = self.metrics.controllers.wait_for_hub();
-            let _permit = self.calls.acquire().await;
+            let _permit = self.calls.admit().await;
             drop(queued);
             match tokio::time::timeout(CALL_DEADLINE, self.client.request_text(request)).await {
                 Ok(Ok(answer)) => Ok(answer),

@@ -9,6 +9,7 @@ pub mod kind;
 pub mod manifest_work;
 pub mod ocm;
 pub mod placeholder;
+pub mod queue;
 pub mod store;
 pub mod unreadable;
 pub mod watch;

@@ -36,6 +36,15 @@ fn version(resource: &impl Resource) -> &str {
     resource.meta().resource_version.as_deref().unwrap_or_default()
 }
 
+/// Drops what the operator never reads. The annotations hold kubectl's copy of the whole resource, a Secret's values too.
+pub fn trim(resource: &mut impl Resource) {
+    let metadata = resource.meta_mut();
+    metadata.managed_fields = None;
+    metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with("tranche.dev/")));
+    // An emptied map keeps its memory.
+    metadata.annotations.take_if(|all| all.is_empty());
+}
+
 impl<K: Resource> Store<K> {
     pub fn new(matters: fn(&K, &K) -> bool) -> Self {
         let (objects, readers) = (BTreeMap::new(), HashMap::new());
@@ -159,9 +168,7 @@ impl<K: Resource> Inner<K> {
         if known.is_some_and(|known| !is_newer(version(&object), version(&**known))) {
             return;
         }
-        // The annotations hold kubectl's copy of the whole resource, a Secret's values too.
-        object.meta_mut().managed_fields = None;
-        object.meta_mut().annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with("tranche.dev/")));
+        trim(&mut object);
         let is_other =
             |known: &K| known.uid() != object.uid() || unreadable::cause(known) != unreadable::cause(&object);
         if known.is_none_or(|known| is_other(known) || matters(known, &object)) {

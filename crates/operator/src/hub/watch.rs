@@ -13,7 +13,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
-use super::store::Store;
+use super::store::{Store, trim};
 use crate::runtime::key::Key;
 
 /// What a watch tells the tasks of its kind.
@@ -42,7 +42,10 @@ pub async fn fill<K: Resource, Sent: Resource + Clone + Debug + DeserializeOwned
                 None
             }
             Ok(Event::InitApply(resource)) => {
-                listed.extend(readable(resource));
+                if let Some(mut resource) = readable(resource) {
+                    trim(&mut resource);
+                    listed.push(resource);
+                }
                 None
             }
             Ok(Event::InitDone) => {

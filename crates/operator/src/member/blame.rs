@@ -3,13 +3,14 @@
 //! A refusal need not name a field: a webhook's, or one of a bad quantity, does not. So the overrides are taken off one
 //! by one, last first, in dry runs. The one without which the refusal changes or goes is the cause.
 
+use serde_json::Value;
 use tranche_api::{Failure, ObjectId, Reason, some_names};
 use tranche_delivery::{CallError, Desired, Session, Writer};
 use tranche_render::{Content, Object, Target};
 
-/// An object, as one turn would write it.
-pub fn desired<'a>(object: &'a Object, writer: Writer<'a>) -> Desired<'a> {
-    let Object { manifest, digest, sensitive, treatment, replace, retain, .. } = object;
+/// An object, as one turn would write it. `manifest` is its [`Object::whole_manifest`].
+pub fn desired<'a>(object: &'a Object, manifest: &'a Value, writer: Writer<'a>) -> Desired<'a> {
+    let Object { digest, sensitive, treatment, replace, retain, .. } = object;
     Desired {
         manifest,
         digest,
@@ -37,8 +38,9 @@ pub async fn explain(
     (id, object): (&ObjectId, &Object),
     refusal: Failure,
 ) -> Failure {
-    let is_it =
-        |layers: &Vec<tranche_render::Layer>| layers.last().is_some_and(|last| last.object.as_ref() == Some(object));
+    let is_it = |layers: &Vec<tranche_render::Layer>| {
+        layers.last().and_then(|last| last.object.as_ref()).is_some_and(|last| last.digest == object.digest)
+    };
     let verdict = refusal.reason == Reason::Rejected && refusal.lasting;
     let explain = || tokio::task::block_in_place(|| origin.content.explain(origin.target).find(is_it));
     let layers = verdict.then(explain).flatten().unwrap_or_default();
@@ -62,7 +64,10 @@ async fn dry_run(session: &Session, object: &Object, writer: Writer<'_>) -> Opti
         Ok(resource) => resource?,
         Err(failure) => return Some(failure),
     };
-    match session.dry_run(&resource, &resource.identify(&object.id), &desired(object, writer)).await {
+    match session
+        .dry_run(&resource, &resource.identify(&object.id), &desired(object, &object.whole_manifest(), writer))
+        .await
+    {
         Err(CallError::Trouble(failure)) => Some(failure),
         Ok(()) | Err(CallError::Changed) => None,
     }

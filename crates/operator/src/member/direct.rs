@@ -11,9 +11,8 @@ use futures::{
     stream,
 };
 use serde_json::Value;
-use tokio::sync::watch;
-use tranche_api::{Failure, Inventory, LiveObject, ObjectId, RulesVersion};
-use tranche_delivery::{Desired, Inspector, Listed, Resource, Session, Watch};
+use tranche_api::{Failure, LiveObject, ObjectId, RulesVersion, fingerprint};
+use tranche_delivery::{Desired, Inspector, Listed, Resource, Session, Subscription, Watch};
 use tranche_plan::target::ObjectState;
 use tranche_render::{Object, RenderedPolicy};
 
@@ -22,25 +21,29 @@ use super::{
     interface::{Address, Lookup, Member, Written},
     observed::Observed,
 };
-use crate::sources::pinned::Renders;
 
 /// Reads at once on one member: enough to hide a thin link's delay, and far from its limit on streams.
 pub const READS_AT_ONCE: usize = 16;
 
 pub struct DirectMember {
     pub session: Arc<Session>,
-    changes: watch::Receiver<()>,
+    subscription: Subscription,
     /// The rules that the objects are judged by.
     rules: RulesVersion,
     watches: Vec<Arc<Watch>>,
-    /// By object and digest.
-    inspectors: HashMap<(ObjectId, String), Arc<Inspector>>,
+    /// By [`version_key`].
+    inspectors: HashMap<(u64, u64), Arc<Inspector>>,
+}
+
+/// One manifest of one object, in less memory than its names.
+fn version_key(id: &ObjectId, digest: &str) -> (u64, u64) {
+    (id.short_hash(), fingerprint(digest))
 }
 
 impl DirectMember {
     pub fn new(session: Arc<Session>) -> Self {
         Self {
-            changes: session.changes(),
+            subscription: session.subscribe(),
             session,
             rules: RulesVersion::CURRENT,
             watches: Vec::new(),
@@ -62,13 +65,9 @@ impl DirectMember {
     }
 
     /// Reads the wanted and the recorded objects off the watches, opening those that it lacks.
-    async fn read_watches<'a>(
-        &mut self,
-        owner: &str,
-        policies: &'a [RenderedPolicy],
-        renders: &'a Renders,
-        inventory: &Inventory,
-    ) -> Observed<'a> {
+    async fn read_watches<'a>(&mut self, lookup: Lookup<'a>) -> Observed<'a> {
+        let Lookup { rollout, cluster, policies, renders, inventory, first_lists, .. } = lookup;
+        let (owner, policies) = (&*rollout.to_string(), policies.unwrap_or_default());
         let (mut observed, session) = (self.resolve(policies).await, self.session.clone());
         let session = &*session;
         for entry in &inventory.0 {
@@ -82,6 +81,9 @@ impl DirectMember {
             observed.add_earlier(self.resolve(earlier.policies.as_deref().unwrap_or_default()).await, passed);
         }
         self.enlist_inspectors(owner, &observed);
+        if let Some(others) = first_lists.ready(rollout, cluster.name()) {
+            others.await;
+        }
 
         let Observed { resources, objects, by_name, object_states, versions, .. } = &mut observed;
         let scope = |id: &ObjectId, resource: &Arc<Resource>| {
@@ -102,7 +104,7 @@ impl DirectMember {
         });
         let watches: HashMap<_, _> = join_all(opening).await.into_iter().collect();
         // From here on, a change wakes the loop again.
-        self.changes.mark_unchanged();
+        self.subscription.follow(resources.keys());
         for (id, resource) in &*resources {
             let object_state =
                 match watches.get(&scope(id, resource)).map(|watch| watch.as_ref().map_err(Failure::clone)?.get(id)) {
@@ -126,29 +128,37 @@ impl DirectMember {
         let uninspected = observed.object_states.iter().filter(is_uninspected).map(|(id, _)| id.clone()).collect();
         let inspected = self.get_each(&observed, uninspected).await;
         observed.object_states.extend(inspected);
+        self.subscription.follow_related(observed.object_states.iter().filter_map(|(id, object_state)| {
+            if let ObjectState::Present(live) = object_state { Some((id, &**live)) } else { None }
+        }));
         self.watches.extend(companions::accompany(session, &mut observed.object_states).await);
         observed
     }
 
     /// Has the session inspect each object for whichever of its manifests it is marked with.
     fn enlist_inspectors(&mut self, owner: &str, observed: &Observed) {
-        self.inspectors
-            .retain(|key, known| observed.versions.get(key).is_some_and(|it| it.key(&key.0, self.rules) == known.key));
-        let before = self.inspectors.len();
-        for (key, version) in observed.versions.iter().filter(|((id, _), _)| !observed.by_name.contains(id)) {
-            if !self.inspectors.contains_key(key) {
-                self.inspectors.insert(key.clone(), Arc::new(version.inspector(&key.0, self.rules)));
-            }
+        let (mut before, mut added) = (std::mem::take(&mut self.inspectors), Vec::new());
+        for (key @ (id, digest), version) in
+            observed.versions.iter().filter(|((id, _), _)| !observed.by_name.contains(id))
+        {
+            let known =
+                before.remove(&version_key(id, digest)).filter(|known| known.key == version.key(id, self.rules));
+            let inspector = known.unwrap_or_else(|| {
+                let inspector = Arc::new(version.inspector(id, self.rules));
+                added.push((key, inspector.clone()));
+                inspector
+            });
+            self.inspectors.insert(version_key(id, digest), inspector);
         }
-        if self.inspectors.len() > before {
-            self.session.inspect(owner, self.inspectors.iter());
+        if !added.is_empty() {
+            self.session.inspect(owner, added.iter().map(|(key, inspector)| (*key, inspector)));
         }
     }
 
     /// The inspector for an object with this digest; or, for one with none, that of the manifest which is wanted.
     fn inspector(&self, observed: &Observed, id: &ObjectId, digest: Option<&String>) -> Option<&Inspector> {
         let digest = digest.or_else(|| Some(&observed.objects.get(id)?.digest))?;
-        self.inspectors.get(&(id.clone(), digest.clone())).map(|inspector| &**inspector)
+        self.inspectors.get(&version_key(id, digest)).map(|inspector| &**inspector)
     }
 
     /// Asks the member for objects by name.
@@ -172,10 +182,7 @@ impl DirectMember {
 impl Member for DirectMember {
     fn observe<'s, 'a: 's>(&'s mut self, lookup: Lookup<'a>) -> BoxFuture<'s, Observed<'a>> {
         self.rules = lookup.rules;
-        Box::pin(async move {
-            let policies = lookup.policies.unwrap_or_default();
-            self.read_watches(&lookup.rollout.to_string(), policies, lookup.renders, lookup.inventory).await
-        })
+        Box::pin(self.read_watches(lookup))
     }
 
     fn look<'a>(
@@ -221,11 +228,6 @@ impl Member for DirectMember {
     }
 
     fn changed(&mut self) -> BoxFuture<'_, ()> {
-        Box::pin(async {
-            match self.changes.has_changed() {
-                Ok(_) => drop(self.changes.changed().await),
-                Err(_) => std::future::pending().await,
-            }
-        })
+        Box::pin(self.subscription.changed())
     }
 }

@@ -35,7 +35,7 @@ impl ManifestVersion<'_> {
         let (check, inform, mode) =
             (self.policy.checks.for_object(id).map(|(_, check)| check.clone()), self.policy.inform, self.policy.drift);
         let inspect = move |whole: &Value, live: &mut LiveObject| {
-            let Object { manifest, sensitive, retain, .. } = &*object;
+            let (Object { sensitive, retain, .. }, manifest) = (&*object, &*object.whole_manifest());
             let retained = (!retain.is_empty()).then(|| tranche_health::retain(manifest, whole, retain, true));
             let wanted = retained.as_ref().unwrap_or(manifest);
             if inform {

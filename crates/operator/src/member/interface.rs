@@ -9,7 +9,7 @@ use tranche_delivery::{CallError, Desired, Resource, Session};
 use tranche_plan::target::ObjectState;
 use tranche_render::RenderedPolicy;
 
-use super::observed::Observed;
+use super::{first_lists::FirstLists, observed::Observed};
 use crate::{runtime::key::Key, sources::pinned::Renders};
 
 /// What to look at on a member.
@@ -24,6 +24,7 @@ pub struct Lookup<'a> {
     pub policies: Option<&'a [RenderedPolicy]>,
     pub renders: &'a Renders,
     pub inventory: &'a Inventory,
+    pub first_lists: &'a FirstLists,
 }
 
 /// An object on a member, and its kind there.

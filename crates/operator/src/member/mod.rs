@@ -6,6 +6,7 @@ pub mod companions;
 pub mod direct;
 #[cfg(test)]
 pub mod fake;
+pub mod first_lists;
 pub mod inspection;
 pub mod interface;
 pub mod manifest_work;

@@ -57,7 +57,7 @@ impl Pinned {
             }
         }
         let target = Target { site: snapshot.cluster_values(cluster), secrets: secrets.as_ref() };
-        let rendered = resolver.render_queue.run(rollout, || revision.content.render(target)).await;
+        let rendered = resolver.render_queue.run(rollout, || revision.content.render_compact(target)).await;
         let policies = match rendered.holding.trouble {
             Some(failure) => Err(failure),
             // Applying it would change every cluster at once. It is no fault of the change, so the cluster does not fail.

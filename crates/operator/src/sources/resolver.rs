@@ -42,8 +42,16 @@ pub struct Resolved {
     pub parts: Vec<Part>,
 }
 
-/// The versions of all that went into a result, and the overrides among them that could not be read.
-type Versions = (Vec<String>, Generations, BTreeMap<(SourceKind, String), Option<String>>, Vec<String>);
+/// The versions of all that went into a result.
+#[derive(PartialEq)]
+struct Versions {
+    /// In the rollout's order, each with its UID and generation.
+    policies: Vec<(Option<String>, Option<i64>)>,
+    sources: BTreeMap<(SourceKind, String), Option<String>>,
+    seen: Generations,
+    unreadable_overrides: Vec<String>,
+}
+
 type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, SpecError>)>>;
 
 /// Turns what a rollout refers to into content that can be rendered.
@@ -87,20 +95,32 @@ impl InputResolver {
             let version = source::for_kind(kind).version(&self.hub, &key, waker);
             ((kind, key.name), version)
         });
-        let versions: Versions =
-            (names.clone(), seen.clone(), sources.collect(), placeholders.iter().map(|it| it.name_any()).collect());
+        let versions = Versions {
+            policies: policies.iter().map(|policy| (policy.uid(), policy.metadata.generation)).collect(),
+            sources: sources.collect(),
+            seen: seen.clone(),
+            unreadable_overrides: placeholders.iter().map(|it| it.name_any()).collect(),
+        };
 
         let slot = self.last.lock().entry(key.clone()).or_default().clone();
         let mut last = slot.lock().await;
-        let content = match last.as_ref().filter(|(known, _)| *known == versions) {
-            Some((_, content)) => content.clone(),
-            None => {
-                let sources = self.sources(&key, versions.2.keys()).await?;
-                // Megabytes of YAML would hold up the other tasks of this thread.
+        // Megabytes of YAML would hold up the other tasks of this thread.
+        let content = match &*last {
+            Some((known, content)) if *known == versions => content.clone(),
+            Some((known, Ok(content)))
+                if (&known.policies, &known.sources) == (&versions.policies, &versions.sources) =>
+            {
+                let changed = tokio::task::block_in_place(|| content.with_overrides(&overrides));
+                changed.map_or(Ok(content.clone()), |changed| changed.map(Arc::new).map_err(content_error))
+            }
+            _ => {
+                let sources = self.sources(&key, versions.sources.keys()).await?;
                 let content = tokio::task::block_in_place(|| Content::new(&policies, &overrides, &sources));
-                last.insert((versions, content.map(Arc::new).map_err(content_error))).1.clone()
+                content.map(Arc::new).map_err(content_error)
             }
         };
+        *last = Some((versions, content.clone()));
+        drop(last);
         let resolved = content.and_then(|content| {
             let parts = content.parts(&policies, &overrides);
             let stored =

@@ -19,7 +19,7 @@ pub trait Source: Sync {
     /// What changes whenever its files may have; `None` if it does not exist. `waker` is woken when it next changes.
     fn version(&self, hub: &Hub, key: &Key, waker: &Waker) -> Option<String>;
 
-    /// Its files; `None` if it does not exist. It is asked again whenever any input of the rollout has changed.
+    /// Its files; `None` if it does not exist. It is asked again whenever a policy of the rollout, or a source of one, has changed.
     fn fetch<'a>(&self, hub: &'a Hub, key: &'a Key) -> BoxFuture<'a, Result<Option<Files>, HubError>>;
 }
 

@@ -17,10 +17,7 @@ use tranche_api::{FleetCluster, RolloutTarget, marks, names};
 use tranche_render::{SecretVariables, secret_data};
 
 use crate::{
-    hub::{
-        client::{CALLS_AT_ONCE, Hub},
-        error::HubError,
-    },
+    hub::{client::Hub, error::HubError, queue::CALLS_AT_ONCE},
     rendering::renderer::Renderer,
     runtime::{key::Key, wake::Waker},
 };

@@ -15,7 +15,7 @@ pub enum Step {
     Record(Inventory),
     /// Save those of these objects that exist.
     Backup(Vec<ObjectId>),
-    /// Make these writes in order, as far as the first that is refused.
+    /// Make these writes in order, as far as the first that is refused. Some may overlap: see `side_by_side`.
     Write(Vec<Write>),
     /// Put back an object that has drifted. It is no write of the turn's.
     Repair(Repair),

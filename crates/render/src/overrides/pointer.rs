@@ -5,7 +5,7 @@ use serde_json::Value;
 use tranche_api::Operation;
 use tranche_api::pointer::{escape, unescape};
 
-use crate::{document::MAX_DEPTH, object::depth};
+use crate::document::{MAX_DEPTH, depth};
 
 /// One step of a path that has been followed.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -50,6 +50,7 @@ fn given(rendered: Rendered) -> Vec<Arc<Object>> {
     objects.map(|(_, object)| object).filter(|object| object.treatment != Treatment::Absent).collect()
 }
 
+/// What a compact manifest lacks names no image.
 pub fn manifests(objects: &[Arc<Object>]) -> Vec<RenderedManifest<'_>> {
     objects.iter().map(|it| RenderedManifest { id: &it.id, value: &it.manifest, sensitive: it.sensitive }).collect()
 }
@@ -124,7 +125,7 @@ impl Runner {
     /// What the revision gives the cluster.
     pub async fn objects(&self) -> Vec<Arc<Object>> {
         let Some(revision) = &self.revision else { return Vec::new() };
-        given(self.deps.render_queue.run(&self.key, || revision.content.render(self.target())).await)
+        given(self.deps.render_queue.run(&self.key, || revision.content.render_compact(self.target())).await)
     }
 
     pub async fn wants(&self, objects: &[Arc<Object>]) -> Vec<Want> {
@@ -160,6 +161,6 @@ impl Runner {
             None => None,
         };
         let target = Target { site: snapshot.cluster_values(name), secrets: secrets.as_ref() };
-        Ok(given(self.deps.render_queue.run(&self.key, || revision.content.render(target)).await))
+        Ok(given(self.deps.render_queue.run(&self.key, || revision.content.render_compact(target)).await))
     }
 }

@@ -19,7 +19,7 @@ use self::{
 };
 use crate::{
     checks::preflight::Preflight,
-    hub::{client::has_finalizer, error::HubError},
+    hub::{client::has_finalizer, error::HubError, queue},
     metrics::Loop,
     runtime::{
         key::Key,
@@ -29,7 +29,7 @@ use crate::{
 };
 
 pub async fn run(deps: Arc<RolloutDeps>, key: Key) {
-    reconcile::run(&mut RolloutController::new(deps, key)).await;
+    queue::on_behalf_of(key.clone(), reconcile::run(&mut RolloutController::new(deps, key))).await;
 }
 
 impl Reconciler for RolloutController {
@@ -81,8 +81,9 @@ impl RolloutController {
         let planning = began.elapsed();
         let awaited = self.awaited(&rollout, &reading, &plan);
         let wake_at = {
+            let is_urgent = plan.is_urgent(&self.status);
             let mut executor = HubExecutor::new(self, &rollout, reading, plan.finalize);
-            rollout::carry_out(plan, &mut executor).await?;
+            queue::urgent_if(is_urgent, rollout::carry_out(plan, &mut executor)).await?;
             executor.wake_at
         };
         self.variables.renderer.cache.sweep();

@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     hub::{
-        client::{CALLS_AT_ONCE, Guard, has_finalizer},
+        client::{Guard, has_finalizer},
         error::HubError,
+        queue::CALLS_AT_ONCE,
     },
     runtime::key::Key,
 };

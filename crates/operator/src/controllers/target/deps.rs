@@ -3,14 +3,19 @@
 use std::sync::Arc;
 
 use crate::{
-    controllers::reports::Reports, hub::client::Hub, member::registry::MemberRegistry, metrics::Metrics,
-    notify::events::EventRecorder, sources::resolver::InputResolver,
+    controllers::reports::Reports,
+    hub::client::Hub,
+    member::{first_lists::FirstLists, registry::MemberRegistry},
+    metrics::Metrics,
+    notify::events::EventRecorder,
+    sources::resolver::InputResolver,
 };
 
 pub struct TargetDeps {
     pub hub: Arc<Hub>,
     pub inputs: Arc<InputResolver>,
     pub members: Arc<MemberRegistry>,
+    pub first_lists: FirstLists,
     pub reports: Arc<Reports>,
     pub events: EventRecorder,
     pub metrics: Arc<Metrics>,

@@ -18,7 +18,8 @@ const GRACE: Duration = Duration::from_secs(5);
 /// When each object was applied in one turn. What an earlier operator applied counts from this one's start.
 pub struct Grace {
     began: Instant,
-    applied: HashMap<ObjectId, Instant>,
+    /// By [`ObjectId::short_hash`].
+    applied: HashMap<u64, Instant>,
     /// The objects whose failure may be that of the version which the turn has replaced.
     failed_before: HashSet<ObjectId>,
 }
@@ -29,7 +30,7 @@ impl Grace {
     }
 
     pub fn applied(&mut self, id: &ObjectId) {
-        self.applied.insert(id.clone(), Instant::now());
+        self.applied.insert(id.short_hash(), Instant::now());
     }
 
     /// Keeps an object from failing in this turn. It can still time out.
@@ -42,7 +43,7 @@ impl Grace {
         let mut next = None;
         for (id, object_state) in &mut observed.object_states {
             let ObjectState::Present(live) = object_state else { continue };
-            let until = *self.applied.get(id).unwrap_or(&self.began) + GRACE;
+            let until = *self.applied.get(&id.short_hash()).unwrap_or(&self.began) + GRACE;
             if live.verdict.failed && self.failed_before.contains(id) {
                 Arc::make_mut(live).verdict.failed = false;
             }

@@ -5,6 +5,7 @@ pub mod deps;
 mod grace;
 mod inputs;
 mod pacing;
+mod repairing;
 pub mod report;
 mod saving;
 mod stuck_pods;
@@ -21,6 +22,7 @@ use crate::{
     hub::{
         client::{Hub, has_finalizer},
         error::HubError,
+        queue,
     },
     member::registry::{MemberLink, Reach},
     metrics::Loop,
@@ -54,7 +56,8 @@ pub async fn run(deps: Arc<TargetDeps>, key: Key) {
     let (waker, reporter) = (Waker::default(), Reporter::new(&deps, &key, &target));
     drop(target);
     let worker = Worker::new(&deps, &key, &waker, &reporter);
-    reconcile::run(&mut TargetController { deps: &deps, rollout, cluster, worker, link: None, patience }).await;
+    let mut controller = TargetController { deps: &deps, rollout, cluster, worker, link: None, patience };
+    queue::on_behalf_of(controller.rollout.clone(), reconcile::run(&mut controller)).await;
 }
 
 impl Reconciler for TargetController<'_> {
@@ -81,6 +84,8 @@ impl Reconciler for TargetController<'_> {
                 never = Box::pin(reporter.while_overdue(self.patience)) => match never {},
             };
             self.patience = PATIENCE;
+            // A pass that has not looked at the member keeps no other target waiting.
+            deps.first_lists.ready(&self.rollout, &self.cluster.name);
             return outcome;
         }
     }
@@ -100,6 +105,7 @@ impl Reconciler for TargetController<'_> {
 impl Drop for TargetController<'_> {
     fn drop(&mut self) {
         self.deps.reports.verified(&self.rollout, &self.cluster.name);
+        self.deps.first_lists.ready(&self.rollout, &self.cluster.name);
         self.deps.reports.hold(&self.rollout, &self.cluster.name, None);
         self.deps.hub.ocm.review.notify_one();
     }

@@ -10,7 +10,8 @@ use tranche_delivery::Backoff;
 const CALM: Duration = Duration::from_secs(120);
 
 pub struct Pacing {
-    tried: HashSet<ObjectId>,
+    /// By [`ObjectId::short_hash`].
+    tried: HashSet<u64>,
     backoff: Backoff,
     next_repeat: Instant,
 }
@@ -23,7 +24,7 @@ impl Pacing {
     /// Whether writes that begin with this object may be made now; or else, when.
     pub fn admit(&mut self, first: &ObjectId) -> Result<(), Instant> {
         let now = Instant::now();
-        if !self.tried.contains(first) {
+        if !self.tried.contains(&first.short_hash()) {
             return Ok(());
         }
         if now < self.next_repeat {
@@ -37,6 +38,6 @@ impl Pacing {
     }
 
     pub fn tried(&mut self, id: &ObjectId) {
-        self.tried.insert(id.clone());
+        self.tried.insert(id.short_hash());
     }
 }

@@ -1,4 +1,7 @@
 //! When a target's status is written. A turn that goes well costs one write: its result.
+//!
+//! Bad news is written at once, and good news once it has held for a second. So a workload that flaps shows as unready, at the
+//! cost of about one write a second.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -6,11 +9,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tranche_api::{RolloutTarget, State, TargetStatus};
-use tranche_plan::target;
+use tranche_plan::target::{self, StatusNews};
 
 use super::deps::TargetDeps;
 use crate::{
-    hub::{client::Guard, error::HubError},
+    hub::{client::Guard, error::HubError, queue},
     runtime::{key::Key, reconcile::PassError},
 };
 
@@ -23,6 +26,8 @@ pub struct Reporter<'a> {
     /// The latest status, which may not be written yet.
     pub status: Mutex<TargetStatus>,
     written_at: Mutex<Option<Instant>>,
+    /// When the status last got worse, whether or not that was news to the hub.
+    worsened_at: Mutex<Option<Instant>>,
     /// A large batch's last pins are written seconds after it began, so a turn is timed from when it is seen.
     turn_seen_at: Mutex<Instant>,
     /// Held during a write.
@@ -33,11 +38,27 @@ impl<'a> Reporter<'a> {
     pub fn new(deps: &'a TargetDeps, key: &'a Key, target: &RolloutTarget) -> Self {
         let (status, turn_seen_at) =
             (Mutex::new(target.status.clone().unwrap_or_default()), Mutex::new(Instant::now()));
-        Self { deps, key, status, written_at: Mutex::new(None), turn_seen_at, writing: tokio::sync::Mutex::default() }
+        Self {
+            deps,
+            key,
+            status,
+            written_at: Mutex::new(None),
+            worsened_at: Mutex::new(None),
+            turn_seen_at,
+            writing: tokio::sync::Mutex::default(),
+        }
     }
 
     pub fn begin_turn(&self) {
         *self.turn_seen_at.lock() = Instant::now();
+    }
+
+    pub fn update(&self, status: TargetStatus) {
+        let mut latest = self.status.lock();
+        if StatusNews::between(Some(&latest), &status) == StatusNews::Worse {
+            *self.worsened_at.lock() = Some(Instant::now());
+        }
+        *latest = status;
     }
 
     /// When the status should be written; `None` if the hub has it.
@@ -46,14 +67,12 @@ impl<'a> Reporter<'a> {
         if target.status.as_ref() == Some(&status) || status.turn != Some(target.spec.pin.turn) {
             return None;
         }
-        let headline = |status: &TargetStatus| {
-            (status.turn, status.state, status.readiness, status.touched, status.ready_since.clone(), status.drifted)
-        };
         let again = self.written_at.lock().map(|at| at + INTERVAL);
-        let due = match status.state {
-            Some(State::InProgress) => Some(*self.turn_seen_at.lock() + INTERVAL).max(again),
-            _ if target.status.as_ref().map(headline) != Some(headline(&status)) => None,
-            _ => again,
+        let due = match StatusNews::between(target.status.as_ref(), &status) {
+            StatusNews::Progress => Some(*self.turn_seen_at.lock() + INTERVAL).max(again),
+            StatusNews::Outcome | StatusNews::Worse => None,
+            StatusNews::Better => self.worsened_at.lock().map(|at| at + INTERVAL),
+            StatusNews::Details => again,
         };
         Some(due.unwrap_or_else(Instant::now))
     }
@@ -61,7 +80,14 @@ impl<'a> Reporter<'a> {
     pub async fn write(&self, target: &RolloutTarget) -> Result<(), HubError> {
         let (_writing, status) = (self.writing.lock().await, self.status_for(target));
         // The version keeps a write that was given up on from landing after a later one.
-        self.deps.hub.set(&self.deps.hub.targets, target, Guard::Version, "/status", &status).await?;
+        let write = self.deps.hub.set(&self.deps.hub.targets, target, Guard::Version, "/status", &status);
+        let is_urgent = match StatusNews::between(target.status.as_ref(), &status) {
+            StatusNews::Worse => true,
+            StatusNews::Outcome => target.spec.pin.goes_back() || status.state.is_some_and(State::is_failure),
+            StatusNews::Progress => target.spec.pin.goes_back(),
+            StatusNews::Better | StatusNews::Details => false,
+        };
+        queue::urgent_if(is_urgent, write).await?;
         *self.written_at.lock() = Some(Instant::now());
         let TargetStatus { state: Some(state), readiness: Some(readiness), reason, message, .. } = status else {
             return Ok(());

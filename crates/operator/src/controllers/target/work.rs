@@ -20,6 +20,7 @@ use crate::{
     hub::{
         client::{Guard, Hub},
         error::HubError,
+        queue,
     },
     member::{
         direct::DirectMember,
@@ -147,6 +148,7 @@ impl<'a> Worker<'a> {
                 policies: policies.as_ref().ok().copied(),
                 renders: &renders,
                 inventory: &inventory,
+                first_lists: &self.deps.first_lists,
             };
             let mut observed = match &mut self.member {
                 Some(member) => member.observe(lookup).await,
@@ -181,7 +183,7 @@ impl<'a> Worker<'a> {
                 pod_causes: &self.turn.stuck_pods.beside(self.pods.causes()),
             });
             tell(self.deps, &inputs, target::misspelt_pauses(inputs.cluster.name(), &status, &plan.status));
-            *self.reporter.status.lock() = plan.status;
+            self.reporter.update(plan.status);
             if !plan.news.is_empty() {
                 announce(self.deps, &inputs, self.session(), &observed, plan.news);
             }
@@ -199,7 +201,8 @@ impl<'a> Worker<'a> {
                 }
                 (Step::Record(inventory), _) => {
                     let stored = inventory.encode().map_err(|error| HubError::local("encode the inventory", &error))?;
-                    self.hub.set(&self.hub.targets, target, Guard::Uid, "/spec/inventory", stored).await?;
+                    let write = self.hub.set(&self.hub.targets, target, Guard::Uid, "/spec/inventory", stored);
+                    queue::urgent_if(pin.goes_back(), write).await?;
                     continue;
                 }
                 (Step::Backup(ids), _) => match &self.turn.unsaved {

@@ -1,21 +1,33 @@
-//! The target controller's writes to the member.
+//! A turn's writes to the member. They go in the planner's order, and side by side where the planner allows it. Once one
+//! is refused, no other starts.
 
 use std::collections::HashMap;
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use tranche_api::{Failure, ObjectId};
 use tranche_delivery::{CallError, Writer};
-use tranche_plan::target::{self, ObjectState, Repair, Write};
+use tranche_plan::target::{self, ObjectState, Write};
 use tranche_render::Target;
 
 use super::{inputs::TargetInputs, work::Worker};
 use crate::{
     member::{
         blame::{self, RenderOrigin},
+        interface::Member,
         observed::Observed,
     },
     sources::pinned::Pinned,
 };
+
+/// What the writes of one step have in common.
+#[derive(Clone, Copy)]
+struct StepContext<'a> {
+    inputs: &'a TargetInputs,
+    pinned: &'a Pinned,
+    observed: &'a Observed<'a>,
+    writer: Writer<'a>,
+}
 
 impl Worker<'_> {
     pub(super) async fn write(
@@ -28,119 +40,141 @@ impl Worker<'_> {
     ) {
         let (pin, owner) = (&inputs.target.spec.pin, inputs.rollout.to_string());
         let writer = Writer { owner: &owner, cluster: inputs.cluster.name(), revision: pin.revision, rules: pin.rules };
-        let Some(member) = self.member.as_deref() else { return };
+        let is_relayed = self.member.as_ref().is_some_and(|member| member.is_relayed());
+        // What has been refused is likely to be refused again, and nothing may start beside it.
+        let groups = match is_relayed || self.turn.refusals.last().is_some() {
+            true => writes.chunks(1).collect(),
+            false => target::side_by_side(&writes, &observed.wanted),
+        };
         let tier = writes.first().map(|first| first.id().tier());
-        for write in writes {
-            let id = write.id();
-            // An agent applies its works in any order, so the next tier waits for its answers.
-            if member.is_relayed() && (Some(id.tier()) != tier || observed.awaits(id)) {
+        // An agent applies its works in any order, so the next tier waits for its answers.
+        let must_wait = |write: &Write| is_relayed && (Some(write.id().tier()) != tier || observed.awaits(write.id()));
+        let context = StepContext { inputs, pinned, observed, writer };
+        for group in groups {
+            if group.iter().any(must_wait) {
                 return;
             }
-            let Some(resource) =
-                observed.resources.get(id).filter(|_| inputs.allow_writing(self.hub, self.key, self.waker))
-            else {
+            let results = self.send_group(context, group, looked).await;
+            let is_whole = results.len() == group.len() && results.iter().all(Result::is_ok);
+            self.take_results(context, group, results).await;
+            if !is_whole {
                 return;
-            };
-            self.turn.pacing.tried(id);
-            looked.remove(id);
-            if matches!(write, Write::Delete(..) | Write::Release(..)) {
-                self.memory.forget(id);
             }
-            // An agent does not tell when a Deployment changed, which is how an old missed deadline is known.
-            if let Write::Apply(_, Some(seen)) = &write
-                && member.is_relayed()
-                && seen.verdict.failed
-                && id.is("apps", "Deployment")
-            {
-                self.turn.grace.excuse(id);
-            }
-            let applied = observed.objects.get(id).filter(|_| matches!(write, Write::Apply(..)));
-            let (verb, result) = match (&write, applied) {
-                (Write::Apply(_, seen), Some(object)) => {
-                    ("applied", member.apply((resource, id), &blame::desired(object, writer), seen.as_deref()).await)
-                }
-                (Write::Apply(..), None) => return,
-                (Write::Approve(_, it), _) => {
-                    // For an agent, the annotation that asks for it has been refused.
-                    let Some(session) = member.session() else { return };
-                    ("approved", session.approve(id, &it.plan, |csvs, named| it.objection(csvs, named)).await)
-                }
-                (Write::Delete(_, seen), _) => ("deleted", member.delete((resource, id), seen).await),
-                (Write::Release(_, seen), _) => ("released", member.release((resource, id), seen).await),
-            };
-            let refusal = match result {
-                Ok(()) => {
-                    self.reporter.status.lock().touched = true;
-                    self.turn.grace.applied(id);
-                    self.turn.refusals.taken(&write, Timestamp::now());
-                    match write {
-                        Write::Apply(..) => tracing::debug!(object = %id, revision = pin.revision, "{verb}"),
-                        _ => tracing::info!(object = %id, revision = pin.revision, "{verb}"),
-                    }
-                    continue;
-                }
-                Err(CallError::Changed) => return,
-                Err(CallError::Trouble(refusal)) => refusal,
-            };
-            let blamed = |(refused, known): &&(ObjectId, Failure)| {
-                refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
-            };
-            let failure = match applied.zip(pinned.revision.as_ref()).zip(member.session()) {
-                _ if let Some((_, known)) = self.turn.refusals.last().filter(blamed) => {
-                    Failure { lasting: refusal.lasting, ..known.clone() }
-                }
-                Some(((object, revision), session)) => {
-                    let target = Target { site: inputs.target.cluster_values(), secrets: pinned.secrets.as_ref() };
-                    blame::explain(
-                        session,
-                        RenderOrigin { content: &revision.content, target, writer },
-                        (id, object),
-                        refusal,
-                    )
-                    .await
-                }
-                None => refusal.about(id),
-            };
-            self.turn.refusals.refused(pin, id, failure, Timestamp::now());
-            return;
         }
     }
 
-    pub(super) async fn repair(&mut self, inputs: &TargetInputs, observed: &Observed<'_>, repair: Repair) {
-        let (pin, owner) = (&inputs.target.spec.pin, inputs.rollout.to_string());
-        let Repair { id, digest, seen, .. } = repair.clone();
-        // The mark says which turn has written the object, and this is no write of the present one.
-        let revision = seen.as_ref().and_then(|seen| seen.revision).or(self.reporter.status.lock().revision);
-        let writer = Writer {
-            owner: &owner,
-            cluster: inputs.cluster.name(),
-            revision: revision.unwrap_or(pin.revision),
-            rules: pin.rules,
-        };
-        let version = digest.and_then(|digest| observed.versions.get(&(id.clone(), digest)));
-        let result = match (self.member.as_deref(), observed.resources.get(&id), version, seen.as_deref()) {
-            _ if !inputs.allow_writing(self.hub, self.key, self.waker) => Err(CallError::Changed),
-            (Some(member), Some(resource), Some(version), seen) => {
-                member.repair((resource, &id), &blame::desired(version.object, writer), seen).await
+    /// Returns the results of the writes that were started, in their order.
+    async fn send_group(
+        &mut self,
+        StepContext { inputs, observed, writer, .. }: StepContext<'_>,
+        group: &[Write],
+        looked: &mut HashMap<ObjectId, ObjectState>,
+    ) -> Vec<Result<(), CallError>> {
+        let Some(member) = self.member.as_deref() else { return Vec::new() };
+        let (mut results, mut in_flight, mut is_stopped) = (Vec::new(), FuturesUnordered::new(), false);
+        loop {
+            while !is_stopped && let Some(write) = group.get(results.len()) {
+                let (id, index, mut room) = (write.id(), results.len(), None);
+                if !in_flight.is_empty() {
+                    let session = member.session().zip(observed.objects.get(id));
+                    room = session.and_then(|(session, object)| session.room_for_write(object.size()));
+                    if room.is_none() {
+                        break;
+                    }
+                }
+                if !observed.resources.contains_key(id) || !inputs.allow_writing(self.hub, self.key, self.waker) {
+                    is_stopped = true;
+                    break;
+                }
+                self.turn.pacing.tried(id);
+                looked.remove(id);
+                match write {
+                    Write::Delete(..) | Write::Release(..) => self.memory.forget(id),
+                    // An agent does not tell when a Deployment changed, which is how an old missed deadline is known.
+                    Write::Apply(_, Some(seen))
+                        if member.is_relayed() && seen.verdict.failed && id.is("apps", "Deployment") =>
+                    {
+                        self.turn.grace.excuse(id);
+                    }
+                    Write::Apply(..) | Write::Approve(..) => {}
+                }
+                results.push(Err(CallError::Changed));
+                in_flight.push(async move {
+                    let _room = room;
+                    (index, id, send(member, observed, writer, write).await)
+                });
             }
-            (Some(member), Some(resource), None, Some(seen)) if !member.is_relayed() => {
-                member.delete((resource, &id), seen).await.map(|()| Vec::new())
+            let Some((index, id, result)) = in_flight.next().await else { return results };
+            // At once, since the pass may be cancelled before the others are answered.
+            if result.is_ok() {
+                self.reporter.status.lock().touched = true;
+                self.turn.grace.applied(id);
             }
-            _ => Err(CallError::Changed),
-        };
-        let now = Timestamp::now();
-        match result {
-            Ok(kept) => {
-                tracing::info!(object = %id, "repaired");
-                self.deps.metrics.repair_tried(&inputs.rollout, true);
-                self.memory.repaired(&repair, now);
-                target::repaired(&mut self.reporter.status.lock(), &id, &kept, now);
-            }
-            Err(CallError::Changed) => self.memory.failed(&id, None, now),
-            Err(CallError::Trouble(refusal)) => {
-                self.deps.metrics.repair_tried(&inputs.rollout, false);
-                self.memory.failed(&id, Some(refusal), now);
-            }
+            is_stopped |= result.is_err();
+            results[index] = result;
         }
     }
+
+    /// The first refusal is noted before the writes that were taken. It is then tried once more, in case it needed one of them.
+    async fn take_results(&mut self, context: StepContext<'_>, group: &[Write], results: Vec<Result<(), CallError>>) {
+        let refused = group.iter().zip(&results).find_map(|(write, result)| match result {
+            Err(CallError::Trouble(refusal)) => Some((write, refusal.clone())),
+            Ok(()) | Err(CallError::Changed) => None,
+        });
+        if let Some((write, refusal)) = refused {
+            let failure = self.explain(context, write, refusal).await;
+            self.turn.refusals.refused(&context.inputs.target.spec.pin, write.id(), failure, Timestamp::now());
+        }
+        for (write, _) in group.iter().zip(results).filter(|(_, result)| result.is_ok()) {
+            self.turn.refusals.taken(write, Timestamp::now());
+        }
+    }
+
+    /// The failure for a refusal, with the override that has caused it if one has.
+    async fn explain(&self, context: StepContext<'_>, write: &Write, refusal: Failure) -> Failure {
+        let (StepContext { inputs, pinned, observed, writer }, id) = (context, write.id());
+        let blamed = |(refused, known): &&(ObjectId, Failure)| {
+            refused == id && known.override_.is_some() && known.message.contains(&refusal.message)
+        };
+        if let Some((_, known)) = self.turn.refusals.last().filter(blamed) {
+            return Failure { lasting: refusal.lasting, ..known.clone() };
+        }
+        match (write, observed.objects.get(id), &pinned.revision, self.session()) {
+            (Write::Apply(..), Some(object), Some(revision), Some(session)) => {
+                let target = Target { site: inputs.target.cluster_values(), secrets: pinned.secrets.as_ref() };
+                let origin = RenderOrigin { content: &revision.content, target, writer };
+                blame::explain(session, origin, (id, object), refusal).await
+            }
+            _ => refusal.about(id),
+        }
+    }
+}
+
+async fn send(
+    member: &dyn Member,
+    observed: &Observed<'_>,
+    writer: Writer<'_>,
+    write: &Write,
+) -> Result<(), CallError> {
+    let (id, revision) = (write.id(), writer.revision);
+    let address = (observed.resources.get(id).ok_or(CallError::Changed)?, id);
+    let verb = match write {
+        Write::Apply(_, seen) => {
+            let object = observed.objects.get(id).ok_or(CallError::Changed)?;
+            let manifest = object.whole_manifest();
+            member.apply(address, &blame::desired(object, &manifest, writer), seen.as_deref()).await?;
+            tracing::debug!(object = %id, revision, "applied");
+            return Ok(());
+        }
+        Write::Approve(_, approval) => {
+            // For an agent, the annotation that asks for it has been refused.
+            let session = member.session().ok_or(CallError::Changed)?;
+            session.approve(id, &approval.plan, |csvs, named| approval.objection(csvs, named)).await?;
+            "approved"
+        }
+        Write::Delete(_, seen) => member.delete(address, seen).await.map(|()| "deleted")?,
+        Write::Release(_, seen) => member.release(address, seen).await.map(|()| "released")?,
+    };
+    tracing::info!(object = %id, revision, "{verb}");
+    Ok(())
 }

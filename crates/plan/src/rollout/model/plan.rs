@@ -1,7 +1,7 @@
 //! What the planner answers: the writes to the hub, the background work to start, and when to ask again.
 
 use jiff::Timestamp;
-use tranche_api::{ApprovalStatus, LabelChange, Pin, RevisionHead, RolloutStatus};
+use tranche_api::{ApprovalStatus, LabelChange, Phase, Pin, RevisionHead, RolloutStatus};
 
 use super::{facts::Settling, gate_log::GateQuery, precache_log::PreCacheTask};
 use crate::event::Event;
@@ -42,6 +42,13 @@ pub struct RolloutPlan {
 }
 
 impl RolloutPlan {
+    /// Whether it stops a run, answers a user's request or is part of a rollback, so that its writes should wait for no others.
+    pub fn is_urgent(&self, before: &RolloutStatus) -> bool {
+        let phase = self.status.as_ref().unwrap_or(before).phase;
+        let stops = phase != before.phase && phase.is_some_and(|phase| phase.is_stopped() || phase == Phase::Paused);
+        stops || self.binding || phase == Some(Phase::RollingBack) || self.pins.iter().any(|(_, pin)| pin.goes_back())
+    }
+
     pub(crate) fn wake_by(&mut self, time: Option<Timestamp>) {
         self.wake_at = self.wake_at.into_iter().chain(time).min();
     }

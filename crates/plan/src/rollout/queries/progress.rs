@@ -67,6 +67,20 @@ pub fn progress(facts: &RolloutFacts, held: &HashMap<String, Arc<Held>>) -> Vec<
             .is_some_and(|part| phase == Phase::Succeeded || facts.status.stable_revision >= Some(part.since))
             && summary.not_applied + summary.in_progress == 0
             && (summary.failed + summary.timed_out == 0 || phase == Phase::Succeeded);
+        // Or one override's edit would have the status of each other one written twice.
+        let phase = match phase {
+            Phase::Pending | Phase::Progressing | Phase::Paused if rolled_out && kind == PartKind::FleetOverride => {
+                Phase::Succeeded
+            }
+            phase @ (Phase::Pending
+            | Phase::Progressing
+            | Phase::Paused
+            | Phase::Succeeded
+            | Phase::Halted
+            | Phase::TimedOut
+            | Phase::RollingBack
+            | Phase::RolledBack) => phase,
+        };
         InputProgress {
             kind,
             name: name.to_owned(),
