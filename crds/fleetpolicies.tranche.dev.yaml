@@ -456,7 +456,9 @@ spec:
                       description: The ClusterGroupRollout's name.
                       type: string
                     phase:
-                      description: Its phase.
+                      description: >-
+                        Its phase. For an override that is rolled out, it stays `Succeeded` while other
+                        changes go out, unless the rollout stops or rolls back.
                       enum:
                       - Pending
                       - Progressing

@@ -44,7 +44,7 @@ impl Floor {
         let roll_out = async |workload| {
             for (batch, members) in (1..).zip(members.chunks(members.len().div_ceil(10))) {
                 let turn =
-                    |(number, member): &(u32, _)| self.turn(&hub, *member, name(*number), workload, revision, batch);
+                    |(number, member): &(u32, _)| self.turn(&hub, member, name(*number), workload, revision, batch);
                 join_all(members.iter().map(turn)).await;
             }
         };

@@ -44,7 +44,7 @@ pub struct Resolved {
 
 /// The versions of all that went into a result.
 #[derive(PartialEq)]
-struct Versions {
+struct InputVersions {
     /// In the rollout's order, each with its UID and generation.
     policies: Vec<(Option<String>, Option<i64>)>,
     sources: BTreeMap<(SourceKind, String), Option<String>>,
@@ -52,7 +52,7 @@ struct Versions {
     unreadable_overrides: Vec<String>,
 }
 
-type Slot = tokio::sync::Mutex<Option<(Versions, Result<Arc<Content>, SpecError>)>>;
+type Slot = tokio::sync::Mutex<Option<(InputVersions, Result<Arc<Content>, SpecError>)>>;
 
 /// Turns what a rollout refers to into content that can be rendered.
 pub struct InputResolver {
@@ -95,7 +95,7 @@ impl InputResolver {
             let version = source::for_kind(kind).version(&self.hub, &key, waker);
             ((kind, key.name), version)
         });
-        let versions = Versions {
+        let versions = InputVersions {
             policies: policies.iter().map(|policy| (policy.uid(), policy.metadata.generation)).collect(),
             sources: sources.collect(),
             seen: seen.clone(),
