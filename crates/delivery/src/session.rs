@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 use tranche_api::{Failure, ObjectId, Reason, ServiceAccountRef};
 
@@ -30,6 +30,7 @@ use crate::{
         resource::{Resource, escape},
         rest_client::RestClient,
         subscription::Subscription,
+        traffic::LONGEST_STALL,
     },
     transport::requests::Peer,
 };
@@ -147,7 +148,7 @@ impl Session {
         self.extra_writes.clone().try_acquire_many_owned((1 + bytes / BYTES_A_WRITE).try_into().ok()?).ok()
     }
 
-    /// Whether the member answers within `deadline`. If it does not, the session is given up on.
+    /// Whether the member answers within `deadline`, or longer on a busy link. If it does not, the session is given up on.
     pub async fn answers(&self, deadline: Duration) -> bool {
         match version(&self.rest, deadline).await {
             Ok(_) => true,
@@ -205,7 +206,8 @@ impl Session {
 
 /// With the failure comes the status code, or 0 if there is none. No failure is permanent: it cannot be a change's fault.
 async fn version(rest: &RestClient, deadline: Duration) -> Result<String, (u16, Failure)> {
-    let refusal = match rest.caller(deadline).call(Subject::Plain, Method::GET, "/version", None).await {
+    let call = rest.caller(deadline).call(Subject::Plain, Method::GET, "/version", None);
+    let refusal = match timeout(LONGEST_STALL, call).await.unwrap_or_else(|_| Err(silent())) {
         Ok(Reply::Done(_, body)) => {
             return body["gitVersion"].as_str().map(str::to_owned).ok_or((0, not_kubernetes()));
         }

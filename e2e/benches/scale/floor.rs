@@ -43,9 +43,10 @@ impl Floor {
         let members: Vec<_> = (1..).zip(&members).collect();
         let roll_out = async |workload| {
             for (batch, members) in (1..).zip(members.chunks(members.len().div_ceil(10))) {
-                let turn =
-                    |(number, member): &(u32, _)| self.turn(&hub, member, name(*number), workload, revision, batch);
-                join_all(members.iter().map(turn)).await;
+                let turns = members
+                    .iter()
+                    .map(|(number, member)| self.turn(&hub, member, name(*number), workload, revision, batch));
+                join_all(turns).await;
             }
         };
         let all = async {

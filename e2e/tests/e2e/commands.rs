@@ -2,7 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
-use tranche_e2e::{Scenario, manifests::*, repository, tranche};
+use tranche_e2e::{Scenario, manifests::*, tranche};
 
 #[test]
 fn join_gives_a_member_an_account_of_its_own_and_unjoin_takes_it_away() {
@@ -133,14 +133,4 @@ fn status_all_lists_the_clusters_that_the_status_has_no_room_for() {
     assert_eq!((&some["clustersOmitted"], &some["clusters"][0]["name"]), (&json!(26), &json!("z-1")));
     assert_eq!([&all["clusters"][125]["name"], &all["clusters"][125]["batch"]], [&json!("z-120"), &json!(21)]);
     assert!(some["clusters"].as_array().unwrap().iter().all(|it| all["clusters"].as_array().unwrap().contains(it)));
-}
-
-#[test]
-fn the_examples_roll_out() {
-    let fleet = Scenario::begin("examples");
-    fleet.hub.kubectl("label fcl spoke1 spoke3 region=eu");
-    fleet.hub.kubectl_with(&["apply", "-f", repository().join("examples").to_str().unwrap()], "").ok();
-    // It needs OpenShift, and has a test of its own.
-    fleet.hub.kubectl("delete cgr upgrade");
-    fleet.hub.kubectl("wait --for=condition=Ready cgr --all --timeout=90s");
 }

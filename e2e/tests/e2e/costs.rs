@@ -92,6 +92,20 @@ fn nothing_more_starts_after_a_refusal_among_writes_in_flight() {
 }
 
 #[test]
+fn a_refusal_that_takes_no_call_stops_the_writes_that_were_queued_beside_it() {
+    let fleet = Scenario::with_members("refused-at-once", 1);
+    let member = fleet.roll_out_to_one(json!({}));
+    let service = |name: &str, address: &str| {
+        let spec = json!({"clusterIP": address, "ports": [{"port": 80}]});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
+    };
+    fleet.release(&[service("first", "None")], json!({}), (1, "Succeeded"));
+    let status = fleet.release(&[service("first", ""), service("second", "")], json!({}), (2, "TooManyFailures"));
+    says(&status["clusters"][0]["message"], "the Service is headless");
+    assert!(!member.has("services/second"));
+}
+
+#[test]
 fn editing_one_override_writes_no_other_overrides_status() {
     let fleet = Scenario::with_members("many-overrides", 1);
     fleet.roll_out_to_one(json!({}));

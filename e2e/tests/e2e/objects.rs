@@ -32,14 +32,16 @@ fn objects_are_recorded_then_applied_in_order_and_survive_a_new_api_version() {
     fleet.wait_for("all", 1, "Succeeded");
     let writes: Vec<_> =
         fleet.spoke(1).operator_writes().split_off(before).into_iter().filter(|it| it.code < 300).collect();
-    let kinds: Vec<_> = writes.iter().map(|write| &write.resource).collect();
+    let mut kinds: Vec<_> = writes.iter().map(|write| &write.resource).collect();
+    // These two go side by side.
+    kinds[..2].sort();
     assert_eq!(
         kinds,
         ["customresourcedefinitions", "namespaces", "configmaps", "widgets", "validatingwebhookconfigurations"]
     );
     let mut hub = fleet.hub.operator_writes().into_iter();
     let recorded = hub.find(|it| it.namespace == "order" && it.name == "all.spoke1" && it.verb == "patch").unwrap();
-    assert!(recorded.subresource.is_empty() && recorded.received < writes[0].received);
+    assert!(recorded.subresource.is_empty() && writes.iter().all(|write| recorded.received < write.received));
 
     let uid = || fleet.spoke(1).kubectl("get widgets.order.example.com w -o jsonpath={.metadata.uid}");
     let first = uid();

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout_at};
 use tranche_api::Failure;
 
 use crate::error::network::silent;
@@ -18,7 +18,7 @@ const BUSY_RATE: u64 = 2 << 10;
 /// Bytes a second that a request's body is given. The kernel takes it all at once, so its progress cannot be seen.
 const UPLOAD_RATE: u64 = 8 << 10;
 /// A call that hangs on a member with busy watches must end too.
-const LONGEST_STALL: Duration = Duration::from_secs(300);
+pub(crate) const LONGEST_STALL: Duration = Duration::from_secs(300);
 
 /// What is crossing the link to one member.
 #[derive(Default)]
@@ -54,15 +54,15 @@ impl Traffic {
         patience: Duration,
         mut next: F,
     ) -> Result<F::Output, Failure> {
-        let began = Instant::now();
+        let gives_up_at = Instant::now() + LONGEST_STALL;
         loop {
             let before = self.received.load(Relaxed);
             let upload_time = Duration::from_secs(self.sending.load(Relaxed) / UPLOAD_RATE);
-            if let Ok(output) = timeout(patience + upload_time, &mut next).await {
+            if let Ok(output) = timeout_at(gives_up_at.min(Instant::now() + patience + upload_time), &mut next).await {
                 return Ok(output);
             }
             let is_busy = self.received.load(Relaxed) - before > BUSY_RATE * patience.as_secs();
-            if !is_busy || began.elapsed() >= LONGEST_STALL {
+            if !is_busy || Instant::now() >= gives_up_at {
                 return Err(silent());
             }
         }
@@ -97,6 +97,7 @@ mod tests {
         assert_eq!(given_up_after(0, 0).await, 10);
         assert_eq!(given_up_after(200, 2000).await, 10);
         assert_eq!(given_up_after(0, 400 << 10).await, 60);
+        assert_eq!(given_up_after(0, 20 << 20).await, 300);
         assert_eq!(given_up_after(16_000, 0).await, 300);
     }
 }

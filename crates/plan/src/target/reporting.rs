@@ -27,7 +27,8 @@ impl StatusNews {
             return Self::Progress;
         }
         let Some(before) = before.filter(|before| outcome(before) == outcome(after)) else { return Self::Outcome };
-        let was_interrupted = before.ready_since.is_some() && before.ready_since != after.ready_since;
+        // A time that has only gone may be the end of the soak.
+        let was_interrupted = before.ready_since.as_ref().zip(after.ready_since.as_ref()).is_some_and(|(a, b)| a != b);
         let (was, is) = (before.readiness.unwrap_or_default(), after.readiness.unwrap_or_default());
         if is > was || (after.drifted && !before.drifted) || was_interrupted {
             Self::Worse
@@ -36,5 +37,26 @@ impl StatusNews {
         } else {
             Self::Details
         }
+    }
+}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_interrupted_soak_is_bad_news_and_an_ended_one_is_not() {
+        let status = |readiness: &str, second: Option<u32>| -> TargetStatus {
+            let since = second.map(|second| format!("2026-01-01T00:00:0{second}.000000Z"));
+            let status =
+                json!({"observedGeneration": 1, "state": "compliant", "readiness": readiness, "readySince": since});
+            serde_json::from_value(status).unwrap()
+        };
+        let news = |readiness, second| StatusNews::between(Some(&status("Ready", Some(1))), &status(readiness, second));
+        assert_eq!(news("Ready", Some(1)), StatusNews::Details);
+        assert_eq!(news("Ready", Some(2)), StatusNews::Worse);
+        assert_eq!(news("Degraded", None), StatusNews::Worse);
+        assert_eq!(news("Ready", None), StatusNews::Better);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tranche_api::{Failure, FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, names};
+use tranche_api::{ClusterGroupRollout, Failure, FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, names};
 use tranche_plan::target::{ObjectState, Others};
 use tranche_render::RenderedPolicy;
 
@@ -21,8 +21,12 @@ pub struct TargetInputs {
     pub account: Option<ServiceAccountRef>,
     /// `None` if no backup is taken. Those of a rollout that is being deleted would go with it.
     pub backups_kept: Option<u32>,
-    /// Whether the pin is of the stable revision or an earlier one.
     pub is_stable: bool,
+}
+
+/// Whether the pin is of the stable revision or an earlier one.
+pub fn is_stable(rollout: &ClusterGroupRollout, target: &RolloutTarget) -> bool {
+    rollout.status.as_ref().and_then(|status| status.stable_revision) >= Some(target.spec.pin.revision)
 }
 
 impl TargetInputs {
@@ -36,8 +40,7 @@ impl TargetInputs {
         let backup = found.spec.backup.as_ref().filter(|_| found.metadata.deletion_timestamp.is_none());
         let (account, backups_kept) = (found.spec.service_account.clone(), backup.map(|backup| backup.keep));
         let cluster = hub.clusters.get_readable(&key.sibling(&target.spec.cluster), waker)?;
-        let is_stable =
-            found.status.as_ref().and_then(|status| status.stable_revision) >= Some(target.spec.pin.revision);
+        let is_stable = is_stable(&found, &target);
         Some(Self { target, rollout, cluster, account, backups_kept, is_stable })
     }
 

@@ -8,10 +8,10 @@ use std::{convert::Infallible, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use tranche_api::{RolloutTarget, State, TargetStatus};
+use tranche_api::{Readiness, RolloutTarget, State, TargetStatus};
 use tranche_plan::target::{self, StatusNews};
 
-use super::deps::TargetDeps;
+use super::{deps::TargetDeps, inputs::is_stable};
 use crate::{
     hub::{client::Guard, error::HubError, queue},
     runtime::{key::Key, reconcile::PassError},
@@ -71,8 +71,10 @@ impl<'a> Reporter<'a> {
         let due = match StatusNews::between(target.status.as_ref(), &status) {
             StatusNews::Progress => Some(*self.turn_seen_at.lock() + INTERVAL).max(again),
             StatusNews::Outcome | StatusNews::Worse => None,
-            StatusNews::Better => self.worsened_at.lock().map(|at| at + INTERVAL),
-            StatusNews::Details => again,
+            StatusNews::Better if status.readiness == Some(Readiness::Ready) => {
+                self.worsened_at.lock().map(|at| at + INTERVAL)
+            }
+            StatusNews::Better | StatusNews::Details => again,
         };
         Some(due.unwrap_or_else(Instant::now))
     }
@@ -82,7 +84,11 @@ impl<'a> Reporter<'a> {
         // The version keeps a write that was given up on from landing after a later one.
         let write = self.deps.hub.set(&self.deps.hub.targets, target, Guard::Version, "/status", &status);
         let is_urgent = match StatusNews::between(target.status.as_ref(), &status) {
-            StatusNews::Worse => true,
+            // Once a run has succeeded, bad news stops nothing.
+            StatusNews::Worse => {
+                let rollout = self.deps.hub.rollouts.peek(&self.key.sibling(&target.spec.rollout));
+                !rollout.is_some_and(|rollout| is_stable(&rollout, target))
+            }
             StatusNews::Outcome => target.spec.pin.goes_back() || status.state.is_some_and(State::is_failure),
             StatusNews::Progress => target.spec.pin.goes_back(),
             StatusNews::Better | StatusNews::Details => false,

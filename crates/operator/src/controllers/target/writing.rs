@@ -1,7 +1,10 @@
 //! A turn's writes to the member. They go in the planner's order, and side by side where the planner allows it. Once one
 //! is refused, no other starts.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
@@ -42,7 +45,7 @@ impl Worker<'_> {
         let writer = Writer { owner: &owner, cluster: inputs.cluster.name(), revision: pin.revision, rules: pin.rules };
         let is_relayed = self.member.as_ref().is_some_and(|member| member.is_relayed());
         // What has been refused is likely to be refused again, and nothing may start beside it.
-        let groups = match is_relayed || self.turn.refusals.last().is_some() {
+        let groups = match is_relayed || pin.rules.is_first() || self.turn.refusals.last().is_some() {
             true => writes.chunks(1).collect(),
             false => target::side_by_side(&writes, &observed.wanted),
         };
@@ -71,9 +74,12 @@ impl Worker<'_> {
         looked: &mut HashMap<ObjectId, ObjectState>,
     ) -> Vec<Result<(), CallError>> {
         let Some(member) = self.member.as_deref() else { return Vec::new() };
-        let (mut results, mut in_flight, mut is_stopped) = (Vec::new(), FuturesUnordered::new(), false);
+        let is_stopped = &AtomicBool::new(false);
+        let (mut results, mut in_flight) = (Vec::new(), FuturesUnordered::new());
         loop {
-            while !is_stopped && let Some(write) = group.get(results.len()) {
+            while !is_stopped.load(Relaxed)
+                && let Some(write) = group.get(results.len())
+            {
                 let (id, index, mut room) = (write.id(), results.len(), None);
                 if !in_flight.is_empty() {
                     let session = member.session().zip(observed.objects.get(id));
@@ -83,7 +89,7 @@ impl Worker<'_> {
                     }
                 }
                 if !observed.resources.contains_key(id) || !inputs.allow_writing(self.hub, self.key, self.waker) {
-                    is_stopped = true;
+                    is_stopped.store(true, Relaxed);
                     break;
                 }
                 self.turn.pacing.tried(id);
@@ -101,7 +107,13 @@ impl Worker<'_> {
                 results.push(Err(CallError::Changed));
                 in_flight.push(async move {
                     let _room = room;
-                    (index, id, send(member, observed, writer, write).await)
+                    // It starts only now, and another may have been refused since it was queued.
+                    if is_stopped.load(Relaxed) {
+                        return (index, id, Err(CallError::Changed));
+                    }
+                    let result = send(member, observed, writer, write).await;
+                    is_stopped.fetch_or(result.is_err(), Relaxed);
+                    (index, id, result)
                 });
             }
             let Some((index, id, result)) = in_flight.next().await else { return results };
@@ -110,7 +122,6 @@ impl Worker<'_> {
                 self.reporter.status.lock().touched = true;
                 self.turn.grace.applied(id);
             }
-            is_stopped |= result.is_err();
             results[index] = result;
         }
     }
