@@ -7,7 +7,7 @@ use tranche_e2e::manifests::*;
 use crate::{
     flags,
     fleet::{self, Fleet, OURS},
-    workload::{self, Workload},
+    workload,
 };
 
 /// An override for each cluster, and one of them edited.
@@ -48,18 +48,19 @@ pub async fn unrelated_secrets() {
     fleet.start_operator("connected", 1).await.print(&format!("restart, with {count}"));
 }
 
-/// Clusters, each with a rollout of its own, are made, rolled out to and deleted, twenty at a time.
+/// Clusters, each with a rollout of its own, are made, rolled out to and deleted, twenty at a time. All are one real member.
 pub async fn long_life() {
     const AT_ONCE: u32 = 20;
-    let (count, mut fleet) = (flags::number("--lives", 2000, 200), Fleet::start(AT_ONCE, 0).await);
-    fleet.start_operator("connected", AT_ONCE as usize).await;
+    let (count, (mut fleet, _link)) = (flags::number("--lives", 2000, 200), Fleet::with_real_member().await);
+    fleet.start_operator("connected", 1).await;
     for round in 1..=count / AT_ONCE {
         let (mut names, mut resources) = (Vec::new(), Vec::new());
         for member in 1..=AT_ONCE {
             let name = format!("life-{round}-{member}");
-            let rollout = rollout_to(&name, &[&name]);
-            let cluster = cluster(&name, json!({}), json!({"name": fleet::name(member)}));
-            resources.extend([cluster, Workload { name: name.clone(), pairs: 1 }.policy(1), rollout]);
+            let rollout = with_spec(rollout_to(&name, &[&name]), json!({"deletionPolicy": "Delete"}));
+            let cluster = cluster(&name, json!({}), json!({"name": fleet::name(1)}));
+            let policy = resource("FleetPolicy", &name, json!({"manifests": [config_map(&name, "1")]}));
+            resources.extend([cluster, policy, rollout]);
             names.push(name);
         }
         fleet.roll_out_each(&Vec::from_iter(names.iter().map(String::as_str)), 1, &resources).await;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, interval, sleep};
-use tranche_e2e::{Link, Wire, manifests::*, repository, tranche};
+use tranche_e2e::{Link, Wire, manifests::*, tranche};
 
 use crate::{
     flags,
@@ -17,14 +17,18 @@ async fn start() -> (Fleet, Link) {
     (fleet, link)
 }
 
-/// Manifests that others wrote, if `--manifests` names a file; or else tranche's own CRDs.
-fn real_manifests() -> String {
-    flags::text("--manifests").unwrap_or_else(|| repository().join("crds").display().to_string())
+/// What `tranche pack` makes of the file that `--manifests` names, or else of tranche's own CRDs.
+fn real_manifests() -> Vec<Value> {
+    match flags::text("--manifests") {
+        Some(file) => packed(&file, ""),
+        // Their descriptions name variables.
+        None => packed("-", &tranche(&["crds"], "").ok().replace("$(", "$$(")),
+    }
 }
 
 /// What `tranche pack` makes of a file, or of this standard input.
-fn packed(name: &str, file: &str, input: &str) -> Vec<Value> {
-    items(&tranche(&["pack", name, "-o", "json", "-f", file], input).ok())
+fn packed(file: &str, input: &str) -> Vec<Value> {
+    items(&tranche(&["pack", "web", "-o", "json", "-f", file], input).ok())
 }
 
 fn items(list: &str) -> Vec<Value> {
@@ -65,9 +69,9 @@ pub async fn flapping() {
 
 /// The bytes of an install beside kubectl's, those of an idle link, and a restart behind 128 kbit/s.
 pub async fn thin_link() {
-    let ((mut fleet, link), file) = (start().await, real_manifests());
+    let ((mut fleet, link), policy) = (start().await, real_manifests());
     let (before, idle) = (link.bytes(), flags::number("--idle", 600, 60));
-    fleet.apply(&packed("web", &file, "")).await;
+    fleet.apply(&policy).await;
     fleet.roll_out(1, &[web_rollout()]).await.print("install");
     fleet.settle().await;
     let installed = link.bytes();
@@ -86,16 +90,16 @@ pub async fn thin_link() {
     drop((fleet, link));
 
     let (fresh, link) = Fleet::with_real_member().await;
-    fresh.kubectl_apply(link.kubeconfig(), &rendered(&file));
+    fresh.kubectl_apply(link.kubeconfig(), &rendered(&policy));
     let [ours, kubectl] = [installed - before, link.bytes()].map(|bytes| bytes >> 10);
     println!("The install takes {ours} KiB, and kubectl apply --server-side {kubectl} KiB.");
     println!("Idle, the link carries {} KiB an hour.", an_hour >> 10);
 }
 
-/// The objects of a file as a JSON list, in the order in which tranche applies them.
-fn rendered(file: &str) -> String {
+/// The objects of a policy as a JSON list, in the order in which tranche applies them.
+fn rendered(policy: &[Value]) -> String {
     let cluster = cluster("edge-1", json!({}), json!({"name": "edge-1"}));
-    let resources: String = packed("web", file, "").iter().chain([&cluster]).map(Value::to_string).collect();
+    let resources: String = policy.iter().chain([&cluster]).map(Value::to_string).collect();
     tranche(&["render", "--cluster=edge-1", "-o", "json", "-f", "-"], resources).ok()
 }
 
@@ -113,10 +117,10 @@ pub async fn large_policy() {
         }
     }
 
-    let (mut fleet, _link) = start().await;
+    let (lines, (mut fleet, _link)) = (lines.replace("$(", "$$("), start().await);
     for revision in 1..=3 {
         let version = config_map("version", &revision.to_string());
-        let resources = [packed("web", "-", &format!("{lines}{version}")), vec![web_rollout()]].concat();
+        let resources = [packed("-", &format!("{lines}{version}")), vec![web_rollout()]].concat();
         fleet.roll_out(revision, &resources).await.print(&format!("{} MiB, revision {revision}", bytes >> 20));
     }
     let policy = resource("FleetPolicy", "other", json!({"manifests": [deployment("other", "1")]}));
