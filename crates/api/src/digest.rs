@@ -1,5 +1,7 @@
 //! Short digests of content.
 
+use std::io::{BufWriter, Write};
+
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -9,8 +11,11 @@ use sha2::{Digest, Sha256};
 /// that is added to a digested type must be left out of its JSON while it has its default.
 pub fn digest(value: &impl Serialize) -> String {
     // Serialising fails only for a map whose keys are not strings, and no digested type has one.
-    let json = serde_json::to_vec(value).unwrap_or_default();
-    hex::encode(&Sha256::digest(json)[..12])
+    let mut hasher = Sha256::new();
+    let mut json = BufWriter::with_capacity(512, &mut hasher);
+    let _ = (serde_json::to_writer(&mut json, value), json.flush());
+    drop(json);
+    hex::encode(&hasher.finalize()[..12])
 }
 
 /// The first 64 bits of a digest, for keeping one for each object of each cluster in memory.

@@ -35,10 +35,10 @@ use crate::{
     transport::requests::Peer,
 };
 
-/// A watch cannot tell a quiet member from a silent one, so one that has said nothing for this long is asked for its
-/// version. With [`PROBE_DEADLINE`] and one try at reconnecting, silence shows within a minute.
+/// A watch cannot tell a quiet member from a silent one, so one that has said nothing for this long is asked whether
+/// it is live. With [`PROBE_DEADLINE`] and one try at reconnecting, silence shows within a minute.
 const PROBE_INTERVAL: Duration = Duration::from_secs(35);
-/// And so is a talkative one after this long, since a watch outlives the credentials that opened it.
+/// Every member is asked for its version this often, since a watch outlives the credentials that opened it.
 const LONGEST_UNPROBED: Duration = Duration::from_secs(120);
 const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 /// The writes that a member's rollouts may have in flight between them, beyond one each. With 80 watches, they fit in the
@@ -170,9 +170,9 @@ impl Session {
     /// Returns once the member has stopped answering, or has been upgraded and may serve other kinds.
     pub async fn lost(&self) {
         loop {
-            let probed = Instant::now();
-            let due = || (probed.max(*self.rest.signals.heard.lock()) + PROBE_INTERVAL).min(probed + LONGEST_UNPROBED);
-            while timeout_at(due(), self.rest.signals.doubt.notified()).await.is_err() && Instant::now() < due() {}
+            if self.until_doubted().await.is_err() {
+                return;
+            }
             match version(&self.rest, PROBE_DEADLINE).await {
                 Ok(version) if version == self.version => {}
                 // A new session would list everything again, and make a busy member busier.
@@ -181,6 +181,28 @@ impl Session {
             }
             // One broken kind raises doubt again and again.
             sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    /// Returns when it is time to ask for the version, and fails if the member goes silent first. `/livez` answers in a third
+    /// of the bytes. A proxy may not serve it, so a refusal is only a doubt.
+    async fn until_doubted(&self) -> Result<(), Failure> {
+        let (mut probed, signals) = (Instant::now(), &self.rest.signals);
+        let version_due = probed + LONGEST_UNPROBED;
+        loop {
+            let due = || (probed.max(*signals.heard.lock()) + PROBE_INTERVAL).min(version_due);
+            if timeout_at(due(), signals.doubt.notified()).await.is_ok() {
+                return Ok(());
+            } else if Instant::now() < due() {
+                continue;
+            } else if Instant::now() + PROBE_INTERVAL > version_due {
+                return Ok(());
+            }
+            let call = self.rest.caller(PROBE_DEADLINE).call_unparsed(Subject::Plain, Method::GET, "/livez", None);
+            match timeout(LONGEST_STALL, Box::pin(call)).await.map_err(|_| silent())?? {
+                Reply::Done(..) => probed = Instant::now(),
+                Reply::Refused(_) => return Ok(()),
+            }
         }
     }
 

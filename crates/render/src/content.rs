@@ -3,9 +3,11 @@
 use std::{
     borrow::Borrow,
     collections::{BTreeMap, BTreeSet, HashMap},
+    io::BufWriter,
     sync::Arc,
 };
 
+use flate2::CrcWriter;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
@@ -127,7 +129,10 @@ impl Content {
     }
 
     fn within_limit(stored: Stored) -> Result<Self, ContentError> {
-        if serde_json::to_vec(&stored).map_or(0, |json| json.len()) > MAX_BYTES + (1 << 20) {
+        // It counts the bytes, and keeps none.
+        let mut json = BufWriter::new(CrcWriter::new(std::io::sink()));
+        let _ = serde_json::to_writer(&mut json, &stored);
+        if json.get_ref().crc().amount() as usize + json.buffer().len() > MAX_BYTES + (1 << 20) {
             return Err(ContentError::TooLarge);
         }
         Self::open(stored)

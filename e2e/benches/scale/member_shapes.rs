@@ -70,13 +70,13 @@ pub async fn flapping() {
 /// The bytes of an install beside kubectl's, those of an idle link, and a restart behind 128 kbit/s.
 pub async fn thin_link() {
     let ((mut fleet, link), policy) = (start().await, real_manifests());
-    let (before, idle) = (link.bytes(), flags::number("--idle", 600, 60));
+    let (before, idle) = (link.bytes(), flags::number("--idle", 1800, 60));
     fleet.apply(&policy).await;
     fleet.roll_out(1, &[web_rollout()]).await.print("install");
     fleet.settle().await;
     let installed = link.bytes();
     sleep(Duration::from_secs(idle.into())).await;
-    let an_hour = (link.bytes() - installed) * 3600 / u64::from(idle);
+    println!("Idle, the link carries {} KiB an hour.", ((link.bytes() - installed) * 3600 / u64::from(idle)) >> 10);
 
     link.throttle(128_000);
     let began = Instant::now();
@@ -93,7 +93,6 @@ pub async fn thin_link() {
     fresh.kubectl_apply(link.kubeconfig(), &rendered(&policy));
     let [ours, kubectl] = [installed - before, link.bytes()].map(|bytes| bytes >> 10);
     println!("The install takes {ours} KiB, and kubectl apply --server-side {kubectl} KiB.");
-    println!("Idle, the link carries {} KiB an hour.", an_hour >> 10);
 }
 
 /// The objects of a policy as a JSON list, in the order in which tranche applies them.
@@ -118,7 +117,7 @@ pub async fn large_policy() {
     }
 
     let (lines, (mut fleet, _link)) = (lines.replace("$(", "$$("), start().await);
-    for revision in 1..=3 {
+    for revision in 1..=flags::number("--rounds", 6, 3).into() {
         let version = config_map("version", &revision.to_string());
         let resources = [packed("-", &format!("{lines}{version}")), vec![web_rollout()]].concat();
         fleet.roll_out(revision, &resources).await.print(&format!("{} MiB, revision {revision}", bytes >> 20));

@@ -59,7 +59,7 @@ pub(super) async fn answer(member: &Arc<Member>, request: Request<Incoming>) -> 
 
 fn route(member: &Arc<Member>, head: &http::request::Parts, body: &[u8]) -> Answer {
     let path = head.uri.path();
-    if let Some(document) = discovery::at(path) {
+    if let Some(document) = discovery::at(path).or((path == "/livez").then(|| "ok".into())) {
         return json(200, document);
     }
     let pairs = head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
@@ -77,7 +77,14 @@ fn route(member: &Arc<Member>, head: &http::request::Parts, body: &[u8]) -> Answ
             let number = |name| query.get(name).and_then(|text| text.parse().ok());
             if query.contains_key("watch") {
                 let (since, life) = (number("resourceVersion").unwrap_or(0), number("timeoutSeconds").unwrap_or(1800));
-                return watch(member, selection, (api_version, kind), since, Duration::from_secs(life));
+                let bookmarks = query.get("allowWatchBookmarks").is_some_and(|it| it == "true");
+                return watch(
+                    member,
+                    selection,
+                    bookmarks.then_some((api_version, kind)),
+                    since,
+                    Duration::from_secs(life),
+                );
             }
             let objects = member.objects.lock();
             let mut items = objects.list(&selection);
@@ -120,14 +127,15 @@ fn route(member: &Arc<Member>, head: &http::request::Parts, body: &[u8]) -> Answ
 fn watch(
     member: &Arc<Member>,
     selection: Selection,
-    kind: (&'static str, &'static str),
+    bookmarks_of: Option<(&'static str, &'static str)>,
     since: u64,
     life: Duration,
 ) -> Answer {
     let (sender, events) = mpsc::unbounded_channel();
     member.objects.lock().watch(selection, since, sender);
     let lines = stream::unfold((events, member.clone()), move |(mut events, member)| async move {
-        let line = match timeout_at(Instant::now() + BOOKMARK_INTERVAL, events.recv()).await {
+        let quiet_for = if bookmarks_of.is_some() { BOOKMARK_INTERVAL } else { life };
+        let line = match timeout_at(Instant::now() + quiet_for, events.recv()).await {
             Ok(event) => {
                 let (made, line) = event?;
                 if !member.network.delay.is_zero() {
@@ -136,6 +144,7 @@ fn watch(
                 line
             }
             Err(_) => {
+                let kind = bookmarks_of?;
                 let metadata = json!({"resourceVersion": member.objects.lock().version.to_string()});
                 let object = json!({"apiVersion": kind.0, "kind": kind.1, "metadata": metadata});
                 format!("{}\n", json!({"type": "BOOKMARK", "object": object})).into()

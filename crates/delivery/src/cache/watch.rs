@@ -186,7 +186,9 @@ pub(super) async fn follow(
         }
     };
     let is_job = resource.group == "batch" && resource.kind == "Job";
-    let (mut backoff, mut failing) = (Backoff::from_millis(100), false);
+    // Bookmarks cost a link about 15 KiB an hour for each kind. They are asked for once a watch has broken: its version may
+    // have expired among other objects' changes, or a proxy may cut what is quiet.
+    let (mut backoff, mut failing, mut bookmarks) = (Backoff::from_millis(100), false, false);
     loop {
         let (mut listed, mut current_since) = (Objects::default(), None);
         let take_in = |event| {
@@ -204,7 +206,8 @@ pub(super) async fn follow(
             }
         };
         let caller = Caller { transport: &client, traffic: &cache.signals.traffic, patience: CALL_DEADLINE };
-        let Err((code, failure)) = listing::follow(caller, &path, take_in).await;
+        let Err((code, failure)) = listing::follow(caller, &path, bookmarks, take_in).await;
+        bookmarks |= current_since.is_some();
         cache.signals.doubt.notify_one();
         if current_since.is_some_and(|since| since.elapsed() > Duration::from_secs(1)) {
             backoff.reset();
@@ -261,5 +264,48 @@ impl Objects {
             self.by_name.insert(name, Listed::Finished(Arc::new(last)));
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::{Request, Response};
+    use http_body_util::{BodyExt, Full};
+    use kube::client::Body;
+    use tokio::sync::{Notify, mpsc};
+    use tranche_api::Verdict;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_asks_for_bookmarks_only_once_it_has_broken() {
+        let (asked, mut watches) = mpsc::unbounded_channel();
+        let mut answers = ["", r#"{"type": "ERROR", "object": {"code": 410}}"#].into_iter().cycle();
+        let next_answer = Arc::new(Mutex::new(move || answers.next().unwrap()));
+        // A stand-in for a member, on which one watch runs its time and the next finds its version expired.
+        let member = tower::service_fn(move |request: Request<Body>| {
+            let query = request.uri().query().unwrap();
+            let body = match query.contains("watch=true").then(|| next_answer.lock()()) {
+                None => r#"{"items": [], "metadata": {"resourceVersion": "1"}}"#.to_owned(),
+                Some(answer) => {
+                    asked.send(query.contains("allowWatchBookmarks=true")).unwrap();
+                    answer.lines().map(|line| format!("{line}\n")).collect()
+                }
+            };
+            std::future::ready(Ok(Response::new(Full::from(body).map_err(Into::into).boxed_unsync())))
+        });
+        let signals = Arc::new(Signals {
+            subscribers: Default::default(),
+            traffic: Default::default(),
+            doubt: Notify::new(),
+            heard: Mutex::new(tokio::time::Instant::now()),
+        });
+        let cache = WatchCache { sync: watch::Sender::new(SyncState::Listing), objects: Mutex::default(), signals };
+        let (scope, judge): (_, Judge) =
+            (own_objects(&Arc::new(Resource::core("Pod", "pods")), None), |_, _, _| Verdict::READY);
+        tokio::spawn(follow(Arc::new(cache), Transport::new(member), scope, (judge, Arc::default()), None));
+        for expected in [false, false, true, true] {
+            assert_eq!(watches.recv().await, Some(expected));
+        }
     }
 }

@@ -104,7 +104,7 @@ impl Session {
                 WatchEvent::Current => tell(Sighting::Listed),
                 WatchEvent::Quiet => {}
             };
-            async move { listing::follow(caller, &path, show).await }.boxed()
+            async move { listing::follow(caller, &path, true, show).await }.boxed()
         };
         let mut watches = vec![follow("/api/v1/nodes?labelSelector=".into(), Sighting::Node)];
         for namespace in namespaces {

@@ -47,18 +47,22 @@ fn refused(refusal: Refusal) -> ListError {
     (refusal.code, refusal.failure)
 }
 
-/// Hands on all that happens to the list at `path`, which has a query, until something fails.
+/// Hands on all that happens to the list at `path`, which has a query, until something fails. With `bookmarks`, the
+/// member says once a minute how far the watch has got.
 pub(crate) async fn follow(
     caller: Caller<'_>,
     path: &str,
+    bookmarks: bool,
     mut tell: impl FnMut(WatchEvent),
 ) -> Result<std::convert::Infallible, ListError> {
     let mut version = Box::pin(list(caller, path, &mut tell)).await?;
     loop {
         // Spread out, or a fleet's watches would all be renewed in the same second for ever.
-        let (life, began) = (fastrand::u64(300..600), Instant::now());
-        let query =
-            format!("&watch=true&allowWatchBookmarks=true&timeoutSeconds={life}&resourceVersion={}", escape(&version));
+        let (life, began) = (fastrand::u64(600..1200), Instant::now());
+        let query = format!(
+            "&watch=true&allowWatchBookmarks={bookmarks}&timeoutSeconds={life}&resourceVersion={}",
+            escape(&version)
+        );
         let mut body = Box::pin(open(caller, format!("{path}{query}"))).await?;
         let (deadline, mut partial) = (began + Duration::from_secs(life) + CALL_DEADLINE, Vec::new());
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| (0, silent()))? {
@@ -182,7 +186,7 @@ mod tests {
             WatchEvent::Current => listed.push("current".into()),
             _ => {}
         };
-        let Err((_, failure)) = follow(caller, "/things?a=b", note).await;
+        let Err((_, failure)) = follow(caller, "/things?a=b", false, note).await;
         (listed, failure.message)
     }
 

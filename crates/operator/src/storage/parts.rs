@@ -3,12 +3,12 @@
 //! Format 1: the JSON is gzipped, and cut into parts under one key. The first part's Secret says how many there are, and
 //! is written last, so a document exists only when it is whole.
 
-use std::{collections::BTreeMap, io::Read};
-
-use flate2::{
-    Compression,
-    read::{GzDecoder, GzEncoder},
+use std::{
+    collections::BTreeMap,
+    io::{BufWriter, Read},
 };
+
+use flate2::{Compression, CrcWriter, read::GzDecoder, write::GzEncoder};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use serde::{Serialize, de::DeserializeOwned};
@@ -34,11 +34,13 @@ pub enum PartsError<E> {
 
 /// The Secrets of a document, the first part first. `kind` is their key, and names their type.
 pub fn split(kind: &str, first: &Key, labels: &Labels, document: &impl Serialize) -> std::io::Result<Vec<Secret>> {
-    let (json, mut packed) = (serde_json::to_vec(document)?, Vec::new());
-    if json.len() > MAX_JSON_BYTES {
+    let mut json = BufWriter::new(CrcWriter::new(GzEncoder::new(Vec::new(), Compression::default())));
+    serde_json::to_writer(&mut json, document)?;
+    let json = json.into_inner()?;
+    if json.crc().amount() as usize > MAX_JSON_BYTES {
         return Err(std::io::Error::other(format!("it comes to more than {} MiB", MAX_JSON_BYTES >> 20)));
     }
-    GzEncoder::new(&*json, Compression::default()).read_to_end(&mut packed)?;
+    let packed = json.into_inner().finish()?;
     let parts = packed.len().div_ceil(PART_BYTES);
     let secret = |(part, bytes): (usize, &[u8])| {
         let mut data = BTreeMap::from([(kind.to_owned(), ByteString(bytes.to_vec()))]);

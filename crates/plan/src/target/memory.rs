@@ -1,6 +1,9 @@
 //! What a target remembers between looks at its member. A restart loses it, at the cost of some back-off and of detail.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{DriftOutcome, Failure, ObjectId, marks, seconds};
@@ -18,7 +21,8 @@ const LONGEST_RETRY: SignedDuration = SignedDuration::from_secs(30);
 /// The objects that were last seen to be the rollout's, and the repairs that have been tried.
 #[derive(Debug, Default)]
 pub struct Memory {
-    seen: HashMap<ObjectId, Seen>,
+    /// By [`ObjectId::short_hash`], since there is one for each object of each cluster.
+    seen: HashMap<u64, Seen>,
     /// The UIDs of objects that a repair has deleted, and that the watch may still show.
     deleted: HashMap<ObjectId, String>,
     failures: HashMap<ObjectId, RepairFailure>,
@@ -57,24 +61,26 @@ impl Memory {
     /// that tranche created.
     pub fn observe(&mut self, owner: &str, object_states: &mut HashMap<ObjectId, ObjectState>) {
         if !object_states.is_empty() {
-            self.seen.retain(|id, _| object_states.contains_key(id));
+            let listed: HashSet<_> = object_states.keys().map(ObjectId::short_hash).collect();
+            self.seen.retain(|id, _| listed.contains(id));
         }
         for (id, object_state) in object_states {
             let ObjectState::Present(live) = object_state else { continue };
             if self.deleted.get(id) == Some(&live.uid) {
                 Arc::make_mut(live).terminating = true;
             }
-            match (live.owner.as_deref(), &live.digest, self.seen.get(id)) {
+            let id = id.short_hash();
+            match (live.owner.as_deref(), &live.digest, self.seen.get(&id)) {
                 (None, _, Some(seen)) if seen.uid == live.uid && seen.created && !seen.leaving => {
                     Arc::make_mut(live).created = true
                 }
-                (Some(other), ..) if other != owner => drop(self.seen.remove(id)),
+                (Some(other), ..) if other != owner => drop(self.seen.remove(&id)),
                 (_, Some(digest), Some(seen))
                     if (&seen.uid, &seen.digest, seen.created) == (&live.uid, digest, live.created) => {}
                 // One that has only been sent to an agent has no UID yet, and may never exist.
                 (Some(_), Some(digest), _) if !live.terminating && !live.uid.is_empty() => {
                     self.seen.insert(
-                        id.clone(),
+                        id,
                         Seen { uid: live.uid.clone(), digest: digest.clone(), created: live.created, leaving: false },
                     );
                 }
@@ -85,11 +91,11 @@ impl Memory {
 
     /// Takes note that the rollout itself is deleting an object, or releasing it.
     pub fn forget(&mut self, id: &ObjectId) {
-        self.seen.get_mut(id).into_iter().for_each(|seen| seen.leaving = true);
+        self.seen.get_mut(&id.short_hash()).into_iter().for_each(|seen| seen.leaving = true);
     }
 
     pub(super) fn digest(&self, id: &ObjectId) -> Option<&String> {
-        self.seen.get(id).filter(|seen| !seen.leaving).map(|seen| &seen.digest)
+        self.seen.get(&id.short_hash()).filter(|seen| !seen.leaving).map(|seen| &seen.digest)
     }
 
     /// Takes note of a repair that has been made.

@@ -133,8 +133,8 @@ impl<'a> Worker<'a> {
                 let status = self.reporter.status.lock();
                 (status.turn, status.state) == (Some(pin.turn), Some(State::Compliant))
             };
-            let renders =
-                Renders::new(&self.deps.inputs, &inputs.rollout, target, has_passed, self.renders.as_ref()).await?;
+            let renders = Renders::new(&self.deps.inputs, &inputs.rollout, target, has_passed, self.renders.as_ref());
+            let renders = queue::urgent_if(pin.goes_back(), renders).await?;
             self.renders = Some(renders.clone());
             let (inventory, policies) = readable(target, &renders.pinned);
             let policies = policies.and_then(|all| inputs.beyond_agent(all).map_or(Ok(all), Err));
