@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use self::gauges::Cost;
 
-const SHAPES: &str = "one,many,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
+const SHAPES: &str = "one,many,hundred,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
 
 #[tokio::main]
 async fn main() {
@@ -31,6 +31,7 @@ async fn main() {
         match shape {
             "one" => one_rollout::measure_each_size().await,
             "many" => many_rollouts::measure().await,
+            "hundred" => many_rollouts::first_install().await,
             "overrides" => hub_shapes::overrides().await,
             "secrets" => hub_shapes::unrelated_secrets().await,
             "long-life" => hub_shapes::long_life().await,

@@ -69,3 +69,14 @@ pub async fn measure() {
     floor.print("all edited at once, floor");
     println!("Editing all takes {:.2} times the floor.", ours.seconds / floor.seconds);
 }
+
+/// KubeFleet's published shape: 100 rollouts, all new, to 1,000 clusters.
+pub async fn first_install() {
+    let (clusters, rollouts) = (flags::number("--clusters", 1000, 20), flags::number("--rollouts", 100, 100));
+    let all: Vec<_> = (0..rollouts).map(|number| Workload { name: format!("app{number}"), pairs: 1 }).collect();
+    let names: Vec<_> = all.iter().map(|workload| &*workload.name).collect();
+    let resources: Vec<_> = all.iter().flat_map(|workload| [workload.policy(1), workload.rollout()]).collect();
+    let mut fleet = Fleet::start(clusters, 0).await;
+    fleet.start_operator("connected", clusters as usize).await;
+    fleet.roll_out_each(&names, 1, &resources).await.print(&format!("{rollouts} rollouts, {clusters} clusters"));
+}

@@ -1,6 +1,7 @@
 //! Decides who holds which revision, for one rollout. It never talks to a member.
 
 mod executor;
+mod pacing;
 mod reading;
 mod reporting;
 pub mod state;

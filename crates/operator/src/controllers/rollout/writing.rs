@@ -7,8 +7,9 @@ use tokio::time::Instant;
 use tranche_api::{ApprovalStatus, ClusterGroupRollout, LabelChange, Pin, RolloutTarget, TargetSpec, marks};
 
 use super::{
+    pacing,
     reading::Reading,
-    state::{RolloutController, STATUS_INTERVAL, headline},
+    state::{RolloutController, headline},
 };
 use crate::{
     hub::{
@@ -117,9 +118,9 @@ impl RolloutController {
         {
             self.waker.notify_one();
         }
-        // One that lists a hundred clusters costs the hub as much as twenty turns.
-        let is_large = self.status.clusters.len() > 50;
-        self.status_due = Instant::now() + STATUS_INTERVAL * if is_large { 4 } else { 1 };
+        let rollouts = self.hub.rollouts.all();
+        self.status_due = Instant::now()
+            + pacing::interval(&self.status, rollouts.iter().filter_map(|rollout| rollout.status.as_ref()));
         Ok(None)
     }
 
