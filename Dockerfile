@@ -6,7 +6,7 @@ COPY --chown=65532:65532 home/ /home/
 ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 # glibc keeps freed memory in each of up to 8 arenas a core, and rendering moves from thread to thread.
-ENV MALLOC_ARENA_MAX=2
+ENV MALLOC_ARENA_MAX=4
 # By number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 WORKDIR /home/nonroot

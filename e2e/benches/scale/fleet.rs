@@ -190,7 +190,7 @@ impl Fleet {
         let (mut command, log) = (self.command(), self.sandbox.dir().join("operator.log"));
         command.args(["operator", "--metrics-addr=127.0.0.1:0", "--watch-namespace=default"]);
         // As in the image.
-        command.env("MALLOC_ARENA_MAX", "2").stderr(File::create(&log).unwrap());
+        command.env("MALLOC_ARENA_MAX", "4").stderr(File::create(&log).unwrap());
         let start = async {
             let operator = self.operator.insert(self.sandbox.spawn(command).unwrap());
             lines_of(&log, words, times, operator).await;
