@@ -110,6 +110,19 @@ impl Watch {
         self.cache.sync.borrow().clone()
     }
 
+    /// Waits for those of these watches that are listing again. One may expire while another's list is waited for, and that is
+    /// no reason to doubt its objects.
+    pub async fn all_listed(watches: &[Arc<Self>]) {
+        for _ in watches {
+            let Some(watch) = watches.iter().find(|watch| *watch.cache.sync.borrow() == SyncState::Listing) else {
+                return;
+            };
+            if watch.listed().await == SyncState::Listing {
+                return;
+            }
+        }
+    }
+
     /// Takes in the answer to our own write, unless the watch is already past it. A decision that read a cache from
     /// before the write would take the old version's health for the new one's.
     pub(crate) fn written(&self, id: &ObjectId, live: LiveObject) {
@@ -187,8 +200,9 @@ pub(super) async fn follow(
     };
     let is_job = resource.group == "batch" && resource.kind == "Job";
     // Bookmarks cost a link about 15 KiB an hour for each kind. They are asked for once a watch has broken: its version may
-    // have expired among other objects' changes, or a proxy may cut what is quiet.
-    let (mut backoff, mut failing, mut bookmarks) = (Backoff::from_millis(100), false, false);
+    // have expired among other objects' changes, or a proxy may cut what is quiet. Jobs have them from the start, since a new list
+    // does not show a Job that has finished and gone.
+    let (mut backoff, mut failing, mut bookmarks) = (Backoff::from_millis(100), false, is_job);
     loop {
         let (mut listed, mut current_since) = (Objects::default(), None);
         let take_in = |event| {
@@ -269,6 +283,7 @@ impl Objects {
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
     use http::{Request, Response};
     use http_body_util::{BodyExt, Full};
     use kube::client::Body;
@@ -276,6 +291,36 @@ mod tests {
     use tranche_api::Verdict;
 
     use super::*;
+
+    fn listing_cache() -> Arc<WatchCache> {
+        let signals = Arc::new(Signals {
+            subscribers: Default::default(),
+            traffic: Default::default(),
+            doubt: Notify::new(),
+            heard: Mutex::new(tokio::time::Instant::now()),
+        });
+        Arc::new(WatchCache { sync: watch::Sender::new(SyncState::Listing), objects: Mutex::default(), signals })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_that_expires_while_another_is_listing_is_waited_for_too() {
+        let watches = [(); 2].map(|()| {
+            Arc::new(Watch {
+                cache: listing_cache(),
+                connection: 0,
+                _task: AbortOnDropHandle::new(tokio::spawn(async {})),
+            })
+        });
+        let set = |index: usize, state| drop(watches[index].cache.sync.send_replace(state));
+        let mut all = pin!(Watch::all_listed(&watches));
+        set(0, SyncState::Current);
+        assert!(all.as_mut().now_or_never().is_none());
+        set(0, SyncState::Listing);
+        set(1, SyncState::Current);
+        assert!(all.as_mut().now_or_never().is_none());
+        set(0, SyncState::Current);
+        assert!(all.now_or_never().is_some());
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_watch_asks_for_bookmarks_only_once_it_has_broken() {
@@ -294,16 +339,9 @@ mod tests {
             };
             std::future::ready(Ok(Response::new(Full::from(body).map_err(Into::into).boxed_unsync())))
         });
-        let signals = Arc::new(Signals {
-            subscribers: Default::default(),
-            traffic: Default::default(),
-            doubt: Notify::new(),
-            heard: Mutex::new(tokio::time::Instant::now()),
-        });
-        let cache = WatchCache { sync: watch::Sender::new(SyncState::Listing), objects: Mutex::default(), signals };
         let (scope, judge): (_, Judge) =
             (own_objects(&Arc::new(Resource::core("Pod", "pods")), None), |_, _, _| Verdict::READY);
-        tokio::spawn(follow(Arc::new(cache), Transport::new(member), scope, (judge, Arc::default()), None));
+        tokio::spawn(follow(listing_cache(), Transport::new(member), scope, (judge, Arc::default()), None));
         for expected in [false, false, true, true] {
             assert_eq!(watches.recv().await, Some(expected));
         }

@@ -103,6 +103,8 @@ impl DirectMember {
             (scope, watch)
         });
         let watches: HashMap<_, _> = join_all(opening).await.into_iter().collect();
+        self.watches = watches.values().flatten().cloned().collect();
+        Watch::all_listed(&self.watches).await;
         // From here on, a change wakes the loop again.
         self.subscription.follow(resources.keys());
         for (id, resource) in &*resources {
@@ -116,7 +118,6 @@ impl DirectMember {
                 };
             object_states.insert(id.clone(), object_state);
         }
-        self.watches = watches.into_values().flatten().collect();
 
         // It went by before its inspector was there, or someone has taken its marks off.
         let is_uninspected = |(id, object_state): &(&ObjectId, &ObjectState)| match object_state {

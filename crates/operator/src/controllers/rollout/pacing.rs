@@ -20,6 +20,10 @@ pub(super) fn interval<'a>(status: &RolloutStatus, all: impl Iterator<Item = &'a
     if !is_large(status) {
         return STATUS_INTERVAL;
     }
+    // A cluster begins to pull only once the status has it down.
+    if status.pre_cached.is_some() {
+        return LARGE_INTERVALS.0;
+    }
     let running = all.filter(|other| is_large(other) && other.phase == Some(Phase::Progressing));
     running.map(|_| STATUS_INTERVAL).sum::<Duration>().clamp(LARGE_INTERVALS.0, LARGE_INTERVALS.1)
 }
@@ -46,5 +50,7 @@ mod tests {
         let settled = status(Phase::Succeeded, 100);
         assert_eq!([beside(&large, &settled, 30), beside(&large, &small, 30)], [2000; 2]);
         assert_eq!(beside(&small, &large, 30), 500);
+        let pulling = RolloutStatus { pre_cached: Some(Default::default()), ..large.clone() };
+        assert_eq!(beside(&pulling, &large, 30), 2000);
     }
 }
