@@ -79,4 +79,6 @@ pub async fn first_install() {
     let mut fleet = Fleet::start(clusters, 0).await;
     fleet.start_operator("connected", clusters as usize).await;
     fleet.roll_out_each(&names, 1, &resources).await.print(&format!("{rollouts} rollouts, {clusters} clusters"));
+    fleet.settle().await;
+    fleet.restart_operator(all.len()).await.print("restart");
 }

@@ -99,6 +99,10 @@ impl<K: Resource> Store<K> {
         keys.iter().for_each(|key| inner.wake(key));
     }
 
+    pub fn count(&self) -> usize {
+        self.inner.lock().objects.len()
+    }
+
     pub fn all(&self) -> Vec<Arc<K>> {
         self.inner.lock().objects.values().cloned().collect()
     }

@@ -38,6 +38,13 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The first pass has to connect and list. A deadline that went by while the operator was down must not count against
 /// a cluster that became ready meanwhile.
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
+/// After a restart, every target makes that pass, with about 2 ms of CPU. Waiting for the others is no news of a cluster.
+const PATIENCE_A_TARGET: Duration = Duration::from_millis(5);
+
+/// The patience for a first pass, on a hub with so many targets.
+fn first_patience(targets: usize) -> Duration {
+    FIRST_PATIENCE + PATIENCE_A_TARGET * u32::try_from(targets).unwrap_or(u32::MAX)
+}
 
 struct TargetController<'a> {
     deps: &'a TargetDeps,
@@ -52,7 +59,11 @@ struct TargetController<'a> {
 pub async fn run(deps: Arc<TargetDeps>, key: Key) {
     let Some(target) = deps.hub.targets.peek(&key) else { return };
     let (rollout, cluster) = (key.sibling(&target.spec.rollout), key.sibling(&target.spec.cluster));
-    let patience = if deps.reports.is_unverified(&rollout, &cluster.name) { FIRST_PATIENCE } else { PATIENCE };
+    let patience = if deps.reports.is_unverified(&rollout, &cluster.name) {
+        first_patience(deps.hub.targets.count())
+    } else {
+        PATIENCE
+    };
     let (waker, reporter) = (Waker::default(), Reporter::new(&deps, &key, &target));
     drop(target);
     let worker = Worker::new(&deps, &key, &waker, &reporter);
@@ -118,5 +129,15 @@ async fn finalize_if_abandoned(hub: &Hub, key: &Key, rollout: &Key, waker: &Wake
     match deleted.filter(|_| hub.rollouts.get(rollout, waker).is_none()) {
         Some(target) => hub.set_finalizer(&hub.targets, &target, false).await,
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_first_pass_is_given_time_for_the_other_targets_too() {
+        assert_eq!([5, 1000, 30_000].map(|targets| first_patience(targets).as_secs()), [10, 15, 160]);
     }
 }

@@ -4,7 +4,9 @@ use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use tranche_api::{Failure, Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, ServiceAccountRef, State};
+use tranche_api::{
+    Failure, Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, ServiceAccountRef, State, TargetSpec,
+};
 use tranche_delivery::Session;
 use tranche_plan::target::{self, Backups, Memory, ObjectState, Step, TargetFacts};
 use tranche_render::RenderedPolicy;
@@ -90,8 +92,15 @@ impl<'a> Worker<'a> {
 
     /// Returns when the next pass is due, if nothing changes.
     pub async fn pass(&mut self, link: &MemberLink, reach: Reach) -> Result<Option<Instant>, HubError> {
-        let account = TargetInputs::read(self.hub, self.key, self.waker).and_then(|inputs| inputs.account);
+        let (account, cluster) = TargetInputs::read(self.hub, self.key, self.waker).map_or((None, None), |inputs| {
+            // A rollback waits in no queue.
+            let TargetSpec { pin, cluster, .. } = &inputs.target.spec;
+            (inputs.account, (!pin.goes_back()).then(|| self.key.sibling(cluster)))
+        });
         let down = self.connect(reach.acting_as(account.as_ref()).await).await;
+        if let (Some(cluster), Some(_)) = (cluster, self.session()) {
+            self.deps.first_lists.admit(cluster).await;
+        }
         let outcome = self.take_steps(link, account, down).await;
         // It holds the cluster's ManifestWorks as they were, and the next pass makes another.
         self.member.take_if(|member| member.is_relayed());
