@@ -69,7 +69,7 @@ podDisruptionBudget:
 resources:
   requests:
     cpu: 100m
-    memory: 128Mi
+    memory: 256Mi
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
