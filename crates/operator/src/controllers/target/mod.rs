@@ -38,7 +38,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The first pass has to connect and list. A deadline that went by while the operator was down must not count against
 /// a cluster that became ready meanwhile.
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
-/// After a restart, every target makes that pass, with about 2 ms of CPU. Waiting for the others is no news of a cluster.
+/// After a restart, every target makes that pass, in up to 3.5 ms each on two cores. Waiting for the others is no news of a cluster.
 const PATIENCE_A_TARGET: Duration = Duration::from_millis(5);
 
 /// The patience for a first pass, on a hub with so many targets.
