@@ -14,9 +14,9 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
+    task::JoinSet,
     time::{sleep, timeout},
 };
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::runtime::key::Key;
 
@@ -45,7 +45,7 @@ struct Awaited {
     /// Dropped with the last of them.
     closed: watch::Sender<()>,
     /// The task that holds their slots, once they have them.
-    admission: Arc<OnceCell<AbortOnDropHandle<()>>>,
+    admission: Arc<OnceCell<JoinSet<()>>>,
 }
 
 impl FirstLists {
@@ -60,10 +60,12 @@ impl FirstLists {
         let Some((admission, targets)) = awaited else { return };
         let hold_slots = || async {
             let slots = self.slots.clone().acquire_many_owned(targets.min(TARGETS_AT_ONCE) as u32).await;
-            AbortOnDropHandle::new(tokio::spawn(async move {
+            let mut holder = JoinSet::new();
+            holder.spawn(async move {
                 sleep(LONGEST_HOLD).await;
                 drop(slots);
-            }))
+            });
+            holder
         };
         admission.get_or_init(hold_slots).await;
     }
