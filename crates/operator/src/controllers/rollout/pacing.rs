@@ -36,7 +36,7 @@ mod tests {
 
     fn status(phase: Phase, clusters: usize) -> RolloutStatus {
         let cluster = serde_json::from_value(
-            json!({"name": "edge", "canary": false, "state": "notStarted", "readiness": "Unknown"}),
+            json!({"name": "edge", "canary": false, "state": "notApplied", "readiness": "Unknown"}),
         )
         .unwrap();
         RolloutStatus { phase: Some(phase), clusters: vec![cluster; clusters], ..RolloutStatus::default() }
