@@ -108,8 +108,14 @@ impl Wire {
     pub async fn watch(&self, list: &str) -> impl Stream<Item = Vec<u8>> + Unpin + Send + use<> {
         let now = self.get(&format!("{list}&limit=1")).await["metadata"]["resourceVersion"].take();
         let path = format!("{list}&watch=true&resourceVersion={}", now.as_str().unwrap());
-        let (code, body) = self.send("GET", &path, String::new()).await;
-        assert_eq!(code, 200, "{path}");
+        let body = loop {
+            match self.send("GET", &path, String::new()).await {
+                (200, body) => break body,
+                // The server's cache of this kind is not filled yet.
+                (429, _) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+                (code, _) => panic!("{path}: {code}"),
+            }
+        };
         let mut rest = Vec::new();
         body.into_data_stream().flat_map(move |bytes| {
             rest.extend(bytes.unwrap_or_default());

@@ -43,7 +43,23 @@ pub async fn list<K>(hub: &Client, labels: &str) -> Result<Vec<K>>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
 {
-    let (api, params) = (Api::<K>::default_namespaced(hub.clone()), ListParams::default().labels(labels));
+    list_with(hub, ListParams::default().labels(labels)).await
+}
+
+/// The same from the API server's cache, which may be a moment behind. Otherwise the server may decode every resource of
+/// the kind from etcd, which takes a busy hub many seconds.
+pub async fn list_cached<K>(hub: &Client, labels: &str) -> Result<Vec<K>>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    list_with(hub, ListParams::default().labels(labels).match_any()).await
+}
+
+async fn list_with<K>(hub: &Client, params: ListParams) -> Result<Vec<K>>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    let api = Api::<K>::default_namespaced(hub.clone());
     Ok(call(&format!("list the {}", K::plural(&())), api.list(&params)).await?.items)
 }
 
@@ -123,7 +139,11 @@ impl Fleet {
 
     /// The clusters alone.
     pub async fn clusters_of(hub: &Client) -> Result<Self> {
-        Ok(Self { clusters: by_name(list(hub, "").await?, Arc::new), ..Self::default() })
+        Ok(Self::of_clusters(list(hub, "").await?))
+    }
+
+    pub fn of_clusters(clusters: Vec<FleetCluster>) -> Self {
+        Self { clusters: by_name(clusters, Arc::new), ..Self::default() }
     }
 
     /// The hub's fleet as it would be once these files were applied.

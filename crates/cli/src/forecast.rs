@@ -17,7 +17,7 @@ use tranche_render::{Content, SecretVariables, secret_data};
 use crate::fleet::{self, Fleet};
 
 pub async fn targets(hub: &Client, rollout: &str) -> Result<Vec<Arc<RolloutTarget>>> {
-    Ok(fleet::list(hub, &format!("{}={rollout}", marks::ROLLOUT)).await?.into_iter().map(Arc::new).collect())
+    Ok(fleet::list_cached(hub, &format!("{}={rollout}", marks::ROLLOUT)).await?.into_iter().map(Arc::new).collect())
 }
 
 pub async fn revision(hub: &Client, rollout: &str, number: u64) -> Result<Revision> {

@@ -3,16 +3,14 @@
 use std::{
     borrow::Borrow,
     collections::{BTreeMap, BTreeSet, HashMap},
-    io::BufWriter,
     sync::Arc,
 };
 
-use flate2::CrcWriter;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{
     DriftMode, DriftPolicy, Existing, Failure, FleetOverride, FleetPolicy, HeldObject, ObjectId, Part, PartKind,
-    PolicyDigest, Remediation, RenderSummary, RulesVersion, Treatment, digest, fingerprint, marks,
+    PolicyDigest, Remediation, RenderSummary, RulesVersion, Treatment, digest, fingerprint, marks, write_json_within,
 };
 use tranche_health::Checks;
 
@@ -129,12 +127,7 @@ impl Content {
     }
 
     fn within_limit(stored: Stored) -> Result<Self, ContentError> {
-        // It counts the bytes, and keeps none.
-        let mut json = BufWriter::new(CrcWriter::new(std::io::sink()));
-        let _ = serde_json::to_writer(&mut json, &stored);
-        if json.get_ref().crc().amount() as usize + json.buffer().len() > MAX_BYTES + (1 << 20) {
-            return Err(ContentError::TooLarge);
-        }
+        write_json_within(MAX_BYTES + (1 << 20), std::io::sink(), &stored).map_err(|_| ContentError::TooLarge)?;
         Self::open(stored)
     }
 

@@ -141,12 +141,6 @@ impl Fleet {
     async fn join(sandbox: Sandbox, kubeconfigs: Vec<Value>, members: Vec<Wire>, processes: Vec<Process>) -> Self {
         let hub_kubeconfig = read_kubeconfig(sandbox.hub().kubeconfig());
         let hub = Wire::open(&hub_kubeconfig).await;
-        // Until a kind's cache is filled, the hub answers a watch with 429.
-        for plural in ["rollouttargets", "clustergrouprollouts"] {
-            while hub.try_call("GET", &format!("{OURS}/{plural}?resourceVersion=0"), "").await.0 == 429 {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
-        }
         let join = async |(number, kubeconfig): (u32, &Value)| {
             let (name, labels) =
                 (name(number), json!({"du": "true", "region": if number % 2 == 1 { "eu" } else { "us" }}));

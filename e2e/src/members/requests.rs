@@ -45,6 +45,7 @@ pub(super) async fn answer(member: &Arc<Member>, request: Request<Incoming>) -> 
         );
     }
     if head.method == Method::GET { &network.reads } else { &network.writes }.fetch_add(1, Ordering::Relaxed);
+    network.probes.fetch_add(u64::from(head.uri.path() == "/livez"), Ordering::Relaxed);
     let answer = match head.headers.get(header::AUTHORIZATION) {
         Some(given) if *given == member.authorization => route(member, &head, &body),
         _ => refusal(401, "Unauthorized", "Unauthorized", Value::Null),

@@ -18,6 +18,7 @@ use super::objects;
 pub struct Network {
     pub(super) delay: Duration,
     pub(super) reads: AtomicU64,
+    pub(super) probes: AtomicU64,
     pub(super) writes: AtomicU64,
     pub(super) writes_in_flight: AtomicU64,
     pub(super) most_writes_in_flight: AtomicU64,
@@ -32,6 +33,11 @@ impl Network {
     /// The reads that its members have had, lists and watches among them.
     pub fn reads(&self) -> u64 {
         self.reads.load(Relaxed)
+    }
+
+    /// Those of the reads that asked for `/livez`.
+    pub fn probes(&self) -> u64 {
+        self.probes.load(Relaxed)
     }
 
     /// The most writes that have waited for their answers together.

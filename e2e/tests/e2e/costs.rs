@@ -65,6 +65,16 @@ fn settled_rollouts_add_no_reads_to_a_restart_and_no_passes_to_an_edit() {
 }
 
 #[test]
+fn an_idle_member_is_asked_one_short_question_at_a_time() {
+    let (fleet, network) = with_simulated_member("idle", 3, Duration::ZERO);
+    fleet.hub.apply(&[fleet.policy("web", &config_maps(3, "1")), rollout("web", json!({}))]);
+    fleet.wait_for("web", 1, "Succeeded");
+    let before = network.reads();
+    eventually(|| if network.probes() > 0 { Ok(()) } else { Err("it has not been probed".into()) });
+    assert_eq!(network.reads() - before, 1);
+}
+
+#[test]
 fn objects_that_cannot_need_each_other_are_applied_side_by_side_within_a_bound() {
     let (fleet, network) = with_simulated_member("side-by-side", 2, Duration::from_millis(200));
     fleet.hub.apply(&[fleet.policy("web", &config_maps(100, "1")), rollout("web", json!({}))]);

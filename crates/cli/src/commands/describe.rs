@@ -162,7 +162,7 @@ async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
 
     let own = format!("{}={}", marks::CLUSTER, cluster.name());
     let (mut rollouts, targets) =
-        tokio::try_join!(fleet::list::<ClusterGroupRollout>(hub, ""), fleet::list::<RolloutTarget>(hub, &own))?;
+        tokio::try_join!(fleet::list::<ClusterGroupRollout>(hub, ""), fleet::list_cached::<RolloutTarget>(hub, &own))?;
     for rollout in &mut rollouts {
         let target = targets.iter().find(|target| target.spec.rollout == rollout.name_any());
         if target.is_some() || selects(&rollout.spec, cluster) {

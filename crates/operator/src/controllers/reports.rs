@@ -30,6 +30,8 @@ struct Sightings {
     unverified: BTreeSet<String>,
     held: HashMap<String, Arc<Held>>,
     waker: Option<Waker>,
+    /// Whether the rollout waits for no cluster. A pass for each one that is verified would cost as much as the restart itself.
+    is_settled: bool,
 }
 
 /// How far one rollout has got with its inputs.
@@ -77,7 +79,7 @@ impl Reports {
     fn change(&self, rollout: &Key, change: impl FnOnce(&mut Sightings) -> bool) {
         let mut all = self.sightings.lock();
         let sightings = all.entry(rollout.clone()).or_default();
-        if change(sightings) {
+        if change(sightings) && (!sightings.is_settled || sightings.unverified.is_empty()) {
             sightings.waker.as_ref().inspect(|waker| waker.notify_one());
         }
         if sightings.waker.is_none() && sightings.held.is_empty() && sightings.unverified.is_empty() {
@@ -85,11 +87,12 @@ impl Reports {
         }
     }
 
-    /// The unverified clusters. `waker` is woken by any news of the rollout's targets from now on.
-    pub fn unverified(&self, rollout: &Key, waker: &Waker) -> BTreeSet<String> {
+    /// The unverified clusters. `waker` is woken by any news of the rollout's targets from now on; or, if the rollout
+    /// `is_settled`, once none is left.
+    pub fn unverified(&self, rollout: &Key, waker: &Waker, is_settled: bool) -> BTreeSet<String> {
         let mut all = self.sightings.lock();
         let sightings = all.entry(rollout.clone()).or_default();
-        sightings.waker = Some(waker.clone());
+        (sightings.waker, sightings.is_settled) = (Some(waker.clone()), is_settled);
         sightings.unverified.clone()
     }
 
@@ -111,5 +114,27 @@ impl Reports {
     pub fn forget(&self, rollout: &Key) {
         self.sightings.lock().remove(rollout);
         self.progress.send_modify(|all| drop(all.remove(rollout)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_settled_rollout_is_woken_only_when_its_last_cluster_is_verified() {
+        for (is_settled, expected) in [(true, [false, true]), (false, [true, true])] {
+            let (reports, waker) = (Reports::default(), Waker::default());
+            let rollout = Key { namespace: "fleet".into(), name: "web".into() };
+            ["a", "b"].iter().for_each(|cluster| reports.inherit(rollout.clone(), cluster));
+            reports.unverified(&rollout, &waker, is_settled);
+            let is_woken = |cluster| {
+                reports.verified(&rollout, cluster);
+                waker.notified().now_or_never().is_some()
+            };
+            assert_eq!(["a", "b"].map(is_woken), expected);
+        }
     }
 }

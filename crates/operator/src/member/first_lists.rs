@@ -55,8 +55,8 @@ impl FirstLists {
     }
 
     /// Waits until the targets of this connected cluster may begin.
-    pub async fn admit(&self, cluster: Key) {
-        let awaited = self.awaited.lock().get(&cluster).map(|all| (all.admission.clone(), all.rollouts.len()));
+    pub async fn admit(&self, cluster: &Key) {
+        let awaited = self.awaited.lock().get(cluster).map(|all| (all.admission.clone(), all.rollouts.len()));
         let Some((admission, targets)) = awaited else { return };
         let hold_slots = || async {
             let slots = self.slots.clone().acquire_many_owned(targets.min(TARGETS_AT_ONCE) as u32).await;
@@ -98,7 +98,7 @@ mod tests {
         for cluster in ["a", "b", "c"] {
             rollouts.iter().for_each(|rollout| lists.expect(rollout, cluster));
         }
-        let admit = |cluster: &str| lists.admit(key(cluster.into()));
+        let admit = async |cluster: &str| lists.admit(&key(cluster.into())).await;
         tokio::join!(admit("a"), admit("a"), admit("new"));
         rollouts.iter().for_each(|rollout| drop(lists.ready(rollout, "a")));
         admit("b").await;

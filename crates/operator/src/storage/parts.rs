@@ -3,16 +3,13 @@
 //! Format 1: the JSON is gzipped, and cut into parts under one key. The first part's Secret says how many there are, and
 //! is written last, so a document exists only when it is whole.
 
-use std::{
-    collections::BTreeMap,
-    io::{BufWriter, Read},
-};
+use std::{collections::BTreeMap, io::Read};
 
-use flate2::{Compression, CrcWriter, read::GzDecoder, write::GzEncoder};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::api::{ObjectMeta, PartialObjectMetaExt};
 use serde::{Serialize, de::DeserializeOwned};
-use tranche_api::{Labels, names};
+use tranche_api::{Labels, names, write_json_within};
 use tranche_render::MAX_BYTES;
 
 use crate::{
@@ -34,13 +31,9 @@ pub enum PartsError<E> {
 
 /// The Secrets of a document, the first part first. `kind` is their key, and names their type.
 pub fn split(kind: &str, first: &Key, labels: &Labels, document: &impl Serialize) -> std::io::Result<Vec<Secret>> {
-    let mut json = BufWriter::new(CrcWriter::new(GzEncoder::new(Vec::new(), Compression::default())));
-    serde_json::to_writer(&mut json, document)?;
-    let json = json.into_inner()?;
-    if json.crc().amount() as usize > MAX_JSON_BYTES {
-        return Err(std::io::Error::other(format!("it comes to more than {} MiB", MAX_JSON_BYTES >> 20)));
-    }
-    let packed = json.into_inner().finish()?;
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    write_json_within(MAX_JSON_BYTES, &mut packed, document)?;
+    let packed = packed.finish()?;
     let parts = packed.len().div_ceil(PART_BYTES);
     let secret = |(part, bytes): (usize, &[u8])| {
         let mut data = BTreeMap::from([(kind.to_owned(), ByteString(bytes.to_vec()))]);

@@ -13,7 +13,7 @@ use tranche_plan::rollout::{self, Preview};
 use tranche_render::{Object, SecretVariables, all_images};
 
 use crate::{
-    fleet::Fleet,
+    fleet::{self, Fleet},
     forecast::{Forecast, StoredRollout},
     objects::{is_pruned, written},
 };
@@ -45,7 +45,8 @@ pub async fn read(
     request: &Request,
 ) -> Result<Result<PreviewText, String>> {
     let name = rollout.name_any();
-    let (mut fleet, mut stored) = tokio::try_join!(Fleet::clusters_of(hub), StoredRollout::read(hub, rollout))?;
+    let (clusters, mut stored) = tokio::try_join!(fleet::list_cached(hub, ""), StoredRollout::read(hub, rollout))?;
+    let mut fleet = Fleet::of_clusters(clusters);
     let ask = |(fleet, stored, variables): (&Fleet, &StoredRollout, &Renderer), stable| {
         let preview = |facts: &rollout::RolloutFacts| rollout::preview(facts, request.to, request.force);
         Forecast::new(fleet, rollout, stored, variables).ask_with_stable(stored.newest(), stable, preview)

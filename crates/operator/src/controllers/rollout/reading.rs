@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutApproval, RolloutTarget, State, names};
+use tranche_api::{ClusterGroupRollout, FleetCluster, Phase, RolloutApproval, RolloutTarget, State, names};
 use tranche_plan::rollout::{self, PeerRollout, RolloutFacts, selects};
 
 use super::state::RolloutController;
@@ -41,7 +41,7 @@ impl RolloutController {
         self.preflight.collect(self.newest.as_ref().map_or(0, |newest| newest.head.number));
 
         // Before the targets, so that a cluster counts as verified only with the status that was.
-        let unverified = self.deps.reports.unverified(key, waker);
+        let unverified = self.deps.reports.unverified(key, waker, self.status.phase == Some(Phase::Succeeded));
         let clusters = hub.clusters.with_prefix(&key.sibling(""), waker);
         let mut targets = hub.targets.with_prefix(&key.sibling(names::target_prefix(&key.name)), waker);
         targets.retain(|target| target.spec.rollout == key.name);

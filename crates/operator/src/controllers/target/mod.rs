@@ -89,8 +89,9 @@ impl Reconciler for TargetController<'_> {
             let link = deps.members.get(&self.cluster);
             let (link, reach) = self.link.insert((link.clone(), link.reach.subscribe()));
             let reached = reach.borrow_and_update().clone();
+            let admission = (self.patience > PATIENCE).then_some(&self.cluster);
             let outcome = tokio::select! {
-                outcome = deps.metrics.controllers.pass(Loop::Target, Box::pin(self.worker.pass(link, reached))) => outcome,
+                outcome = deps.metrics.controllers.pass(Loop::Target, Box::pin(self.worker.pass(link, reached, admission))) => outcome,
                 _ = reach.changed() => continue,
                 never = Box::pin(reporter.while_overdue(self.patience)) => match never {},
             };

@@ -4,9 +4,7 @@ use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use tranche_api::{
-    Failure, Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, ServiceAccountRef, State, TargetSpec,
-};
+use tranche_api::{Failure, Inventory, ObjectId, Reason, RolloutTarget, RulesVersion, ServiceAccountRef, State};
 use tranche_delivery::Session;
 use tranche_plan::target::{self, Backups, Memory, ObjectState, Step, TargetFacts};
 use tranche_render::RenderedPolicy;
@@ -90,15 +88,18 @@ impl<'a> Worker<'a> {
         (self.member, self.pods) = Default::default();
     }
 
-    /// Returns when the next pass is due, if nothing changes.
-    pub async fn pass(&mut self, link: &MemberLink, reach: Reach) -> Result<Option<Instant>, HubError> {
-        let (account, cluster) = TargetInputs::read(self.hub, self.key, self.waker).map_or((None, None), |inputs| {
-            // A rollback waits in no queue.
-            let TargetSpec { pin, cluster, .. } = &inputs.target.spec;
-            (inputs.account, (!pin.goes_back()).then(|| self.key.sibling(cluster)))
-        });
+    /// Returns when the next pass is due, if nothing changes. A first pass waits for the `admission` of its cluster.
+    pub async fn pass(
+        &mut self,
+        link: &MemberLink,
+        reach: Reach,
+        admission: Option<&Key>,
+    ) -> Result<Option<Instant>, HubError> {
+        let (account, goes_back) = TargetInputs::read(self.hub, self.key, self.waker)
+            .map_or((None, false), |inputs| (inputs.account, inputs.target.spec.pin.goes_back()));
         let down = self.connect(reach.acting_as(account.as_ref()).await).await;
-        if let (Some(cluster), Some(_)) = (cluster, self.session()) {
+        // A rollback waits in no queue.
+        if let (Some(cluster), Some(_), false) = (admission, self.session(), goes_back) {
             self.deps.first_lists.admit(cluster).await;
         }
         let outcome = self.take_steps(link, account, down).await;
