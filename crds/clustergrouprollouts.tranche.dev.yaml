@@ -917,6 +917,7 @@ spec:
                       - Stalled
                       - InSync
                       - RollbackComplete
+                      - SourcesReady
                       type: string
                   required:
                   - lastTransitionTime
@@ -1043,6 +1044,30 @@ spec:
                     name:
                       description: Its name.
                       type: string
+                    sources:
+                      description: The charts and artifacts that the revision has for it; at most 3.
+                      items:
+                        description: A chart or an artifact, as it was fetched.
+                        properties:
+                          digest:
+                            description: The digest of its OCI manifest, or else of its archive.
+                            type: string
+                          name:
+                            description: The chart's name, or the artifact's.
+                            type: string
+                          verified:
+                            default: false
+                            description: Whether a key of `verify` has signed it.
+                            type: boolean
+                          version:
+                            description: The chart's version, the artifact's tag, or the Flux source's revision.
+                            type: string
+                        required:
+                        - digest
+                        - name
+                        - version
+                        type: object
+                      type: array
                   required:
                   - generation
                   - kind

@@ -51,7 +51,7 @@ spec:
                   description: Changes for some clusters.
                   properties:
                     overriders:
-                      description: "The changes, made in this order: image, command, args, labels, annotations, field, plaintext, imageMirror, mergePatch."
+                      description: "The changes, made in this order: helm, image, command, args, labels, annotations, field, plaintext, imageMirror, mergePatch."
                       properties:
                         annotationsOverrider:
                           description: Changes to the object's own annotations.
@@ -184,6 +184,20 @@ spec:
                             - fieldPath
                             type: object
                           type: array
+                        helm:
+                          description: >-
+                            Changes to the chart of each policy that has one, before it is rendered.
+                            `resourceSelectors` do not narrow them.
+                          properties:
+                            values:
+                              description: "Values, merged over the policy's: a map, or YAML text."
+                              x-kubernetes-preserve-unknown-fields: true
+                            version:
+                              description: Another version, range or digest, from the policy's repository.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          type: object
                         imageMirror:
                           description: >-
                             Registries to pull from elsewhere, for every container of every pod template,
@@ -494,6 +508,20 @@ spec:
                       - fieldPath
                       type: object
                     type: array
+                  helm:
+                    description: >-
+                      Changes to the chart of each policy that has one, before it is rendered.
+                      `resourceSelectors` do not narrow them.
+                    properties:
+                      values:
+                        description: "Values, merged over the policy's: a map, or YAML text."
+                        x-kubernetes-preserve-unknown-fields: true
+                      version:
+                        description: Another version, range or digest, from the policy's repository.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    type: object
                   imageMirror:
                     description: >-
                       Registries to pull from elsewhere, for every container of every pod template,
@@ -749,7 +777,7 @@ spec:
             description: How far it has got, across all the rollouts that it matches.
             properties:
               conditions:
-                description: "`Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it. `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short."
+                description: "`Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it. `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short. `SourcesReady` is there if it has a chart or an artifact."
                 items:
                   description: One aspect of a resource's state.
                   properties:
@@ -782,6 +810,7 @@ spec:
                       - Stalled
                       - InSync
                       - RollbackComplete
+                      - SourcesReady
                       type: string
                   required:
                   - lastTransitionTime
@@ -985,6 +1014,30 @@ spec:
                   - name
                   - phase
                   - summary
+                  type: object
+                type: array
+              sources:
+                description: The charts and artifacts that have been fetched for it.
+                items:
+                  description: A chart or an artifact, as it was fetched.
+                  properties:
+                    digest:
+                      description: The digest of its OCI manifest, or else of its archive.
+                      type: string
+                    name:
+                      description: The chart's name, or the artifact's.
+                      type: string
+                    verified:
+                      default: false
+                      description: Whether a key of `verify` has signed it.
+                      type: boolean
+                    version:
+                      description: The chart's version, the artifact's tag, or the Flux source's revision.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - version
                   type: object
                 type: array
             required:

@@ -72,6 +72,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal
+      - uses: azure/setup-helm@v4
+        with: {version: v4.2.0}
+      - uses: actions/setup-go@v5
+        with: {go-version: stable, cache: false}
+      - run: go install sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
       - run: scripts/build-image --builder docker "$TAG" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
         env:
           RUSTUP_TOOLCHAIN: "1.95"

@@ -18,6 +18,8 @@ clustersFrom: []
 allowClusterSets: []
 # The programs that members' kubeconfigs may run. The image has none: add them to it, or mount them.
 allowExec: []
+# If there are any, charts and artifacts are fetched only from addresses that begin so. Plain HTTP needs such a prefix.
+allowSources: []
 # The endpoints that gates can ask, as NAME: URL. A URL may use $(VARIABLE) from extraEnv, for a password.
 prometheus: {}
 # For some of those endpoints, as NAME: FILE in the pod: a bearer token, and a certificate authority.

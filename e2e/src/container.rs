@@ -44,6 +44,14 @@ impl Container {
             mounts.push(json!({"destination": path, "type": "bind", "source": source, "options": ["bind", "ro"]}));
         }
         let container = &pod["containers"][0];
+        for mount in container["volumeMounts"].as_array().into_iter().flatten() {
+            let volume =
+                pod["volumes"].as_array().unwrap().iter().find(|volume| volume["name"] == mount["name"]).unwrap();
+            assert!(volume["emptyDir"].is_object(), "{volume}");
+            mounts.push(
+                json!({"destination": mount["mountPath"], "type": "tmpfs", "source": "tmpfs", "options": ["mode=777"]}),
+            );
+        }
         let config = json!({
             "ociVersion": "1.0.2",
             "root": {"path": image.rootfs, "readonly": container["securityContext"]["readOnlyRootFilesystem"]},
@@ -110,6 +118,9 @@ fn process(cluster: &Cluster, container: &Value, image: &Image) -> Value {
     let mut environment = list(&image.config["Env"]);
     environment.push(format!("KUBERNETES_SERVICE_HOST={host}").into());
     environment.push(format!("KUBERNETES_SERVICE_PORT={port}").into());
+    let text = |variable: &Value, field: &str| variable[field].as_str().unwrap().to_owned();
+    environment
+        .extend(list(&container["env"]).iter().map(|it| format!("{}={}", text(it, "name"), text(it, "value")).into()));
     let arguments = [list(&image.config["Entrypoint"]), list(&container["args"])].concat();
     json!({
         "args": arguments,

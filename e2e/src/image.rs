@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tranche_sandbox::{Process, Sandbox};
+use tranche_sandbox::{Process, Programs, Sandbox};
 
 use crate::{Ran, binary, eventually, repository};
 
@@ -46,6 +46,7 @@ impl Registry {
 
     /// Builds the image as a user does, but from the binary under test, and pushes it.
     pub fn build_and_push(&self, tag: &str) {
+        Programs::find_or_install_renderers().unwrap();
         let name = format!("{}:{tag}", self.repository);
         let mut build = self.command("builder", &repository().join("scripts/build-image"));
         Ran::from(build.args(["--builder", "buildah", "--binary"]).arg(binary()).arg(&name), b"").ok();

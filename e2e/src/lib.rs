@@ -7,9 +7,11 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failure here is a failed test")]
 
+pub mod charts;
 mod cluster;
 mod container;
 mod denial;
+mod file_server;
 mod helm;
 mod image;
 mod link;
@@ -31,6 +33,7 @@ mod witness;
 pub use cluster::Cluster;
 pub use container::Container;
 pub use denial::Denial;
+pub use file_server::{FileServer, Served};
 pub use helm::{CHART, helm};
 pub use image::{Image, Registry};
 pub use link::Link;

@@ -46,7 +46,8 @@ pub struct Ran {
 }
 
 impl Ran {
-    pub(crate) fn from(command: &mut Command, input: &[u8]) -> Self {
+    /// Runs a command to its end, with this standard input.
+    pub fn from(command: &mut Command, input: &[u8]) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {

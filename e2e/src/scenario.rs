@@ -4,7 +4,7 @@ use std::{process::Command, time::Duration};
 
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::{Value, json};
-use tranche_sandbox::{Sandbox, SandboxOptions};
+use tranche_sandbox::{Programs, Sandbox, SandboxOptions};
 
 use crate::{Cluster, Operator, Ran, binary, manifests, release};
 
@@ -60,6 +60,7 @@ impl Scenario {
     /// Starts a sandbox with the chart installed. It is never dropped: its watchdog clears it up when the process ends.
     pub fn sandbox(members: &[&str], audit: bool) -> &'static Sandbox {
         binary();
+        Programs::find_or_install_renderers().unwrap();
         let members = members.iter().map(|name| (*name).to_owned()).collect();
         let sandbox = Box::leak(Box::new(Sandbox::start(SandboxOptions { members, audit }).unwrap()));
         release::install_shared(sandbox);

@@ -4,10 +4,17 @@ nameReference:
     version: v1
     fieldSpecs:
       - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/configMapRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/configMapRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/valuesFrom/configMapRef/name}
   - kind: Secret
     version: v1
     fieldSpecs:
       - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/secretRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/oci/secretRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/oci/verify/secretRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/secretRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/verify/secretRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/valuesFrom/secretRef/name}
       - {group: tranche.dev, kind: FleetCluster, path: spec/kubeconfigSecretRef/name}
       - {group: tranche.dev, kind: FleetCluster, path: spec/variablesFrom/secretRef/name}
   - kind: FleetCluster

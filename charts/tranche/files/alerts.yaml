@@ -36,7 +36,7 @@ groups:
         expr: |
           time() - tranche_rollout_last_progress_timestamp_seconds > 1800
           and on (namespace, rollout) (
-            tranche_rollout_phase{reason=~"Progressing|Deleting|Preflight|Settling"}
+            tranche_rollout_phase{reason=~"Progressing|Deleting|Preflight|Settling|Fetching|Rendering"}
             or tranche_rollout_phase{phase="RollingBack"}
             or (tranche_rollout_phase{reason="Soaking"} and on (namespace, rollout) tranche_rollout_clusters_readiness{readiness="Degraded"} > 0)
           )

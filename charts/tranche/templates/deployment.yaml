@@ -40,6 +40,9 @@ spec:
             {{- range .Values.allowExec }}
             - {{ printf "--allow-exec=%s" . | quote }}
             {{- end }}
+            {{- range .Values.allowSources }}
+            - {{ printf "--allow-source=%s" . | quote }}
+            {{- end }}
             {{- range $name, $url := .Values.prometheus }}
             - {{ printf "--prometheus=%s=%s" $name $url | quote }}
             {{- end }}
@@ -65,15 +68,24 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          {{- with .Values.extraEnv }}
-          env: {{- toYaml . | nindent 12 }}
-          {{- end }}
-          {{- with .Values.extraVolumeMounts }}
-          volumeMounts: {{- toYaml . | nindent 12 }}
-          {{- end }}
-      {{- with .Values.extraVolumes }}
-      volumes: {{- toYaml . | nindent 8 }}
-      {{- end }}
+          env:
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+            {{- if not (regexMatch "\"name\":\"TMPDIR\"" (toJson .Values.extraEnv)) }}
+            - {name: TMPDIR, value: /scratch}
+            {{- end }}
+          volumeMounts:
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+            - {name: tranche-scratch, mountPath: /scratch}
+      volumes:
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+        # Where helm and kustomize work. The root is read-only.
+        - {name: tranche-scratch, emptyDir: {}}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "topologySpreadConstraints" "priorityClassName" "affinity" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}

@@ -37,6 +37,8 @@ pub enum ConditionType {
     InSync,
     /// Every cluster has gone back. Present only while a rollback holds.
     RollbackComplete,
+    /// The last try to fetch each of its charts and artifacts succeeded.
+    SourcesReady,
 }
 
 /// Whether a condition holds.

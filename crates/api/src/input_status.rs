@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Condition, FailureGroup, Phase, Summary};
+use crate::{Condition, FailureGroup, FetchedSource, Phase, Summary};
 
 /// How far it has got, across all its rollouts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,11 +13,15 @@ pub struct InputStatus {
     pub observed_generation: i64,
     /// `Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it.
     /// `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short.
+    /// `SourcesReady` is there if it has a chart or an artifact.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The rollouts that use it; at most 20, the furthest behind first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rollouts: Vec<InputRollout>,
+    /// The charts and artifacts that have been fetched for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<FetchedSource>,
     /// Its objects; at most 50, the least ready first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<ObjectProgress>,

@@ -43,6 +43,8 @@ pub const REQUEST: &str = "tranche.dev/request";
 pub const ROLLOUT: &str = "tranche.dev/rollout";
 /// Label on a target and on what `tranche join` makes, and annotation on a member's object: the FleetCluster's name.
 pub const CLUSTER: &str = "tranche.dev/cluster";
+/// Label on the Secrets that keep a rollout's chart renders, always `"true"`.
+pub const RENDERS: &str = "tranche.dev/renders";
 /// Label on a backup's Secrets: when its turn began, in microseconds since 1970.
 pub const BACKUP: &str = "tranche.dev/backup";
 /// Label on a backup's Secrets: how many objects it holds.

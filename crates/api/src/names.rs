@@ -45,6 +45,11 @@ pub fn variables_prefix(rollout: &str) -> String {
     format!("tranche.{}v", target_prefix(rollout))
 }
 
+/// What the names of the Secrets that keep a rollout's chart renders begin with.
+pub fn renders_prefix(rollout: &str) -> String {
+    format!("tranche.{}h", target_prefix(rollout))
+}
+
 /// The name of the Secret with the kubeconfig of a cluster from an inventory.
 pub fn kubeconfig(cluster: &str) -> String {
     format!("tranche-kubeconfig.{cluster}")

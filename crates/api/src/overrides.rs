@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{OverrideStatus, Selector};
+use crate::{HelmOverrider, OverrideStatus, Selector};
 
 /// Which objects to change, on which clusters, and how.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,7 +80,7 @@ pub struct OverrideRule {
     /// The clusters: those that pass every field given. If absent, all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_cluster: Option<TargetCluster>,
-    /// The changes, made in this order: image, command, args, labels, annotations, field, plaintext, imageMirror,
+    /// The changes, made in this order: helm, image, command, args, labels, annotations, field, plaintext, imageMirror,
     /// mergePatch.
     pub overriders: Overriders,
 }
@@ -104,6 +104,9 @@ pub struct TargetCluster {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Overriders {
+    /// Changes to the chart of each policy that has one, before it is rendered. `resourceSelectors` do not narrow them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm: Option<HelmOverrider>,
     /// Changes to one part of images.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub image_overrider: Vec<ImageOverrider>,

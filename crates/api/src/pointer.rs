@@ -9,3 +9,6 @@ pub fn escape(key: &str) -> String {
 pub fn unescape(step: &str) -> String {
     step.replace("~1", "/").replace("~0", "~")
 }
+
+/// Put before a retained path whose value a chart has generated: it is left to the member only if the member has one.
+pub const IF_SET: &str = "?";

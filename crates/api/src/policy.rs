@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DriftPolicy, Existing, HealthCheck, InputStatus, Selector};
+use crate::{DriftPolicy, Existing, FluxSourceRef, HealthCheck, Helm, InputStatus, OciSource, Selector};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,10 +34,13 @@ pub struct FleetPolicySpec {
     pub manifests: Vec<Manifest>,
     /// ConfigMaps and Secrets, in this namespace, that hold more objects as multi-document YAML or JSON, plain or
     /// gzipped. A key whose name ends in `.part` is joined to the next one read. `tranche pack` writes them for
-    /// manifests too large to be listed here.
+    /// manifests too large to be listed here. Also OCI artifacts and Flux sources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub manifests_from: Vec<ManifestSource>,
+    /// A Helm chart. Its objects are applied as `manifests` are, and no Helm release is made on the member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm: Option<Helm>,
     /// Objects that must not exist, whoever made them. They are deleted once the policy's own objects are ready.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub absent: Vec<AbsentObject>,
@@ -48,6 +51,9 @@ pub struct FleetPolicySpec {
         "message": "must be a namespace's name: lower-case letters, digits and '-'",
     }]))]
     pub target_namespace: Option<String>,
+    /// If true, the policy also has the Namespace `targetNamespace`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_namespace: bool,
     /// Narrows the rollout's clusters for this policy. If absent, all of them get it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<Selector>,
@@ -115,8 +121,8 @@ pub struct AbsentObject {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.configMapRef) != has(self.secretRef)",
-    "message": "give exactly one of configMapRef and secretRef",
+    "rule": "(has(self.configMapRef) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.oci) ? 1 : 0) + (has(self.sourceRef) ? 1 : 0) == 1",
+    "message": "give exactly one of configMapRef and secretRef, or else oci or sourceRef",
 }]))]
 pub struct ManifestSource {
     /// A ConfigMap, whose `data` and `binaryData` are both read.
@@ -125,6 +131,12 @@ pub struct ManifestSource {
     /// A Secret. When a member refuses an object from it, of whatever kind, its words are withheld: they can quote values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SourceRef>,
+    /// An artifact in an OCI registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci: Option<OciSource>,
+    /// A Flux source. A folder with a kustomization is built by kustomize, and any other gives its YAML and JSON files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_ref: Option<FluxSourceRef>,
 }
 
 /// A ConfigMap or a Secret, or one of its keys.

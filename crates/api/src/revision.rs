@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Labels, ObjectId};
+use crate::{Failure, FetchedSource, Labels, ObjectId};
 
 /// Which revision this is, and why it was made. It is stored with the manifests.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +129,9 @@ pub struct Part {
     /// Whether it is a policy with `rollback: Never`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub irreversible: bool,
+    /// The charts and artifacts that were fetched for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<FetchedSource>,
 }
 
 impl Part {
@@ -171,6 +174,13 @@ pub struct RenderSummary {
     pub objects: Vec<HeldObject>,
     /// Why they cannot be rendered.
     pub trouble: Option<Failure>,
+}
+
+impl RenderSummary {
+    /// Whether a chart has yet to be rendered for the cluster. Its digests then mean nothing, and no pin may be made of them.
+    pub fn is_pending(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|failure| !failure.lasting)
+    }
 }
 
 /// One object of a [`RenderSummary`].

@@ -119,6 +119,9 @@ pub struct Input {
     pub name: String,
     /// Its generation.
     pub generation: i64,
+    /// The charts and artifacts that the revision has for it; at most 3.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<crate::FetchedSource>,
 }
 
 /// Which batch a run is in.

@@ -17,7 +17,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, can_exist};
 use tranche_operator::Renderer;
-use tranche_render::{Content, ContentError, SourceKind, Sources, config_map_data, secret_data, sources_of};
+use tranche_plan::rollout::SpecError;
+use tranche_render::{Artifact, ChartRenders, Content, SourceKind, Sources, config_map_data, secret_data, sources_of};
+use tranche_source::FetchError;
 
 use crate::{
     connection::call,
@@ -35,6 +37,12 @@ pub struct Fleet {
     pub policies: Vec<FleetPolicy>,
     pub overrides: BTreeMap<String, FleetOverride>,
     pub rollouts: BTreeMap<String, ClusterGroupRollout>,
+    /// What has been fetched, by the key of its request.
+    pub artifacts: BTreeMap<String, Result<Arc<Artifact>, FetchError>>,
+    /// By rollout, for those that have charts.
+    pub renders: BTreeMap<String, Arc<ChartRenders>>,
+    /// By rollout, why its charts could not be rendered.
+    pub chart_faults: BTreeMap<String, SpecError>,
     sources: Sources,
 }
 
@@ -168,6 +176,7 @@ impl Fleet {
             let kept = all.clusters.get(&name).map(|live| labels_not_applied(live)).unwrap_or_default();
             let labels = Arc::make_mut(&mut cluster).metadata.labels.get_or_insert_default();
             *labels = kept.into_iter().chain(std::mem::take(labels)).collect();
+            Arc::make_mut(&mut cluster).status = all.clusters.get(&name).and_then(|live| live.status.clone());
             all.clusters.insert(name, cluster);
         }
         all.policies = by_name(policies.into_iter().chain(self.policies).collect(), |it| it).into_values().collect();
@@ -194,6 +203,20 @@ impl Fleet {
         self.fetch(hub, sources.map(|source| (SourceKind::Secret, source.secret_ref.name.clone())).collect()).await
     }
 
+    /// The data of a ConfigMap or a Secret: from the files, or else from the hub.
+    pub async fn data(
+        &mut self,
+        hub: Option<&Client>,
+        kind: SourceKind,
+        name: Option<&String>,
+    ) -> Result<Option<BTreeMap<String, Vec<u8>>>> {
+        let Some(source) = name.map(|name| (kind, name.clone())) else { return Ok(None) };
+        if let Some(hub) = hub {
+            self.fetch(hub, [source.clone()].into()).await?;
+        }
+        Ok(self.sources.get(&source).cloned())
+    }
+
     async fn fetch(&mut self, hub: &Client, mut wanted: BTreeSet<(SourceKind, String)>) -> Result<()> {
         wanted.retain(|source| can_exist(&source.1) && !self.sources.contains_key(source));
         let fetch = |(kind, name): (SourceKind, String)| async move {
@@ -212,9 +235,10 @@ impl Fleet {
     }
 
     /// The content of these policies, with the overrides that match them.
-    pub fn content(&self, policies: &[&FleetPolicy]) -> Result<(Content, Vec<Part>), ContentError> {
+    pub fn content(&self, policies: &[&FleetPolicy]) -> Result<(Content, Vec<Part>), SpecError> {
         let overrides: Vec<_> = self.overrides.values().collect();
-        let content = Content::new(policies, &overrides, &self.sources)?;
+        let content = Content::with_artifacts(policies, &overrides, &self.sources, self.artifacts_of(policies)?)
+            .map_err(|error| SpecError::invalid(&error.to_string()))?;
         let parts = content.parts(policies, &overrides);
         Ok((content, parts))
     }

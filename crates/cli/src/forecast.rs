@@ -30,7 +30,10 @@ pub fn inputs(fleet: &Fleet, rollout: &ClusterGroupRollout) -> Result<(Content, 
         fleet.policies.iter().find(|it| it.name_any() == *name).ok_or_else(|| SpecError::policies_not_found(&[name]))
     };
     let policies: Vec<_> = rollout.spec.policies.iter().map(policy).collect::<Result<_, _>>()?;
-    fleet.content(&policies).map_err(|error| SpecError::invalid(&error.to_string()))
+    let (content, parts) = fleet.content(&policies)?;
+    fleet.chart_faults.get(&rollout.name_any()).cloned().map_or(Ok(()), Err)?;
+    fleet.renders.get(&rollout.name_any()).inspect(|renders| content.use_renders(renders));
+    Ok((content, parts))
 }
 
 /// What the hub has of a rollout.
@@ -68,7 +71,7 @@ impl StoredRollout {
     }
 
     /// The secret variables that its revisions and these inputs use: the clusters' own, those that pins name, and those
-    /// that a rollback makes of the two.
+    /// that a rollback makes of the two. Their charts are given the renders that the hub has.
     pub async fn variables(
         &self,
         hub: &Client,
@@ -79,6 +82,9 @@ impl StoredRollout {
         for content in self.revisions.values().map(|revision| &*revision.content).chain(inputs) {
             fleet.fetch_variables(hub, content).await?;
             used.extend(content.variables().iter().cloned());
+            if content.has_charts() {
+                content.use_renders(&fleet.renders_of(Some(hub), &rollout.name_any()).await?);
+            }
         }
         let mut variables = fleet.variables_among(&used);
         let pinned = self.targets.iter().flat_map(|target| target.spec.pin.kept_variables());

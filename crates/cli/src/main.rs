@@ -1,5 +1,7 @@
 //! The `tranche` binary: the operator, and the commands that people use with it. One file a command.
 
+mod artifacts;
+mod charts;
 mod commands;
 mod connection;
 mod diff;
@@ -11,6 +13,7 @@ mod logging;
 mod member;
 mod names;
 mod objects;
+mod offline;
 mod output;
 mod schema;
 mod signals;
@@ -108,8 +111,8 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Drift(arguments) => drift::run(arguments, &connection, output).await,
         Command::History(arguments) => history::run(arguments, &connection, output).await,
         Command::Plan(arguments) => plan::run(arguments, &connection, output).await,
-        Command::Render(arguments) => render::run(arguments, output),
-        Command::Health(arguments) => health::run(arguments, output),
+        Command::Render(arguments) => render::run(arguments, output).await,
+        Command::Health(arguments) => health::run(arguments, output).await,
         Command::Pause(arguments) => pause::run(arguments, true, &connection).await,
         Command::Resume(arguments) => pause::run(arguments, false, &connection).await,
         Command::Approve(arguments) => approve::run(arguments, &connection, output).await,

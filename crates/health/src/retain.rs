@@ -9,7 +9,8 @@ use crate::difference::list_key;
 /// webhook may have put other items into the live one. Fields that the manifest lacks are taken only with `all`.
 pub fn retain(manifest: &Value, live: &Value, paths: &[String], all: bool) -> Value {
     let mut merged = manifest.clone();
-    for path in paths {
+    let is_set = |path: &str| live.pointer(path).is_some_and(|value| value != "");
+    for path in paths.iter().filter(|path| path.strip_prefix(pointer::IF_SET).is_none_or(is_set)) {
         let steps: Vec<_> = path.split('/').skip(1).map(pointer::unescape).collect();
         copy(&mut merged, live, &steps, all);
     }
@@ -50,6 +51,13 @@ mod tests {
         assert_eq!(retain(&manifest, &live, &paths, false), kept);
         kept["extra"] = json!({"a/b": 1});
         assert_eq!(retain(&manifest, &live, &paths, true), kept);
+    }
+
+    #[test]
+    fn a_generated_value_is_kept_if_the_member_has_one_and_set_if_not() {
+        let paths = ["?/data/old", "?/data/new"].map(str::to_owned);
+        let kept = retain(&json!({"data": {"old": "b", "new": "b"}}), &json!({"data": {"old": "a"}}), &paths, true);
+        assert_eq!(kept, json!({"data": {"old": "a", "new": "b"}}));
     }
 
     #[test]

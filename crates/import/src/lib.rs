@@ -1,8 +1,9 @@
-//! Converts TALM, ACM and Karmada resources to tranche's, and says what did not carry over.
+//! Converts TALM, ACM, Karmada and Flux resources to tranche's, and says what did not carry over.
 //!
 //! ```text
 //! ClusterGroupUpgrade + Policy + Placement ───────┬─► policies, overrides, rollouts + notes
-//! PropagationPolicy + OverridePolicy + resources ─┘
+//! PropagationPolicy + OverridePolicy + resources ─┤
+//! HelmRelease + its source ───────────────────────┘
 //! ```
 //!
 //! Every field is read through a reader that marks it, so whatever is left over is listed, known or not. Where the
@@ -11,6 +12,7 @@
 
 mod acm;
 mod compat;
+mod flux;
 mod karmada;
 mod manifest;
 mod note;
@@ -38,7 +40,7 @@ mod tests;
 pub struct Conversion {
     /// The FleetPolicies, still to be packed.
     pub policies: Vec<Policy>,
-    /// The FleetOverrides, then the ClusterGroupRollouts.
+    /// What the policies refer to, the FleetOverrides, and then the ClusterGroupRollouts.
     pub resources: Vec<Value>,
     /// What is to be said of the objects, in their order.
     pub remarks: Vec<Remarks>,
@@ -52,9 +54,10 @@ pub fn convert(objects: impl IntoIterator<Item = (String, Value)>) -> Result<Con
     let policies = acm::convert(&sources, &talm::managed_policies(&sources), &mut output)?;
     talm::convert(&sources, &policies, &mut output)?;
     karmada::convert(&sources, &mut output)?;
+    flux::convert(&sources, &mut output)?;
     Ok(Conversion {
         policies: output.policies,
-        resources: [output.overrides, output.rollouts].concat(),
+        resources: [output.referenced, output.overrides, output.rollouts].concat(),
         remarks: sources.iter().map(InputObject::remarks).filter(|it| !it.notes.is_empty()).collect(),
     })
 }

@@ -25,6 +25,8 @@ pub struct Policy {
 #[derive(Default)]
 pub struct Output {
     pub policies: Vec<Policy>,
+    /// The ConfigMaps, Secrets and Flux sources that policies refer to.
+    pub referenced: Vec<Value>,
     pub overrides: Vec<Value>,
     pub rollouts: Vec<Value>,
     names: HashSet<(&'static str, String)>,

@@ -11,7 +11,7 @@
 //! | `hub` | The client, its caches and its errors |
 //! | `notify` | Events |
 //! | `rendering` | Renders, with each cluster's variables |
-//! | `storage` | Revisions, secret variables and backups |
+//! | `storage` | Revisions, chart renders, secret variables and backups |
 //! | `sources` | What a policy or a pin refers to. The trait `Source` |
 //! | `member` | The trait `Member`: direct, through Open Cluster Management, or a fake |
 //! | `checks` | Gates, preflight and pre-caching, in the background |
@@ -40,10 +40,12 @@ pub use self::{
     },
     controllers::cluster_source::ClusterSource,
     hub::ocm::ClusterSet,
+    member::blame::desired,
     rendering::renderer::{Masks, Renderer},
     runtime::lease::LeaseName,
     storage::{
         backups::{Backup, BackupError, read_backup},
+        renders::read_renders,
         revisions::{Revision, RevisionError, read_revision},
     },
 };

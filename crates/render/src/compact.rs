@@ -77,6 +77,11 @@ impl CompactManifest {
         }
     }
 
+    /// The bytes of its JSON.
+    pub fn size(&self) -> usize {
+        self.text.as_ref().map_or_else(|| self.outline.to_string().len(), |text| text.as_str().len())
+    }
+
     pub fn whole(&self) -> Arc<Value> {
         self.text.as_ref().map_or_else(|| self.outline.clone(), |text| text.parse())
     }

@@ -27,9 +27,7 @@ pub(crate) fn each_document<E>(
     mut take: impl FnMut(Document) -> Result<(), E>,
 ) -> Result<Result<(), E>, ReadError> {
     let bytes = unpack(input)?;
-    let text =
-        std::str::from_utf8(&bytes).map_err(|error| ReadError::Encoding(line_at(&bytes, error.valid_up_to())))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text_of(&bytes)?;
     let take_opened = |document| {
         let mut objects = Vec::new();
         open_lists(document, &mut objects);
@@ -40,6 +38,16 @@ pub(crate) fn each_document<E>(
         true => json(text).flatten().try_for_each(take_opened),
         false => yaml::read(text, Keys::AsKubectl)?.into_iter().try_for_each(take_opened),
     })
+}
+
+/// The documents in `input` as they are, with no `List` opened.
+pub(crate) fn plain_documents(input: &[u8]) -> Result<Vec<Document>, ReadError> {
+    yaml::read(text_of(&unpack(input)?)?, Keys::AsKubectl)
+}
+
+fn text_of(bytes: &[u8]) -> Result<&str, ReadError> {
+    let text = str::from_utf8(bytes).map_err(|error| ReadError::Encoding(line_at(bytes, error.valid_up_to())))?;
+    Ok(text.trim_start_matches('\u{feff}'))
 }
 
 /// A resource as it reaches the hub through `kubectl apply`, which drops every null and writes 1.0 as 1. What is

@@ -8,7 +8,9 @@
 //! No error from this crate quotes a value from a Secret, or from an object that came out of one.
 
 mod agent;
+mod artifact;
 mod cache;
+mod chart;
 mod compact;
 mod compat;
 mod content;
@@ -16,6 +18,7 @@ mod document;
 mod documents;
 mod duplicates;
 mod exported;
+mod filters;
 mod handling;
 mod manifest_error;
 mod object;
@@ -30,7 +33,13 @@ mod variables;
 mod yaml;
 
 pub use agent::beyond_agent;
+pub use artifact::{Artifact, ArtifactRequest, Artifacts, Location, WantedArtifact, wanted_artifacts};
 pub use cache::RenderCache;
+pub use chart::{
+    job::{ChartJob, ChartUse},
+    render::{ChartOutput, ChartRender},
+    renders::{ChartRenders, NewRenders, RenderKey, RenderPack},
+};
 #[doc(hidden)]
 pub use compat::*;
 pub use content::{Content, ContentError, Rendered, RenderedPolicy, Stored};

@@ -241,7 +241,7 @@ fn clean_metadata(metadata: &mut Map<String, Value>) -> Result<(), ManifestError
 }
 
 /// Server-side apply owns `stringData`, which is never stored, so a key dropped from it would stay in `data` for ever.
-fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), ManifestError> {
+pub(crate) fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), ManifestError> {
     let plain = match secret.remove("stringData") {
         None | Some(Value::Null) => return Ok(()),
         Some(Value::Object(plain)) => plain,

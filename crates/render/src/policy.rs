@@ -9,13 +9,14 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tranche_api::{
-    AbsentObject, DriftPolicy, Existing, FleetPolicySpec, HealthCheck, ManifestSource, ObjectId, Remediation, Reversal,
-    Selector, SourceRef,
+    AbsentObject, DriftPolicy, Existing, FleetPolicySpec, HealthCheck, Helm, ObjectId, Remediation, Reversal, Selector,
+    SourceRef,
 };
 
 use crate::{
-    Cleaned, Document, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies, compact::CompactManifest,
-    documents::each_document, exported, is_left_out, object::identify,
+    ArtifactRequest, Artifacts, Cleaned, Document, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies,
+    chart::release::Release, compact::CompactManifest, documents::each_document, exported, is_left_out,
+    object::identify,
 };
 
 /// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
@@ -51,12 +52,35 @@ pub fn secret_data(found: Secret) -> BTreeMap<String, Vec<u8>> {
     found.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).chain(text).collect()
 }
 
-/// The ConfigMaps and Secrets that a policy reads, in order.
+/// The ConfigMaps and Secrets that a policy reads manifests and values from, in order.
 pub fn sources_of(spec: &FleetPolicySpec) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
-    spec.manifests_from.iter().flat_map(|ManifestSource { config_map_ref, secret_ref }| {
-        let config_map = config_map_ref.iter().map(|source| (SourceKind::ConfigMap, source));
-        config_map.chain(secret_ref.iter().map(|source| (SourceKind::Secret, source)))
-    })
+    let manifests = spec.manifests_from.iter().flat_map(|from| either(&from.config_map_ref, &from.secret_ref));
+    manifests.chain(spec.helm.iter().flat_map(values_sources))
+}
+
+pub(crate) fn values_sources(helm: &Helm) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
+    helm.values_from.iter().flat_map(|from| either(&from.config_map_ref, &from.secret_ref))
+}
+
+fn either<'a>(
+    config_map: &'a Option<SourceRef>,
+    secret: &'a Option<SourceRef>,
+) -> impl Iterator<Item = (SourceKind, &'a SourceRef)> {
+    let config_map = config_map.iter().map(|source| (SourceKind::ConfigMap, source));
+    config_map.chain(secret.iter().map(|source| (SourceKind::Secret, source)))
+}
+
+/// The keys that a reference names, each with its value.
+pub(crate) fn keys_of<'a>(
+    kind: SourceKind,
+    SourceRef { name, key }: &'a SourceRef,
+    sources: &'a Sources,
+) -> Result<impl Iterator<Item = (&'a String, &'a Vec<u8>)>, PolicyError> {
+    let data = sources.get(&(kind, name.clone())).ok_or_else(|| PolicyError::NoSource(kind, name.clone()))?;
+    match key.as_ref().filter(|key| !data.contains_key(*key)) {
+        Some(key) => Err(PolicyError::NoKey(kind, name.clone(), key.clone())),
+        None => Ok(data.iter().filter(move |(found, _)| key.as_ref().is_none_or(|wanted| wanted == *found))),
+    }
 }
 
 /// A policy as a revision stores it. Its JSON is both the stored format and what is digested.
@@ -78,6 +102,11 @@ pub struct ParsedPolicy {
     pub(crate) health_checks: Vec<HealthCheck>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) drift: DriftPolicy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) helm: Option<Release>,
+    /// The keys of the requests for the artifacts that its objects are from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) artifacts: Vec<String>,
     /// The Helm hooks that are not applied. They are no part of a revision.
     #[serde(skip)]
     pub(crate) left_out: Vec<String>,
@@ -125,6 +154,12 @@ pub enum PolicyError {
     /// It, or one of its sources, has no objects. Rolling that out would delete what was there.
     #[error("{0} has no manifests")]
     Empty(String),
+    /// Its `helm` is not valid.
+    #[error("{0}")]
+    Helm(String),
+    /// The caller has not given a chart or an artifact that it needs.
+    #[error("{0} has not been fetched")]
+    NotFetched(String),
     /// The last key read is a part.
     #[error("manifestsFrom ends with a key named *{PART_SUFFIX}, so the last part of that file is missing")]
     CutShort,
@@ -143,7 +178,12 @@ impl ParsedPolicy {
     }
 
     /// Gathers and checks the policy's manifests.
-    pub fn resolve(name: &str, spec: &FleetPolicySpec, sources: &Sources) -> Result<Self, PolicyError> {
+    pub fn resolve(
+        name: &str,
+        spec: &FleetPolicySpec,
+        sources: &Sources,
+        artifacts: &Artifacts,
+    ) -> Result<Self, PolicyError> {
         let namespace = spec.target_namespace.as_deref().unwrap_or("default");
         let mut gathered = Gathered {
             namespace,
@@ -157,9 +197,25 @@ impl ParsedPolicy {
         for (index, manifest) in spec.manifests.iter().enumerate() {
             gathered.add(as_kubectl_applies(manifest.0.clone()), format!("manifests[{index}]"), false)?;
         }
-        for (kind, source) in sources_of(spec) {
-            gathered.add_source(kind, source, sources)?;
+        let mut keys = Vec::new();
+        for from in &spec.manifests_from {
+            for (kind, source) in either(&from.config_map_ref, &from.secret_ref) {
+                let files = keys_of(kind, source, sources)?.map(|(key, bytes)| (format!("key {key}"), &bytes[..]));
+                gathered.add_files(&format!("{kind} {}", source.name), files, kind == SourceKind::Secret)?;
+            }
+            if let Some(request) = ArtifactRequest::of_manifests(from) {
+                let (key, place) = (request.key(), request.location.to_string());
+                let artifact = artifacts.get(&key).ok_or_else(|| PolicyError::NotFetched(place.clone()))?;
+                gathered.add_files(
+                    &place,
+                    artifact.files.iter().map(|(name, bytes)| (name.clone(), &bytes.0[..])),
+                    false,
+                )?;
+                keys.push(key);
+            }
         }
+        let helm =
+            spec.helm.as_ref().map(|helm| Release::resolve(name, namespace, helm, (sources, artifacts))).transpose()?;
         for (index, AbsentObject { api_version, kind, namespace, name }) in spec.absent.iter().enumerate() {
             let manifest =
                 json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}});
@@ -169,8 +225,12 @@ impl ParsedPolicy {
         if !gathered.parts.is_empty() {
             return Err(PolicyError::CutShort);
         }
-        if gathered.objects.is_empty() {
+        if gathered.objects.is_empty() && helm.is_none() {
             return Err(PolicyError::Empty("it".into()));
+        }
+        if spec.create_namespace && !gathered.places.keys().any(|id| id.is("", "Namespace") && id.name == namespace) {
+            let manifest = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
+            gathered.add(manifest, "createNamespace".into(), false)?;
         }
         Ok(Self {
             name: name.to_owned(),
@@ -182,6 +242,8 @@ impl ParsedPolicy {
             rollback: spec.rollback,
             health_checks: spec.health_checks.clone(),
             drift: spec.drift.clone(),
+            helm,
+            artifacts: keys,
             left_out: gathered.left_out,
             allocated: gathered.allocated,
         })
@@ -200,26 +262,25 @@ struct Gathered<'a> {
 }
 
 impl Gathered<'_> {
-    fn add_source(&mut self, kind: SourceKind, source: &SourceRef, sources: &Sources) -> Result<(), PolicyError> {
-        let name = &source.name;
-        let data = sources.get(&(kind, name.clone())).ok_or_else(|| PolicyError::NoSource(kind, name.clone()))?;
-        if let Some(key) = source.key.as_ref().filter(|key| !data.contains_key(*key)) {
-            return Err(PolicyError::NoKey(kind, name.clone(), key.clone()));
-        }
+    fn add_files<'f>(
+        &mut self,
+        source: &str,
+        files: impl Iterator<Item = (String, &'f [u8])>,
+        from_secret: bool,
+    ) -> Result<(), PolicyError> {
         let before = (self.objects.len(), self.left_out.len());
-        for (key, bytes) in data.iter().filter(|(key, _)| source.key.as_ref().is_none_or(|wanted| wanted == *key)) {
-            let place = format!("{kind} {name}, key {key}");
+        for (name, bytes) in files {
+            let place = format!("{source}, {name}");
             self.parts.extend(bytes);
-            if key.ends_with(PART_SUFFIX) {
+            if name.ends_with(PART_SUFFIX) {
                 continue;
             }
             let file = std::mem::take(&mut self.parts);
-            let add =
-                |Document { line, value }| self.add(value, format!("{place}, line {line}"), kind == SourceKind::Secret);
+            let add = |Document { line, value }| self.add(value, format!("{place}, line {line}"), from_secret);
             each_document(&file, add).map_err(|error| PolicyError::Unreadable(place.clone(), error))??;
         }
         if (self.objects.len(), self.left_out.len()) == before && self.parts.is_empty() {
-            return Err(PolicyError::Empty(format!("{kind} {name}")));
+            return Err(PolicyError::Empty(source.to_owned()));
         }
         Ok(())
     }
@@ -264,7 +325,7 @@ mod tests {
             ((SourceKind::ConfigMap, "two".into()), keys(&[("a", SETTINGS), ("b", "\n\nkind: Pod"), ("c", "# none")])),
             ((SourceKind::Secret, "one".into()), keys(&[("a", SETTINGS)])),
         ]);
-        ParsedPolicy::resolve("base", &serde_json::from_value(spec).unwrap(), &sources)
+        ParsedPolicy::resolve("base", &serde_json::from_value(spec).unwrap(), &sources, &Artifacts::new())
             .map_err(|error| error.to_string())
     }
 

@@ -1,10 +1,10 @@
 //! Filling a cluster's values into a gate's PromQL, so that no value can change what the query asks.
 
-use tranche_api::ClusterValues;
+use tranche_api::{ClusterValues, RulesVersion};
 
 use crate::{
     Target,
-    substitute::{Growth, Piece, pieces, value_of},
+    substitute::{Filling, Piece, SubstitutionError, pieces, value_of},
 };
 
 /// Where in the query the text so far has ended.
@@ -61,18 +61,20 @@ impl Position {
 
 /// The query for one cluster, or why there is none. Secret variables cannot be used.
 pub fn fill_query(query: &str, cluster_values: ClusterValues) -> Result<String, String> {
-    let (mut filled, mut position, mut growth) = (String::new(), Position::default(), Growth::default());
-    for piece in pieces(query) {
-        let value =
-            value_of(piece, Target { site: cluster_values, secrets: None }, &mut None).map_err(
-                |error| match piece {
-                    Piece::Variable(key) => {
-                        format!("the cluster has no variable {key} (secret ones cannot be used in a query)")
-                    }
-                    _ => error.to_string(),
-                },
-            )?;
-        growth.count(piece, value).map_err(|error| error.to_string())?;
+    let (mut filled, mut position) = (String::new(), Position::default());
+    let mut filling = Filling::new(RulesVersion::CURRENT);
+    for piece in pieces(query, RulesVersion::CURRENT) {
+        let found = value_of(piece, Target { site: cluster_values, secrets: None }, &mut None);
+        let (value, conversion) = found.map_err(|error| match error {
+            SubstitutionError::NoVariable(key) => {
+                format!("the cluster has no variable {key} (secret ones cannot be used in a query)")
+            }
+            error => error.to_string(),
+        })?;
+        if conversion.is_some() {
+            return Err("a query is text, so int, bool and json cannot be used in it".into());
+        }
+        filling.count(piece, value).map_err(|error| error.to_string())?;
         let text = match piece {
             Piece::Text(_) => value.to_owned(),
             _ => position.escape(value).map_err(|fault| format!("the cluster's value {value:?} {fault}"))?,

@@ -1,36 +1,65 @@
 //! `$(cluster.name)`, `$(cluster.labels.KEY)` and `$(cluster.variables.KEY)`.
 //!
-//! They are replaced once, inside strings that have already been parsed. So a value stays text, whatever it holds.
+//! They are replaced once, inside strings that have already been parsed. So a value stays text, whatever it holds,
+//! unless a [filter](crate::filters) asks for another type.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
+use tranche_api::RulesVersion;
 
-use crate::Target;
+use crate::{
+    Target,
+    filters::{Conversion, FilterError, Filters},
+};
 
 const OPENING: &str = "$(cluster.";
 
 /// The most that placeholders may put into one manifest, rule or query. An API server takes no request above 3 MiB.
 const MAX_FILLED: usize = 4 << 20;
 
-/// How many bytes placeholders have put in so far.
-#[derive(Default)]
-pub struct Growth(usize);
+/// One manifest, rule or query that is being filled.
+pub struct Filling {
+    /// Under the first rules, a placeholder with a filter is plain text.
+    rules: RulesVersion,
+    /// How many bytes placeholders have put in so far.
+    bytes: usize,
+}
 
-impl Growth {
+impl Filling {
+    pub fn new(rules: RulesVersion) -> Self {
+        Self { rules, bytes: 0 }
+    }
+
     /// Counts a piece's value, before it is copied.
     pub fn count<'a>(&mut self, piece: Piece, value: &'a str) -> Result<&'a str, SubstitutionError> {
-        self.0 += if matches!(piece, Piece::Text(_)) { 0 } else { value.len() };
-        if self.0 > MAX_FILLED { Err(SubstitutionError::TooLarge) } else { Ok(value) }
+        self.bytes += if matches!(piece, Piece::Text(_)) { 0 } else { value.len() };
+        if self.bytes > MAX_FILLED { Err(SubstitutionError::TooLarge) } else { Ok(value) }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
     Text(&'a str),
+    /// With its filters, each after a `|`.
+    Placeholder(Reference<'a>, &'a str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference<'a> {
     Name,
     Label(&'a str),
     Variable(&'a str),
+}
+
+impl fmt::Display for Reference<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name => write!(f, "the cluster's name"),
+            Self::Label(key) => write!(f, "the label {key}"),
+            Self::Variable(key) => write!(f, "the variable {key}"),
+        }
+    }
 }
 
 /// Why a placeholder cannot be filled.
@@ -46,32 +75,37 @@ pub enum SubstitutionError {
     Binary(String),
     #[error("the values of its placeholders come to more than {} MiB: use fewer, or shorter ones", MAX_FILLED >> 20)]
     TooLarge,
+    #[error("{0} {1}")]
+    Filter(String, FilterError),
 }
 
 /// The placeholder that this text, which follows an opening, completes; and what follows that.
-fn placeholder(after: &str) -> Option<(Piece<'_>, &str)> {
+fn placeholder(after: &str, rules: RulesVersion) -> Option<(Piece<'_>, &str)> {
     // Looking further for the `)` would read the whole text again for each opening.
     let (inside, rest) = after.split_at(after.find(|c: char| !c.is_alphanumeric() && !"-_./".contains(c))?);
-    let rest = rest.strip_prefix(')')?;
+    let has_filters = !rules.is_first() && rest.trim_start_matches(' ').starts_with('|');
+    let (filters, rest) = rest.split_at(if has_filters { rest.find(['(', ')'])? } else { 0 });
     let key = |prefix| inside.strip_prefix(prefix).filter(|key| !key.is_empty());
-    let piece = (inside == "name").then_some(Piece::Name);
-    Some((piece.or(key("labels.").map(Piece::Label)).or(key("variables.").map(Piece::Variable))?, rest))
+    let name = (inside == "name").then_some(Reference::Name);
+    let reference = name.or(key("labels.").map(Reference::Label)).or(key("variables.").map(Reference::Variable))?;
+    Some((Piece::Placeholder(reference, filters), rest.strip_prefix(')')?))
 }
 
 /// Text that reaches the members as `text`. Only a whole placeholder is escaped: before anything else, a second `$` stays.
 pub fn escape(text: &str) -> String {
     let (mut escaped, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once(OPENING) {
-        escaped.extend([before, if placeholder(after).is_some() { "$" } else { "" }, OPENING]);
+        let is_whole = placeholder(after, RulesVersion::CURRENT).is_some();
+        escaped.extend([before, if is_whole { "$" } else { "" }, OPENING]);
         rest = after;
     }
     escaped + rest
 }
 
-pub fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+pub fn pieces(mut text: &str, rules: RulesVersion) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once(OPENING) {
-        text = match (placeholder(after), before.strip_suffix('$')) {
+        text = match (placeholder(after, rules), before.strip_suffix('$')) {
             (Some((piece, rest)), None) => {
                 pieces.extend([Piece::Text(before), piece]);
                 rest
@@ -109,26 +143,31 @@ pub fn scan(value: &Value, variables: &mut BTreeSet<String>) -> bool {
     strings(value, &mut |text| {
         if is_template(text) {
             found = true;
-            let keys =
-                pieces(text).into_iter().filter_map(|it| if let Piece::Variable(key) = it { Some(key) } else { None });
-            variables.extend(keys.map(str::to_owned));
+            variables.extend(pieces(text, RulesVersion::CURRENT).into_iter().filter_map(|piece| match piece {
+                Piece::Placeholder(Reference::Variable(key), _) => Some(key.to_owned()),
+                Piece::Placeholder(..) | Piece::Text(_) => None,
+            }));
         }
     });
     found
 }
 
 /// Fills the placeholders in every string. Returns a secret variable that was used, for the caller to allow or not.
-pub fn substitute(value: &mut Value, target: Target, growth: &mut Growth) -> Result<Option<String>, SubstitutionError> {
+pub fn substitute(
+    value: &mut Value,
+    target: Target,
+    filling: &mut Filling,
+) -> Result<Option<String>, SubstitutionError> {
     let mut secret = None;
     match value {
-        Value::String(text) if is_template(text) => *text = fill(text, target, &mut secret, growth)?,
+        Value::String(text) if is_template(text) => *value = fill(text, target, &mut secret, filling)?,
         Value::Array(items) => items
             .iter_mut()
-            .try_for_each(|it| substitute(it, target, growth).map(|used| secret = used.or(secret.take())))?,
+            .try_for_each(|it| substitute(it, target, filling).map(|used| secret = used.or(secret.take())))?,
         Value::Object(fields) => {
             fields
                 .values_mut()
-                .try_for_each(|it| substitute(it, target, growth).map(|used| secret = used.or(secret.take())))?;
+                .try_for_each(|it| substitute(it, target, filling).map(|used| secret = used.or(secret.take())))?;
         }
         _ => {}
     }
@@ -139,33 +178,51 @@ fn fill(
     text: &str,
     target: Target,
     secret: &mut Option<String>,
-    growth: &mut Growth,
-) -> Result<String, SubstitutionError> {
-    pieces(text).into_iter().map(|piece| growth.count(piece, value_of(piece, target, secret)?)).collect()
+    filling: &mut Filling,
+) -> Result<Value, SubstitutionError> {
+    let (pieces, mut filled) = (pieces(text, filling.rules), String::new());
+    for &piece in &pieces {
+        let (value, conversion) = value_of(piece, target, secret)?;
+        filled += filling.count(piece, value)?;
+        if let (Piece::Placeholder(reference, _), Some(conversion)) = (piece, conversion) {
+            let converted = match pieces[..] {
+                [Piece::Text(""), _, Piece::Text("")] => conversion.apply(value),
+                _ => Err(FilterError::NotAlone),
+            };
+            return converted.map_err(|error| SubstitutionError::Filter(reference.to_string(), error));
+        }
+    }
+    Ok(filled.into())
 }
 
-/// What a piece stands for. If that is a secret variable, its key is put in `secret`.
+/// The text that a piece stands for, and what that is to be converted to. If it is a secret variable, its key is put in `secret`.
 pub fn value_of<'a>(
     piece: Piece<'a>,
-    target: Target<'a>,
+    Target { site: cluster_values, secrets }: Target<'a>,
     secret: &mut Option<String>,
-) -> Result<&'a str, SubstitutionError> {
-    let Target { site: cluster_values, secrets } = target;
-    Ok(match piece {
-        Piece::Text(text) => text,
-        Piece::Name => cluster_values.name,
-        Piece::Label(key) => cluster_values.labels.get(key).ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
-        Piece::Variable(key) => {
+) -> Result<(&'a str, Option<Conversion>), SubstitutionError> {
+    let (reference, filters) = match piece {
+        Piece::Text(text) => return Ok((text, None)),
+        Piece::Placeholder(reference, filters) => (reference, filters),
+    };
+    let Filters { default, conversion } =
+        Filters::parse(filters).map_err(|error| SubstitutionError::Filter(reference.to_string(), error))?;
+    let text = match reference {
+        Reference::Name => cluster_values.name,
+        Reference::Label(key) => (cluster_values.labels.get(key).map(String::as_str).or(default))
+            .ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
+        Reference::Variable(key) => {
             match (cluster_values.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
                 (Some(value), _) => value,
                 (None, Some(bytes)) => {
                     *secret = Some(key.to_owned());
                     str::from_utf8(bytes).map_err(|_| SubstitutionError::Binary(key.into()))?
                 }
-                (None, None) => return Err(SubstitutionError::NoVariable(key.into())),
+                (None, None) => default.ok_or_else(|| SubstitutionError::NoVariable(key.into()))?,
             }
         }
-    })
+    };
+    Ok((text, conversion))
 }
 
 /// The fields of a Secret in which a secret variable may be used.
@@ -173,19 +230,61 @@ pub const SECRET_VALUES: [&str; 2] = ["data", "stringData"];
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
     use tranche_api::{ClusterValues, Labels};
 
     use super::*;
 
-    fn filled(text: &str) -> Result<String, String> {
+    fn filled_by(rules: RulesVersion, text: &str) -> Result<Value, String> {
         let labels = Labels::from([("topology.kubernetes.io/region".into(), "eu".into())]);
-        let variables = Labels::from([("odd".into(), "$(cluster.name)\"\n: {".into())]);
+        let variables =
+            [("odd", "$(cluster.name)\"\n: {"), ("size", "3\n"), ("on", "True"), ("zones", r#"["a", 1.0]"#)];
+        let variables = variables.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
         let cluster_values =
             ClusterValues { name: "edge-1", labels: &labels, variables: &variables, secret_variables: None };
         let mut value = Value::from(text);
-        substitute(&mut value, Target { site: cluster_values, secrets: None }, &mut Growth::default())
+        substitute(&mut value, Target { site: cluster_values, secrets: None }, &mut Filling::new(rules))
             .map_err(|error| error.to_string())?;
-        Ok(value.as_str().unwrap().to_owned())
+        Ok(value)
+    }
+
+    fn filled(text: &str) -> Result<Value, String> {
+        filled_by(RulesVersion::CURRENT, text)
+    }
+
+    #[test]
+    fn filters_give_a_default_and_a_type() {
+        for (text, wanted) in [
+            ("$(cluster.variables.size|default:2|int)", json!(3)),
+            ("$(cluster.variables.none | default:2 | int)", json!(2)),
+            ("$(cluster.variables.on|bool)", json!(true)),
+            ("$(cluster.variables.zones|json)", json!(["a", 1])),
+            ("a$(cluster.labels.zone|default:)-$(cluster.labels.url|default:http://b:1)", json!("a-http://b:1")),
+            ("$$(cluster.variables.size|int)", json!("$(cluster.variables.size|int)")),
+        ] {
+            assert_eq!(filled(text).unwrap(), wanted, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_filter_that_fails_names_the_key_and_not_the_value() {
+        for (text, wanted) in [
+            ("$(cluster.variables.odd|int)", "the variable odd is not a whole number"),
+            ("$(cluster.variables.odd|bool)", "the variable odd is neither true nor false"),
+            ("$(cluster.name|json)", "the cluster's name is not JSON"),
+            ("x$(cluster.variables.size|int)", "the variable size has a type, so it must be the whole string"),
+            ("$(cluster.variables.size|itn)", "the variable size has the filter \"itn\""),
+            ("$(cluster.variables.size|int|default:1)", "the variable size has a filter after its type"),
+        ] {
+            assert!(filled(text).unwrap_err().starts_with(wanted), "{text}: {:?}", filled(text));
+        }
+    }
+
+    #[test]
+    fn under_the_first_rules_a_filter_is_plain_text() {
+        for text in ["$(cluster.variables.size|int)", "$$(cluster.name|int)"] {
+            assert_eq!(filled_by(RulesVersion::FIRST, text).unwrap(), text);
+        }
     }
 
     #[test]

@@ -8,14 +8,16 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tranche_api::{DriftPolicy, Existing, Failure, Listing, ObjectId, Reason, RulesVersion};
+use tranche_api::{DriftPolicy, Existing, Failure, Listing, ObjectId, Reason, RulesVersion, pointer};
 
 use crate::{
-    ManifestError, Object, Target, exported,
+    ManifestError, Object, Target,
+    chart::render::ChartObject,
+    exported,
     object::identify,
     overrides::{Compiled, Filled, Rule, changed_paths},
     policy::{Kept, ParsedPolicy},
-    substitute::{self, Growth, SECRET_VALUES, SubstitutionError},
+    substitute::{self, Filling, SECRET_VALUES, SubstitutionError},
 };
 
 #[derive(Debug)]
@@ -29,6 +31,8 @@ pub struct Template {
     rules: RulesVersion,
     /// The paths of what a cluster has allocated to it.
     allocated: Vec<String>,
+    /// The retained paths of what a chart has generated.
+    generated: Vec<String>,
     has_placeholders: bool,
     /// The overrides that may select it, as indexes, in the order in which they apply.
     pub candidates: Vec<usize>,
@@ -76,14 +80,41 @@ pub struct Layer {
 }
 
 impl Template {
+    /// The template of a manifest. The variables that it uses are added to `variables`.
     pub fn new(
         policy: &ParsedPolicy,
         (kept, allocated): (&Kept, Vec<String>),
         (overrides, rules): (&[Compiled], RulesVersion),
         variables: &mut BTreeSet<String>,
     ) -> Result<Self, ManifestError> {
+        let has_placeholders = substitute::scan(&kept.manifest.whole(), variables);
+        let mut template = Self { allocated, has_placeholders, ..Self::plain(policy, kept, overrides, rules)? };
+        template.candidates = template.selecting(overrides, &template.id, &kept.manifest.outline, false);
+        Ok(template)
+    }
+
+    /// The template of an object that a chart has rendered. The variables were replaced before that, so whatever looks like a
+    /// placeholder now is text.
+    pub fn of_chart(
+        policy: &ParsedPolicy,
+        object: &ChartObject,
+        (overrides, rules): (&[Compiled], RulesVersion),
+    ) -> Result<Self, ManifestError> {
+        let kept = Kept { manifest: object.manifest.clone(), sensitive: object.sensitive, absent: false };
+        let generated = object.generated.iter().map(|path| format!("{}{path}", pointer::IF_SET)).collect();
+        let mut template = Self { generated, ..Self::plain(policy, &kept, overrides, rules)? };
+        template.candidates = template.selecting(overrides, &template.id, &kept.manifest.outline, true);
+        Ok(template)
+    }
+
+    fn plain(
+        policy: &ParsedPolicy,
+        kept: &Kept,
+        overrides: &[Compiled],
+        rules: RulesVersion,
+    ) -> Result<Self, ManifestError> {
         let (id, _) = identify(&kept.manifest.outline, &policy.target_namespace, false)?;
-        let mut template = Self {
+        Ok(Self {
             listed: Arc::new(Listing { policy: policy.name.clone(), id: id.clone() }),
             kept: kept.clone(),
             id,
@@ -91,13 +122,20 @@ impl Template {
             existing: (!kept.absent).then_some(policy.existing),
             drift: policy.drift.clone(),
             rules,
-            allocated,
-            has_placeholders: substitute::scan(&kept.manifest.whole(), variables),
+            allocated: Vec::new(),
+            generated: Vec::new(),
+            has_placeholders: false,
             candidates: (0..overrides.len()).filter(|_| !kept.absent).collect(),
             variants: Mutex::default(),
-        };
-        template.candidates = template.selecting(overrides, &template.id, &kept.manifest.outline, false);
-        Ok(template)
+        })
+    }
+
+    /// Whether its manifest says nothing but which object it is.
+    pub fn is_bare(&self) -> bool {
+        let fields = |value: &Value| value.as_object().map_or(0, |fields| fields.len());
+        !self.kept.absent
+            && fields(&self.kept.manifest.outline) == 3
+            && fields(&self.kept.manifest.outline["metadata"]) == 1
     }
 
     fn selecting(&self, overrides: &[Compiled], id: &ObjectId, manifest: &Value, filled: bool) -> Vec<usize> {
@@ -154,8 +192,9 @@ impl Template {
 
         let apply = |&at: &usize| {
             let mut notes = Vec::new();
-            let mut edits =
-                overrides.rules[at].iter().map(|(_, rule, filled)| filled.get_or_init(|| rule.fill(overrides.target)));
+            let mut edits = overrides.rules[at]
+                .iter()
+                .map(|(_, rule, filled)| filled.get_or_init(|| rule.fill(overrides.target, self.rules)));
             (edits.try_for_each(|filled| {
                 filled.apply(&mut manifest, (self.kept.sensitive, self.rules), &mut held, &mut notes)
             }))
@@ -192,9 +231,9 @@ impl Template {
         if !self.has_placeholders {
             return Ok((manifest, self.id.clone(), None));
         }
-        let (mut held, mut growth) = (None, Growth::default());
+        let (mut held, mut filling) = (None, Filling::new(self.rules));
         for (field, value) in manifest.as_object_mut().into_iter().flatten() {
-            let secret = substitute::substitute(value, target, &mut growth).map_err(|error| error.to_string())?;
+            let secret = substitute::substitute(value, target, &mut filling).map_err(|error| error.to_string())?;
             let Some(key) = secret else { continue };
             if !self.id.is("", "Secret") || !SECRET_VALUES.contains(&field.as_str()) {
                 return Err(SubstitutionError::Secret(key).to_string());
@@ -220,6 +259,13 @@ impl Template {
             Some(key) => format!("/data{key}"),
             None => path,
         };
-        Ok(Object { retain: self.drift.retained(&object.id).into_iter().map(as_applied).collect(), ..object })
+        let retained = self.drift.retained(&object.id).into_iter().map(as_applied);
+        // A value that an override has set was chosen, and is not the chart's to keep.
+        let is_untouched = |path: &&String| {
+            let path = path.trim_start_matches(pointer::IF_SET);
+            object.manifest.pointer(path) == self.kept.manifest.outline.pointer(path)
+        };
+        let retain = retained.chain(self.generated.iter().filter(is_untouched).cloned()).collect();
+        Ok(Object { retain, ..object })
     }
 }

@@ -68,6 +68,8 @@ pub(crate) fn api_server(program: &Path, dir: &Path, name: &str, port: u16, etcd
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
+            // A webhook's Service is then looked up among the endpoints, of which there are none, and its address is never dialled.
+            "--enable-aggregator-routing=true",
             "--allow-privileged=true",
             // It taints a new Node, and only the node lifecycle controller would take the taint off.
             "--disable-admission-plugins=TaintNodesByCondition",

@@ -21,6 +21,8 @@ use self::{
 use crate::{Error, InstallError, group::Group};
 pub use versions::{Helm, Kubernetes};
 
+const RENDERERS: [Program; 2] = [Program::Helm(Helm::V4), Program::Kustomize];
+
 /// Where the programs that a sandbox runs are.
 #[derive(Clone, Debug)]
 pub struct Programs {
@@ -45,6 +47,17 @@ impl Programs {
     /// The path of helm. A sandbox runs without it, so it is found or installed only when this is called.
     pub fn find_or_install_helm() -> Result<PathBuf, Error> {
         Sources::of_user().provide([Program::Helm(Helm::V4)]).map(|[path]| path)
+    }
+
+    /// The paths of helm and kustomize, which the operator renders with. They are installed if need be.
+    pub fn find_or_install_renderers() -> Result<[PathBuf; 2], Error> {
+        Sources::of_user().provide(RENDERERS)
+    }
+
+    /// The same paths, with nothing installed: one that is not found is given by its name.
+    pub fn find_renderers() -> [PathBuf; 2] {
+        let sources = Sources::of_user();
+        RENDERERS.map(|program| sources.find([program]).map_or(program.name().into(), |[path]| path))
     }
 
     /// The path of this version of helm in the user's cache, where it is installed if need be.

@@ -5,7 +5,7 @@ use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
     ops::Range,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
     time::Duration,
 };
@@ -31,6 +31,8 @@ pub struct Fleet {
     pub gauges: Gauges,
     pub hub_kubeconfig: Value,
     pub kubeconfigs: Vec<Value>,
+    /// The `PATH` of the next operator.
+    pub path: Option<PathBuf>,
     operator: Option<Process>,
     _members: Vec<Process>,
     sandbox: Sandbox,
@@ -117,9 +119,9 @@ impl Fleet {
     /// A fleet of simulated clusters.
     pub async fn start(clusters: u32, delay: u32) -> Self {
         let sandbox = sandbox(Vec::new());
-        // A member takes a listener and a connection. One process holds them all, if it may have so many files.
+        // A member takes a listener, and a connection each for the floor and the operator. One process holds them all, if it may have so many files.
         let most =
-            getrlimit(Resource::Nofile).current.map_or(clusters, |files| (files / 3).min(clusters.into()) as u32);
+            getrlimit(Resource::Nofile).current.map_or(clusters, |files| (files / 4).min(clusters.into()) as u32);
         let (mut kubeconfigs, mut processes, mut members) = (Vec::<Value>::new(), Vec::new(), Vec::new());
         for first in (0..clusters).step_by(most as usize) {
             let (count, file) = (most.min(clusters - first), sandbox.dir().join(format!("members-{first}")));
@@ -157,6 +159,7 @@ impl Fleet {
             gauges: Gauges { hub, members },
             hub_kubeconfig,
             kubeconfigs,
+            path: None,
             operator: None,
             _members: processes,
             sandbox,
@@ -189,6 +192,7 @@ impl Fleet {
         self.operator = None;
         let (mut command, log) = (self.command(), self.sandbox.dir().join("operator.log"));
         command.args(["operator", "--metrics-addr=127.0.0.1:0", "--watch-namespace=default"]);
+        command.envs(self.path.iter().map(|path| ("PATH", path)));
         // As in the image.
         command.env("MALLOC_ARENA_MAX", "4").stderr(File::create(&log).unwrap());
         let start = async {

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a failure here is a failed benchmark")]
 
+mod charts;
 mod flags;
 mod fleet;
 mod floor;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use self::gauges::Cost;
 
-const SHAPES: &str = "one,many,hundred,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
+const SHAPES: &str = "one,many,hundred,chart,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
 
 #[tokio::main]
 async fn main() {
@@ -32,6 +33,7 @@ async fn main() {
             "one" => one_rollout::measure_each_size().await,
             "many" => many_rollouts::measure().await,
             "hundred" => many_rollouts::first_install().await,
+            "chart" => charts::measure().await,
             "overrides" => hub_shapes::overrides().await,
             "secrets" => hub_shapes::unrelated_secrets().await,
             "long-life" => hub_shapes::long_life().await,

@@ -42,6 +42,7 @@ mod restore;
 mod rollback;
 mod secrets;
 mod simulated;
+mod sources;
 mod storms;
 mod strategy;
 mod terminal;

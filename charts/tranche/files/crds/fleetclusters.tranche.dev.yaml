@@ -160,6 +160,7 @@ spec:
                       - Stalled
                       - InSync
                       - RollbackComplete
+                      - SourcesReady
                       type: string
                   required:
                   - lastTransitionTime

@@ -108,6 +108,9 @@ spec:
                     description: Labels that must be there, with these values.
                     type: object
                 type: object
+              createNamespace:
+                description: If true, the policy also has the Namespace `targetNamespace`.
+                type: boolean
               drift:
                 default:
                   mode: Correct
@@ -203,6 +206,212 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              helm:
+                description: >-
+                  A Helm chart. Its objects are applied as `manifests` are, and no Helm release
+                  is made on the member.
+                properties:
+                  apiVersions:
+                    description: >-
+                      What `.Capabilities.APIVersions` has beyond the built-in ones, such as
+                      `monitoring.coreos.com/v1`.
+                    items:
+                      maxLength: 320
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9./]*$
+                      type: string
+                    maxItems: 256
+                    type: array
+                  chart:
+                    description: Where the chart is.
+                    properties:
+                      configMapRef:
+                        description: "In place of a repository: a ConfigMap with the packaged chart in its `binaryData`. If no key is named, it must have only one."
+                        properties:
+                          key:
+                            description: The one key to read. If absent, every key is read, in order of name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: "Its name, with no namespace: it must be in the same one as the policy."
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      interval:
+                        description: How often a range or a tag is looked up again. If absent, `10m`.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                            most 87600h)
+                          rule: >-
+                            self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                            duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                      name:
+                        description: The chart's name in the repository.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9._/]*$
+                        type: string
+                      repository:
+                        description: "`https://` and a Helm repository with an `index.yaml`, or `oci://` and a registry with the path above the chart."
+                        maxLength: 2048
+                        pattern: ^(https?|oci)://[^/@]+(/.*)?$
+                        type: string
+                      secretRef:
+                        description: >-
+                          A Secret with `.dockerconfigjson`, or `username` and `password`; and with
+                          `ca.crt` for a private authority.
+                        properties:
+                          name:
+                            description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      sourceRef:
+                        description: "In place of a repository: a Flux source."
+                        properties:
+                          kind:
+                            description: Its kind.
+                            enum:
+                            - GitRepository
+                            - OCIRepository
+                            - Bucket
+                            - HelmChart
+                            - ExternalArtifact
+                            type: string
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          path:
+                            description: A folder or a file in its artifact. If absent, its root.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      verify:
+                        description: The keys of which one must have signed it.
+                        properties:
+                          secretRef:
+                            description: A Secret with cosign public keys in PEM, under any names.
+                            properties:
+                              name:
+                                description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - secretRef
+                        type: object
+                      version:
+                        description: >-
+                          A version; a range, such as `4.12.x` or `>=4.11 <5`; or an OCI digest. If
+                          absent, the newest release.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give exactly one of repository, configMapRef and sourceRef
+                      rule: "(has(self.repository) ? 1 : 0) + (has(self.configMapRef) ? 1 : 0) + (has(self.sourceRef) ? 1 : 0) == 1"
+                    - message: give the chart's name with its repository
+                      rule: "!has(self.repository) || has(self.name)"
+                    - message: version, secretRef and verify go with a repository
+                      rule: >-
+                        has(self.repository) || !(has(self.version) || has(self.secretRef) ||
+                        has(self.verify))
+                    - message: verify needs an oci:// repository
+                      rule: "!has(self.verify) || !has(self.repository) || self.repository.startsWith('oci://')"
+                  generated:
+                    default: Refuse
+                    description: >-
+                      What to do if the chart renders differently each time, as with a random
+                      password. `Refuse` halts before any write. `PerCluster` renders it for each cluster, and
+                      keeps a generated key of a Secret or a `caBundle` once it is set.
+                    enum:
+                    - Refuse
+                    - PerCluster
+                    type: string
+                  kubeVersion:
+                    description: "`.Capabilities.KubeVersion`, such as `\"1.33\"`. If absent, each cluster's own minor version, or the hub's if the cluster has never answered."
+                    maxLength: 32
+                    pattern: ^v?[0-9]+\.[0-9]+(\.[0-9]+)?$
+                    type: string
+                  releaseName:
+                    description: "`.Release.Name`. If absent, the policy's name."
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  values:
+                    description: "Values, merged over `valuesFrom`: a map, or YAML text so that `null` survives kubectl. Variables are replaced before the chart sees them."
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFrom:
+                    description: >-
+                      ConfigMaps and Secrets, in this namespace, whose keys are values files. They
+                      are merged over the chart's own, in order.
+                    items:
+                      description: Where values are kept.
+                      properties:
+                        configMapRef:
+                          description: A ConfigMap.
+                          properties:
+                            key:
+                              description: The one key to read. If absent, every key is read, in order of name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: "Its name, with no namespace: it must be in the same one as the policy."
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        secretRef:
+                          description: A Secret. The objects that its values reach are kept out of messages and diffs.
+                          properties:
+                            key:
+                              description: The one key to read. If absent, every key is read, in order of name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: "Its name, with no namespace: it must be in the same one as the policy."
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give exactly one of configMapRef and secretRef
+                        rule: has(self.configMapRef) != has(self.secretRef)
+                    maxItems: 64
+                    type: array
+                required:
+                - chart
+                type: object
               manifests:
                 description: "Kubernetes objects. They are applied in this order: Namespaces and CRDs; accounts, RBAC, configuration and storage; the rest; webhook configurations and APIServices. Within each group they keep the order given."
                 items:
@@ -239,7 +448,7 @@ spec:
                   ConfigMaps and Secrets, in this namespace, that hold more objects as
                   multi-document YAML or JSON, plain or gzipped. A key whose name ends in `.part` is joined
                   to the next one read. `tranche pack` writes them for manifests too large to be
-                  listed here.
+                  listed here. Also OCI artifacts and Flux sources.
                 items:
                   description: Where more manifests are kept.
                   properties:
@@ -260,6 +469,66 @@ spec:
                       required:
                       - name
                       type: object
+                    oci:
+                      description: An artifact in an OCI registry.
+                      properties:
+                        interval:
+                          description: How often the tag is looked up again. If absent, `10m`.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                              most 87600h)
+                            rule: >-
+                              self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                              duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                        path:
+                          description: >-
+                            A folder or a file in it. A folder with a kustomization is built by kustomize.
+                            If absent, its root.
+                          maxLength: 1024
+                          type: string
+                        secretRef:
+                          description: >-
+                            A Secret with `.dockerconfigjson`, or `username` and `password`; and with
+                            `ca.crt` for a private authority.
+                          properties:
+                            name:
+                              description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: "`oci://REGISTRY/NAME:TAG`, or `@sha256:...` in place of the tag."
+                          maxLength: 2048
+                          pattern: ^oci://[^/@]+/.+$
+                          type: string
+                        verify:
+                          description: The keys of which one must have signed it.
+                          properties:
+                            secretRef:
+                              description: A Secret with cosign public keys in PEM, under any names.
+                              properties:
+                                name:
+                                  description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
+                      required:
+                      - url
+                      type: object
                     secretRef:
                       description: "A Secret. When a member refuses an object from it, of whatever kind, its words are withheld: they can quote values."
                       properties:
@@ -277,10 +546,38 @@ spec:
                       required:
                       - name
                       type: object
+                    sourceRef:
+                      description: >-
+                        A Flux source. A folder with a kustomization is built by kustomize, and any
+                        other gives its YAML and JSON files.
+                      properties:
+                        kind:
+                          description: Its kind.
+                          enum:
+                          - GitRepository
+                          - OCIRepository
+                          - Bucket
+                          - HelmChart
+                          - ExternalArtifact
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        path:
+                          description: A folder or a file in its artifact. If absent, its root.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: give exactly one of configMapRef and secretRef
-                    rule: has(self.configMapRef) != has(self.secretRef)
+                  - message: give exactly one of configMapRef and secretRef, or else oci or sourceRef
+                    rule: "(has(self.configMapRef) ? 1 : 0) + (has(self.secretRef) ? 1 : 0) + (has(self.oci) ? 1 : 0) + (has(self.sourceRef) ? 1 : 0) == 1"
                 maxItems: 256
                 type: array
               remediation:
@@ -311,7 +608,7 @@ spec:
             description: How far it has got, across all its rollouts.
             properties:
               conditions:
-                description: "`Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it. `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short."
+                description: "`Ready` is true once every rollout that uses it has rolled this generation out, or if none uses it. `Reconciling` is there while one is at work on it, and `Stalled` while one has stopped short. `SourcesReady` is there if it has a chart or an artifact."
                 items:
                   description: One aspect of a resource's state.
                   properties:
@@ -344,6 +641,7 @@ spec:
                       - Stalled
                       - InSync
                       - RollbackComplete
+                      - SourcesReady
                       type: string
                   required:
                   - lastTransitionTime
@@ -528,6 +826,30 @@ spec:
                   - name
                   - phase
                   - summary
+                  type: object
+                type: array
+              sources:
+                description: The charts and artifacts that have been fetched for it.
+                items:
+                  description: A chart or an artifact, as it was fetched.
+                  properties:
+                    digest:
+                      description: The digest of its OCI manifest, or else of its archive.
+                      type: string
+                    name:
+                      description: The chart's name, or the artifact's.
+                      type: string
+                    verified:
+                      default: false
+                      description: Whether a key of `verify` has signed it.
+                      type: boolean
+                    version:
+                      description: The chart's version, the artifact's tag, or the Flux source's revision.
+                      type: string
+                  required:
+                  - digest
+                  - name
+                  - version
                   type: object
                 type: array
             required:

@@ -126,6 +126,7 @@ spec:
                       - Stalled
                       - InSync
                       - RollbackComplete
+                      - SourcesReady
                       type: string
                   required:
                   - lastTransitionTime

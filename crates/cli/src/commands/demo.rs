@@ -3,14 +3,16 @@
 use std::{pin::pin, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use console::style;
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
 use kube::{
     Api,
     api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
 use tranche_api::{ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus};
+use tranche_source::pack_chart;
 
 use super::{local_fleet::LocalFleet, status::follow};
 use crate::{
@@ -59,7 +61,7 @@ pub async fn run(arguments: DemoArguments) -> Result<ExitCode> {
 async fn show(fleet: &LocalFleet) -> Result<()> {
     say("Their nodes are simulated: no container runs, and an image tagged `broken` is never pulled.")?;
 
-    act("1. A good change: web:1.0 goes to the canary, then to two clusters at a time.")?;
+    act("1. A good change: a Helm chart with web:1.0 goes to the canary, then to two clusters at a time.")?;
     let rollouts: Api<ClusterGroupRollout> = Api::default_namespaced(fleet.hub.clone());
     call("create the rollout", rollouts.create(&Default::default(), &serde_json::from_value(rollout())?)).await?;
     let status = release(fleet, "1.0", 1).await?;
@@ -102,10 +104,13 @@ fn act(title: &str) -> Result<()> {
     say(format_args!("\n{}", style(title).bold()))
 }
 
-/// Edits the policy, and follows the revision that this makes until it ends or stops.
+/// Gives the policy a new version of the chart, and follows the revision that this makes until it ends or stops.
 async fn release(fleet: &LocalFleet, tag: &str, revision: u64) -> Result<RolloutStatus> {
+    let (charts, version) = (Api::<ConfigMap>::default_namespaced(fleet.hub.clone()), format!("0.{revision}.0"));
+    call("store the chart", charts.create(&Default::default(), &chart(&version)?)).await?;
     let policies: Api<FleetPolicy> = Api::default_namespaced(fleet.hub.clone());
-    call("apply the policy", policies.patch(NAME, &PatchParams::apply("demo"), &Patch::Apply(policy(tag)))).await?;
+    call("apply the policy", policies.patch(NAME, &PatchParams::apply("demo"), &Patch::Apply(policy(&version, tag))))
+        .await?;
     follow_revision(fleet, revision).await
 }
 
@@ -142,18 +147,24 @@ fn image(tag: &str) -> String {
     format!("registry.example.com/web:{tag}")
 }
 
-fn policy(tag: &str) -> Value {
-    let pods =
-        json!({"metadata": {"labels": {"app": NAME}}, "spec": {"containers": [{"name": NAME, "image": image(tag)}]}});
+/// A chart with one Deployment. It is kept in a ConfigMap, since the demo has no registry.
+fn chart(version: &str) -> Result<ConfigMap> {
+    let metadata = format!("{{apiVersion: v2, name: {NAME}, version: {version}}}");
+    let files = [("Chart.yaml", &*metadata), ("templates/deployment.yaml", include_str!("demo-deployment.yaml"))];
+    let archive = BASE64_STANDARD.encode(pack_chart(NAME, &files)?);
+    Ok(serde_json::from_value(
+        json!({"metadata": {"name": format!("{NAME}-{version}")}, "binaryData": {"chart.tgz": archive}}),
+    )?)
+}
+
+fn policy(version: &str, tag: &str) -> Value {
+    let values = json!({"image": image(tag), "replicas": "$(cluster.variables.replicas|default:2|int)"});
     json!({
         "apiVersion": "tranche.dev/v1alpha1", "kind": "FleetPolicy", "metadata": {"name": NAME},
-        "spec": {"targetNamespace": NAME, "manifests": [
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAME}},
-            {
-                "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": NAME},
-                "spec": {"replicas": 2, "selector": {"matchLabels": {"app": NAME}}, "template": pods},
-            },
-        ]},
+        "spec": {
+            "targetNamespace": NAME, "createNamespace": true,
+            "helm": {"chart": {"configMapRef": {"name": format!("{NAME}-{version}")}}, "values": values},
+        },
     })
 }
 

@@ -8,8 +8,8 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tranche_api::{
-    ClusterGroupRollout, Condition, FleetCluster, FleetOverride, FleetPolicy, InputStatus, Labels, RolloutTarget,
-    count, marks, some_names,
+    ClusterGroupRollout, Condition, ConditionStatus, ConditionType, FetchedSource, FleetCluster, FleetOverride,
+    FleetPolicy, InputStatus, Labels, RolloutTarget, count, marks, some_names,
 };
 use tranche_plan::rollout::selects;
 
@@ -118,6 +118,7 @@ fn rollout(rollout: &ClusterGroupRollout) -> Vec<String> {
         vec![format!("{} {}", input.kind, input.name), input.generation.to_string(), progress]
     });
     section(&mut lines, titled_table(&["INPUT", "GENERATION", "CLUSTERS"], inputs));
+    section(&mut lines, sources(status.inputs.iter().flat_map(|input| &input.sources)));
     section(&mut lines, history::lines(&status));
     lines.extend(status.digest.map(|digest| format!("\nDigest: {digest}")));
     lines
@@ -125,6 +126,13 @@ fn rollout(rollout: &ClusterGroupRollout) -> Vec<String> {
 
 fn input<K: Resource<DynamicType = ()>>(resource: &K, status: &InputStatus) -> Vec<String> {
     let mut lines = heading(resource, status.observed_generation, &status.conditions);
+    let unfetched = Condition::find(&status.conditions, ConditionType::SourcesReady)
+        .filter(|it| it.status == ConditionStatus::False);
+    let is_told = |it: &Condition| status.conditions.first().is_some_and(|ready| ready.reason == it.reason);
+    lines.extend(
+        unfetched.filter(|it| !is_told(it)).map(|it| format!("{}: {}", style(&it.reason).yellow(), it.message)),
+    );
+    section(&mut lines, sources(&status.sources));
     section(&mut lines, view::failures(&status.failures));
     let rollouts =
         status.rollouts.iter().map(|it| vec![it.name.clone(), it.phase.to_string(), view::counts(it.summary.counts())]);
@@ -138,6 +146,13 @@ fn input<K: Resource<DynamicType = ()>>(resource: &K, status: &InputStatus) -> V
     });
     section(&mut lines, titled_table(&["OBJECT", "APPLIED", "READY"], objects));
     lines
+}
+
+fn sources<'a>(sources: impl IntoIterator<Item = &'a FetchedSource>) -> Vec<String> {
+    let row = |it: &FetchedSource| {
+        vec![it.name.clone(), it.version.clone(), if it.verified { "yes" } else { "no" }.into(), it.digest.clone()]
+    };
+    titled_table(&["SOURCE", "VERSION", "VERIFIED", "DIGEST"], sources.into_iter().map(row))
 }
 
 fn object(kind: &str, namespace: &str, name: &str) -> String {

@@ -1,6 +1,6 @@
 //! `tranche health`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use kube::ResourceExt;
@@ -8,11 +8,14 @@ use serde::Serialize;
 use serde_json::Value;
 use tranche_api::{ObjectId, Readiness, Verdict, group_of, one_line};
 use tranche_health::Checks;
+use tranche_render::Object;
 
 use super::status::view;
 use crate::{
+    artifacts::LocalCharts,
     files::{self, BadInput, Found},
     fleet::Fleet,
+    offline::OfflineRender,
     output::{Format, print, say, titled_table},
 };
 
@@ -21,9 +24,15 @@ pub struct HealthArguments {
     /// Files or folders with live objects, as `kubectl get -o yaml` prints them; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
-    /// A FleetPolicy whose healthChecks are used
+    /// A FleetPolicy whose healthChecks are used. May be repeated
     #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    policy: Vec<PathBuf>,
+    /// Judge just the objects that the policy or its chart gives this FleetCluster, which is among the --policy files. One that
+    /// is missing is not ready
+    #[arg(long, value_name = "NAME", requires = "policy")]
+    cluster: Option<String>,
+    #[command(flatten)]
+    charts: LocalCharts,
 }
 
 #[derive(Serialize)]
@@ -37,12 +46,19 @@ struct Judged {
     message: String,
 }
 
-pub fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCode> {
-    let checks = arguments.policy.map(checks_in).transpose()?.unwrap_or_default();
-    let judged: Vec<_> =
+pub async fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCode> {
+    let fleet = Fleet::of_files(files::read(&arguments.policy)?)?;
+    if let Some(file) = arguments.policy.first().filter(|_| fleet.policies.is_empty()) {
+        return Err(BadInput(format!("{}: it has no FleetPolicy", file.display())).into());
+    }
+    let checks = checks_of(&fleet)?;
+    let mut judged: Vec<_> =
         files::read(&arguments.files)?.iter().map(|found| judge(found, &checks)).collect::<Result<_, _>>()?;
     if judged.is_empty() {
         return Err(BadInput("the files have no objects".into()).into());
+    }
+    if let Some(cluster) = &arguments.cluster {
+        judged = wanted_among(judged, &OfflineRender::new(fleet, cluster, &arguments.charts).await?);
     }
     let row = |it: &Judged| {
         let name = [&*it.namespace, &it.name].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
@@ -68,11 +84,22 @@ pub fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCod
     Ok(if all_pass { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn checks_in(file: PathBuf) -> Result<Vec<Checks>, BadInput> {
-    let policies = Fleet::of_files(files::read(std::slice::from_ref(&file))?)?.policies;
-    if policies.is_empty() {
-        return Err(BadInput(format!("{}: it has no FleetPolicy", file.display())));
-    }
+/// The verdict on each of a cluster's objects. A hook may well be gone.
+fn wanted_among(mut judged: Vec<Judged>, OfflineRender { content, objects, .. }: &OfflineRender) -> Vec<Judged> {
+    let verdict = |object: &Arc<Object>| {
+        let ObjectId { kind, namespace, name, .. } = content.shown(&object.id);
+        let is_it = |it: &Judged| {
+            (&it.kind, &it.name) == (&kind, &name) && (it.namespace == namespace || it.namespace.is_empty())
+        };
+        let found = judged.iter().position(is_it).map(|index| judged.swap_remove(index));
+        let (readiness, message) = (Readiness::NotReady, "it is not among the live objects".into());
+        let missing = Judged { kind, namespace, name, readiness, settled: false, failed: false, message };
+        found.or(object.hook().is_none().then_some(missing))
+    };
+    objects.iter().filter_map(verdict).collect()
+}
+
+fn checks_of(Fleet { policies, .. }: &Fleet) -> Result<Vec<Checks>, BadInput> {
     let compiled = policies.iter().map(|policy| {
         Checks::compile(&policy.spec.health_checks)
             .map_err(|fault| BadInput(format!("FleetPolicy {}: {fault}", policy.name_any())))

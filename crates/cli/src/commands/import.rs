@@ -18,10 +18,11 @@ use crate::{
   tranche import -f upgrade.yaml policies/ > fleet.yaml
   tranche import -n shop -f propagation.yaml overrides.yaml web.yaml | tranche plan -n shop -f -
   kubectl get cgu,policies,placementbindings,placements -n ztp -o yaml | tranche import -f -
+  tranche import -f helmrelease.yaml helmrepository.yaml
 
 Whatever has no equivalent, or changes its meaning, is listed on standard error.")]
 pub struct ImportArguments {
-    /// Files or folders of TALM, ACM or Karmada resources, with the objects that they select; - for standard input
+    /// Files or folders of TALM, ACM, Karmada or Flux resources, with the objects that they select or name; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
 }
@@ -32,7 +33,7 @@ pub fn run(arguments: ImportArguments, connection: &Connection, format: Option<F
     remarks.iter().for_each(remark);
     ensure!(
         !policies.is_empty() || !resources.is_empty(),
-        "nothing could be converted. Give a ClusterGroupUpgrade, an ACM Policy, or Karmada's policies with their resources"
+        "nothing could be converted. Give a ClusterGroupUpgrade, an ACM Policy, Karmada's policies with their resources, or a HelmRelease with its source"
     );
     let mut objects = Vec::new();
     for policy in policies {

@@ -9,10 +9,11 @@ use kube::{
     Api, Client,
     runtime::{conditions::is_crd_established, wait::await_condition},
 };
-use tranche_sandbox::{Sandbox, SandboxOptions};
+use tranche_sandbox::{Programs, Sandbox, SandboxOptions};
 
 use super::join;
 use crate::{
+    artifacts,
     connection::{self, Connection, call},
     logging::{self, LogFormat},
     output::say,
@@ -27,6 +28,7 @@ impl LocalFleet {
     /// Members `edge-1` and up, in the namespace `default`, in the regions `eu` and `us` by turns.
     pub async fn start(members: u16) -> Result<Self> {
         say(format_args!("Starting a hub and {members} members on loopback, each a real kube-apiserver..."))?;
+        tokio::task::block_in_place(Programs::find_or_install_renderers).map_err(|error| anyhow!("{error}"))?;
         let members = (1..=members).map(|number| format!("edge-{number}")).collect();
         let sandbox =
             tokio::task::block_in_place(|| Sandbox::start(SandboxOptions { members, ..SandboxOptions::default() }))
@@ -60,7 +62,9 @@ impl LocalFleet {
             namespaces: Vec::new(),
             prometheus: Vec::new(),
         };
-        let operator = tokio::spawn(tranche_operator::run(config, options, std::future::pending()));
+        let mut installation = tranche_operator::Installation::default();
+        installation.fetcher.programs = artifacts::programs();
+        let operator = tokio::spawn(tranche_operator::run_in(installation, config, options, std::future::pending()));
         tokio::select! {
             outcome = work => outcome,
             ended = tokio_util::task::AbortOnDropHandle::new(operator) => {

@@ -1,11 +1,13 @@
 //! `tranche operator`.
 
-use std::{net::ToSocketAddrs, path::PathBuf, process::ExitCode};
+use std::{net::ToSocketAddrs, path::PathBuf, process::ExitCode, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tranche_operator::{ClusterSet, ClusterSource, Installation, LeaseName};
+use tranche_source::AllowedSources;
 
 use crate::{
+    artifacts,
     connection::Connection,
     logging::{self, LogFormat},
     signals,
@@ -44,6 +46,13 @@ pub struct OperatorArguments {
     /// A file with the certificate authority of that Prometheus, in PEM [default: the system's]. May be repeated
     #[arg(long, value_name = "NAME=FILE", value_parser = endpoint_file)]
     prometheus_ca_file: Vec<(String, PathBuf)>,
+    /// Fetch charts and artifacts only from addresses that begin so, such as oci://registry.example.com/charts. Plain HTTP needs
+    /// such a prefix. May be repeated [default: any https:// or oci:// address]
+    #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
+    allow_source: Vec<String>,
+    /// How long one run of helm or kustomize may take
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    render_timeout: Duration,
     /// How log lines are written, to standard error
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
@@ -55,6 +64,15 @@ pub struct OperatorArguments {
 fn address(text: &str) -> Result<std::net::SocketAddr, String> {
     let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
+}
+
+fn source_prefix(text: &str) -> Result<String, String> {
+    AllowedSources::new(&[text.to_owned()]).map(|_| text.to_owned())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let length = tranche_api::Duration::from(text).get().filter(|length| length.is_positive());
+    length.and_then(|length| length.try_into().ok()).ok_or_else(|| "give a duration such as 90s or 2m".into())
 }
 
 fn endpoint(text: &str) -> Result<(String, String), String> {
@@ -91,6 +109,9 @@ pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyho
     installation.cluster_sets = arguments.allow_cluster_set;
     installation.prometheus_token_files = arguments.prometheus_token_file;
     installation.prometheus_ca_files = arguments.prometheus_ca_file;
+    installation.fetcher.allowed = AllowedSources::new(&arguments.allow_source).map_err(anyhow::Error::msg)?;
+    installation.fetcher.programs = artifacts::programs();
+    installation.fetcher.programs.timeout = arguments.render_timeout;
     tranche_operator::run_in(installation, connection.config().await?, options, stop).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -77,7 +77,7 @@ fn items(list: &Value) -> &[Value] {
 }
 
 /// Whether an item has this key of a field set. A manifest may leave a port's protocol to its default.
-fn has_key(item: &Value, key: &str) -> bool {
+pub fn has_key(item: &Value, key: &str) -> bool {
     let fields: Option<Value> = key.strip_prefix("k:").and_then(|json| serde_json::from_str(json).ok());
     fields.as_ref().and_then(Value::as_object).is_some_and(|fields| {
         fields

@@ -31,6 +31,15 @@ fn is_deployer(name: &str) -> bool {
     DEPLOYERS.iter().any(|start| name.starts_with(start))
 }
 
+/// The fields that the deploying tools hold, and those that any other manager does.
+pub fn field_sets(object: &Value) -> (Value, Value) {
+    let (mut deployers, mut others) = (json!({}), json!({}));
+    for entry in entries(object) {
+        unite(if manager(entry).is_some_and(is_deployer) { &mut deployers } else { &mut others }, &entry["fieldsV1"]);
+    }
+    (deployers, others)
+}
+
 /// `managedFields` with the deploying tools' fields made ours; `None` if they have none.
 pub fn adopted(object: &Value) -> Option<Value> {
     fold(object, is_deployer, FIELD_MANAGER, "Apply")

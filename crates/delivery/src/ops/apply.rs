@@ -26,9 +26,9 @@ pub(crate) const MERGE: &str = "application/merge-patch+json";
 
 /// What an apply sends.
 pub(crate) struct Body {
-    manifest: Value,
+    pub manifest: Value,
     /// Whether the manifest has stopped saying how many replicas there are. Left out, they would go back to one.
-    keeps_replicas: bool,
+    pub keeps_replicas: bool,
 }
 
 /// An apply that the member has not taken.

@@ -3,8 +3,10 @@
 pub mod apply;
 pub mod conflicts;
 pub mod copies;
+pub mod helm_records;
 pub mod install_plans;
 pub mod observe;
 pub mod precache;
+pub mod preview;
 pub mod repair;
 pub mod stuck_pods;

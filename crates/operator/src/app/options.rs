@@ -31,6 +31,8 @@ pub struct Installation {
     pub prometheus_token_files: Vec<(String, PathBuf)>,
     /// Files with the certificate authorities to trust in place of the system's, each after the name of its Prometheus.
     pub prometheus_ca_files: Vec<(String, PathBuf)>,
+    /// Where charts and artifacts may be fetched from, and the programs that render them.
+    pub fetcher: tranche_source::Fetcher,
 }
 
 /// Why the operator could not start, or go on.

@@ -25,6 +25,7 @@ use crate::{
     controllers::{cluster_source::ClusterSource, manifest_work},
     hub::{client::Hub, ocm::Ocm},
     metrics::Metrics,
+    rendering::helm_runs::HelmPool,
     runtime::{lease::Candidate, lease_thread::LeaseThread},
 };
 
@@ -60,7 +61,7 @@ fn start(
 }
 
 async fn operate(
-    Installation { lease, mut sources, mut cluster_sets, prometheus_token_files, prometheus_ca_files }: Installation,
+    Installation { lease, mut sources, mut cluster_sets, prometheus_token_files, prometheus_ca_files, fetcher }: Installation,
     config: kube::Config,
     options: Options,
     stop: CancellationToken,
@@ -114,8 +115,9 @@ async fn operate(
         }
         standing_by.store(false, Ordering::Relaxed);
         metrics.controllers.lead();
+        let helm = Arc::new(HelmPool::new(fetcher.programs.clone()));
         let supervise = |hub: &Arc<Hub>| {
-            let wiring = Wiring::new(hub, &metrics, &events, &endpoints, &options.allow_exec);
+            let wiring = Wiring::new(hub, &metrics, &events, &endpoints, &options.allow_exec, &fetcher, &helm);
             supervisor::run(wiring, sources.iter().filter(|source| is_in(&hub.namespace, source)).cloned().collect())
                 .boxed()
         };

@@ -44,7 +44,15 @@ impl OneCluster {
         server.add(&server.hub.clusters, "edge", json!({"kubeconfigSecretRef": {"name": "edge"}})).await;
         server.add(&server.hub.policies, "web", json!({"manifests": [config_map("a"), config_map("b")]})).await;
         server.add(&server.hub.rollouts, "web", spec).await;
-        let wiring = Wiring::new(&server.hub, &server.metrics, &TaskTracker::new(), &Arc::default(), &[]);
+        let wiring = Wiring::new(
+            &server.hub,
+            &server.metrics,
+            &TaskTracker::new(),
+            &Arc::default(),
+            &[],
+            &Default::default(),
+            &Arc::new(crate::rendering::helm_runs::HelmPool::new(Default::default())),
+        );
         let rollout = RolloutController::new(wiring.rollout.clone(), key("web"));
         Self { server, member: FakeMember::default(), wiring, rollout }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
+use tranche_source::Fetcher;
 
 use crate::{
     checks::{deps::CheckDeps, prometheus::Endpoints},
@@ -14,7 +15,7 @@ use crate::{
     member::registry::MemberRegistry,
     metrics::Metrics,
     notify::events::EventRecorder,
-    rendering::queue::RenderQueue,
+    rendering::{helm_runs::HelmPool, queue::RenderQueue},
     sources::resolver::InputResolver,
     storage::revisions::RevisionStore,
 };
@@ -34,12 +35,19 @@ impl Wiring {
         sending: &TaskTracker,
         prometheus: &Arc<Endpoints>,
         allow_exec: &[String],
+        fetcher: &Fetcher,
+        helm: &Arc<HelmPool>,
     ) -> Self {
         let events = EventRecorder { hub: hub.clone(), sending: sending.clone() };
         let (members, reports, render_queue): (Arc<MemberRegistry>, Arc<Reports>, Arc<RenderQueue>) =
             Default::default();
         let revisions = Arc::new(RevisionStore::new(hub.clone()));
-        let inputs = Arc::new(InputResolver::new(hub.clone(), revisions.clone(), render_queue.clone()));
+        let inputs = Arc::new(InputResolver::new(
+            hub.clone(),
+            revisions.clone(),
+            render_queue.clone(),
+            Arc::new(fetcher.clone()),
+        ));
         let checks = Arc::new(CheckDeps {
             hub: hub.clone(),
             revisions: revisions.clone(),
@@ -58,6 +66,7 @@ impl Wiring {
                 hub: hub.clone(),
                 revisions,
                 inputs: inputs.clone(),
+                helm: helm.clone(),
                 checks,
                 reports: reports.clone(),
                 events: events.clone(),

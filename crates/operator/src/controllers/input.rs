@@ -141,6 +141,10 @@ async fn update_status<K: InputKind>(
         progress.conditions =
             Condition::all(ConditionStatus::False, true, why, progress.observed_generation, before, Timestamp::now());
     }
+    let sources =
+        reports.iter().flat_map(|report| &report.sources).filter(|(by, _)| *by == part).map(|(_, source)| source);
+    let progress =
+        input::with_sources(progress, &Vec::from_iter(sources), &before.progress.conditions, Timestamp::now());
     let status = OverrideStatus { progress, matched: K::matched(matched) };
     let headline = |it: &OverrideStatus| {
         (it.progress.observed_generation, it.progress.conditions.first().map(|it| it.reason.clone()))
@@ -155,7 +159,17 @@ async fn update_status<K: InputKind>(
     *due = Instant::now() + INTERVAL;
     let content =
         reports.iter().find_map(|report| report.content.as_ref()).filter(|_| K::PART == PartKind::FleetPolicy);
-    let left_out = content.map_or(&[][..], |content| content.left_out(&key.name));
-    deps.events.publish(&*resource, input::events(&before.progress, &status.progress, left_out));
+    let (before, after) = (&before.progress, &status.progress);
+    let mut events = input::events(before, after, content.map_or(&[][..], |content| content.left_out(&key.name)));
+    events.extend(input::source_events(before, after));
+    if let Some(content) = content {
+        events.extend(input::chart_events(
+            before,
+            after,
+            content.uses_lookup(&key.name),
+            &content.left_out_of_chart(&key.name),
+        ));
+    }
+    deps.events.publish(&*resource, events);
     Ok(None)
 }

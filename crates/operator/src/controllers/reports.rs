@@ -12,7 +12,7 @@ use tranche_render::Content;
 
 use crate::{
     runtime::{key::Key, wake::Waker},
-    sources::resolver::Generations,
+    sources::{artifacts::SourceReports, resolver::Generations},
 };
 
 #[derive(Default)]
@@ -40,6 +40,7 @@ pub struct ProgressReport {
     pub generation: Option<i64>,
     pub seen: Generations,
     pub progress: Vec<InputProgress>,
+    pub sources: SourceReports,
     pub content: Option<Arc<Content>>,
 }
 
@@ -103,7 +104,8 @@ impl Reports {
     pub fn publish(&self, rollout: &Key, report: ProgressReport) {
         self.progress.send_if_modified(|all| {
             let same = |old: &ProgressReport| {
-                (old.generation, &old.seen, &old.progress) == (report.generation, &report.seen, &report.progress)
+                (old.generation, &old.seen, &old.progress, &old.sources)
+                    == (report.generation, &report.seen, &report.progress, &report.sources)
             };
             let news = !all.get(rollout).is_some_and(|old| same(old));
             all.insert(rollout.clone(), Arc::new(report));

@@ -13,6 +13,7 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use tranche_api::{
     ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget, can_exist, marks,
 };
@@ -51,6 +52,7 @@ pub struct Hub {
 
     metrics: Arc<Metrics>,
     calls: CallQueue,
+    version: OnceCell<String>,
 }
 
 impl Hub {
@@ -85,7 +87,19 @@ impl Hub {
             config_maps: Store::new(|_, _| true),
             ocm,
             calls: CallQueue::default(),
+            version: OnceCell::new(),
         }
+    }
+
+    /// The version of the hub's API server, when it was first asked for.
+    pub async fn version(&self) -> Result<&str, HubError> {
+        let ask = || async {
+            let request =
+                http::Request::get("/version").body(Vec::new()).map_err(kube::core::request::Error::BuildRequest);
+            let answer: Value = self.call(Call { what: "read the hub's version".into(), request }).await?;
+            Ok(answer["gitVersion"].as_str().unwrap_or_default().to_owned())
+        };
+        self.version.get_or_try_init(ask).await.map(String::as_str)
     }
 
     /// The resource as the hub has it now. The name may be any text that a user has written.

@@ -8,7 +8,7 @@ use std::{
 
 use tranche_api::{ClusterValues, FleetCluster, Labels, RenderSummary, RevisionHead};
 use tranche_plan::rollout::{self, Masked, RolloutFacts};
-use tranche_render::{Content, RenderCache, SecretVariables, Target};
+use tranche_render::{ChartUse, Content, RenderCache, SecretVariables, Target};
 
 /// What [`Renderer::masks`] has worked out: the clusters, and the sets of secret variables that only they have.
 pub struct Masks(HashMap<String, Masked>, HashMap<String, Arc<SecretVariables>>);
@@ -47,6 +47,11 @@ impl Renderer {
     /// How the planner has this content rendered. Each result is remembered.
     pub fn summaries<'a>(&'a self, content: &'a Content) -> impl Fn(ClusterValues) -> Arc<RenderSummary> {
         move |cluster_values| self.cache.summary(content, self.target(cluster_values))
+    }
+
+    /// The jobs of charts that those results have found no render for. They are worked out again when next asked for.
+    pub fn take_missing(&self) -> Vec<ChartUse> {
+        self.cache.take_missing()
     }
 
     /// A cluster as it is now.

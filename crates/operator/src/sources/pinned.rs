@@ -59,6 +59,8 @@ impl Pinned {
         let target = Target { site: snapshot.cluster_values(cluster), secrets: secrets.as_ref() };
         let rendered = resolver.render_queue.run(rollout, || revision.content.render_compact(target)).await;
         let policies = match rendered.holding.trouble {
+            // Its stored render is gone, and the rollout's controller is making it again.
+            Some(failure) if !failure.lasting => return Ok(Self::without(Err(failure))),
             Some(failure) => Err(failure),
             // Applying it would change every cluster at once. It is no fault of the change, so the cluster does not fail.
             None if rendered.holding.digest != snapshot.digest => Err(Failure::transient(

@@ -3,18 +3,25 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use kube::ResourceExt;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tranche_api::{ClusterGroupRollout, FleetCluster, Part, PartKind};
 use tranche_plan::{
     rollout::{SpecError, selects},
     target::Others,
 };
-use tranche_render::{Content, ContentError, SourceKind, Sources, Target, sources_of};
+use tranche_render::{Artifacts, Content, ContentError, SourceKind, Sources, Target, sources_of, wanted_artifacts};
+use tranche_source::Fetcher;
 
-use super::source;
+use super::{
+    artifacts::{HeldArtifacts, SourceReports},
+    downloads::Downloads,
+    source,
+};
 use crate::{
     hub::{
         client::Hub,
@@ -26,6 +33,9 @@ use crate::{
     storage::revisions::{RevisionError, RevisionStore},
 };
 
+/// How long after another rollout's inputs change a removal waits for that rollout's chart, which the object may be moving to.
+const HANDOVER_WAIT: Duration = Duration::from_secs(10);
+
 /// The UID and generation of policies and overrides.
 pub type Generations = BTreeMap<(PartKind, String), (Option<String>, Option<i64>)>;
 
@@ -33,6 +43,7 @@ pub struct CurrentInputs {
     /// All that was looked at: the listed policies, and every override of the fleet.
     pub seen: Generations,
     pub resolved: Result<Resolved, SpecError>,
+    pub sources: SourceReports,
 }
 
 pub struct Resolved {
@@ -48,24 +59,42 @@ struct InputVersions {
     /// In the rollout's order, each with its UID and generation.
     policies: Vec<(Option<String>, Option<i64>)>,
     sources: BTreeMap<(SourceKind, String), Option<String>>,
+    /// By the key of its request, the digest of each artifact.
+    artifacts: Vec<(String, String)>,
     seen: Generations,
     unreadable_overrides: Vec<String>,
 }
 
-type Slot = tokio::sync::Mutex<Option<(InputVersions, Result<Arc<Content>, SpecError>)>>;
+/// What is remembered of one rollout.
+#[derive(Default)]
+struct Remembered {
+    result: Option<(InputVersions, Result<Arc<Content>, SpecError>)>,
+    /// `None` until it first wants one.
+    artifacts: Option<HeldArtifacts>,
+    /// The policies and overrides, and since when they have been so.
+    edited: Option<(Generations, Instant)>,
+}
+
+type Slot = tokio::sync::Mutex<Remembered>;
 
 /// Turns what a rollout refers to into content that can be rendered.
 pub struct InputResolver {
     pub(super) hub: Arc<Hub>,
     pub(super) revisions: Arc<RevisionStore>,
     pub(super) render_queue: Arc<RenderQueue>,
+    downloads: Downloads,
     /// Each rollout's last result. Other rollouts' targets read it too, to hand objects over.
     last: Mutex<HashMap<Key, Arc<Slot>>>,
 }
 
 impl InputResolver {
-    pub fn new(hub: Arc<Hub>, revisions: Arc<RevisionStore>, render_queue: Arc<RenderQueue>) -> Self {
-        Self { hub, revisions, render_queue, last: Mutex::default() }
+    pub fn new(
+        hub: Arc<Hub>,
+        revisions: Arc<RevisionStore>,
+        render_queue: Arc<RenderQueue>,
+        fetcher: Arc<Fetcher>,
+    ) -> Self {
+        Self { downloads: Downloads::new(hub.clone(), fetcher), hub, revisions, render_queue, last: Mutex::default() }
     }
 
     pub fn forget(&self, rollout: &Key) {
@@ -84,10 +113,14 @@ impl InputResolver {
         let missing = names.iter().filter(|name| !seen.contains_key(&(PartKind::FleetPolicy, (*name).clone())));
         let missing: Vec<_> = missing.map(String::as_str).collect();
         if !missing.is_empty() {
-            return Ok(CurrentInputs { resolved: Err(SpecError::policies_not_found(&missing)), seen });
+            return Ok(CurrentInputs {
+                resolved: Err(SpecError::policies_not_found(&missing)),
+                seen,
+                sources: Vec::new(),
+            });
         }
         if let Some(error) = policies.iter().find_map(|policy| unreadable::spec_error(&**policy)) {
-            return Ok(CurrentInputs { resolved: Err(error), seen });
+            return Ok(CurrentInputs { resolved: Err(error), seen, sources: Vec::new() });
         }
         let placeholders: Vec<_> = overrides.iter().filter(|it| !is_readable(&***it)).collect();
         let sources = policies.iter().flat_map(|policy| sources_of(&policy.spec)).map(|(kind, reference)| {
@@ -95,31 +128,51 @@ impl InputResolver {
             let version = source::for_kind(kind).version(&self.hub, &key, waker);
             ((kind, key.name), version)
         });
+        let sources = sources.collect();
+
+        let slot = self.slot(&key);
+        let mut last = slot.lock().await;
+        if last.edited.as_ref().is_none_or(|(known, _)| *known != seen) {
+            last.edited = Some((seen.clone(), Instant::now()));
+        }
+        let wanted = wanted_artifacts(&policies, &overrides);
+        if last.artifacts.is_none() && !wanted.is_empty() {
+            last.artifacts = Some(HeldArtifacts::new(self.stored_artifacts(&key, waker).await?));
+        }
+        let followed = last.artifacts.as_mut().map(|held| held.follow(&self.downloads, &key, &wanted, waker));
+        let (artifacts, reports) = match followed.unwrap_or((Ok(Artifacts::new()), Vec::new())) {
+            (Ok(artifacts), reports) => (artifacts, reports),
+            (Err(error), sources) => return Ok(CurrentInputs { resolved: Err(error), seen, sources }),
+        };
         let versions = InputVersions {
+            artifacts: artifacts.iter().map(|(key, artifact)| (key.clone(), artifact.source.digest.clone())).collect(),
             policies: policies.iter().map(|policy| (policy.uid(), policy.metadata.generation)).collect(),
-            sources: sources.collect(),
+            sources,
             seen: seen.clone(),
             unreadable_overrides: placeholders.iter().map(|it| it.name_any()).collect(),
         };
 
-        let slot = self.last.lock().entry(key.clone()).or_default().clone();
-        let mut last = slot.lock().await;
         // Megabytes of YAML would hold up the other tasks of this thread.
-        let content = match &*last {
+        let content = match &last.result {
             Some((known, content)) if *known == versions => content.clone(),
             Some((known, Ok(content)))
-                if (&known.policies, &known.sources) == (&versions.policies, &versions.sources) =>
+                if (&known.policies, &known.sources, &known.artifacts)
+                    == (&versions.policies, &versions.sources, &versions.artifacts) =>
             {
                 let changed = tokio::task::block_in_place(|| content.with_overrides(&overrides));
                 changed.map_or(Ok(content.clone()), |changed| changed.map(Arc::new).map_err(content_error))
             }
             _ => {
                 let sources = self.sources(&key, versions.sources.keys()).await?;
-                let content = tokio::task::block_in_place(|| Content::new(&policies, &overrides, &sources));
+                let content =
+                    tokio::task::block_in_place(|| Content::with_artifacts(&policies, &overrides, &sources, artifacts));
                 content.map(Arc::new).map_err(content_error)
             }
         };
-        *last = Some((versions, content.clone()));
+        if let Ok(content) = &content {
+            self.revisions.link_renders(&key, content).await?;
+        }
+        last.result = Some((versions, content.clone()));
         drop(last);
         let resolved = content.and_then(|content| {
             let parts = content.parts(&policies, &overrides);
@@ -136,7 +189,49 @@ impl InputResolver {
                 None => Ok(Resolved { rendered_as: content.clone(), content, parts }),
             }
         });
-        Ok(CurrentInputs { seen, resolved })
+        Ok(CurrentInputs { seen, resolved, sources: reports })
+    }
+
+    fn slot(&self, rollout: &Key) -> Arc<Slot> {
+        self.last.lock().entry(rollout.clone()).or_default().clone()
+    }
+
+    /// The artifacts of the newest revision; and if that upholds a rollback, of the one that was rolled back, which has the inputs'.
+    async fn stored_artifacts(&self, rollout: &Key, waker: &Waker) -> Result<Artifacts, HubError> {
+        let (mut artifacts, mut next) = (Artifacts::new(), self.revisions.numbers(rollout, waker).last().copied());
+        while let Some(number) = next {
+            let revision = match self.revisions.load(rollout, number).await {
+                Ok(revision) => revision,
+                Err(RevisionError::Fetch(error)) => return Err(error),
+                Err(RevisionError::Lost(_) | RevisionError::UnknownFormat(_)) => break,
+            };
+            artifacts.extend(revision.content.stored().artifacts().clone());
+            next = revision.head.hold.as_ref().map(|hold| hold.revision).filter(|undone| *undone < number);
+        }
+        Ok(artifacts)
+    }
+
+    /// Another rollout's inputs. If they have just changed, it gives their charts a moment to be fetched and rendered.
+    async fn prepared(
+        &self,
+        rollout: &ClusterGroupRollout,
+        target: Target<'_>,
+        waker: &Waker,
+    ) -> Result<Result<Resolved, SpecError>, HubError> {
+        loop {
+            let resolved = self.resolve(rollout, waker).await?.resolved;
+            let edited = self.slot(&Key::new(rollout)).lock().await.edited.as_ref().map(|(_, at)| *at);
+            let is_pending = || match &resolved {
+                Ok(Resolved { content, .. }) => {
+                    content.has_charts() && content.render_compact(target).holding.is_pending()
+                }
+                Err(error) => error.is_pending(),
+            };
+            if edited.is_none_or(|at| at.elapsed() > HANDOVER_WAIT) || !tokio::task::block_in_place(is_pending) {
+                return Ok(resolved);
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
     }
 
     async fn sources(
@@ -159,16 +254,15 @@ impl InputResolver {
         for other in
             self.hub.rollouts.with_prefix(&rollout.sibling(""), waker).iter().filter(|it| it.name_any() != rollout.name)
         {
-            let mut contents = Vec::new();
+            let (mut contents, target) = (Vec::new(), Target { site: cluster.cluster_values(None), secrets: None });
             if !is_readable(&**other) {
                 contents = self.salvage(other, waker).await?;
             } else if other.metadata.deletion_timestamp.is_none() && selects(&other.spec, cluster) {
-                contents = match self.resolve(other, waker).await?.resolved {
+                contents = match self.prepared(other, target, waker).await? {
                     Ok(inputs) => vec![inputs.content],
                     Err(_) => self.salvage(other, waker).await?,
                 };
             }
-            let target = Target { site: cluster.cluster_values(None), secrets: None };
             let identities = || contents.iter().flat_map(|content| content.identities(target)).collect();
             let wanted =
                 if contents.is_empty() { Vec::new() } else { self.render_queue.run(rollout, identities).await };
@@ -201,7 +295,7 @@ impl InputResolver {
 
 fn content_error(error: ContentError) -> SpecError {
     match error {
-        ContentError::TooLarge => SpecError::too_large(&error.to_string()),
+        ContentError::TooLarge | ContentError::ArtifactsTooLarge => SpecError::too_large(&error.to_string()),
         ContentError::Invalid(..) => SpecError::invalid(&error.to_string()),
     }
 }

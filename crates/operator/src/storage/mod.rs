@@ -2,5 +2,6 @@
 
 pub mod backups;
 pub mod parts;
+pub mod renders;
 pub mod revisions;
 pub mod variables;

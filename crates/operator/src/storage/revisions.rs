@@ -15,7 +15,10 @@ use serde::{Deserialize, Serialize};
 use tranche_api::{RevisionHead, RulesVersion, marks, names};
 use tranche_render::Content;
 
-use super::parts::{self, PartsError};
+use super::{
+    parts::{self, PartsError},
+    renders::RenderStore,
+};
 use crate::{
     hub::{client::Hub, error::HubError},
     runtime::{key::Key, wake::Waker},
@@ -91,6 +94,7 @@ fn secrets(rollout: &Key, Revision { head, content }: &Revision) -> std::io::Res
 /// Reads and writes revisions on the hub.
 pub struct RevisionStore {
     hub: Arc<Hub>,
+    pub renders: RenderStore,
     /// The revisions that some controller holds, by the UID of their first Secret. Ten thousand targets share one reading.
     held: Mutex<HashMap<String, Arc<Slot>>>,
 }
@@ -99,7 +103,7 @@ type Slot = tokio::sync::Mutex<Weak<Revision>>;
 
 impl RevisionStore {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, held: Mutex::default() }
+        Self { renders: RenderStore::new(hub.clone()), hub, held: Mutex::default() }
     }
 
     fn slot(&self, uid: String) -> Arc<Slot> {
@@ -135,8 +139,17 @@ impl RevisionStore {
         }
         let fetch = |name: String| async move { self.hub.fetch(&rollout.sibling(name)).await };
         let revision = Arc::new(read_revision(&rollout.name, number, fetch).await?);
+        self.link_renders(rollout, &revision.content).await.map_err(RevisionError::Fetch)?;
         *held = Arc::downgrade(&revision);
         Ok(revision)
+    }
+
+    /// Lets content that has charts find the rollout's renders.
+    pub async fn link_renders(&self, rollout: &Key, content: &Content) -> Result<(), HubError> {
+        if content.has_charts() {
+            content.use_renders(&self.renders.load(rollout).await?);
+        }
+        Ok(())
     }
 
     pub async fn save(&self, rollout: &Key, revision: &Arc<Revision>) -> Result<(), HubError> {

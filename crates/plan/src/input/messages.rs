@@ -17,3 +17,12 @@ pub const NO_CLUSTER_MATCHED: &str = "It applies on none of the clusters that ge
 pub fn hooks_left_out(hooks: &dyn Display) -> String {
     format!("Helm hooks for deleting, rolling back or testing are left out: {hooks}.")
 }
+
+pub const FETCHED: &str = "Its charts and artifacts have been fetched.";
+pub const FETCHING: &str = "Its charts and artifacts are being fetched.";
+pub const USES_LOOKUP: &str = "The chart calls lookup, which finds nothing, since the chart is rendered on the hub. Check what it \
+    renders with: tranche render";
+
+pub fn earlier_in_use(cause: &dyn Display) -> String {
+    format!("What was fetched before stays in use. {cause}")
+}

@@ -1,6 +1,7 @@
 //! The status of a policy or an override: what its rollouts report, put together.
 
 mod messages;
+mod sources;
 
 use std::{
     cmp::Reverse,
@@ -17,6 +18,7 @@ use tranche_api::{
 pub use crate::compat::input::*;
 pub use crate::rollout::queries::progress::InputProgress;
 use crate::{event::Event, rollout::report::messages::phrases::largest_cause};
+pub use sources::{SourceReport, chart_events, source_events, with_sources};
 
 const MAX_ROLLOUTS: usize = 20;
 const MAX_OBJECTS: usize = 50;
@@ -60,6 +62,7 @@ pub fn status(
             now,
         ),
         rollouts: reports.iter().take(MAX_ROLLOUTS).map(|report| report.rollout.clone()).collect(),
+        sources: Vec::new(),
         objects,
         failures,
     };

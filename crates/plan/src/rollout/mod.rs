@@ -37,7 +37,7 @@ pub use self::{
         gate_log::{GateLog, GateQuery, GateResult},
         plan::{DryRuns, RolloutPlan},
         precache_log::{PreCacheAction, PreCacheEvent, PreCacheLog, PreCacheTask, TaskSubject},
-        spec_error::SpecError,
+        spec_error::{SourceFault, SpecError},
     },
     pass::next,
     queries::{

@@ -28,8 +28,10 @@ pub struct Fleet {
     pub crashes: f32,
     pub rollout: ClusterGroupRollout,
     pub finalized: bool,
-    /// `None` while a policy is missing.
+    /// `None` while a policy is missing, or its chart is being rendered.
     pub release: Option<Release>,
+    /// Which of those two it is.
+    pub is_rendering: bool,
     pub clusters: BTreeMap<String, Arc<FleetCluster>>,
     pub members: BTreeMap<String, Member>,
     pub targets: BTreeMap<String, Arc<RolloutTarget>>,
@@ -75,6 +77,7 @@ impl Fleet {
             crashes: 0.0,
             rollout: from_value(json!({"metadata": {"name": "web", "generation": 1}, "spec": spec})).unwrap(),
             finalized: false,
+            is_rendering: false,
             release: Some(Release(vec![policy("base", false), policy("web", false), policy("gdpr", true)])),
             clusters: BTreeMap::new(),
             members: BTreeMap::new(),

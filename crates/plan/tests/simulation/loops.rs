@@ -15,7 +15,7 @@ use tranche_api::{
     TargetStatus, digest,
 };
 use tranche_plan::{
-    rollout::{self, SpecError},
+    rollout::{self, SourceFault, SpecError},
     target::{self, Earlier, Memory, ObjectState, Refusals, Repair, Step, WantedPolicy, Write},
 };
 
@@ -126,7 +126,10 @@ impl Fleet {
             watching_since: self.operator.started_at,
             stable: stable.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }),
             unverified: &self.operator.unverified,
-            inputs: inputs.ok_or_else(|| SpecError::policies_not_found(&["web"])),
+            inputs: inputs.ok_or_else(|| match self.is_rendering {
+                true => SpecError::of_source(SourceFault::Rendering, "Rendering the chart of FleetPolicy web."),
+                false => SpecError::policies_not_found(&["web"]),
+            }),
             newest: newest.as_ref().map(|(head, render)| rollout::RevisionRef { head, render }),
             stored: &self.stored(),
             settling: &self.operator.settling,

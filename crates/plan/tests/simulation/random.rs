@@ -168,9 +168,10 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
             }
         }
         0..=4 => {
-            // A revert, or a policy that goes missing.
+            // A revert, a policy that goes missing, or a chart that takes long to render.
             let release = fleet.random.choice(releases.iter()).cloned().filter(|_| often);
             if release != fleet.release {
+                fleet.is_rendering = fleet.random.clone().bool();
                 fleet.set_release(release);
             }
         }

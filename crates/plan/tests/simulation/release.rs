@@ -65,6 +65,7 @@ impl Release {
             generation: 1,
             source: None,
             since: 0,
+            sources: Vec::new(),
             irreversible: it.irreversible,
         };
         self.0.iter().map(part).collect()

@@ -40,6 +40,21 @@ fn a_failed_canary_keeps_every_other_cluster_on_the_old_revision() {
 }
 
 #[test]
+fn while_a_chart_is_rendered_no_batch_starts_and_a_rollback_goes_on() {
+    let mut fleet = six();
+    release_that_breaks_on(&mut fleet, &["edge-2"]);
+    fleet.is_rendering = true;
+    fleet.set_release(None);
+    fleet.member("edge-2").breaks.clear();
+    fleet.run_for("1h");
+    assert_eq!((fleet.status().phase, fleet.reason()), (Some(Phase::Pending), "Rendering"));
+    assert_eq!(fleet.versions("web"), [2, 2, 2, 1, 1, 1]);
+    fleet.ask(tranche_api::RequestAction::Rollback, None);
+    fleet.run_for("1h");
+    assert_eq!(fleet.versions("web"), [1; 6]);
+}
+
+#[test]
 fn a_cluster_that_heals_lets_a_halted_run_go_on() {
     let mut fleet = six();
     release_that_breaks_on(&mut fleet, &["edge-2", "edge-3"]);

@@ -10,7 +10,10 @@ mod pointer;
 mod reference;
 mod workload;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 pub use image::all_images;
 pub use pointer::changed_paths;
@@ -22,8 +25,10 @@ use tranche_api::{
 };
 
 use crate::{
-    Target, read_documents,
-    substitute::{self, Growth, SECRET_VALUES, SubstitutionError, is_template},
+    Target,
+    chart::values,
+    read_documents,
+    substitute::{self, Filling, SECRET_VALUES, SubstitutionError, is_template},
 };
 
 /// An override as a revision stores it. Its JSON is both the stored format and what is digested.
@@ -31,14 +36,32 @@ use crate::{
 pub struct Override {
     pub name: String,
     pub spec: FleetOverrideSpec,
+    /// The digest of each chart that its `helm.version` asks for, by the key of the request.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub charts: BTreeMap<String, String>,
+}
+
+/// Its rules, in whichever form they are given.
+pub fn rules_of(spec: &FleetOverrideSpec) -> impl Iterator<Item = (&Option<TargetCluster>, &Overriders)> {
+    let rules = spec.override_rules.iter().map(|rule| (&rule.target_cluster, &rule.overriders));
+    let short = spec.overriders.iter().filter(|_| spec.override_rules.is_empty());
+    rules.chain(short.map(|overriders| (&spec.target_cluster, overriders)))
+}
+
+/// Whether it may change a policy of this name.
+pub fn admits(policies: &[String], policy: &str) -> bool {
+    policies.is_empty() || policies.iter().any(|name| name == policy)
 }
 
 #[derive(Debug)]
 pub struct Compiled {
     pub name: Arc<str>,
-    policies: Vec<String>,
+    pub policies: Vec<String>,
     selectors: Vec<ResourceSelector>,
+    /// Those that change objects.
     pub rules: Vec<Rule>,
+    /// Those that change a chart.
+    pub chart_rules: Vec<ChartRule>,
     /// The variables that it uses.
     pub variables: BTreeSet<String>,
 }
@@ -48,6 +71,27 @@ pub struct Rule {
     target: TargetCluster,
     /// Each edit, with its JSON if it has placeholders.
     edits: Vec<(OverrideEdit, Option<Value>)>,
+}
+
+#[derive(Debug)]
+pub struct ChartRule {
+    target: TargetCluster,
+    pub version: Option<String>,
+    /// Or why they cannot be read, which fails each cluster that it targets.
+    pub values: Result<Value, String>,
+}
+
+impl ChartRule {
+    pub fn targets(&self, cluster_values: ClusterValues) -> bool {
+        targets(&self.target, cluster_values)
+    }
+}
+
+fn targets(TargetCluster { cluster_names, label_selector, exclude }: &TargetCluster, cluster: ClusterValues) -> bool {
+    let lists = |names: &[String]| names.iter().any(|name| name == cluster.name);
+    (cluster_names.is_empty() || lists(cluster_names))
+        && !lists(exclude)
+        && label_selector.as_ref().is_none_or(|selector| selector.matches(cluster.labels))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,33 +119,38 @@ pub enum Precision {
 }
 
 impl Compiled {
-    pub fn new(Override { name, spec }: &Override) -> Self {
-        let rules = spec.override_rules.iter().map(|rule| (&rule.target_cluster, &rule.overriders));
-        let short =
-            spec.overriders.iter().filter(|_| spec.override_rules.is_empty()).map(|it| (&spec.target_cluster, it));
+    pub fn new(Override { name, spec, .. }: &Override) -> Self {
         let is_bad = |selector: &Option<Selector>| selector.as_ref().is_some_and(|selector| !selector.is_valid());
         let bad_selector = spec.resource_selectors.iter().any(|selector| is_bad(&selector.label_selector));
-        let mut variables = BTreeSet::new();
-        let rule = |(target, overriders): (&Option<TargetCluster>, &Overriders)| {
+        let (mut rules, mut chart_rules, mut variables) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (target, overriders) in rules_of(spec) {
             let (mut target, mut edits) = (target.clone().unwrap_or_default(), edits(overriders));
+            let is_only_for_charts = edits.is_empty() && overriders.helm.is_some();
+            let mut values = values::inline(overriders.helm.as_ref().and_then(|helm| helm.values.as_ref()));
             if bad_selector || is_bad(&target.label_selector) {
                 let fault = "a labelSelector is not valid: In and NotIn need values, and the other operators take none";
                 (target.label_selector, edits) = (None, vec![OverrideEdit::Invalid(fault.into())]);
+                values = Err(fault.into());
+            }
+            if let Some(helm) = &overriders.helm {
+                values.iter().for_each(|values| _ = substitute::scan(values, &mut variables));
+                chart_rules.push(ChartRule { target: target.clone(), version: helm.version.clone(), values });
             }
             let template = |edit: OverrideEdit| {
                 let json = serde_json::to_value(&edit).ok().filter(|json| substitute::scan(json, &mut variables));
                 (edit, json)
             };
-            Rule { target, edits: edits.into_iter().map(template).collect() }
-        };
-        let rules = rules.chain(short).map(rule).collect();
+            rules.extend(
+                (!is_only_for_charts).then(|| Rule { target, edits: edits.into_iter().map(template).collect() }),
+            );
+        }
         let (policies, selectors) = (spec.policies.clone(), spec.resource_selectors.clone());
-        Self { name: name.as_str().into(), policies, selectors, rules, variables }
+        Self { name: name.as_str().into(), policies, selectors, rules, chart_rules, variables }
     }
 
     /// How it selects an object, if it does. Until the object is `filled`, a placeholder may turn out to be anything.
     pub fn precision(&self, policy: &str, id: &ObjectId, manifest: &Value, filled: bool) -> Option<Precision> {
-        if !self.policies.is_empty() && !self.policies.iter().any(|name| name == policy) {
+        if !admits(&self.policies, policy) || (self.rules.is_empty() && !self.chart_rules.is_empty()) {
             return None;
         }
         let fits = |wanted: &str, found: &str| wanted == found || (!filled && is_template(found));
@@ -149,11 +198,7 @@ fn edits(overriders: &Overriders) -> Vec<OverrideEdit> {
 
 impl Rule {
     pub fn targets(&self, cluster_values: ClusterValues) -> bool {
-        let TargetCluster { cluster_names, label_selector, exclude } = &self.target;
-        let lists = |names: &[String]| names.iter().any(|name| name == cluster_values.name);
-        (cluster_names.is_empty() || lists(cluster_names))
-            && !lists(exclude)
-            && label_selector.as_ref().is_none_or(|selector| selector.matches(cluster_values.labels))
+        targets(&self.target, cluster_values)
     }
 
     /// Whether it does the same on every cluster that it targets.
@@ -168,25 +213,22 @@ impl Rule {
         })
     }
 
-    pub fn fill(&self, target: Target) -> Filled {
-        let mut growth = Growth::default();
+    pub fn fill(&self, target: Target, rules: RulesVersion) -> Filled {
+        let mut filling = Filling::new(rules);
         let fill = |(edit, template): &(OverrideEdit, Option<Value>)| {
             let Some(mut json) = template.clone() else { return Ok((edit.clone(), None)) };
-            let secret = substitute::substitute(&mut json, target, &mut growth)?;
+            let secret = substitute::substitute(&mut json, target, &mut filling)?;
             // A path is quoted in messages, and becomes a key, which anyone who sees the Secret's name may see.
             let path = match edit {
                 OverrideEdit::Plaintext(PlaintextOverrider { path, .. })
                 | OverrideEdit::Field(FieldOverrider { field_path: path, .. }) => path.as_str(),
                 _ => "",
             };
-            if let Some(key) = substitute::substitute(&mut path.into(), target, &mut Growth::default())? {
+            if let Some(key) = substitute::substitute(&mut path.into(), target, &mut Filling::new(rules))? {
                 return Err(SubstitutionError::Secret(key));
             }
-            // Only strings have changed, so it reads back.
-            Ok((
-                serde_json::from_value(json).unwrap_or_else(|_| OverrideEdit::Invalid("it cannot be read".into())),
-                secret,
-            ))
+            let misplaced = "it has a variable with int, bool or json in a field that takes only text";
+            Ok((serde_json::from_value(json).unwrap_or_else(|_| OverrideEdit::Invalid(misplaced.into())), secret))
         };
         Filled(self.edits.iter().map(fill).collect())
     }

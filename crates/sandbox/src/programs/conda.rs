@@ -85,6 +85,7 @@ fn package(program: Program) -> (String, u64) {
         Program::ApiServer(_) | Program::Controllers(_) => (format!("kubernetes-server={kubernetes}"), 600),
         Program::Kubectl => (format!("kubernetes-client={kubernetes}"), 150),
         Program::Prometheus => ("prometheus>=2.34".to_owned(), 200),
+        Program::Kustomize => ("kustomize>=5".to_owned(), 30),
         // 3.17 is the first with `--take-ownership`.
         Program::Helm(version) => (format!("kubernetes-helm>=3.17,{}.*", version.major()), 100),
     }

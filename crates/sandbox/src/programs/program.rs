@@ -13,6 +13,7 @@ pub enum Program {
     Kubectl,
     Prometheus,
     Helm(Helm),
+    Kustomize,
 }
 
 impl Program {
@@ -23,7 +24,7 @@ impl Program {
     pub fn kubernetes(self) -> Kubernetes {
         match self {
             Self::ApiServer(version) | Self::Controllers(version) => version,
-            Self::Etcd | Self::Kubectl | Self::Prometheus | Self::Helm(_) => Kubernetes::NEWEST,
+            Self::Etcd | Self::Kubectl | Self::Prometheus | Self::Helm(_) | Self::Kustomize => Kubernetes::NEWEST,
         }
     }
 
@@ -35,6 +36,7 @@ impl Program {
             Self::Kubectl => "kubectl",
             Self::Prometheus => "prometheus",
             Self::Helm(_) => "helm",
+            Self::Kustomize => "kustomize",
         }
     }
 }

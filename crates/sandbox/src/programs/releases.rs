@@ -1,4 +1,4 @@
-//! Fetching programs from the official releases of Kubernetes, etcd, Prometheus and Helm, and checking them against
+//! Fetching programs from the official releases of Kubernetes, etcd, Prometheus, Helm and kustomize, and checking them against
 //! published checksums.
 
 use std::{
@@ -22,6 +22,7 @@ use crate::InstallError;
 
 const ETCD: &str = "v3.6.4";
 const PROMETHEUS: &str = "2.34.0";
+const KUSTOMIZE: &str = "v5.8.1";
 /// For silence, not for a whole download: a slow link may take as long as it needs.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -30,6 +31,7 @@ pub(super) struct Releases {
     pub(super) etcd: String,
     pub(super) prometheus: String,
     pub(super) helm: String,
+    pub(super) kustomize: String,
     pub(super) os: &'static str,
     pub(super) arch: &'static str,
     pub(super) proxy: Option<ureq::Proxy>,
@@ -42,6 +44,7 @@ impl Releases {
             etcd: "https://github.com/etcd-io/etcd/releases/download".to_owned(),
             prometheus: "https://github.com/prometheus/prometheus/releases/download".to_owned(),
             helm: "https://get.helm.sh".to_owned(),
+            kustomize: "https://github.com/kubernetes-sigs/kustomize/releases/download".to_owned(),
             os: OS,
             arch: ARCH,
             proxy: ureq::Proxy::try_from_env(),
@@ -71,6 +74,13 @@ impl Releases {
                 Program::Helm(version) => {
                     let stem = format!("helm-{}-linux-{arch}", version.release());
                     Some((self.helm.clone(), stem.clone(), format!("linux-{arch}"), format!("{stem}.tar.gz.sha256")))
+                }
+                Program::Kustomize => {
+                    let (release, stem) = (
+                        format!("{}/kustomize%2F{KUSTOMIZE}", self.kustomize),
+                        format!("kustomize_{KUSTOMIZE}_linux_{arch}"),
+                    );
+                    Some((release, stem, String::new(), "checksums.txt".to_owned()))
                 }
                 _ => None,
             };

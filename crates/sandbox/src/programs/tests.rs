@@ -86,6 +86,7 @@ impl Machine {
             releases: Releases {
                 prometheus: format!("{}/prometheus", self.url),
                 helm: format!("{}/helm", self.url),
+                kustomize: format!("{}/kustomize", self.url),
                 kubernetes,
                 etcd,
                 os: "linux",

@@ -8,7 +8,7 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tranche_e2e::{Cluster, Container, Registry, SmallFleet, eventually, manifests::*};
+use tranche_e2e::{Cluster, Container, Ran, Registry, SmallFleet, charts, eventually, manifests::*};
 use tranche_sandbox::{Helm, Kubernetes, Process, Versions};
 
 use super::versions::{install, roll_out};
@@ -100,6 +100,11 @@ fn container_from_the_image_completes_a_rollout_on_the_oldest_hub() {
     wait_for_probes(&container, &pod["containers"][0], address);
     is_restricted(&container);
     roll_out(&fleet);
+    let chart = charts::policy("packed", "default", json!({"chart": {"configMapRef": {"name": "chart"}}}));
+    fleet.hub.apply(&[charts::in_config_map("chart", &charts::web("1.0.0")), chart, rollout_to("packed", &["edge-1"])]);
+    fleet.hub.wait_for("clustergrouprollouts/packed", |it| it["status"]["phase"] == "Succeeded");
+    let mut kustomize = Command::new("chroot");
+    Ran::from(kustomize.arg(&image.rootfs).args(["/usr/local/bin/kustomize", "version"]), b"").ok();
 
     // The kernel drops a signal to a container's first process unless that process handles it.
     container.process.terminate().unwrap();

@@ -180,7 +180,7 @@ impl<'a> Comparison<'a> {
         for (cluster, answer) in stream::iter(self.found.to_adopt).map(ask).buffered(32).collect::<Vec<_>>().await {
             match answer {
                 Ok(objects) => objects.into_iter().for_each(|(id, manager)| {
-                    if manager == "helm" {
+                    if manager == "helm" && !self.content.has_charts() {
                         let clusters = self.found.warnings.entry((None, HELM_WARNING.into())).or_default();
                         clusters.extend((clusters.last() != Some(&cluster)).then(|| cluster.clone()));
                     }

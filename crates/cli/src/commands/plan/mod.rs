@@ -1,7 +1,8 @@
-//! `tranche plan`. It reads the hub, and for adoptions the members, and writes to neither.
+//! `tranche plan`. It reads the hub, and for adoptions and `--live` the members, and changes neither.
 
 mod adoptions;
 mod comparison;
+mod live;
 mod report;
 mod rollout;
 
@@ -12,6 +13,7 @@ use kube::ResourceExt;
 
 use self::report::Report;
 use crate::{
+    artifacts::LocalCharts,
     connection::Connection,
     files::{self, BadInput},
     fleet::Fleet,
@@ -31,6 +33,11 @@ pub struct PlanArguments {
     /// Read no hub: plan a first rollout of the files alone
     #[arg(long)]
     offline: bool,
+    /// Also compare with what the members hold, by dry runs there: what a first rollout or `existing: Adopt` would change
+    #[arg(long, conflicts_with = "offline")]
+    live: bool,
+    #[command(flatten)]
+    charts: LocalCharts,
     #[command(flatten)]
     access: MemberAccess,
 }
@@ -51,11 +58,17 @@ pub async fn run(arguments: PlanArguments, connection: &Connection, format: Opti
         fleet = fleet.laid_over(hub).await?;
     }
     arguments.delete.iter().try_for_each(|(kind, name)| delete(&mut fleet, *kind, name))?;
+    arguments.charts.put_in(&mut fleet).await?;
+    let rollouts: Vec<_> =
+        fleet.rollouts.values().filter(|it| it.metadata.deletion_timestamp.is_none()).cloned().collect();
+    // Each rollout's removals depend on what the others' charts render.
+    for rollout in &rollouts {
+        rollout::prepare(hub.as_ref(), &mut fleet, rollout).await?;
+    }
 
     let (mut report, mut applied) = (Report::default(), BTreeSet::new());
-    for rollout in fleet.rollouts.clone().into_values().filter(|rollout| rollout.metadata.deletion_timestamp.is_none())
-    {
-        let planned = rollout::plan(hub.as_ref(), &arguments.access, &mut fleet, rollout).await?;
+    for rollout in rollouts {
+        let planned = rollout::plan(hub.as_ref(), &arguments.access, &mut fleet, rollout, arguments.live).await?;
         applied.extend(planned.overrides.iter().cloned());
         let held = || {
             format!(

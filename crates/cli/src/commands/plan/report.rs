@@ -47,6 +47,9 @@ pub struct Planned {
     pub removals: Vec<Finding>,
     pub warnings: Vec<Finding>,
     pub diffs: Vec<Diff>,
+    /// With `--live`. A diff is empty where the members hold it all already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live_diffs: Option<Vec<Diff>>,
     /// The overrides that apply on some cluster.
     #[serde(skip)]
     pub overrides: BTreeSet<String>,
@@ -146,8 +149,13 @@ impl Planned {
                 vec![format!("  {object}{message} ({})", some_names(clusters))]
             });
         }
-        capped(&mut lines, &self.diffs, "groups of clusters", |Diff { clusters, diff }| {
-            let title = style(format!("On {} ({}):", count(clusters.len(), "cluster"), some_names(clusters))).bold();
+        // What the members hold says more than what they were last given.
+        let (diffs, against) =
+            self.live_diffs.as_ref().map_or((&self.diffs, ""), |live| (live, ", against the live objects"));
+        capped(&mut lines, diffs, "groups of clusters", |Diff { clusters, diff }| {
+            let title =
+                style(format!("On {} ({}){against}:", count(clusters.len(), "cluster"), some_names(clusters))).bold();
+            let diff = if diff.is_empty() { "  No object would change, but for tranche's marks." } else { diff };
             [String::new(), title.to_string()].into_iter().chain(diff.lines().map(coloured)).collect()
         });
         lines.push(String::new());

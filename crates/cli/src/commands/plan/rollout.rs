@@ -10,6 +10,7 @@ use tranche_plan::rollout::{self, selects};
 
 use super::{
     comparison::{Comparison, Findings},
+    live::LiveComparison,
     report::{Planned, PlannedBatch},
 };
 use crate::{
@@ -18,11 +19,34 @@ use crate::{
     member::MemberAccess,
 };
 
+/// Fetches a rollout's sources, and renders its charts for its clusters. A fault is noted for its own plan.
+pub async fn prepare(hub: Option<&Client>, fleet: &mut Fleet, rollout: &ClusterGroupRollout) -> Result<()> {
+    fleet.fetch_artifacts(hub, &rollout.spec.policies, |_| true).await?;
+    if let Some(hub) = hub {
+        fleet.fall_back_on_stored(hub, rollout).await;
+    }
+    let Some((content, _)) = inputs(fleet, rollout).ok().filter(|(content, _)| content.has_charts()) else {
+        return Ok(());
+    };
+    content.use_renders(&fleet.renders_of(hub, &rollout.name_any()).await?);
+    if let Some(hub) = hub {
+        fleet.fetch_variables(hub, &content).await?;
+    }
+    let variables = fleet.variables(&content);
+    let selected = || fleet.clusters.values().filter(|cluster| selects(&rollout.spec, cluster));
+    let ask = || selected().for_each(|cluster| drop(variables.summaries(&content)(variables.current(cluster).site)));
+    if let Err(fault) = fleet.render_charts(hub, &rollout.name_any(), &variables, ask).await? {
+        fleet.chart_faults.insert(rollout.name_any(), fault);
+    }
+    Ok(())
+}
+
 pub async fn plan(
     hub: Option<&Client>,
     access: &MemberAccess,
     fleet: &mut Fleet,
     mut rollout: ClusterGroupRollout,
+    live: bool,
 ) -> Result<Planned> {
     let mut planned = Planned { name: rollout.name_any(), ..Planned::default() };
     let (content, parts) = match inputs(fleet, &rollout) {
@@ -46,7 +70,9 @@ pub async fn plan(
         let held = head.hold.as_ref().and_then(|hold| stored.revisions.get(&hold.content_of));
         held.map_or(&content, |held| &held.content).clone()
     };
-    let made = match forecast.ask(newest, rollout::next_revision) {
+    let ask = || drop((forecast.ask(newest, rollout::next_revision), forecast.ask(newest, rollout::every_cluster)));
+    let rendered = fleet.render_charts(hub, &planned.name, &variables, ask).await?;
+    let made = match rendered.and_then(|()| forecast.ask(newest, rollout::next_revision)) {
         Ok(head) => head.map(|head| Revision { content: content_for(&head), head }),
         Err(problem) => return Ok(Planned { halts: Some(problem.to_string()), ..planned }),
     };
@@ -62,6 +88,7 @@ pub async fn plan(
     planned.needs_approval = forecast.ask(current, rollout::needs_approval);
 
     let clusters = forecast.ask(current, rollout::every_cluster);
+    let mut to_compare = Vec::new();
     let targets: HashMap<_, _> = stored.targets.iter().map(|target| (&*target.spec.cluster, &**target)).collect();
     let elsewhere = fleet.rollouts.values().filter(|other| other.name_any() != planned.name);
     let elsewhere = elsewhere.filter_map(|other| Some((other, inputs(fleet, other).ok()?.0))).collect();
@@ -81,6 +108,7 @@ pub async fn plan(
         let is_named = rollout::is_canary(&rollout.spec, cluster);
         let stage = stages.iter().find(|stage| selected && !is_named && stage.selects(cluster.labels()));
         if place(status, stage, &mut planned) {
+            to_compare.extend((live && selected).then(|| (cluster, comparison.target(cluster))));
             comparison.cluster(
                 cluster,
                 (selected, rollout.spec.service_account.is_some()),
@@ -89,6 +117,11 @@ pub async fn plan(
         }
     }
     comparison.finish(hub, access, rollout.spec.service_account.as_ref(), &mut planned).await;
+    if let Some(hub) = hub.filter(|_| live) {
+        let members =
+            LiveComparison { hub, access, rollout: &rollout, content, revision: planned.revision.unwrap_or_default() };
+        members.compare(to_compare, &mut planned).await;
+    }
     Ok(planned)
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use kube::{Client, ResourceExt};
 use tranche_api::{ClusterGroupRollout, ClusterValues, Labels, ObjectId, Request, Treatment, count, some_names};
 use tranche_operator::Renderer;
@@ -60,7 +60,12 @@ pub async fn read(
         stored.targets.iter().filter_map(|it| Some(it.spec.pin.stable.as_ref()?.revision)).collect();
     stored.add(hub, &name, ways_back.into_iter().chain([to])).await;
     let variables = stored.variables(hub, (&mut fleet, rollout), None).await?;
-    Ok(ask((&fleet, &stored, &variables), Some(to)).map(|preview| show(request, &preview, &stored, &variables)))
+    let preview = || ask((&fleet, &stored, &variables), Some(to));
+    fleet
+        .render_charts(Some(hub), &name, &variables, || drop(preview()))
+        .await?
+        .map_err(|error| anyhow!(error.message()))?;
+    Ok(preview().map(|preview| show(request, &preview, &stored, &variables)))
 }
 
 fn show(request: &Request, preview: &Preview, stored: &StoredRollout, variables: &Renderer) -> PreviewText {
@@ -88,6 +93,19 @@ fn show(request: &Request, preview: &Preview, stored: &StoredRollout, variables:
         0 => format!("From revision {from} to {to}{how} no cluster changes."),
         some => format!("From revision {from} to {to}{how} on {} ({clusters}):", count(some, "cluster")),
     }];
+    let sources = |revision| {
+        stored
+            .revisions
+            .get(&revision)
+            .into_iter()
+            .flat_map(|it| &it.head.parts)
+            .flat_map(|part| part.sources.iter().map(move |it| (part, it)))
+    };
+    for (part, now) in sources(from).filter(|(part, _)| !preview.frozen.contains(&part.name)) {
+        let then = sources(to)
+            .find(|(other, then)| other.is_of_same(part) && then.name == now.name && then.version != now.version);
+        lines.extend(then.map(|(_, then)| format!("{} goes from {} to {}.", now.name, now.version, then.version)));
+    }
     for (section, findings) in &found {
         lines.push(title(*section).into());
         let shown = findings.iter().take(MAX_SHOWN);

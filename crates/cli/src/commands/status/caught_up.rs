@@ -7,6 +7,7 @@ use anyhow::Result;
 use kube::{Client, ResourceExt};
 use tranche_api::{Action, ClusterGroupRollout, FleetOverride, FleetPolicy, Phase, RolloutStatus, RolloutTarget};
 use tranche_plan::rollout::{self, selects};
+use tranche_render::Location;
 
 use super::fetch;
 use crate::{
@@ -16,7 +17,10 @@ use crate::{
 };
 
 /// The reasons of a halt that is about the inputs. The operator knows of faults in them that cannot be seen from here.
-const BAD_INPUT: [&str; 7] = [
+const BAD_INPUT: [&str; 10] = [
+    "SourceUnavailable",
+    "VerificationFailed",
+    "RenderFailed",
     "PolicyNotFound",
     "ClusterNotFound",
     "NoClustersSelected",
@@ -60,6 +64,11 @@ async fn needs_no_run(
     let mut fleet = Fleet::default()
         .laid_over_with_sources_of(hub, |policy| rollout.spec.policies.contains(&policy.name_any()))
         .await?;
+    // A registry is the operator's to ask: what it has not found yet is no edit of the user's.
+    fleet
+        .fetch_artifacts(Some(hub), &rollout.spec.policies, |location| matches!(location, Location::ConfigMap(_)))
+        .await?;
+    fleet.fall_back_on_stored(hub, rollout).await;
     let selected = fleet.clusters.values().filter(|cluster| selects(&rollout.spec, cluster)).count();
     let counted = status.summary.as_ref().map_or(0, |summary| summary.total as usize);
     let Ok((content, parts)) = forecast::inputs(&fleet, rollout) else { return Ok(is_bad_input) };
@@ -94,7 +103,11 @@ fn would_be_seen_here(status: &RolloutStatus, fleet: &Fleet, rollout: &ClusterGr
     match &*ready.reason {
         "PolicyNotFound" => true,
         "InvalidSpec" => {
-            spec.policies.iter().any(|name| ready.message.starts_with(&format!("Halted: FleetPolicy {name}: ")))
+            // What is wrong with a chart's renders shows only to helm.
+            let without_charts = fleet.policies.iter().filter(|policy| policy.spec.helm.is_none());
+            without_charts
+                .map(ResourceExt::name_any)
+                .any(|name| ready.message.starts_with(&format!("Halted: FleetPolicy {name}: ")))
         }
         "ClusterNotFound" => {
             spec.clusters.iter().chain(&spec.strategy.canaries).all(|name| fleet.clusters.contains_key(name))

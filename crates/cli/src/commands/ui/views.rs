@@ -125,6 +125,7 @@ fn outline(rollout: &ClusterGroupRollout) -> Value {
         "summary": status.summary.clone().unwrap_or_default(),
         "failing": status.columns.as_ref().map_or(0, |columns| columns.failing),
         "policies": status.policies,
+        "inputs": Vec::from_iter(status.inputs.iter().filter(|input| !input.sources.is_empty())),
         "failures": status.failures,
         "history": status.history,
     })

@@ -22,7 +22,7 @@ use crate::{
 pub(super) struct HubExecutor<'a> {
     controller: &'a mut RolloutController,
     rollout: &'a Arc<ClusterGroupRollout>,
-    reading: Reading,
+    reading: &'a Reading,
     /// Whether it is the last pass of a deleted rollout, in which all that is stored for it goes.
     is_last: bool,
     /// When the next pass is due, if nothing changes.
@@ -33,7 +33,7 @@ impl<'a> HubExecutor<'a> {
     pub fn new(
         controller: &'a mut RolloutController,
         rollout: &'a Arc<ClusterGroupRollout>,
-        reading: Reading,
+        reading: &'a Reading,
         is_last: bool,
     ) -> Self {
         Self { controller, rollout, reading, is_last, wake_at: None }
@@ -91,7 +91,7 @@ impl Executor for HubExecutor<'_> {
     }
 
     async fn set_approvals(&mut self, statuses: Vec<(String, ApprovalStatus)>) -> Result<(), HubError> {
-        self.controller.write_approvals(&self.reading, statuses).await
+        self.controller.write_approvals(self.reading, statuses).await
     }
 
     async fn label_clusters(&mut self, changes: Vec<(String, LabelChange)>) -> Result<(), HubError> {
@@ -120,7 +120,7 @@ impl Executor for HubExecutor<'_> {
     }
 
     async fn protect_targets(&mut self, except: Vec<String>) -> Result<(), HubError> {
-        self.controller.protect_targets(&self.reading, &except).await
+        self.controller.protect_targets(self.reading, &except).await
     }
 
     async fn set_status(&mut self, status: RolloutStatus) -> Result<(), HubError> {
@@ -129,7 +129,7 @@ impl Executor for HubExecutor<'_> {
         let is_news = headline(&status) != headline(&controller.status);
         controller.status = status;
         let due =
-            [controller.write_status(self.rollout).await?, controller.report(self.rollout, &self.reading, is_news)];
+            [controller.write_status(self.rollout).await?, controller.report(self.rollout, self.reading, is_news)];
         self.wake_by(wake::earliest(due));
         Ok(())
     }
@@ -150,6 +150,9 @@ impl Executor for HubExecutor<'_> {
     async fn drop_revisions(&mut self, numbers: Vec<u64>) -> Result<(), HubError> {
         let (is_last, knows_every_pin) = (self.is_last, self.knows_every_pin());
         let RolloutController { deps, key, waker, .. } = &*self.controller;
+        if is_last {
+            deps.revisions.renders.delete(key).await?;
+        }
         deps.revisions.delete(key, waker, |number| is_last || (knows_every_pin && numbers.contains(&number))).await
     }
 

@@ -1,5 +1,6 @@
 //! Decides who holds which revision, for one rollout. It never talks to a member.
 
+mod charts;
 mod executor;
 mod pacing;
 mod reading;
@@ -25,7 +26,7 @@ use crate::{
     runtime::{
         key::Key,
         reconcile::{self, Reconciler},
-        wake::Waker,
+        wake::{self, Waker},
     },
 };
 
@@ -73,23 +74,31 @@ impl RolloutController {
             );
             self.hub.targets.touch(&self.key.sibling(names::target_prefix(&self.key.name)));
         }
-        let reading = self.read(&rollout).await?;
+        let mut reading = self.read(&rollout).await?;
+        let charts_due = self.prepare_charts(&rollout, &mut reading).await?;
         let began = Instant::now();
         let mut pulls = std::mem::take(&mut self.pre_caching.log);
         self.with_facts(&rollout, &reading, |facts| pulls.follow(facts));
         self.pre_caching.log = pulls;
         let plan = self.with_facts(&rollout, &reading, rollout::next);
-        let planning = began.elapsed();
+        // The time has moved on since the planner was asked what it misses, and it may have asked for more.
+        if reading.has_charts && !self.variables.renderer.take_missing().is_empty() && !reading.lacks_renders {
+            return Ok(Some(Instant::now()));
+        }
+        let (planning, is_last) = (began.elapsed(), plan.finalize);
         let awaited = self.awaited(&rollout, &reading, &plan);
         let wake_at = {
             let is_urgent = plan.is_urgent(&self.status);
-            let mut executor = HubExecutor::new(self, &rollout, reading, plan.finalize);
+            let mut executor = HubExecutor::new(self, &rollout, &reading, is_last);
             queue::urgent_if(is_urgent, rollout::carry_out(plan, &mut executor)).await?;
             executor.wake_at
         };
+        if !is_last {
+            self.prune_renders(&reading).await?;
+        }
         self.variables.renderer.cache.sweep();
         self.rest(began, planning, awaited).await;
-        Ok(wake_at)
+        Ok(wake::earliest([wake_at, charts_due]))
     }
 
     /// The turns that a large rollout's next batch waits for.

@@ -23,6 +23,9 @@ pub struct Reading {
     pub targets: Vec<Arc<RolloutTarget>>,
     pub unverified: BTreeSet<String>,
     pub clusters: Vec<Arc<FleetCluster>>,
+    /// Whether the inputs or a revision at hand have a chart, and whether a render of one is missing.
+    pub has_charts: bool,
+    pub lacks_renders: bool,
     stored: BTreeSet<u64>,
     peers: Vec<PeerRollout>,
 }
@@ -69,7 +72,17 @@ impl RolloutController {
         let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
         self.variables.refresh((hub, key, waker), &selected, &targets, &used).await?;
         let peers = self.peers(rollout).await?;
-        let reading = Reading { inputs, approvals, targets, unverified, clusters, stored, peers };
+        let reading = Reading {
+            inputs,
+            approvals,
+            targets,
+            unverified,
+            clusters,
+            has_charts: false,
+            lacks_renders: false,
+            stored,
+            peers,
+        };
         let masks = self.with_facts(rollout, &reading, |facts| self.variables.renderer.masks(facts));
         self.variables.renderer.mask(masks);
         Ok(reading)
@@ -105,7 +118,7 @@ impl RolloutController {
         Ok(peers)
     }
 
-    async fn load(&self, number: Option<u64>) -> Result<Option<Arc<Revision>>, HubError> {
+    pub(super) async fn load(&self, number: Option<u64>) -> Result<Option<Arc<Revision>>, HubError> {
         let Some(number) = number else { return Ok(None) };
         match self.deps.revisions.load(&self.key, number).await {
             Ok(revision) => Ok(Some(revision)),

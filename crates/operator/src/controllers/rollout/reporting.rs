@@ -39,9 +39,16 @@ impl RolloutController {
             self.with_facts(rollout, reading, |facts| rollout::progress(facts, &self.deps.reports.held(&self.key)));
         let (seen, content) =
             (reading.inputs.seen.clone(), reading.inputs.resolved.as_ref().ok().map(|inputs| inputs.content.clone()));
-        self.deps
-            .reports
-            .publish(&self.key, ProgressReport { generation: rollout.metadata.generation, seen, progress, content });
+        self.deps.reports.publish(
+            &self.key,
+            ProgressReport {
+                generation: rollout.metadata.generation,
+                seen,
+                progress,
+                sources: reading.inputs.sources.clone(),
+                content,
+            },
+        );
         self.report_due = Instant::now() + STATUS_INTERVAL.max(began.elapsed() * 30).min(STATUS_INTERVAL * 10);
         None
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use tranche_api::{RolloutStatus, ServiceAccountRef, names};
+use tranche_api::{Phase, RolloutStatus, ServiceAccountRef, names};
 use tranche_plan::rollout::Settling;
 
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
     hub::client::Hub,
     metrics::Metrics,
     notify::events::EventRecorder,
+    rendering::helm_runs::{HelmPool, HelmRuns},
     runtime::{key::Key, wake::Waker},
     sources::resolver::InputResolver,
     storage::{
@@ -28,6 +29,7 @@ pub struct RolloutDeps {
     pub hub: Arc<Hub>,
     pub revisions: Arc<RevisionStore>,
     pub inputs: Arc<InputResolver>,
+    pub helm: Arc<HelmPool>,
     pub checks: Arc<CheckDeps>,
     pub reports: Arc<Reports>,
     pub events: EventRecorder,
@@ -45,6 +47,8 @@ pub struct RolloutController {
     pub began: Timestamp,
     pub gates: Gates,
     pub variables: SecretVariableStore,
+    pub helm: HelmRuns,
+    pub pruned: Pruned,
     pub preflight: Preflight,
     pub pre_caching: PreCaching,
     pub settling: Settling,
@@ -61,6 +65,15 @@ pub struct RolloutController {
     pub account: Option<ServiceAccountRef>,
 }
 
+/// How things stood when its chart renders were last looked through for unused ones.
+#[derive(Default)]
+pub struct Pruned {
+    /// The revision, the phase and the number of targets.
+    pub run: (Option<u64>, Option<Phase>, usize),
+    /// The Secrets that held them. If someone deletes one, they are written anew.
+    pub secrets: Vec<String>,
+}
+
 /// The part of a status whose change is told at once.
 pub fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let reason = status.ready().map(|ready| ready.reason.clone());
@@ -73,6 +86,8 @@ impl RolloutController {
         let status = deps.hub.rollouts.peek(&key).and_then(|rollout| rollout.status.clone()).unwrap_or_default();
         Self {
             hub: deps.hub.clone(),
+            helm: HelmRuns::new(deps.helm.clone()),
+            pruned: Pruned::default(),
             deps,
             key,
             waker: Waker::default(),

@@ -9,6 +9,7 @@ mod repairing;
 pub mod report;
 mod saving;
 mod stuck_pods;
+mod takeover;
 mod turn;
 pub mod work;
 mod writing;

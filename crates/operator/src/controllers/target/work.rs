@@ -193,6 +193,9 @@ impl<'a> Worker<'a> {
                 pod_causes: &self.turn.stuck_pods.beside(self.pods.causes()),
             });
             tell(self.deps, &inputs, target::misspelt_pauses(inputs.cluster.name(), &status, &plan.status));
+            if !has_passed && plan.status.state == Some(State::Compliant) {
+                Box::pin(self.delete_helm_records(&inputs, policies.as_ref().map_or(&[][..], |all| all))).await;
+            }
             self.reporter.update(plan.status);
             if !plan.news.is_empty() {
                 announce(self.deps, &inputs, self.session(), &observed, plan.news);

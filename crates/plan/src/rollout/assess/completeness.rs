@@ -60,7 +60,11 @@ fn after_rollback<'t, 'a>(facts: &RolloutFacts, table: &'t ClusterTable<'a>) -> 
             .status
             .as_ref()
             .is_some_and(|on_hub| on_hub.last_handled_request != facts.status.last_handled_request);
-    if (is_unread && !queue.stranded.is_empty()) || queue.left() > 0 || table.rows.iter().any(is_returning) {
+    let is_rendering = facts.inputs.as_ref().is_err_and(|error| error.is_pending());
+    if ((is_unread || is_rendering) && !queue.stranded.is_empty())
+        || queue.left() > 0
+        || table.rows.iter().any(is_returning)
+    {
         return Completeness::UnderWay;
     }
     let is_among = |names: &[String], row: &ClusterRow| names.iter().any(|name| name == row.cluster.name());

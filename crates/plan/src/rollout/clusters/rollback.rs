@@ -70,12 +70,13 @@ fn must_move(facts: &RolloutFacts, rollback: &Rollback, row: &ClusterRow, target
     pin.action == Action::Apply && (is_astray || (gave_up && pin.rolls_back.is_some()))
 }
 
-/// Where a cluster must go; `None` if that revision cannot be read.
+/// Where a cluster must go; `None` if that revision cannot be read, or its chart is yet to be rendered.
 fn goal(facts: &RolloutFacts, rollback: &Rollback, row: &ClusterRow, target: &RolloutTarget) -> Option<Snapshot> {
     let (pin, name, number) = (&target.spec.pin, row.cluster.name(), facts.status.stable_revision?);
     let last = stable::last(facts, target).filter(|last| last.revision <= number);
     let of_stable = |cluster_values| {
-        facts.stable().map(|stable| Snapshot::new(number, cluster_values, &(stable.render)(cluster_values)))
+        let summary = (facts.stable()?.render)(cluster_values);
+        (!summary.is_pending()).then(|| Snapshot::new(number, cluster_values, &summary))
     };
     match &last {
         Some(last) if !rollback.all && facts.stored.contains(&last.revision) => Some(last.clone()),

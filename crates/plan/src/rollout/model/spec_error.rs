@@ -12,6 +12,8 @@ pub enum SpecFault {
     /// Another crate has found it, and says what it is.
     Invalid(String),
     TooLarge(String),
+    /// Another crate says which source, and why.
+    Source(SourceFault, String),
     InputsNotRead,
     PoliciesNotFound(Vec<String>),
     ClustersNotFound {
@@ -61,6 +63,35 @@ pub enum SpecFault {
     },
 }
 
+/// Why a policy's chart or artifact is not at hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SourceFault {
+    /// Its first fetch is under way.
+    Fetching,
+    /// A chart is being rendered.
+    Rendering,
+    /// It cannot be fetched, and never has been.
+    Unavailable,
+    /// No key has signed it.
+    Unverified,
+    /// A chart cannot be rendered within the limits.
+    RenderFailed,
+}
+
+impl SourceFault {
+    /// The reason of a condition.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Fetching => "Fetching",
+            Self::Rendering => "Rendering",
+            Self::Unavailable => "SourceUnavailable",
+            Self::Unverified => "VerificationFailed",
+            Self::RenderFailed => "RenderFailed",
+        }
+    }
+}
+
 /// Where an amount or a duration is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StrategyField {
@@ -101,9 +132,20 @@ impl SpecError {
         Self(SpecFault::TooLarge(message.to_owned()))
     }
 
+    /// A chart or an artifact is not at hand.
+    pub fn of_source(fault: SourceFault, message: &str) -> Self {
+        Self(SpecFault::Source(fault, message.to_owned()))
+    }
+
+    /// Whether nothing is wrong, and the inputs are only not ready yet. No batch starts meanwhile.
+    pub fn is_pending(&self) -> bool {
+        matches!(self.0, SpecFault::Source(SourceFault::Fetching | SourceFault::Rendering, _))
+    }
+
     /// The reason of the `Ready` condition.
     pub(crate) fn reason(&self) -> &'static str {
         match self.0 {
+            SpecFault::Source(fault, _) => fault.reason(),
             SpecFault::TooLarge(_) => "RevisionTooLarge",
             SpecFault::PoliciesNotFound(_) => "PolicyNotFound",
             SpecFault::ClustersNotFound { .. } => "ClusterNotFound",

@@ -82,6 +82,7 @@ impl RolloutState {
             Self::Settling { .. } => Phase::Pending,
             Self::Progressing | Self::Deleting { .. } => Phase::Progressing,
             Self::Waiting(blocker) => blocker.phase(),
+            Self::Invalid(error) if error.is_pending() => Phase::Pending,
             Self::Invalid(_) | Self::Halted(_) => Phase::Halted,
             Self::TimedOut => Phase::TimedOut,
             Self::Succeeded => Phase::Succeeded,

@@ -25,6 +25,7 @@ use crate::rollout::{
 };
 
 const MAX_INPUTS: usize = 128;
+const MAX_SOURCES: usize = 3;
 
 pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
     let Assessment { state, table, schedule, strategy, .. } = assessment;
@@ -111,8 +112,12 @@ pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
 }
 
 fn inputs(parts: &[Part]) -> Vec<Input> {
-    let input =
-        |part: &Part| Input { kind: part.kind.to_string(), name: part.name.clone(), generation: part.generation };
+    let input = |part: &Part| Input {
+        kind: part.kind.to_string(),
+        name: part.name.clone(),
+        generation: part.generation,
+        sources: part.sources.iter().take(MAX_SOURCES).cloned().collect(),
+    };
     parts.iter().take(MAX_INPUTS).map(input).collect()
 }
 

@@ -54,7 +54,9 @@ pub fn detect(
     let since = facts.settling.inputs.as_ref().filter(|(known, _)| *known == fingerprint).map_or(facts.now, |it| it.1);
     let until = since.checked_add(strategy.settle).unwrap_or(Timestamp::MAX);
     let change = match wanted {
-        Err(error) if facts.now >= until || is_halted_by(facts, &error) => InputChange::Invalid(error),
+        Err(error) if facts.now >= until || error.is_pending() || is_halted_by(facts, &error) => {
+            InputChange::Invalid(error)
+        }
         Ok(draft) if facts.now >= until => InputChange::Revision(Box::new(head::next(facts, draft))),
         Ok(_) | Err(_) => InputChange::Settling { until, error: wanted.err() },
     };

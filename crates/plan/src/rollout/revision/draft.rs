@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use tranche_api::{Action, ClusterValues, FleetCluster, Hold, Part};
+use tranche_api::{Action, ClusterValues, FetchedSource, FleetCluster, Hold, Part};
 
 use crate::rollout::{
     model::facts::{Render, RolloutFacts},
@@ -69,9 +69,9 @@ pub enum RevisionCause {
 }
 
 /// What has happened to a policy or an override.
-#[derive(Clone, Copy)]
 pub enum PartChange {
     Added,
-    Changed,
+    /// With the charts and artifacts that it had before.
+    Changed(Vec<FetchedSource>),
     Gone,
 }

@@ -91,6 +91,10 @@ pub struct NewRevision {
 fn changes(before: &[Part], after: &[Part], number: u64) -> Vec<(Part, PartChange)> {
     let has = |parts: &[Part], part: &Part| parts.iter().any(|other| other.is_of_same(part));
     let new = after.iter().filter(|part| part.since == number);
-    let new = new.map(|part| (part.clone(), if has(before, part) { PartChange::Changed } else { PartChange::Added }));
+    let change = |part: &Part| {
+        let old = before.iter().find(|old| old.is_of_same(part));
+        old.map_or(PartChange::Added, |old| PartChange::Changed(old.sources.clone()))
+    };
+    let new = new.map(|part| (part.clone(), change(part)));
     new.chain(before.iter().filter(|part| !has(after, part)).map(|part| (part.clone(), PartChange::Gone))).collect()
 }

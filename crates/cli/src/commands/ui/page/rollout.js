@@ -84,10 +84,12 @@ function cause({ reason, message, policy, override, count: clusters, clusters: n
 }
 
 /** @param {Rollout} rollout */
-function policiesCard({ policies }) {
+function policiesCard({ policies, inputs }) {
   const list = folded('policies', 'ul.list.policies', policies, 6, ({ name, summary }) => {
     const share = h('span.quiet.end', {}, `${number(summary.compliant)} of ${number(summary.total)}`);
-    return h('li', {}, h('div.line', {}, h('strong', {}, name), share), bar(summary));
+    const sources = inputs.find((input) => input.kind === 'FleetPolicy' && input.name === name)?.sources ?? [];
+    const versions = sources.map((source) => h('span.quiet', {}, `${source.name} ${source.version}${source.verified ? ', signed' : ''}`));
+    return h('li', {}, h('div.line', {}, h('strong', {}, name), versions, share), bar(summary));
   });
   return policies.length > 0 && card('policies', 'Policies', 'compliant clusters', list);
 }

@@ -25,6 +25,7 @@
  * @property {Summary} summary
  * @property {number} failing
  * @property {{name: string, summary: Summary}[]} policies
+ * @property {{kind: string, name: string, sources: {name: string, version: string, verified: boolean}[]}[]} inputs Those with a chart or an artifact
  * @property {Failure[]} failures
  * @property {Revision[]} history
  */

@@ -31,6 +31,7 @@ pub fn reason_and_message<'s>(
                 .unwrap_or_default();
             ("Settling", format!("Waiting for the inputs to be quiet for {}.{so_far}", facts.strategy().settle))
         }
+        RolloutState::Invalid(error) if error.is_pending() => (error.reason(), spec_error::message(error)),
         RolloutState::Invalid(error) => {
             (error.reason(), format!("Halted: {}.", spec_error::message(error).trim_end_matches('.')))
         }

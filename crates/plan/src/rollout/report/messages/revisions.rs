@@ -1,6 +1,6 @@
 //! The cause of a revision, as its head and the rollout's history keep it.
 
-use tranche_api::{PartKind, RevisionHead, one_line, some_names};
+use tranche_api::{FetchedSource, Part, PartKind, RevisionHead, one_line, some_names};
 
 use crate::rollout::revision::{
     draft::{PartChange, RevisionCause},
@@ -18,9 +18,7 @@ pub fn with_cause(NewRevision { head, cause }: NewRevision) -> RevisionHead {
         RevisionCause::First => "first revision".into(),
         RevisionCause::Lost { revision } => format!("the stored revision {revision} was lost"),
         RevisionCause::Edited(parts) if parts.is_empty() => "policies reordered".into(),
-        RevisionCause::Edited(parts) => some_names(
-            parts.iter().map(|(part, change)| format!("{} {} {}", part.kind, part.name, verb(part.kind, *change))),
-        ),
+        RevisionCause::Edited(parts) => some_names(parts.iter().map(|(part, change)| edit(part, change))),
         RevisionCause::Relabelled { clusters, held } => {
             let held =
                 held.map(|revision| format!(", while revision {revision} stays rolled back")).unwrap_or_default();
@@ -34,10 +32,32 @@ pub fn with_cause(NewRevision { head, cause }: NewRevision) -> RevisionHead {
     RevisionHead { cause: one_line(&cause, MAX_CAUSE_BYTES), ..head }
 }
 
-fn verb(kind: PartKind, change: PartChange) -> &'static str {
+fn edit(part: &Part, change: &PartChange) -> String {
+    let before = if let PartChange::Changed(sources) = change { &sources[..] } else { &[] };
+    let moves = before.iter().zip(&part.sources).filter(|(old, new)| old.name == new.name && old.digest != new.digest);
+    let mut moves: Vec<_> = moves.map(|(old, new)| moved(old, new)).collect();
+    moves.dedup();
+    match (moves.is_empty(), part.kind) {
+        (true, _) => format!("{} {} {}", part.kind, part.name, verb(part.kind, change)),
+        (false, PartKind::FleetPolicy) => moves.join(", "),
+        (false, PartKind::FleetOverride) => format!("{} in FleetOverride {}", moves.join(", "), part.name),
+    }
+}
+
+/// As in `ingress-nginx 4.11.5 to 4.12.1`. A tag that has moved is told by its digests.
+fn moved(old: &FetchedSource, new: &FetchedSource) -> String {
+    // `sha256:` and twelve digits.
+    let short = |source: &FetchedSource| source.digest.chars().take(19).collect::<String>();
+    match old.version == new.version {
+        true => format!("{} {} from {} to {}", new.name, new.version, short(old), short(new)),
+        false => format!("{} {} to {}", new.name, old.version, new.version),
+    }
+}
+
+fn verb(kind: PartKind, change: &PartChange) -> &'static str {
     match (change, kind) {
         (PartChange::Added, _) => "added",
-        (PartChange::Changed, _) => "changed",
+        (PartChange::Changed(_), _) => "changed",
         // An override also leaves when it is edited to match nothing, which does the same to the clusters.
         (PartChange::Gone, PartKind::FleetOverride) => "deleted",
         (PartChange::Gone, PartKind::FleetPolicy) => "removed",

@@ -15,9 +15,16 @@ impl fmt::Display for SpecError {
     }
 }
 
+impl SpecError {
+    /// What is wrong, without the reason.
+    pub fn message(&self) -> String {
+        message(self)
+    }
+}
+
 pub fn message(SpecError(fault): &SpecError) -> String {
     let message = match fault {
-        SpecFault::Invalid(message) => message.clone(),
+        SpecFault::Invalid(message) | SpecFault::Source(_, message) => message.clone(),
         SpecFault::TooLarge(message) => format!("{message}. Split them between rollouts"),
         SpecFault::InputsNotRead => "the policies have not been read".into(),
         SpecFault::PoliciesNotFound(names) => {

@@ -1,0 +1,124 @@
+//! Runs helm for one rollout, in the background.
+//!
+//! A rollout has one slot of its own, and shares the others with every rollout. So a chart that loops holds up no other.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{sync::Semaphore, time::Instant};
+use tokio_util::task::AbortOnDropHandle;
+use tranche_render::{ChartJob, ChartRender, ChartRenders, RenderKey};
+use tranche_source::{Programs, RenderError, render_chart};
+
+use crate::runtime::wake::Waker;
+
+/// A chart that has hit a limit is not tried again sooner, unless its inputs change. The wait doubles up to the second.
+const RETRY_WAITS: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(600));
+/// Each run may take a GiB, so more cores than this are not used.
+const MAX_SHARED_SLOTS: usize = 7;
+
+/// What the rollouts share.
+pub struct HelmPool {
+    programs: Programs,
+    slots: Semaphore,
+}
+
+impl HelmPool {
+    pub fn new(programs: Programs) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { programs, slots: Semaphore::new((cores - 1).min(MAX_SHARED_SLOTS)) }
+    }
+}
+
+/// A job that has no answer.
+pub struct FailedJob {
+    key: RenderKey,
+    pub error: RenderError,
+    /// `None` if another try would end the same.
+    pub retry_at: Option<Instant>,
+    wait: Duration,
+}
+
+type Outcome = (RenderKey, Result<Arc<ChartRender>, RenderError>);
+
+pub struct HelmRuns {
+    pool: Arc<HelmPool>,
+    own_slot: Arc<Semaphore>,
+    running: HashMap<RenderKey, AbortOnDropHandle<()>>,
+    ended: Arc<Mutex<Ended>>,
+    /// The renders that are made, and yet to be stored.
+    pub made: HashMap<RenderKey, Arc<ChartRender>>,
+    /// While there is one, no other job is run: a thousand may each be about to fail in the same way.
+    pub failed: Option<FailedJob>,
+}
+
+#[derive(Default)]
+struct Ended {
+    outcomes: Vec<Outcome>,
+    /// The rollout is woken when so many have ended. A pass for each would cost more than the runs.
+    awaited: usize,
+}
+
+impl HelmRuns {
+    pub fn new(pool: Arc<HelmPool>) -> Self {
+        let own_slot = Arc::new(Semaphore::new(1));
+        Self { pool, own_slot, running: HashMap::new(), ended: Arc::default(), made: HashMap::new(), failed: None }
+    }
+
+    /// Takes in what has ended, ends what is no longer wanted, and starts the rest of `wanted`.
+    pub fn run(&mut self, wanted: &HashMap<RenderKey, Arc<ChartJob>>, renders: &Arc<ChartRenders>, waker: &Waker) {
+        let shared = self.ended.clone();
+        let mut ended = shared.lock();
+        for (key, outcome) in ended.outcomes.drain(..) {
+            self.running.remove(&key);
+            let retried = self.failed.take_if(|failed| failed.key == key);
+            match outcome {
+                Ok(render) => drop(self.made.insert(key, render)),
+                Err(error) => {
+                    let wait = retried.map_or(RETRY_WAITS.0, |failed| (failed.wait * 2).min(RETRY_WAITS.1));
+                    let retry_at = matches!(error, RenderError::Aborted(_)).then(|| Instant::now() + wait);
+                    self.failed.get_or_insert(FailedJob { key, error, retry_at, wait });
+                }
+            }
+        }
+        self.made.retain(|key, _| wanted.contains_key(key));
+        self.failed.take_if(|failed| !wanted.contains_key(&failed.key));
+        let is_due = |key: &RenderKey| match &self.failed {
+            Some(failed) => failed.key == *key && failed.retry_at.is_some_and(|at| at <= Instant::now()),
+            None => wanted.contains_key(key) && !self.made.contains_key(key),
+        };
+        self.running.retain(|key, _| is_due(key));
+        let new: Vec<_> = wanted.iter().filter(|(key, _)| is_due(key) && !self.running.contains_key(*key)).collect();
+        for (key, job) in new {
+            let task = self.render(key.clone(), job.clone(), renders.clone(), waker.clone());
+            self.running.insert(key.clone(), AbortOnDropHandle::new(tokio::spawn(task)));
+        }
+        ended.awaited = self.running.len();
+    }
+
+    fn render(
+        &self,
+        key: RenderKey,
+        job: Arc<ChartJob>,
+        renders: Arc<ChartRenders>,
+        waker: Waker,
+    ) -> impl Future<Output = ()> + use<> {
+        let (pool, own_slot, ended) = (self.pool.clone(), self.own_slot.clone(), self.ended.clone());
+        async move {
+            let _slot = tokio::select! {
+                slot = own_slot.acquire() => slot,
+                slot = pool.slots.acquire() => slot,
+            };
+            let outcome = render_chart(&pool.programs, &job, &key.1).await.map(|render| renders.share(render));
+            let (is_failure, mut ended) = (outcome.is_err(), ended.lock());
+            ended.outcomes.push((key, outcome));
+            if is_failure || ended.outcomes.len() >= ended.awaited {
+                waker.notify_one();
+            }
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.running.is_empty()
+    }
+}

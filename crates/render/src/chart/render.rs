@@ -1,0 +1,151 @@
+//! What `helm template` has printed for one job, checked and taken apart.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tranche_api::{ObjectId, digest, one_line, some_names};
+
+use super::job::ChartJob;
+use crate::{
+    Cleaned, as_kubectl_applies, compact::CompactManifest, documents::each_document, is_left_out,
+    object::fold_string_data, overrides::changed_paths,
+};
+
+/// A failure is repeated for each group of clusters in a status.
+const MAX_MESSAGE_BYTES: usize = 600;
+
+/// One object of a render. Its JSON is both the stored format and what is digested.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChartObject {
+    pub manifest: CompactManifest,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
+    /// The paths of the generated values that are kept once they are set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub generated: Vec<String>,
+}
+
+/// An object, after its digest.
+pub(crate) type Keyed = (Arc<str>, Arc<ChartObject>);
+
+impl ChartObject {
+    pub fn keyed(self) -> Keyed {
+        (digest(&self).into(), Arc::new(self))
+    }
+}
+
+/// The answer to a job: objects, or why there are none.
+#[derive(Debug, Default)]
+pub struct ChartRender {
+    pub(crate) objects: Vec<Keyed>,
+    pub(crate) failure: Option<String>,
+    /// The hooks that are not applied.
+    pub(crate) left_out: Vec<String>,
+    pub(crate) lineage: Option<String>,
+}
+
+/// The objects of one run of helm.
+pub struct ChartOutput {
+    objects: Vec<Cleaned>,
+    left_out: Vec<String>,
+}
+
+impl ChartOutput {
+    /// Reads what helm has printed. An error quotes none of it but objects' kinds and names.
+    pub fn read(printed: &[u8], namespace: &str) -> Result<Self, String> {
+        let (mut objects, mut left_out, mut places) =
+            (Vec::<Cleaned>::new(), Vec::new(), HashMap::<ObjectId, usize>::new());
+        let add = |crate::Document { line, value }| {
+            let fault = |error| format!("{}: {error}", template_at(printed, line));
+            let mut object = Cleaned::new(as_kubectl_applies(value), namespace).map_err(fault)?;
+            if let Some(fields) = object.manifest.as_object_mut().filter(|_| object.id.is("", "Secret")) {
+                fold_string_data(fields).map_err(fault)?;
+            }
+            match places.get(&object.id) {
+                _ if is_left_out(&object.manifest) => left_out.push(format!("{} {}", object.id.kind, object.id.name)),
+                // Two subcharts may bring the same CRD.
+                Some(&first) if objects[first] == object => {}
+                Some(_) => return Err(format!("it renders {} {} twice", object.id.kind, object.id.name)),
+                None => {
+                    places.insert(object.id.clone(), objects.len());
+                    objects.push(object);
+                }
+            }
+            Ok(())
+        };
+        each_document(printed, add).map_err(|error| format!("what it renders cannot be read: {error}"))??;
+        match objects.is_empty() {
+            true => Err("it renders no object. To keep it off a cluster, use the policy's clusterSelector".into()),
+            false => Ok(Self { objects, left_out }),
+        }
+    }
+}
+
+/// The template that helm names above a line of its output.
+fn template_at(printed: &[u8], line: u64) -> String {
+    let lines = printed.split(|byte| *byte == b'\n').take(line as usize);
+    let named = lines.filter_map(|line| line.strip_prefix(b"# Source: ")).last();
+    named.map_or_else(|| format!("line {line} of its output"), |name| String::from_utf8_lossy(name).into_owned())
+}
+
+impl ChartRender {
+    /// The answer that fails each cluster with this job.
+    pub fn failed(message: &str) -> Self {
+        Self { failure: Some(one_line(message, MAX_MESSAGE_BYTES)), ..Self::default() }
+    }
+
+    /// The answer from two runs of a job, and one with its `decoy` values if that has succeeded. It is an error if the two differ
+    /// and the policy does not allow for that.
+    pub fn new(job: &ChartJob, [first, second]: [ChartOutput; 2], decoy: Option<ChartOutput>) -> Result<Self, String> {
+        let count = first.objects.len();
+        let pair = |index: usize| second.objects.get(index).filter(|_| second.objects.len() == count);
+        let (mut objects, mut unstable) = (Vec::new(), Vec::new());
+        for (index, Cleaned { id, manifest }) in first.objects.into_iter().enumerate() {
+            let paths = pair(index).map_or(vec![String::new()], |again| changed_paths(&manifest, &again.manifest));
+            let is_revealing = |decoy: &ChartOutput| {
+                let same = decoy.objects.iter().find(|other| other.id == id);
+                same.is_none_or(|other| other.manifest != manifest)
+            };
+            let sensitive = id.is("", "Secret") || (job.decoy.is_some() && decoy.as_ref().is_none_or(is_revealing));
+            unstable.extend((!paths.is_empty()).then(|| format!("{} {} {}", id.kind, id.name, some_names(&paths))));
+            let is_kept = |path: &String| {
+                (id.is("", "Secret") && path.starts_with("/data/"))
+                    || (path.ends_with("/caBundle") && manifest.pointer(path).is_some())
+            };
+            let generated = paths.into_iter().filter(is_kept).collect();
+            objects.push(ChartObject { manifest: CompactManifest::new(manifest), sensitive, generated }.keyed());
+        }
+        if job.cluster.is_none() && !unstable.is_empty() {
+            return Err(format!(
+                "the chart renders differently each time, so its pods would restart and its passwords change: {}. Set these in \
+                 its values, or set helm.generated to PerCluster",
+                one_line(&some_names(&unstable), MAX_MESSAGE_BYTES)
+            ));
+        }
+        Ok(Self { objects, failure: None, left_out: first.left_out, lineage: job.lineage() })
+    }
+
+    /// Takes over what an earlier render for the same cluster has generated, so that a repair brings back the same password.
+    pub(super) fn carry_on(&mut self, earlier: &Self) {
+        let identity = |object: &ChartObject| {
+            ["/kind", "/metadata/namespace", "/metadata/name"]
+                .map(|path| object.manifest.outline.pointer(path).cloned())
+        };
+        for keyed in self.objects.iter_mut().filter(|(_, object)| !object.generated.is_empty()) {
+            let object = &keyed.1;
+            let Some((_, old)) = earlier.objects.iter().find(|(_, old)| identity(old) == identity(object)) else {
+                continue;
+            };
+            let (mut manifest, old_manifest): (Value, _) =
+                (Arc::unwrap_or_clone(object.manifest.whole()), old.manifest.whole());
+            for path in &object.generated {
+                if let Some((new, old)) = manifest.pointer_mut(path).zip(old_manifest.pointer(path)) {
+                    new.clone_from(old);
+                }
+            }
+            let (sensitive, generated) = (object.sensitive, object.generated.clone());
+            *keyed = ChartObject { manifest: CompactManifest::new(manifest), sensitive, generated }.keyed();
+        }
+    }
+}

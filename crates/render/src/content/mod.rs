@@ -1,0 +1,10 @@
+//! The content of a revision, and what it gives each cluster.
+
+mod cluster;
+mod notes;
+mod revision;
+mod stored;
+
+pub use cluster::{Rendered, RenderedPolicy};
+pub use revision::Content;
+pub use stored::{ContentError, Stored};
