@@ -104,7 +104,7 @@ spec:
                       description: The Secret.
                       properties:
                         name:
-                          description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                          description: "Its name, with no namespace: it must be in the same one as this resource."
                           maxLength: 253
                           minLength: 1
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

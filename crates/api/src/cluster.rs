@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterValues, Condition, Labels};
+use crate::{ClusterValues, Condition, Labels, SecretName};
 
 /// How to reach the member.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -65,17 +65,6 @@ pub struct FleetClusterSpec {
 pub struct VariableSource {
     /// The Secret.
     pub secret_ref: SecretName,
-}
-
-/// A Secret.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct SecretName {
-    /// Its name, with no namespace: it must be in the same one as the FleetCluster.
-    #[schemars(
-        length(min = 1, max = 253),
-        pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
-    )]
-    pub name: String,
 }
 
 /// A member that Open Cluster Management manages.

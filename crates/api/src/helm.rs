@@ -9,7 +9,7 @@ use crate::{AnyValue, Duration, FluxSourceRef, SecretName, SourceRef, Verificati
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Helm {
+pub struct HelmSpec {
     /// Where the chart is.
     pub chart: ChartSource,
     /// `.Release.Name`. If absent, the policy's name.

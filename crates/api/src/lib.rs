@@ -10,6 +10,7 @@
 #![allow(clippy::duplicated_attributes, reason = "it takes the printer columns of one type for repeats")]
 
 mod amount;
+mod any_value;
 mod approval;
 mod backup;
 mod cluster;
@@ -36,6 +37,7 @@ mod pin;
 pub mod pointer;
 mod policy;
 mod precache;
+mod reference;
 mod request;
 mod revision;
 mod rollout;
@@ -49,11 +51,11 @@ mod target;
 mod upgrade;
 
 pub use amount::Amount;
+pub use any_value::AnyValue;
 pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
 pub use backup::{BackupHead, BackupPolicy};
 pub use cluster::{
-    FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, SecretName,
-    VariableSource,
+    FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, VariableSource,
 };
 #[doc(hidden)]
 pub use compat::*;
@@ -64,7 +66,7 @@ pub use drift::{Departure, DriftChange, DriftEntry, DriftMode, DriftOutcome, Dri
 pub use duration::Duration;
 pub use failure::{Failure, Hindrance};
 pub use health_check::HealthCheck;
-pub use helm::{ChartSource, Generated, Helm, HelmOverrider, ValuesSource};
+pub use helm::{ChartSource, Generated, HelmOverrider, HelmSpec, ValuesSource};
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use json_limit::write_json_within;
@@ -73,15 +75,14 @@ pub use message::{count, one_line, sent_bytes, some_names};
 pub use object::{Existing, Hook, ObjectId, Tier, Treatment, group_of};
 pub use object_name::can_exist;
 pub use overrides::{
-    AnyValue, FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
+    FieldOverrider, FleetOverride, FleetOverrideSpec, ImageMirror, ImageOverrider, ImagePart, ImagePredicate,
     MapOverrider, Operation, OverrideRule, Overriders, PlaintextOverrider, ResourceSelector, SubPatch, TargetCluster,
     WordsOperation, WordsOverrider,
 };
 pub use pin::{Action, Pin, Snapshot, Undone};
-pub use policy::{
-    AbsentObject, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal, SourceRef,
-};
+pub use policy::{AbsentObject, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal};
 pub use precache::{PreCache, PreCacheRecord};
+pub use reference::{SecretName, SourceRef};
 pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{
     ChangedValues, ClusterValues, HeldObject, Hold, KeyValues, Listing, Part, PartKind, Past, PolicyDigest,

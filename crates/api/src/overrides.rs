@@ -1,13 +1,12 @@
 //! `FleetOverride`: per-cluster changes to the policies' objects. Its spec is a superset of Karmada's `OverridePolicy`.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{HelmOverrider, OverrideStatus, Selector};
+use crate::{AnyValue, HelmOverrider, OverrideStatus, Selector};
 
 /// Which objects to change, on which clusters, and how.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -267,18 +266,4 @@ pub struct ImageMirror {
     /// What takes its place.
     #[schemars(length(min = 1))]
     pub to: String,
-}
-
-/// Any JSON value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AnyValue(pub Value);
-
-impl JsonSchema for AnyValue {
-    fn schema_name() -> Cow<'static, str> {
-        "AnyValue".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-preserve-unknown-fields": true})
-    }
 }

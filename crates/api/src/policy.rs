@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DriftPolicy, Existing, FluxSourceRef, HealthCheck, Helm, InputStatus, OciSource, Selector};
+use crate::{DriftPolicy, Existing, FluxSourceRef, HealthCheck, HelmSpec, InputStatus, OciSource, Selector, SourceRef};
 
 /// The objects, and the clusters that they are for.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +40,7 @@ pub struct FleetPolicySpec {
     pub manifests_from: Vec<ManifestSource>,
     /// A Helm chart. Its objects are applied as `manifests` are, and no Helm release is made on the member.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub helm: Option<Helm>,
+    pub helm: Option<HelmSpec>,
     /// Objects that must not exist, whoever made them. They are deleted once the policy's own objects are ready.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub absent: Vec<AbsentObject>,
@@ -137,21 +137,6 @@ pub struct ManifestSource {
     /// A Flux source. A folder with a kustomization is built by kustomize, and any other gives its YAML and JSON files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_ref: Option<FluxSourceRef>,
-}
-
-/// A ConfigMap or a Secret, or one of its keys.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct SourceRef {
-    /// Its name, with no namespace: it must be in the same one as the policy.
-    #[schemars(
-        length(min = 1, max = 253),
-        pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
-    )]
-    pub name: String,
-    /// The one key to read. If absent, every key is read, in order of name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 1, max = 253))]
-    pub key: Option<String>,
 }
 
 /// A Kubernetes object of any kind.

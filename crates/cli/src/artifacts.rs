@@ -11,7 +11,7 @@ use serde_json::Value;
 use tranche_api::{ClusterGroupRollout, FleetPolicy, FluxSourceRef};
 use tranche_plan::rollout::{SourceFault, SpecError};
 use tranche_render::{ArtifactRequest, Artifacts, Location, SourceKind, WantedArtifact, wanted_artifacts};
-use tranche_source::{AllowedSources, FLUX_GROUP, FLUX_VERSIONS, Fetcher, Programs, Referenced, flux_plural};
+use tranche_source::{AllowedSources, FLUX_GROUP, FLUX_VERSIONS, Fetcher, Referenced, RenderPrograms, flux_plural};
 
 use crate::{connection::call, files::BadInput, fleet::Fleet, forecast, output::remark};
 
@@ -30,8 +30,8 @@ fn policy_and_path(text: &str) -> Result<(String, PathBuf), String> {
 }
 
 /// helm and kustomize: from `PATH`, or else those that a sandbox has installed.
-pub fn programs() -> Programs {
-    let mut programs = Programs::default();
+pub fn programs() -> RenderPrograms {
+    let mut programs = RenderPrograms::default();
     [programs.helm, programs.kustomize] = tranche_sandbox::Programs::find_renderers();
     programs
 }

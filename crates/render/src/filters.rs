@@ -10,11 +10,11 @@ const MAX_JSON_DEPTH: usize = 20;
 #[derive(Default)]
 pub struct Filters<'a> {
     pub default: Option<&'a str>,
-    pub conversion: Option<Conversion>,
+    pub conversion: Option<ValueType>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Conversion {
+pub enum ValueType {
     Int,
     Bool,
     Json,
@@ -45,9 +45,9 @@ impl<'a> Filters<'a> {
             match (filter, filter.strip_prefix("default:")) {
                 _ if filters.conversion.is_some() => return Err(FilterError::AfterType),
                 (_, Some(default)) => filters.default = filters.default.or(Some(default.trim_start())),
-                ("int", _) => filters.conversion = Some(Conversion::Int),
-                ("bool", _) => filters.conversion = Some(Conversion::Bool),
-                ("json", _) => filters.conversion = Some(Conversion::Json),
+                ("int", _) => filters.conversion = Some(ValueType::Int),
+                ("bool", _) => filters.conversion = Some(ValueType::Bool),
+                ("json", _) => filters.conversion = Some(ValueType::Json),
                 _ => return Err(FilterError::Unknown(filter.to_owned())),
             }
         }
@@ -55,7 +55,7 @@ impl<'a> Filters<'a> {
     }
 }
 
-impl Conversion {
+impl ValueType {
     /// Space around the text is passed over: a value that comes from a file ends in a line break.
     pub fn apply(self, text: &str) -> Result<Value, FilterError> {
         match self {

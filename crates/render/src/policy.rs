@@ -1,87 +1,23 @@
 //! A snapshot of one FleetPolicy, with `manifestsFrom` resolved.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-};
+use std::collections::{BTreeMap, HashMap};
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tranche_api::{
-    AbsentObject, DriftPolicy, Existing, FleetPolicySpec, HealthCheck, Helm, ObjectId, Remediation, Reversal, Selector,
-    SourceRef,
+    AbsentObject, DriftPolicy, Existing, FleetPolicySpec, HealthCheck, ObjectId, Remediation, Reversal, Selector,
 };
 
 use crate::{
-    ArtifactRequest, Artifacts, Cleaned, Document, MAX_BYTES, ManifestError, ReadError, as_kubectl_applies,
-    chart::release::Release, compact::CompactManifest, documents::each_document, exported, is_left_out,
+    ArtifactRequest, Artifacts, Cleaned, Document, MAX_BYTES, as_kubectl_applies,
+    chart::release::Release,
+    compact::CompactManifest,
+    documents::each_document,
+    exported, is_left_out,
     object::identify,
+    policy_error::PolicyError,
+    sources::{PART_SUFFIX, SourceKind, Sources, either, keys_of},
 };
-
-/// A key whose name ends like this is joined to the next key read. One object may be larger than `kubectl apply` takes.
-pub const PART_SUFFIX: &str = ".part";
-
-/// What kind of resource manifests are kept in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SourceKind {
-    /// A ConfigMap.
-    ConfigMap,
-    /// A Secret.
-    Secret,
-}
-
-impl fmt::Display for SourceKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-/// The keys and values of ConfigMaps and Secrets, by kind and name.
-pub type Sources = BTreeMap<(SourceKind, String), BTreeMap<String, Vec<u8>>>;
-
-/// A ConfigMap's keys and values, text and binary alike.
-pub fn config_map_data(found: ConfigMap) -> BTreeMap<String, Vec<u8>> {
-    let text = found.data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-    text.chain(found.binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))).collect()
-}
-
-/// A Secret's keys and values. One that is read from a file may have `stringData`.
-pub fn secret_data(found: Secret) -> BTreeMap<String, Vec<u8>> {
-    let text = found.string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-    found.data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0)).chain(text).collect()
-}
-
-/// The ConfigMaps and Secrets that a policy reads manifests and values from, in order.
-pub fn sources_of(spec: &FleetPolicySpec) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
-    let manifests = spec.manifests_from.iter().flat_map(|from| either(&from.config_map_ref, &from.secret_ref));
-    manifests.chain(spec.helm.iter().flat_map(values_sources))
-}
-
-pub(crate) fn values_sources(helm: &Helm) -> impl Iterator<Item = (SourceKind, &SourceRef)> {
-    helm.values_from.iter().flat_map(|from| either(&from.config_map_ref, &from.secret_ref))
-}
-
-fn either<'a>(
-    config_map: &'a Option<SourceRef>,
-    secret: &'a Option<SourceRef>,
-) -> impl Iterator<Item = (SourceKind, &'a SourceRef)> {
-    let config_map = config_map.iter().map(|source| (SourceKind::ConfigMap, source));
-    config_map.chain(secret.iter().map(|source| (SourceKind::Secret, source)))
-}
-
-/// The keys that a reference names, each with its value.
-pub(crate) fn keys_of<'a>(
-    kind: SourceKind,
-    SourceRef { name, key }: &'a SourceRef,
-    sources: &'a Sources,
-) -> Result<impl Iterator<Item = (&'a String, &'a Vec<u8>)>, PolicyError> {
-    let data = sources.get(&(kind, name.clone())).ok_or_else(|| PolicyError::NoSource(kind, name.clone()))?;
-    match key.as_ref().filter(|key| !data.contains_key(*key)) {
-        Some(key) => Err(PolicyError::NoKey(kind, name.clone(), key.clone())),
-        None => Ok(data.iter().filter(move |(found, _)| key.as_ref().is_none_or(|wanted| wanted == *found))),
-    }
-}
 
 /// A policy as a revision stores it. Its JSON is both the stored format and what is digested.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,43 +65,6 @@ pub(crate) struct Kept {
     /// Whether the manifest only names an object that must not exist.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub absent: bool,
-}
-
-const NO_NAMESPACE: &str = ". Give its name with no namespace: it must be in the same one as the policy";
-
-/// Why a policy cannot be rolled out. Each message follows the policy's name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum PolicyError {
-    /// A ConfigMap or Secret is not there.
-    #[error("{0} {1} is not found{hint}", hint = if .1.contains('/') { NO_NAMESPACE } else { "" })]
-    NoSource(SourceKind, String),
-    /// A named key is not there.
-    #[error("{0} {1} has no key {2}")]
-    NoKey(SourceKind, String, String),
-    /// A key does not hold manifests.
-    #[error("{0}: {1}")]
-    Unreadable(String, ReadError),
-    /// A manifest is malformed.
-    #[error("{0}: {1}")]
-    Manifest(String, ManifestError),
-    /// Two manifests are for the same object.
-    #[error("{0} is listed twice: at {1}, and at {2}")]
-    Twice(String, String, String),
-    /// It, or one of its sources, has no objects. Rolling that out would delete what was there.
-    #[error("{0} has no manifests")]
-    Empty(String),
-    /// Its `helm` is not valid.
-    #[error("{0}")]
-    Helm(String),
-    /// The caller has not given a chart or an artifact that it needs.
-    #[error("{0} has not been fetched")]
-    NotFetched(String),
-    /// The last key read is a part.
-    #[error("manifestsFrom ends with a key named *{PART_SUFFIX}, so the last part of that file is missing")]
-    CutShort,
-    /// It has more manifests than a revision holds.
-    #[error("the manifests come to more than {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
 }
 
 impl ParsedPolicy {

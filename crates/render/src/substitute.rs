@@ -10,7 +10,7 @@ use tranche_api::RulesVersion;
 
 use crate::{
     Target,
-    filters::{Conversion, FilterError, Filters},
+    filters::{FilterError, Filters, ValueType},
 };
 
 const OPENING: &str = "$(cluster.";
@@ -42,17 +42,17 @@ impl Filling {
 pub enum Piece<'a> {
     Text(&'a str),
     /// With its filters, each after a `|`.
-    Placeholder(Reference<'a>, &'a str),
+    Placeholder(ClusterKey<'a>, &'a str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reference<'a> {
+pub enum ClusterKey<'a> {
     Name,
     Label(&'a str),
     Variable(&'a str),
 }
 
-impl fmt::Display for Reference<'_> {
+impl fmt::Display for ClusterKey<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name => write!(f, "the cluster's name"),
@@ -86,8 +86,8 @@ fn placeholder(after: &str, rules: RulesVersion) -> Option<(Piece<'_>, &str)> {
     let has_filters = !rules.is_first() && rest.trim_start_matches(' ').starts_with('|');
     let (filters, rest) = rest.split_at(if has_filters { rest.find(['(', ')'])? } else { 0 });
     let key = |prefix| inside.strip_prefix(prefix).filter(|key| !key.is_empty());
-    let name = (inside == "name").then_some(Reference::Name);
-    let reference = name.or(key("labels.").map(Reference::Label)).or(key("variables.").map(Reference::Variable))?;
+    let name = (inside == "name").then_some(ClusterKey::Name);
+    let reference = name.or(key("labels.").map(ClusterKey::Label)).or(key("variables.").map(ClusterKey::Variable))?;
     Some((Piece::Placeholder(reference, filters), rest.strip_prefix(')')?))
 }
 
@@ -144,7 +144,7 @@ pub fn scan(value: &Value, variables: &mut BTreeSet<String>) -> bool {
         if is_template(text) {
             found = true;
             variables.extend(pieces(text, RulesVersion::CURRENT).into_iter().filter_map(|piece| match piece {
-                Piece::Placeholder(Reference::Variable(key), _) => Some(key.to_owned()),
+                Piece::Placeholder(ClusterKey::Variable(key), _) => Some(key.to_owned()),
                 Piece::Placeholder(..) | Piece::Text(_) => None,
             }));
         }
@@ -200,7 +200,7 @@ pub fn value_of<'a>(
     piece: Piece<'a>,
     Target { site: cluster_values, secrets }: Target<'a>,
     secret: &mut Option<String>,
-) -> Result<(&'a str, Option<Conversion>), SubstitutionError> {
+) -> Result<(&'a str, Option<ValueType>), SubstitutionError> {
     let (reference, filters) = match piece {
         Piece::Text(text) => return Ok((text, None)),
         Piece::Placeholder(reference, filters) => (reference, filters),
@@ -208,10 +208,10 @@ pub fn value_of<'a>(
     let Filters { default, conversion } =
         Filters::parse(filters).map_err(|error| SubstitutionError::Filter(reference.to_string(), error))?;
     let text = match reference {
-        Reference::Name => cluster_values.name,
-        Reference::Label(key) => (cluster_values.labels.get(key).map(String::as_str).or(default))
+        ClusterKey::Name => cluster_values.name,
+        ClusterKey::Label(key) => (cluster_values.labels.get(key).map(String::as_str).or(default))
             .ok_or_else(|| SubstitutionError::NoLabel(key.into()))?,
-        Reference::Variable(key) => {
+        ClusterKey::Variable(key) => {
             match (cluster_values.variables.get(key), secrets.and_then(|secrets| secrets.0.get(key))) {
                 (Some(value), _) => value,
                 (None, Some(bytes)) => {

@@ -8,7 +8,7 @@ use tranche_render::Artifact;
 
 use crate::{
     archive::{self, Files, Unpacker, under},
-    program::{self, Programs, blocking},
+    program::{self, RenderPrograms, blocking},
 };
 
 /// The name of a chart's archive among its artifact's files.
@@ -51,7 +51,12 @@ fn top_folder(files: &Files) -> Option<&str> {
 }
 
 /// The chart at a path of some files: a folder, or an archive.
-pub async fn within(programs: &Programs, mut files: Files, path: String, digest: String) -> Result<Artifact, String> {
+pub async fn within(
+    programs: &RenderPrograms,
+    mut files: Files,
+    path: String,
+    digest: String,
+) -> Result<Artifact, String> {
     if let Some(packed) = files.remove(&path) {
         return of_archive(packed, digest).await;
     }
@@ -69,7 +74,7 @@ pub async fn within(programs: &Programs, mut files: Files, path: String, digest:
 }
 
 /// Helm packs the folder itself, so that `.helmignore` counts and a missing dependency is found.
-pub async fn package(programs: &Programs, folder: &Path) -> Result<Vec<u8>, String> {
+pub async fn package(programs: &RenderPrograms, folder: &Path) -> Result<Vec<u8>, String> {
     let (scratch, folder) = (program::scratch()?, std::path::absolute(folder).map_err(|error| error.to_string())?);
     let arguments = ["package".into(), folder.clone().into_os_string(), "--destination=out".into()];
     let packed = programs.run(&programs.helm, &arguments, scratch.path(), b"").await;

@@ -10,7 +10,7 @@ use webpki::RawPublicKeyEntity;
 use crate::{
     FetchError,
     credentials::Data,
-    registry::{MAX_JSON, Registry},
+    registry::{MAX_JSON, OciRepository},
 };
 
 /// Each costs up to two calls. The newest are last.
@@ -21,9 +21,9 @@ const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 const SIGNED: &str = "https://sigstore.dev/cosign/sign/v1";
 const STATEMENT: &str = "application/vnd.in-toto+json";
 
-struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
+struct PublicKeys(Vec<SubjectPublicKeyInfoDer<'static>>);
 
-impl Keys {
+impl PublicKeys {
     fn have_signed(&self, message: &[u8], signature: &str) -> bool {
         let Ok(signature) = BASE64_STANDARD.decode(signature) else { return false };
         self.0.iter().filter_map(|key| RawPublicKeyEntity::try_from(key).ok()).any(|key| {
@@ -36,12 +36,12 @@ impl Keys {
 
 /// `secret` has the keys, after its name.
 pub async fn verify(
-    registry: &mut Registry<'_>,
+    registry: &mut OciRepository<'_>,
     digest: &str,
     (name, secret): (&str, &Data),
 ) -> Result<(), FetchError> {
     let unverified = |message: String| FetchError { unverified: Some(digest.to_owned()), ..message.into() };
-    let keys = Keys(
+    let keys = PublicKeys(
         secret.values().flat_map(|pem| SubjectPublicKeyInfoDer::pem_slice_iter(pem).map_while(Result::ok)).collect(),
     );
     if keys.0.is_empty() {
@@ -74,12 +74,12 @@ fn json(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap_or_default()
 }
 
-fn is_signed_payload(keys: &Keys, payload: &[u8], signature: &str, digest: &str) -> bool {
+fn is_signed_payload(keys: &PublicKeys, payload: &[u8], signature: &str, digest: &str) -> bool {
     json(payload)["critical"]["image"]["docker-manifest-digest"] == digest && keys.have_signed(payload, signature)
 }
 
 /// What a DSSE envelope's signature covers is its payload and that payload's type, each after its length.
-fn is_signed_bundle(keys: &Keys, bundle: &[u8], digest: &str) -> bool {
+fn is_signed_bundle(keys: &PublicKeys, bundle: &[u8], digest: &str) -> bool {
     let (envelope, list) = (&json(bundle)["dsseEnvelope"], |value| Value::as_array(value).into_iter().flatten());
     let Ok(payload) = BASE64_STANDARD.decode(envelope["payload"].as_str().unwrap_or_default()) else { return false };
     let signed = [format!("DSSEv1 {} {STATEMENT} {} ", STATEMENT.len(), payload.len()).as_bytes(), &payload].concat();

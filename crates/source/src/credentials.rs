@@ -10,13 +10,13 @@ use serde_json::Value;
 pub type Data = BTreeMap<String, Vec<u8>>;
 
 #[derive(Default)]
-pub struct Credentials {
+pub struct SourceCredentials {
     /// The `Authorization` header for a name and a password.
     pub basic: Option<HeaderValue>,
     pub authorities: Vec<Certificate>,
 }
 
-impl Credentials {
+impl SourceCredentials {
     /// Those for this server. An error follows the Secret's name.
     pub fn new(secret: &Data, server: &Url) -> Result<Self, String> {
         let authorities = match secret.get("ca.crt").map(|pem| Certificate::from_pem_bundle(pem)) {

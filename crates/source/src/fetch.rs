@@ -8,14 +8,14 @@ use tranche_api::{FetchedSource, FluxKind, FluxSourceRef, SourceRef, one_line, s
 use tranche_render::{Artifact, ArtifactRequest, Location};
 
 use crate::{
-    AllowedSources, FetchError, Programs,
+    AllowedSources, FetchError, RenderPrograms,
     archive::{self, Files, Unpacker},
     chart, cosign,
-    credentials::{Credentials, Data},
+    credentials::{Data, SourceCredentials},
     http::{Http, MAX_DOWNLOAD, body, check_digest, sha256},
     manifests,
     program::blocking,
-    registry::{Manifest, Registry},
+    registry::{OciManifest, OciRepository},
     repository::Repository,
 };
 
@@ -55,7 +55,7 @@ pub struct Fetcher {
     /// Where from.
     pub allowed: AllowedSources,
     /// What packs a chart's folder, and builds a kustomization.
-    pub programs: Programs,
+    pub programs: RenderPrograms,
 }
 
 /// One fetch. It gives `None` when it finds the digest that the caller has already.
@@ -112,10 +112,10 @@ impl<'a> Fetch<'a> {
         self.known == Some(digest)
     }
 
-    fn credentials(&self, server: &Url) -> Result<Credentials, FetchError> {
-        let Some(name) = &self.request.credentials else { return Ok(Credentials::default()) };
+    fn credentials(&self, server: &Url) -> Result<SourceCredentials, FetchError> {
+        let Some(name) = &self.request.credentials else { return Ok(SourceCredentials::default()) };
         let secret = self.referenced.credentials.as_ref().ok_or_else(|| format!("Secret {name} is not found"))?;
-        Ok(Credentials::new(secret, server).map_err(|fault| format!("Secret {name} {fault}"))?)
+        Ok(SourceCredentials::new(secret, server).map_err(|fault| format!("Secret {name} {fault}"))?)
     }
 
     async fn chart_in_repository(&self, url: &str, name: &str, version: &str) -> Fetched {
@@ -124,7 +124,7 @@ impl<'a> Fetch<'a> {
         }
         let url = parse(url)?;
         self.fetcher.allowed.check(&url)?;
-        let Credentials { basic, authorities } = self.credentials(&url)?;
+        let SourceCredentials { basic, authorities } = self.credentials(&url)?;
         let repository = Repository { http: Http::new(url, authorities, &self.fetcher.allowed)?, basic };
         let entry = repository.find(name, version).await?;
         if entry.digest().is_some_and(|digest| self.is_known(&digest)) {
@@ -149,7 +149,7 @@ impl<'a> Fetch<'a> {
     }
 
     /// A registry is reached without TLS only if `--allow-source` names it with `http://`.
-    fn registry(&self, address: &str) -> Result<Registry<'a>, FetchError> {
+    fn registry(&self, address: &str) -> Result<OciRepository<'a>, FetchError> {
         let (url, allowed) = (parse(address)?, &self.fetcher.allowed);
         let plain = parse(&address.replacen("oci", "http", 1))?;
         let home = match url.authority() {
@@ -159,12 +159,12 @@ impl<'a> Fetch<'a> {
             }
             host => allowed.check(&url).map(|()| parse(&format!("https://{host}")))??,
         };
-        let Credentials { basic, authorities } = self.credentials(&url)?;
-        Ok(Registry::new(Http::new(home, authorities, allowed)?, url.path(), basic))
+        let SourceCredentials { basic, authorities } = self.credentials(&url)?;
+        Ok(OciRepository::new(Http::new(home, authorities, allowed)?, url.path(), basic))
     }
 
     /// Whether the manifest was checked against keys.
-    async fn verify(&self, registry: &mut Registry<'_>, manifest: &Manifest) -> Result<bool, FetchError> {
+    async fn verify(&self, registry: &mut OciRepository<'_>, manifest: &OciManifest) -> Result<bool, FetchError> {
         let Some(name) = &self.request.keys else { return Ok(false) };
         let missing =
             || FetchError { unverified: Some(manifest.digest.clone()), ..format!("Secret {name} is not found").into() };
@@ -231,7 +231,7 @@ impl<'a> Fetch<'a> {
 }
 
 /// The files of an artifact. `oras push` gives a file a layer with its name, and marks a folder's archive. Flux's has no name.
-async fn layers(registry: &mut Registry<'_>, manifest: &Manifest) -> Result<Files, FetchError> {
+async fn layers(registry: &mut OciRepository<'_>, manifest: &OciManifest) -> Result<Files, FetchError> {
     if manifest.layers.len() > MAX_LAYERS {
         return Err(format!("it has more than {MAX_LAYERS} layers. Push a folder, and not each file").into());
     }

@@ -9,7 +9,7 @@ use tranche_render::{ChartJob, ChartOutput, ChartRender};
 use crate::{
     built_in_apis::built_in_apis,
     chart::ARCHIVE,
-    program::{self, Programs, RunError, blocking},
+    program::{self, RenderPrograms, RunError, blocking},
 };
 
 /// The most renders that one policy may need at a time. Each takes two runs of helm, and is kept in memory and on the hub.
@@ -44,7 +44,11 @@ pub fn minor_version(version: &str) -> Option<String> {
 }
 
 /// The answer to a job for this version of Kubernetes. A chart that refuses the values is an answer too.
-pub async fn render_chart(programs: &Programs, job: &ChartJob, kube_version: &str) -> Result<ChartRender, RenderError> {
+pub async fn render_chart(
+    programs: &RenderPrograms,
+    job: &ChartJob,
+    kube_version: &str,
+) -> Result<ChartRender, RenderError> {
     let about = |cause| {
         format!(
             "FleetPolicy {}: chart {} {}: {cause}",
@@ -57,7 +61,7 @@ pub async fn render_chart(programs: &Programs, job: &ChartJob, kube_version: &st
     })
 }
 
-async fn render(programs: &Programs, job: &ChartJob, kube_version: &str) -> Result<ChartRender, RenderError> {
+async fn render(programs: &RenderPrograms, job: &ChartJob, kube_version: &str) -> Result<ChartRender, RenderError> {
     let scratch = program::scratch().map_err(RenderError::Aborted)?;
     let archive = job.artifact.files.get(ARCHIVE).map_or(&[][..], |bytes| &bytes.0);
     let written = std::fs::write(scratch.path().join(ARCHIVE), archive);
@@ -82,7 +86,7 @@ async fn render(programs: &Programs, job: &ChartJob, kube_version: &str) -> Resu
 }
 
 async fn template(
-    programs: &Programs,
+    programs: &RenderPrograms,
     job: &ChartJob,
     kube_version: &str,
     values: &Value,

@@ -7,7 +7,7 @@ use tranche_render::read_documents;
 
 use crate::{
     archive::{self, Files, resolve, under},
-    program::{self, Programs, blocking},
+    program::{self, RenderPrograms, blocking},
 };
 
 const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -19,7 +19,7 @@ pub fn file_in(files: &Files, folder: &str) -> Option<String> {
     NAMES.iter().filter_map(|name| resolve(folder, name)).find(|path| files.contains_key(path))
 }
 
-pub async fn build(programs: &Programs, files: Files, path: String) -> Result<Vec<u8>, String> {
+pub async fn build(programs: &RenderPrograms, files: Files, path: String) -> Result<Vec<u8>, String> {
     let scratch = program::scratch()?;
     let (root, folder) = (scratch.path().join("source"), format!("./source/{path}"));
     blocking(move || check_bases(&files, &path).and_then(|()| archive::write(&root, under(&files, "")))).await?;

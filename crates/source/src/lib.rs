@@ -31,4 +31,4 @@ pub use chart::pack_chart;
 pub use error::FetchError;
 pub use fetch::{FLUX_GROUP, FLUX_VERSIONS, Fetcher, Referenced, flux_plural};
 pub use helm::{RenderError, minor_version, render_chart, too_many_renders};
-pub use program::Programs;
+pub use program::RenderPrograms;

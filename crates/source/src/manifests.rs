@@ -9,12 +9,12 @@ use tranche_render::{Artifact, MAX_BYTES};
 use crate::{
     archive::{self, Files, under},
     kustomize,
-    program::{Programs, blocking},
+    program::{RenderPrograms, blocking},
 };
 
 /// A folder with a kustomization is built. Any other gives its YAML and JSON files, those of its subfolders too.
 pub async fn within(
-    programs: &Programs,
+    programs: &RenderPrograms,
     files: Files,
     path: String,
     source: FetchedSource,

@@ -25,7 +25,7 @@ const NO_PROXY: &str = "http://127.0.0.1:0";
 /// The programs that render.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Programs {
+pub struct RenderPrograms {
     /// `helm`, version 3 or 4.
     pub helm: PathBuf,
     /// `kustomize`.
@@ -35,7 +35,7 @@ pub struct Programs {
 }
 
 /// Those in `PATH`, with a minute for each run.
-impl Default for Programs {
+impl Default for RenderPrograms {
     fn default() -> Self {
         Self { helm: "helm".into(), kustomize: "kustomize".into(), timeout: Duration::from_secs(60) }
     }
@@ -65,7 +65,7 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
 }
 
-impl Programs {
+impl RenderPrograms {
     /// What a program prints, run in this folder. It is killed if the future is dropped.
     pub(crate) async fn run(
         &self,

@@ -26,7 +26,7 @@ const MAX_TAG_PAGES: usize = 200;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Manifest {
+pub struct OciManifest {
     pub layers: Vec<Descriptor>,
     /// Of an index.
     pub manifests: Vec<Descriptor>,
@@ -43,7 +43,7 @@ pub struct Descriptor {
 }
 
 /// One repository of a registry.
-pub struct Registry<'a> {
+pub struct OciRepository<'a> {
     http: Http<'a>,
     /// As in `charts/web`.
     name: String,
@@ -58,13 +58,13 @@ fn is_reference(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-:".contains(c))
 }
 
-impl<'a> Registry<'a> {
+impl<'a> OciRepository<'a> {
     pub fn new(http: Http<'a>, name: &str, basic: Option<HeaderValue>) -> Self {
         Self { http, name: name.trim_matches('/').to_owned(), basic, authorization: None }
     }
 
     /// A chart's manifest, by a digest, a version or a range.
-    pub async fn chart(&mut self, version: &str) -> Result<Manifest, FetchError> {
+    pub async fn chart(&mut self, version: &str) -> Result<OciManifest, FetchError> {
         let tag = version.replace('+', "_");
         let is_digest = version.contains(':');
         if is_digest {
@@ -79,24 +79,24 @@ impl<'a> Registry<'a> {
         self.required(versions::choose(version, tags.iter().map(String::as_str))?).await
     }
 
-    pub async fn required(&mut self, reference: &str) -> Result<Manifest, FetchError> {
+    pub async fn required(&mut self, reference: &str) -> Result<OciManifest, FetchError> {
         self.manifest(reference)
             .await?
             .ok_or_else(|| format!("the registry has no {reference} in {}", self.name).into())
     }
 
-    pub async fn manifest(&mut self, reference: &str) -> Result<Option<Manifest>, FetchError> {
+    pub async fn manifest(&mut self, reference: &str) -> Result<Option<OciManifest>, FetchError> {
         let Some(bytes) = self.optional("manifests", reference).await? else { return Ok(None) };
         if reference.contains(':') {
             check_digest(&bytes, reference)?;
         }
-        Ok(Some(Manifest { digest: sha256(&bytes), ..parse(&bytes)? }))
+        Ok(Some(OciManifest { digest: sha256(&bytes), ..parse(&bytes)? }))
     }
 
     /// What refers to a manifest. A registry without that call keeps it under a tag.
     pub async fn referrers(&mut self, digest: &str) -> Result<Vec<Descriptor>, FetchError> {
         let answer = self.get(&self.url("referrers", digest)?).await?;
-        let index: Option<Manifest> = match answer.status().as_u16() {
+        let index: Option<OciManifest> = match answer.status().as_u16() {
             400 | 404..=406 => self.manifest(&digest.replace(':', "-")).await?,
             _ => Some(parse(&body(answer, MAX_JSON).await?)?),
         };

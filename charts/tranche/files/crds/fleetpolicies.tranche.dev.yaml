@@ -268,7 +268,7 @@ spec:
                           `ca.crt` for a private authority.
                         properties:
                           name:
-                            description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                            description: "Its name, with no namespace: it must be in the same one as this resource."
                             maxLength: 253
                             minLength: 1
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -309,7 +309,7 @@ spec:
                             description: A Secret with cosign public keys in PEM, under any names.
                             properties:
                               name:
-                                description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                                description: "Its name, with no namespace: it must be in the same one as this resource."
                                 maxLength: 253
                                 minLength: 1
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -495,7 +495,7 @@ spec:
                             `ca.crt` for a private authority.
                           properties:
                             name:
-                              description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                              description: "Its name, with no namespace: it must be in the same one as this resource."
                               maxLength: 253
                               minLength: 1
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -515,7 +515,7 @@ spec:
                               description: A Secret with cosign public keys in PEM, under any names.
                               properties:
                                 name:
-                                  description: "Its name, with no namespace: it must be in the same one as the FleetCluster."
+                                  description: "Its name, with no namespace: it must be in the same one as this resource."
                                   maxLength: 253
                                   minLength: 1
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

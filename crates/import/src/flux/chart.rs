@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::referenced::Referenced;
+use super::referenced::References;
 use crate::{
     NoteEffect,
     reader::{Field, Result},
 };
 
 /// `helm.chart`; `None`, with a note, if the input lacks the source that says where that is.
-pub fn convert<'a>(release: &Field<'a>, referenced: &mut Referenced<'a, '_>) -> Result<Option<Value>> {
+pub fn convert<'a>(release: &Field<'a>, referenced: &mut References<'a, '_>) -> Result<Option<Value>> {
     let reference = release.get("chartRef")?;
     if !reference.is_given() {
         return of_template(&release.get("chart")?.get("spec")?, referenced);
@@ -24,13 +24,13 @@ pub fn convert<'a>(release: &Field<'a>, referenced: &mut Referenced<'a, '_>) -> 
 }
 
 /// The same objects, as seen from the namespace of what a reference names.
-fn beside<'a, 'o>(reference: &Field<'a>, referenced: &'o mut Referenced<'a, '_>) -> Result<Referenced<'a, 'o>> {
+fn beside<'a, 'o>(reference: &Field<'a>, referenced: &'o mut References<'a, '_>) -> Result<References<'a, 'o>> {
     reference.get("apiVersion")?.take();
     let namespace = reference.get("namespace")?.text()?.unwrap_or(referenced.namespace);
-    Ok(Referenced { sources: referenced.sources, output: referenced.output, namespace })
+    Ok(References { sources: referenced.sources, output: referenced.output, namespace })
 }
 
-fn spec_of<'a>(kind: &str, reference: &Field, referenced: &Referenced<'a, '_>) -> Result<Option<Field<'a>>> {
+fn spec_of<'a>(kind: &str, reference: &Field, referenced: &References<'a, '_>) -> Result<Option<Field<'a>>> {
     let name = reference.get("name")?.required_text()?;
     let Some(root) = referenced.find(kind, name).map(|found| found.root()) else {
         reference.note(
@@ -44,7 +44,7 @@ fn spec_of<'a>(kind: &str, reference: &Field, referenced: &Referenced<'a, '_>) -
     root.get("spec").map(Some)
 }
 
-fn of_template<'a>(template: &Field<'a>, referenced: &mut Referenced<'a, '_>) -> Result<Option<Value>> {
+fn of_template<'a>(template: &Field<'a>, referenced: &mut References<'a, '_>) -> Result<Option<Value>> {
     let (chart, reference) = (template.get("chart")?.required_text()?, template.get("sourceRef")?);
     template
         .get("valuesFiles")?
@@ -76,7 +76,7 @@ fn of_template<'a>(template: &Field<'a>, referenced: &mut Referenced<'a, '_>) ->
     })))
 }
 
-fn of_oci_repository<'a>(spec: &Field<'a>, referenced: &mut Referenced<'a, '_>) -> Result<Value> {
+fn of_oci_repository<'a>(spec: &Field<'a>, referenced: &mut References<'a, '_>) -> Result<Value> {
     let (url, reference) = (spec.get("url")?, spec.get("ref")?);
     let (repository, name) =
         url.required_text()?.rsplit_once('/').ok_or_else(|| url.must_be("oci://REGISTRY/CHART"))?;
@@ -89,7 +89,7 @@ fn of_oci_repository<'a>(spec: &Field<'a>, referenced: &mut Referenced<'a, '_>) 
     }))
 }
 
-fn credentials(spec: &Field, referenced: &mut Referenced) -> Result<Option<Value>> {
+fn credentials(spec: &Field, referenced: &mut References) -> Result<Option<Value>> {
     let provider = spec.get("provider")?;
     if provider.text()?.is_some_and(|provider| provider != "generic") {
         provider.note(NoteEffect::Lost, "give a Secret with the registry's password as secretRef");
@@ -106,7 +106,7 @@ fn credentials(spec: &Field, referenced: &mut Referenced) -> Result<Option<Value
     given.map(|name| Ok(json!({"name": referenced.keep("Secret", &name)?}))).transpose()
 }
 
-fn verification(spec: &Field, referenced: &mut Referenced) -> Result<Option<Value>> {
+fn verification(spec: &Field, referenced: &mut References) -> Result<Option<Value>> {
     let verify = spec.get("verify")?;
     let keys = verify.get("secretRef")?.get("name")?;
     if verify.get("provider")?.text()?.is_none_or(|provider| provider == "cosign") && keys.is_given() {

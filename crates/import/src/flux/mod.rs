@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tranche_render::as_kubectl_applies;
 
-use self::referenced::Referenced;
+use self::referenced::References;
 use crate::{
     NoteEffect,
     output::{Output, POLICY, ROLLOUT},
@@ -26,7 +26,7 @@ pub fn convert(sources: &[InputObject], output: &mut Output) -> Result<()> {
         named.push((source, output.name(ROLLOUT, source.root().identity()?, &source.root())));
     }
     for (source, rollout_name) in &named {
-        let (root, mut referenced) = (source.root(), Referenced { sources, output, namespace: source.namespace() });
+        let (root, mut referenced) = (source.root(), References { sources, output, namespace: source.namespace() });
         let spec = root.get("spec")?;
         let Some(chart) = chart::convert(&spec, &mut referenced)? else {
             root.take();
@@ -42,7 +42,7 @@ pub fn convert(sources: &[InputObject], output: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn policy(source: &InputObject, spec: &Field, chart: Value, referenced: &mut Referenced) -> Result<Value> {
+fn policy(source: &InputObject, spec: &Field, chart: Value, referenced: &mut References) -> Result<Value> {
     let target = spec.get("targetNamespace")?.text()?;
     let (namespace, storage) = (target.unwrap_or(source.namespace()), spec.get("storageNamespace")?);
     let default_name = target.map_or(source.name().to_owned(), |target| format!("{target}-{}", source.name()));
@@ -105,7 +105,7 @@ fn values(spec: &Field) -> Result<Value> {
     Ok(if as_kubectl_applies(values.clone()) == values { values } else { format!("{values:#}\n").into() })
 }
 
-fn values_from(spec: &Field, referenced: &mut Referenced) -> Result<Option<Vec<Value>>> {
+fn values_from(spec: &Field, referenced: &mut References) -> Result<Option<Vec<Value>>> {
     let mut all = Vec::new();
     for item in spec.get("valuesFrom")?.items()? {
         if item.get("targetPath")?.is_given() {

@@ -8,14 +8,14 @@ use crate::{
     reader::{Field, InputObject, Result},
 };
 
-pub struct Referenced<'a, 'o> {
+pub struct References<'a, 'o> {
     pub sources: &'a [InputObject],
     pub output: &'o mut Output,
     /// Where names are looked up.
     pub namespace: &'a str,
 }
 
-impl<'a> Referenced<'a, '_> {
+impl<'a> References<'a, '_> {
     /// One that names no namespace is taken to be in the same, as a kustomization would put it.
     pub fn find(&self, kind: &str, name: &str) -> Option<&'a InputObject> {
         let is_here =

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 use tranche_render::{ChartJob, ChartRender, ChartRenders, RenderKey};
-use tranche_source::{Programs, RenderError, render_chart};
+use tranche_source::{RenderError, RenderPrograms, render_chart};
 
 use crate::runtime::wake::Waker;
 
@@ -19,12 +19,12 @@ const MAX_SHARED_SLOTS: usize = 7;
 
 /// What the rollouts share.
 pub struct HelmPool {
-    programs: Programs,
+    programs: RenderPrograms,
     slots: Semaphore,
 }
 
 impl HelmPool {
-    pub fn new(programs: Programs) -> Self {
+    pub fn new(programs: RenderPrograms) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self { programs, slots: Semaphore::new((cores - 1).min(MAX_SHARED_SLOTS)) }
     }

@@ -38,12 +38,12 @@ pub struct Downloads {
 
 /// One request, which is fetched again and again for as long as this is held.
 pub struct Download {
-    shared: Arc<Mutex<Shared>>,
+    shared: Arc<Mutex<Published>>,
     _task: JoinSet<()>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct Published {
     state: DownloadState,
     readers: Vec<Weak<Notify>>,
 }
@@ -79,7 +79,7 @@ impl Downloads {
             return download;
         }
         running.retain(|_, download| download.strong_count() > 0);
-        let (shared, mut task) = (Arc::<Mutex<Shared>>::default(), JoinSet::new());
+        let (shared, mut task) = (Arc::<Mutex<Published>>::default(), JoinSet::new());
         let (hub, fetcher, request) = (self.hub.clone(), self.fetcher.clone(), request.clone());
         let span = tracing::info_span!(parent: None, "download", namespace = key.namespace, source = %request.location);
         task.spawn(
@@ -99,7 +99,7 @@ struct Downloader {
     key: Key,
     request: ArtifactRequest,
     interval: Duration,
-    shared: Arc<Mutex<Shared>>,
+    shared: Arc<Mutex<Published>>,
 }
 
 /// A Flux source as it was read, and where.
@@ -132,7 +132,7 @@ impl Downloader {
     }
 
     fn publish(&self, fetched: Result<Arc<Artifact>, FetchError>) {
-        let Shared { state, readers } = &mut *self.shared.lock();
+        let Published { state, readers } = &mut *self.shared.lock();
         match fetched {
             Ok(new) if state.error.is_none() && state.artifact.as_ref().is_some_and(|old| Arc::ptr_eq(old, &new)) => {
                 return;

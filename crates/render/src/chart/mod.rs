@@ -6,5 +6,3 @@ pub mod job;
 pub mod release;
 pub mod render;
 pub mod renders;
-pub mod templates;
-pub mod values;

@@ -4,14 +4,16 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tranche_api::{Failure, Generated, Helm, Reason, RulesVersion};
+use tranche_api::{Failure, Generated, HelmSpec, Reason, RulesVersion};
 
-use super::{decoy, job::ChartJob, values};
+use super::{decoy, job::ChartJob};
 use crate::{
     ArtifactRequest, Artifacts, SecretVariables, SourceKind, Sources, Target,
     overrides::ChartRule,
-    policy::{PolicyError, keys_of, values_sources},
+    policy_error::PolicyError,
+    sources::{keys_of, values_sources},
     substitute::{self, Filling},
+    values,
 };
 
 /// Helm's limit.
@@ -49,7 +51,7 @@ impl Release {
     pub fn resolve(
         policy: &str,
         namespace: &str,
-        helm: &Helm,
+        helm: &HelmSpec,
         (sources, artifacts): (&Sources, &Artifacts),
     ) -> Result<Self, PolicyError> {
         let invalid = |message: &str| PolicyError::Helm(message.to_owned());
@@ -159,6 +161,6 @@ impl Release {
     }
 }
 
-pub(super) fn failure(message: &str) -> Failure {
+pub fn failure(message: &str) -> Failure {
     Failure::permanent(Reason::RenderFailed, message)
 }

@@ -11,10 +11,9 @@ use tranche_api::{
 };
 use tranche_health::Checks;
 
-use super::revision::Content;
+use super::{charts::Chart, revision::Content};
 use crate::{
     ChartUse, Layer, Object, Target,
-    chart::templates::Chart,
     object::identify,
     order::in_order,
     policy::ParsedPolicy,
@@ -52,7 +51,7 @@ pub struct RenderedPolicy {
 }
 
 /// One policy, as far as it is known for a cluster before the overrides of its objects.
-struct Selected<'a> {
+struct SelectedPolicy<'a> {
     policy: &'a ParsedPolicy,
     checks: &'a Checks,
     chart: Option<Chart<'a>>,
@@ -64,7 +63,7 @@ struct Selected<'a> {
 }
 
 impl Content {
-    fn selecting<'a>(&'a self, target: Target, uses: &mut Vec<ChartUse>) -> Vec<Selected<'a>> {
+    fn selecting<'a>(&'a self, target: Target, uses: &mut Vec<ChartUse>) -> Vec<SelectedPolicy<'a>> {
         let all = self.stored.policies.iter().zip(self.templates.iter().zip(&self.checks));
         let selects =
             |policy: &ParsedPolicy| policy.cluster_selector.as_ref().is_none_or(|it| it.matches(target.site.labels));
@@ -85,7 +84,7 @@ impl Content {
                 Some(Ok((templates, of_chart))) => (templates, of_chart, None),
                 Some(Err(failure)) => (own.clone(), 0, Some(failure.in_policy(&policy.name))),
             };
-            Selected { policy, checks, chart, templates, of_chart, failure }
+            SelectedPolicy { policy, checks, chart, templates, of_chart, failure }
         };
         all.filter(|(policy, _)| selects(policy)).map(selected).collect()
     }
@@ -109,7 +108,7 @@ impl Content {
     pub(crate) fn render_noting(&self, target: Target, uses: &mut Vec<ChartUse>) -> Rendered {
         let overrides = Overrides::new(&self.overrides, target);
         let (mut holding, mut policies) = (RenderSummary::default(), Vec::new());
-        for Selected { policy, checks, chart, templates, of_chart, failure } in self.selecting(target, uses) {
+        for SelectedPolicy { policy, checks, chart, templates, of_chart, failure } in self.selecting(target, uses) {
             let mut of_values: Vec<_> =
                 chart.iter().flat_map(|it| it.applied(target)).map(|(name, _)| name.clone()).collect();
             of_values.dedup();
@@ -174,7 +173,7 @@ impl Content {
             Ok(object) => (object.treatment != Treatment::Absent).then(|| object.id.clone()),
             Err(_) => Some(template.listed.id.clone()),
         };
-        for Selected { policy, templates, failure, .. } in self.selecting(target, &mut Vec::new()) {
+        for SelectedPolicy { policy, templates, failure, .. } in self.selecting(target, &mut Vec::new()) {
             if policy.remediation == Remediation::Enforce {
                 all.extend(templates.iter().filter_map(identity));
                 let known = failure.and(self.charts.renders.get()).into_iter().flat_map(|renders| renders.objects());

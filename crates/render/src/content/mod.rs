@@ -1,5 +1,6 @@
 //! The content of a revision, and what it gives each cluster.
 
+mod charts;
 mod cluster;
 mod notes;
 mod revision;

@@ -6,14 +6,13 @@ use serde_json::Value;
 use tranche_api::{FetchedSource, FleetOverride, FleetPolicy, ObjectId, Part, PartKind, RulesVersion, digest, marks};
 use tranche_health::Checks;
 
-use super::stored::{ContentError, Stored, matching};
+use super::{
+    charts::ChartTemplates,
+    stored::{ContentError, Stored, matching},
+};
 use crate::{
-    Artifacts, ChartRenders, Object, Sources,
-    chart::templates::ChartTemplates,
-    overrides::Compiled,
-    policy::{ParsedPolicy, PolicyError},
-    scope,
-    template::Template,
+    Artifacts, ChartRenders, Object, Sources, overrides::Compiled, policy::ParsedPolicy, policy_error::PolicyError,
+    scope, template::Template,
 };
 
 /// The policies and overrides of one revision, ready to be rendered.

@@ -25,10 +25,9 @@ use tranche_api::{
 };
 
 use crate::{
-    Target,
-    chart::values,
-    read_documents,
+    Target, read_documents,
     substitute::{self, Filling, SECRET_VALUES, SubstitutionError, is_template},
+    values,
 };
 
 /// An override as a revision stores it. Its JSON is both the stored format and what is digested.

@@ -1,5 +1,6 @@
 //! Charts that others wrote, which are not in the repository. Each folder of `TRANCHE_CHARTS` is one release, with `old.tgz`,
-//! `new.tgz` and `fleet.yaml`: the `spec` to add to its policy, and any `overrides` that waive what cannot become ready here.
+//! `new.tgz` and `fleet.yaml`: the `spec` to add to its policy, any `overrides` that waive what cannot become ready here, and words in
+//! the kinds or names of the objects that may be `differing` from Helm's, as those with generated values do.
 
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
@@ -95,12 +96,12 @@ fn check(sandbox: &'static Sandbox, folder: &Path) {
         let manifest = helms.helm(&format!("get manifest {name}")).ok();
         let [ours, helms] = [&ours, &helms].map(|member| objects(member, name, &manifest));
         let differing: Vec<_> = helms.keys().filter(|key| ours.get(*key) != helms.get(*key)).collect();
-        let generated = given["generated"].as_array().cloned().unwrap_or_default();
+        let expected = given["differing"].as_array().cloned().unwrap_or_default();
         let unexpected: Vec<_> =
-            differing.iter().filter(|key| !generated.iter().any(|it| key.contains(it.as_str().unwrap()))).collect();
+            differing.iter().filter(|key| !expected.iter().any(|it| key.contains(it.as_str().unwrap()))).collect();
         assert!(unexpected.is_empty(), "{unexpected:?}\n{}\n{}", ours[*unexpected[0]], helms[*unexpected[0]]);
         println!(
-            "{name}: {step}: {} objects as Helm's, and {} with generated values",
+            "{name}: {step}: {} objects as Helm's, and {} that differ as expected",
             helms.len() - differing.len(),
             differing.len()
         );

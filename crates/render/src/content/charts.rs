@@ -8,7 +8,7 @@ use std::{
 use parking_lot::Mutex;
 use tranche_api::{Failure, Reason, RulesVersion};
 
-use super::{
+use crate::chart::{
     job::{ChartJob, ChartUse},
     release::{Applied, Release, failure},
     render::ChartRender,
@@ -22,12 +22,14 @@ use crate::{
     template::Template,
 };
 
+/// The policy, the object's digest, and whether its render shows it to have no namespace.
+type TemplateKey = (String, Arc<str>, bool);
+
 /// What the charts of one revision have given so far.
 #[derive(Debug, Default)]
 pub struct ChartTemplates {
     pub renders: OnceLock<Arc<ChartRenders>>,
-    /// By policy, the object's digest, and whether it is known to have no namespace.
-    templates: Mutex<HashMap<(String, Arc<str>, bool), Arc<Template>>>,
+    templates: Mutex<HashMap<TemplateKey, Arc<Template>>>,
     /// The cluster-scoped kinds that their CRDs define.
     pub cluster_scoped: Mutex<Vec<(String, String)>>,
     /// By policy, the hooks that are not applied.
