@@ -93,8 +93,8 @@ async fn run(
     }
     let (programs, cores) = (&programs(), std::thread::available_parallelism().map_or(1, usize::from));
     let render = |(key, job): (RenderKey, Arc<ChartJob>)| async move {
-        match render_chart(programs, &job, &key.1).await {
-            Ok(render) => Ok((key, renders.share(render))),
+        match render_chart(programs, &job, &key.1, renders).await {
+            Ok(render) => Ok((key, render)),
             Err(RenderError::Unstable(message)) => Err(SpecError::invalid(&message)),
             Err(RenderError::Aborted(message)) => Err(SpecError::of_source(SourceFault::RenderFailed, &message)),
         }

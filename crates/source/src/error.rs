@@ -11,13 +11,15 @@ pub struct FetchError {
     pub message: String,
     /// If the fault is with a signature, the digest that lacks a good one.
     pub unverified: Option<String>,
+    /// Whether it was downloaded, and what it holds cannot be used.
+    pub is_of_content: bool,
     /// How long the server has asked to be left alone.
     pub retry_after: Option<Duration>,
 }
 
 impl From<String> for FetchError {
     fn from(message: String) -> Self {
-        Self { message, unverified: None, retry_after: None }
+        Self { message, unverified: None, is_of_content: false, retry_after: None }
     }
 }
 

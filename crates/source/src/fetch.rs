@@ -4,6 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use reqwest::Url;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tranche_api::{FetchedSource, FluxKind, FluxSourceRef, SourceRef, one_line, some_names};
 use tranche_render::{Artifact, ArtifactRequest, Location};
 
@@ -145,7 +146,7 @@ impl<'a> Fetch<'a> {
 
     async fn packaged(&self, packed: Vec<u8>) -> Fetched {
         let digest = sha256(&packed);
-        if self.is_known(&digest) { Ok(None) } else { Ok(Some(chart::of_archive(packed, digest).await?)) }
+        if self.is_known(&digest) { Ok(None) } else { open(chart::of_archive(packed, digest)).await.map(Some) }
     }
 
     /// A registry is reached without TLS only if `--allow-source` names it with `http://`.
@@ -181,7 +182,7 @@ impl<'a> Fetch<'a> {
         }
         let layer = manifest.layers.iter().find(|layer| CHART_LAYERS.contains(&&*layer.media_type));
         let packed = registry.blob(layer.ok_or("it is not a Helm chart")?, MAX_DOWNLOAD).await?;
-        let mut artifact = chart::of_archive(packed, manifest.digest).await?;
+        let mut artifact = open(chart::of_archive(packed, manifest.digest)).await?;
         artifact.source.verified = verified;
         Ok(Some(artifact))
     }
@@ -199,7 +200,7 @@ impl<'a> Fetch<'a> {
             return Ok(None);
         }
         let files = layers(&mut registry, &manifest).await?;
-        Ok(Some(manifests::within(&self.fetcher.programs, files, folder(path)?, source).await?))
+        open(manifests::within(&self.fetcher.programs, files, folder(path)?, source)).await.map(Some)
     }
 
     async fn flux_artifact(&self, FluxSourceRef { name, path, .. }: &FluxSourceRef) -> Fetched {
@@ -219,15 +220,25 @@ impl<'a> Fetch<'a> {
         let packed = body(http.get(&http.home, "*/*", None).await?, MAX_DOWNLOAD).await?;
         check_digest(&packed, digest)?;
         let (programs, path) = (&self.fetcher.programs, folder(path.as_deref().unwrap_or_default())?);
-        if self.request.is_chart && url.ends_with(".tgz") && path.is_empty() {
-            return Ok(Some(chart::of_archive(packed, digest.to_owned()).await?));
-        }
-        let files = blocking(move || Unpacker::default().unpack(&packed)).await?;
-        Ok(Some(match self.request.is_chart {
-            true => chart::within(programs, files, path, digest.to_owned()).await?,
-            false => manifests::within(programs, files, path, FetchedSource::new(name, revision, digest)).await?,
-        }))
+        let artifact = async {
+            if self.request.is_chart && url.ends_with(".tgz") && path.is_empty() {
+                return chart::of_archive(packed, digest.to_owned()).await;
+            }
+            let files = blocking(move || Unpacker::default().unpack(&packed)).await?;
+            match self.request.is_chart {
+                true => chart::within(programs, files, path, digest.to_owned()).await,
+                false => manifests::within(programs, files, path, FetchedSource::new(name, revision, digest)).await,
+            }
+        };
+        open(artifact).await.map(Some)
     }
+}
+
+/// Unpacks or builds what has been downloaded. A restart fetches every source at once, and each may take a GiB here.
+async fn open<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, FetchError> {
+    static SLOTS: Semaphore = Semaphore::const_new(4);
+    let _slot = SLOTS.acquire().await;
+    work.await.map_err(|cause| FetchError { is_of_content: true, ..cause.into() })
 }
 
 /// The files of an artifact. `oras push` gives a file a layer with its name, and marks a folder's archive. Flux's has no name.
@@ -248,7 +259,7 @@ async fn layers(registry: &mut OciRepository<'_>, manifest: &OciManifest) -> Res
                 files.insert(archive::inside("", title)?, bytes);
             }
             None => {
-                let (unpacked, rest) = blocking(move || Ok((unpacker.unpack(&bytes)?, unpacker))).await?;
+                let (unpacked, rest) = open(blocking(move || Ok((unpacker.unpack(&bytes)?, unpacker)))).await?;
                 files.extend(unpacked);
                 unpacker = rest;
             }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::Path, sync::Arc};
 
 use serde_json::Value;
 use tranche_api::some_names;
-use tranche_render::{ChartJob, ChartOutput, ChartRender};
+use tranche_render::{ChartJob, ChartOutput, ChartRender, ChartRenders};
 
 use crate::{
     built_in_apis::built_in_apis,
@@ -43,19 +43,22 @@ pub fn minor_version(version: &str) -> Option<String> {
     Some(format!("{}.{}", numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
-/// The answer to a job for this version of Kubernetes. A chart that refuses the values is an answer too.
+/// The answer to a job for this version of Kubernetes. A chart that refuses the values is an answer too. It shares its objects
+/// with `renders`, and is yet to be added to them.
 pub async fn render_chart(
     programs: &RenderPrograms,
     job: &ChartJob,
     kube_version: &str,
-) -> Result<ChartRender, RenderError> {
+    renders: &ChartRenders,
+) -> Result<Arc<ChartRender>, RenderError> {
     let about = |cause| {
         format!(
             "FleetPolicy {}: chart {} {}: {cause}",
             job.policy, job.artifact.source.name, job.artifact.source.version
         )
     };
-    render(programs, job, kube_version).await.map_err(|error| match error {
+    let made = render(programs, job, kube_version).await;
+    made.and_then(|render| renders.share(render).map_err(RenderError::Aborted)).map_err(|error| match error {
         RenderError::Unstable(cause) => RenderError::Unstable(about(cause)),
         RenderError::Aborted(cause) => RenderError::Aborted(about(cause)),
     })

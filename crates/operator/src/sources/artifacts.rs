@@ -28,6 +28,11 @@ impl HeldArtifacts {
         Self { downloads: Vec::new(), last: stored }
     }
 
+    /// What it has, whether or not the inputs can be used.
+    pub fn last(&self) -> &Artifacts {
+        &self.last
+    }
+
     /// Keeps these fetched, and no others. It is an error while any has never been.
     pub fn follow(
         &mut self,
@@ -40,7 +45,10 @@ impl HeldArtifacts {
         let (mut artifacts, mut reports, mut lacking) = (Artifacts::new(), Vec::new(), Vec::new());
         for (WantedArtifact { by, request, .. }, download) in wanted.iter().zip(&self.downloads) {
             let (key, DownloadState { artifact, error }) = (request.key(), download.state(waker));
-            let last = self.last.get(&key).filter(|last| !error.as_ref().is_some_and(|error| is_revoked(last, error)));
+            if self.last.get(&key).zip(error.as_ref()).is_some_and(|(last, error)| is_revoked(last, error)) {
+                self.last.remove(&key);
+            }
+            let last = self.last.get(&key);
             // The one that the content was made from, if they are alike: then nothing is made again.
             let artifact = artifact.filter(|new| last.is_none_or(|last| last.source != new.source)).or(last.cloned());
             let mut report = SourceReport::default();
@@ -50,7 +58,10 @@ impl HeldArtifacts {
                 None => (SourceFault::Unavailable, format!("Cannot fetch {error}")),
             });
             match (artifact, &report.fault) {
-                (Some(artifact), _) => drop(artifacts.insert(key, artifact)),
+                (Some(artifact), _) => {
+                    self.last.insert(key.clone(), artifact.clone());
+                    artifacts.insert(key, artifact);
+                }
                 (None, Some((fault, cause))) => {
                     lacking.push(SpecError::of_source(*fault, &format!("{} {}: {cause}", by.0, by.1)));
                 }

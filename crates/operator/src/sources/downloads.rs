@@ -9,7 +9,7 @@ use std::{
 use futures::{StreamExt, future::OptionFuture};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, WatchParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind, WatchEvent, WatchParams},
 };
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::JoinSet, time::sleep};
@@ -120,6 +120,8 @@ impl Downloader {
                     backoff.reset();
                     self.interval
                 }
+                // The same bytes would fail in the same way.
+                Err(error) if error.is_of_content => self.interval,
                 Err(error) => error.retry_after.unwrap_or_default().max(backoff.wait()),
             };
             self.publish(fetched);
@@ -195,18 +197,24 @@ pub fn is_revoked(artifact: &Artifact, error: &FetchError) -> bool {
     error.unverified.as_ref() == Some(&artifact.source.digest)
 }
 
-/// Returns when a Flux source may have changed. The watch begins with the source as it is now, since its version may be too old
-/// to start from.
+/// Returns when a Flux source may have changed; never, if it cannot be watched. The watch begins with the source as it is now,
+/// since its version may be too old to start from.
 async fn changed((api, object): FluxSource) {
     let named = WatchParams::default().fields(&format!("metadata.name={}", object.name_any())).disable_bookmarks();
-    if let Ok(events) = api.watch(&named, "0").await {
-        let mut events = events.boxed();
-        while let Some(Ok(kube::api::WatchEvent::Added(now))) = events.next().await {
-            if now.resource_version() != object.resource_version() {
-                break;
+    let mut backoff = Backoff::from_millis(1000);
+    loop {
+        if let Ok(events) = api.watch(&named, "0").await {
+            let mut events = events.boxed();
+            while let Some(Ok(event)) = events.next().await {
+                match event {
+                    WatchEvent::Added(now) if now.resource_version() == object.resource_version() => backoff.reset(),
+                    // A cache that lags must not make this spin.
+                    WatchEvent::Added(_) => return sleep(Duration::from_millis(250)).await,
+                    WatchEvent::Modified(_) | WatchEvent::Deleted(_) => return,
+                    WatchEvent::Bookmark(_) | WatchEvent::Error(_) => break,
+                }
             }
         }
+        sleep(backoff.wait()).await;
     }
-    // A watch that fails at once must not make this spin.
-    sleep(Duration::from_millis(500)).await;
 }

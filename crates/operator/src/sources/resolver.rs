@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tranche_api::{ClusterGroupRollout, FleetCluster, Part, PartKind};
 use tranche_plan::{
-    rollout::{SpecError, selects},
+    rollout::{SourceFault, SpecError, selects},
     target::Others,
 };
 use tranche_render::{Artifacts, Content, ContentError, SourceKind, Sources, Target, sources_of, wanted_artifacts};
@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// How long after another rollout's inputs change a removal waits for that rollout's chart, which the object may be moving to.
-const HANDOVER_WAIT: Duration = Duration::from_secs(10);
+const HANDOVER_WAIT: Duration = Duration::from_secs(30);
 
 /// The UID and generation of policies and overrides.
 pub type Generations = BTreeMap<(PartKind, String), (Option<String>, Option<i64>)>;
@@ -137,7 +137,14 @@ impl InputResolver {
         }
         let wanted = wanted_artifacts(&policies, &overrides);
         if last.artifacts.is_none() && !wanted.is_empty() {
-            last.artifacts = Some(HeldArtifacts::new(self.stored_artifacts(&key, waker).await?));
+            let mut stored = self.stored_artifacts(&key, waker).await?;
+            // A halt may be for a key that has been taken away, so nothing counts as signed until it has been checked again.
+            let reason = rollout.status.as_ref().and_then(|status| Some(&*status.ready()?.reason));
+            let halts = [SourceFault::Unverified, SourceFault::Unavailable, SourceFault::Fetching];
+            stored.retain(|_, artifact| {
+                !artifact.source.verified || halts.iter().all(|halt| Some(halt.reason()) != reason)
+            });
+            last.artifacts = Some(HeldArtifacts::new(stored));
         }
         let followed = last.artifacts.as_mut().map(|held| held.follow(&self.downloads, &key, &wanted, waker));
         let (artifacts, reports) = match followed.unwrap_or((Ok(Artifacts::new()), Vec::new())) {
@@ -163,6 +170,7 @@ impl InputResolver {
                 changed.map_or(Ok(content.clone()), |changed| changed.map(Arc::new).map_err(content_error))
             }
             _ => {
+                last.edited = Some((seen.clone(), Instant::now()));
                 let sources = self.sources(&key, versions.sources.keys()).await?;
                 let content =
                     tokio::task::block_in_place(|| Content::with_artifacts(&policies, &overrides, &sources, artifacts));
@@ -282,12 +290,16 @@ impl InputResolver {
             }
         }
         let overrides = self.hub.overrides.with_prefix(&key.sibling(""), waker);
+        let artifacts =
+            self.slot(&key).lock().await.artifacts.as_ref().map(|held| held.last().clone()).unwrap_or_default();
         for policy in rollout.spec.policies.iter().filter_map(|name| self.hub.policies.get(&key.sibling(name), waker)) {
             let wanted: Vec<_> = sources_of(&policy.spec).map(|(kind, source)| (kind, source.name.clone())).collect();
             let sources = self.sources(&key, wanted.iter()).await?;
-            contents.extend(
-                tokio::task::block_in_place(|| Content::new(&[policy], &overrides, &sources)).ok().map(Arc::new),
-            );
+            let content = || Content::with_artifacts(&[policy], &overrides, &sources, artifacts.clone());
+            if let Ok(content) = tokio::task::block_in_place(content) {
+                self.revisions.link_renders(&key, &content).await?;
+                contents.push(Arc::new(content));
+            }
         }
         Ok(contents)
     }

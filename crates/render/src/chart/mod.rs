@@ -2,6 +2,7 @@
 //! looks the answer up among the [`renders::ChartRenders`]. Until that is there, the cluster's render is pending.
 
 mod decoy;
+mod generated;
 pub mod job;
 pub mod release;
 pub mod render;

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tranche_api::{ObjectId, digest, one_line, some_names};
@@ -98,7 +99,7 @@ impl ChartRender {
     /// The answer from two runs of a job, and one with its `decoy` values if that has succeeded. It is an error if the two differ
     /// and the policy does not allow for that.
     pub fn new(job: &ChartJob, [first, second]: [ChartOutput; 2], decoy: Option<ChartOutput>) -> Result<Self, String> {
-        let count = first.objects.len();
+        let (count, secrets) = (first.objects.len(), generated_secrets(&first, &second));
         let pair = |index: usize| second.objects.get(index).filter(|_| second.objects.len() == count);
         let (mut objects, mut unstable) = (Vec::new(), Vec::new());
         for (index, Cleaned { id, manifest }) in first.objects.into_iter().enumerate() {
@@ -107,7 +108,11 @@ impl ChartRender {
                 let same = decoy.objects.iter().find(|other| other.id == id);
                 same.is_none_or(|other| other.manifest != manifest)
             };
-            let sensitive = id.is("", "Secret") || (job.decoy.is_some() && decoy.as_ref().is_none_or(is_revealing));
+            let repeats_a_secret =
+                !paths.is_empty() && secrets.iter().any(|secret| manifest.to_string().contains(secret));
+            let sensitive = id.is("", "Secret")
+                || repeats_a_secret
+                || (job.decoy.is_some() && decoy.as_ref().is_none_or(is_revealing));
             unstable.extend((!paths.is_empty()).then(|| format!("{} {} {}", id.kind, id.name, some_names(&paths))));
             let is_kept = |path: &String| {
                 (id.is("", "Secret") && path.starts_with("/data/"))
@@ -125,27 +130,23 @@ impl ChartRender {
         }
         Ok(Self { objects, failure: None, left_out: first.left_out, lineage: job.lineage() })
     }
+}
 
-    /// Takes over what an earlier render for the same cluster has generated, so that a repair brings back the same password.
-    pub(super) fn carry_on(&mut self, earlier: &Self) {
-        let identity = |object: &ChartObject| {
-            ["/kind", "/metadata/namespace", "/metadata/name"]
-                .map(|path| object.manifest.outline.pointer(path).cloned())
-        };
-        for keyed in self.objects.iter_mut().filter(|(_, object)| !object.generated.is_empty()) {
-            let object = &keyed.1;
-            let Some((_, old)) = earlier.objects.iter().find(|(_, old)| identity(old) == identity(object)) else {
-                continue;
-            };
-            let (mut manifest, old_manifest): (Value, _) =
-                (Arc::unwrap_or_clone(object.manifest.whole()), old.manifest.whole());
-            for path in &object.generated {
-                if let Some((new, old)) = manifest.pointer_mut(path).zip(old_manifest.pointer(path)) {
-                    new.clone_from(old);
-                }
-            }
-            let (sensitive, generated) = (object.sensitive, object.generated.clone());
-            *keyed = ChartObject { manifest: CompactManifest::new(manifest), sensitive, generated }.keyed();
-        }
-    }
+/// The text that a Secret's value or a `caBundle` stands for.
+pub(super) fn decoded(base64: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(base64).ok()?).ok()
+}
+
+/// The values that differ between two runs' Secrets. Certificates are left out, since they are no secret.
+fn generated_secrets(first: &ChartOutput, second: &ChartOutput) -> Vec<String> {
+    let secrets = first.objects.iter().zip(&second.objects).filter(|(object, _)| object.id.is("", "Secret"));
+    let differing = |(one, other): (&Cleaned, &Cleaned)| -> Vec<_> {
+        let data = one.manifest["data"].as_object().into_iter().flatten();
+        data.filter(|(key, value)| other.manifest["data"][key] != **value)
+            .filter_map(|(_, value)| decoded(value.as_str()?))
+            .collect()
+    };
+    let values = secrets.flat_map(differing).filter(|text| !text.starts_with("-----BEGIN CERTIFICATE"));
+    // As each would stand inside a string of JSON.
+    values.map(|text| Value::from(text).to_string().trim_matches('"').to_owned()).collect()
 }

@@ -12,17 +12,35 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    generated,
     job::{ChartJob, ChartUse},
     render::{ChartObject, ChartRender, Keyed},
 };
 use crate::MAX_BYTES;
 
+/// The JSON of one rollout's distinct objects, in all its revisions. Parsed, they take up to ten times that.
+const MAX_RENDERED_BYTES: usize = 128 << 20;
+
 /// The renders that a rollout's revisions are made of.
 #[derive(Debug, Default)]
 pub struct ChartRenders {
     stored: RwLock<Table>,
-    /// Every object that is in use, stored or not.
-    objects: Mutex<HashMap<Arc<str>, Weak<ChartObject>>>,
+    objects: Mutex<Objects>,
+}
+
+/// Every object that is in use, stored or not.
+#[derive(Debug, Default)]
+struct Objects {
+    /// By digest, each with the bytes of its JSON.
+    known: HashMap<Arc<str>, (Weak<ChartObject>, usize)>,
+    bytes: usize,
+}
+
+impl Objects {
+    fn forget_unused(&mut self) {
+        self.known.retain(|_, (object, _)| object.strong_count() > 0);
+        self.bytes = self.known.values().map(|(_, size)| size).sum();
+    }
 }
 
 /// A job's key, and a version of Kubernetes.
@@ -34,8 +52,8 @@ struct Table {
     /// By job and cluster.
     versions: HashMap<String, BTreeMap<String, String>>,
     objects: HashMap<Arc<str>, Arc<ChartObject>>,
-    /// The latest render of each lineage.
-    lineages: HashMap<String, Arc<ChartRender>>,
+    /// The renders of each lineage, oldest first.
+    lineages: HashMap<String, Vec<Arc<ChartRender>>>,
 }
 
 /// Some renders, as they are stored. A render may name the objects of another pack.
@@ -87,23 +105,41 @@ impl ChartRenders {
         self.stored.read().objects.values().cloned().collect()
     }
 
-    /// Makes a new render carry on its lineage's generated values, and share its objects with the others.
-    pub fn share(&self, mut render: ChartRender) -> Arc<ChartRender> {
-        if let Some(earlier) =
-            render.lineage.as_ref().and_then(|lineage| self.stored.read().lineages.get(lineage).cloned())
-        {
-            render.carry_on(&earlier);
-        }
+    /// Makes a new render carry on its lineage's generated values, and share its objects with the others. It is an error if they
+    /// then take more memory than a rollout may.
+    pub fn share(&self, mut render: ChartRender) -> Result<Arc<ChartRender>, String> {
+        let earlier = render.lineage.as_ref().and_then(|lineage| self.stored.read().lineages.get(lineage).cloned());
+        generated::carry_on(&mut render.objects, &earlier.unwrap_or_default());
         render.objects.iter_mut().for_each(|keyed| self.intern(keyed));
-        Arc::new(render)
+        let mut objects = self.objects.lock();
+        if objects.bytes > MAX_RENDERED_BYTES {
+            objects.forget_unused();
+        }
+        if objects.bytes > MAX_RENDERED_BYTES {
+            return Err(format!(
+                "the rollout's distinct objects come to more than {} MiB. Take what differs on every cluster out of the values, and \
+                 set it on the objects with a FleetOverride",
+                MAX_RENDERED_BYTES >> 20
+            ));
+        }
+        Ok(Arc::new(render))
     }
 
     fn intern(&self, (digest, object): &mut Keyed) {
-        let mut known = self.objects.lock();
-        match known.get_key_value(digest).and_then(|(digest, object)| Some((digest.clone(), object.upgrade()?))) {
+        let Objects { known, bytes } = &mut *self.objects.lock();
+        match known.get_key_value(digest).and_then(|(digest, (object, _))| Some((digest.clone(), object.upgrade()?))) {
             Some(same) => (*digest, *object) = same,
-            None => drop(known.insert(digest.clone(), Arc::downgrade(object))),
+            None => {
+                let size = object.manifest.size();
+                *bytes += size;
+                *bytes -= known.insert(digest.clone(), (Arc::downgrade(object), size)).map_or(0, |(_, size)| size);
+            }
         }
+    }
+
+    /// Makes the jobs that helm has refused missing again.
+    pub fn forget_failures(&self) {
+        self.stored.write().renders.retain(|_, render| render.failure.is_none());
     }
 
     /// The packs that hold what is new. Once they are stored, [`Self::add`] takes them in.
@@ -122,7 +158,7 @@ impl ChartRenders {
         let mut table = Table::default();
         self.add_to(&mut table, packs);
         *self.stored.write() = table;
-        self.objects.lock().retain(|_, object| object.strong_count() > 0);
+        self.objects.lock().forget_unused();
     }
 
     fn add_to(&self, table: &mut Table, mut packs: Vec<RenderPack>) {
@@ -136,7 +172,9 @@ impl ChartRenders {
                     |digest| table.objects.get_key_value(digest).map(|(key, object)| (key.clone(), object.clone()));
                 let Some(objects) = objects.iter().map(found).collect() else { continue };
                 let render = Arc::new(ChartRender { objects, failure, left_out, lineage });
-                table.lineages.extend(render.lineage.clone().map(|lineage| (lineage, render.clone())));
+                if let Some(lineage) = render.lineage.clone() {
+                    table.lineages.entry(lineage).or_default().push(render.clone());
+                }
                 table.renders.insert((job, kube_version), render);
             }
             for (job, by_version) in versions {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use parking_lot::Mutex;
@@ -30,10 +30,23 @@ type TemplateKey = (String, Arc<str>, bool);
 pub struct ChartTemplates {
     pub renders: OnceLock<Arc<ChartRenders>>,
     templates: Mutex<HashMap<TemplateKey, Arc<Template>>>,
+    /// The jobs that have no render yet, by key. Each holds all its values, and ten thousand clusters may have the same.
+    missing: Mutex<HashMap<String, Weak<ChartJob>>>,
     /// The cluster-scoped kinds that their CRDs define.
     pub cluster_scoped: Mutex<Vec<(String, String)>>,
     /// By policy, the hooks that are not applied.
     pub left_out: Mutex<HashMap<String, BTreeSet<String>>>,
+}
+
+impl ChartTemplates {
+    fn share(&self, key: &str, job: ChartJob) -> Arc<ChartJob> {
+        let mut missing = self.missing.lock();
+        missing.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let job = Arc::new(job);
+            missing.insert(key.to_owned(), Arc::downgrade(&job));
+            job
+        })
+    }
 }
 
 /// One policy's chart, in its revision.
@@ -78,7 +91,8 @@ impl<'a> Chart<'a> {
     fn look_up(&self, job: ChartJob, target: Target, uses: &mut Vec<ChartUse>) -> Result<Arc<ChartRender>, Failure> {
         let (key, cluster) = (job.key(), target.site.name.to_owned());
         let found = self.known.renders.get().and_then(|renders| renders.get(&job, &key, &cluster));
-        uses.push(ChartUse { key, cluster, missing: found.is_none().then(|| Arc::new(job)) });
+        let missing = found.is_none().then(|| self.known.share(&key, job));
+        uses.push(ChartUse { key, cluster, missing });
         found.ok_or_else(|| Failure::transient(Reason::RenderFailed, "its chart has not been rendered yet"))
     }
 

@@ -1,7 +1,7 @@
 //! Charts and archives that cannot be used. Each gives its cause on the policy, deletes nothing, and holds up no other rollout.
 
 use serde_json::json;
-use tranche_e2e::{Scenario, charts, manifests::*};
+use tranche_e2e::{Scenario, charts, eventually, manifests::*};
 
 use super::{all_at_once, from_config_map, policy_says};
 use crate::{each, says};
@@ -89,4 +89,11 @@ fn values_that_a_chart_refuses_fail_their_cluster_and_blame_their_override() {
     says(&failure("spoke2")["message"], "values don't meet the specifications of the schema");
     assert_eq!(failure("spoke3")["message"], "helm.values: the variable replicas is not a whole number");
     fleet.hub.wait_for("fleetoverrides/a-none", |it| it["status"]["failures"][0]["clusters"] == json!(["spoke2"]));
+
+    let packs = || {
+        fleet.hub.operator_writes().iter().filter(|write| write.resource == "secrets" && write.verb == "create").count()
+    };
+    let before = packs();
+    fleet.tranche("retry web").ok();
+    eventually(|| if packs() > before { Ok(()) } else { Err("a retry has rendered nothing anew".into()) });
 }

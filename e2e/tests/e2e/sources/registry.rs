@@ -103,7 +103,7 @@ fn access() -> Value {
 #[test]
 #[ignore = "needs docker-registry, cosign2 and cosign3"]
 fn registry_charts_go_out_only_when_a_trusted_key_has_signed_them() {
-    let fleet = Scenario::with_members("signed-charts", 1);
+    let mut fleet = Scenario::with_members("signed-charts", 1);
     let registry = PrivateRegistry::start(&fleet);
     let secrets = registry.secrets();
     registry.push_chart("1.0.0");
@@ -142,6 +142,12 @@ fn registry_charts_go_out_only_when_a_trusted_key_has_signed_them() {
     assert!(fleet.tranche_with("plan -f -", &[all_at_once("web")]).ok().contains("stays at revision 3"));
     fleet.hub.apply(&[secret("keys", json!({"cosign.pub": "none"}))]);
     fleet.wait_for("web", 3, "VerificationFailed");
+    // What is no longer trusted does not come back when the registry goes.
+    drop(registry);
+    fleet.wait_for("web", 3, "SourceUnavailable");
+    fleet.restart_operator(&[]);
+    fleet.hub.patch("cgr/web", json!({"spec": {"revisionHistoryLimit": 5}}));
+    fleet.wait_for("web", 3, "SourceUnavailable");
 }
 
 #[test]

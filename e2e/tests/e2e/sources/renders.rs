@@ -124,6 +124,13 @@ metadata:
 stringData:
   user: {{ .Chart.Version }}
   password: {{ $password | quote }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: client
+data:
+  url: db://web:{{ $password }}@db
 "#;
 
 #[test]
@@ -133,7 +140,10 @@ fn a_generated_password_is_refused_or_else_made_once_for_each_cluster() {
     let passwords = || [1, 2].map(|number| fleet.spoke(number).get("secrets/web")["data"]["password"].clone());
     fleet.hub.apply(&[&from_config_map(&fleet, &chart("1.0.0"), json!({}))[..], &[all_at_once("web")]].concat());
     let refused = fleet.wait_for("web", 0, "InvalidSpec");
-    says(message(&refused), "Secret web /data/password. Set these in its values, or set helm.generated to PerCluster");
+    says(
+        message(&refused),
+        "Secret web /data/password, ConfigMap client /data/url. Set these in its values, or set helm.generated to PerCluster",
+    );
     assert_eq!(fleet.member_writes(), [0, 0]);
 
     fleet.hub.apply(&from_config_map(&fleet, &chart("1.0.0"), json!({"generated": "PerCluster"})));
@@ -152,6 +162,8 @@ fn a_generated_password_is_refused_or_else_made_once_for_each_cluster() {
     fleet.wait_for("web", 2, "Succeeded");
     assert_eq!(fleet.spoke(1).get("secrets/web")["data"]["user"], BASE64_STANDARD.encode("1.1.0"));
     assert_eq!(passwords(), first);
+    let password = String::from_utf8(BASE64_STANDARD.decode(first[0].as_str().unwrap()).unwrap()).unwrap();
+    assert_eq!(fleet.spoke(1).get("configmaps/client")["data"]["url"], format!("db://web:{password}@db"));
     fleet.spoke(1).kubectl("delete secret web");
     eventually(|| if passwords() == first { Ok(()) } else { Err("the password is not back".into()) });
 }
@@ -177,6 +189,8 @@ fn what_a_secret_value_reaches_is_kept_out_of_diffs_and_messages_and_the_rest_is
             "{planned}"
         );
     }
+    let planned = fleet.tranche_with("plan --live -f -", &from_config_map(&fleet, &chart, json!({}))).ok();
+    assert!(planned.contains("*** (before)") && !planned.contains("hunter"), "{planned}");
     fleet.hub.apply(&inputs("hunter2", json!({"strict": true})));
     says(
         &fleet.wait_for("web", 2, "TooManyFailures")["clusters"][0]["message"],
@@ -206,4 +220,20 @@ fn an_object_that_moves_to_another_rollouts_chart_is_handed_over() {
     fleet.wait_for("plain", 2, "Succeeded");
     fleet.wait_for("web", 1, "Succeeded");
     assert_eq!(fleet.spoke(1).get("configmaps/web")["metadata"]["uid"], uid);
+}
+
+#[test]
+fn a_label_that_makes_the_current_chart_generate_a_value_halts_until_the_policy_allows_for_it() {
+    let fleet = Scenario::with_members("chart-relabelled", 2);
+    let chart = charts::web_with("1.0.0", &[("secret.yaml", PASSWORD)]);
+    let values = json!({"values": {"password": "$(cluster.labels.password|default:)"}});
+    fleet.hub.kubectl("label fcl --all password=fixed");
+    fleet.hub.apply(&[&from_config_map(&fleet, &chart, values)[..], &[all_at_once("web")]].concat());
+    fleet.wait_for("web", 1, "Succeeded");
+    // The fix has to settle, and meanwhile the planner asks what the old revision gives the cluster.
+    fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"settle": "1s"}}}));
+    fleet.hub.kubectl("label fcl spoke2 password-");
+    fleet.wait_for("web", 1, "InvalidSpec");
+    fleet.hub.patch("fpol/web", json!({"spec": {"helm": {"generated": "PerCluster"}}}));
+    fleet.wait_for("web", 2, "Succeeded");
 }

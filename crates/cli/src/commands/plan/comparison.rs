@@ -56,6 +56,19 @@ pub struct Comparison<'a> {
     pub found: Findings<'a>,
 }
 
+/// The objects that a cluster's pin gives it.
+pub fn pinned(
+    stored: &StoredRollout,
+    variables: &Renderer,
+    target: Option<&RolloutTarget>,
+) -> BTreeMap<ObjectId, Arc<Object>> {
+    let objects = target.filter(|target| target.spec.pin.action == Action::Apply).and_then(|target| {
+        let content = &stored.revisions.get(&target.spec.pin.revision)?.content;
+        Some(written(content, &content.render(variables.target(target.cluster_values())).policies))
+    });
+    objects.unwrap_or_default()
+}
+
 impl<'a> Comparison<'a> {
     pub fn target(&self, cluster: &'a FleetCluster) -> Target<'a> {
         if self.is_held { self.variables.held_back(cluster) } else { self.variables.current(cluster) }
@@ -84,11 +97,7 @@ impl<'a> Comparison<'a> {
         let notes = selected.then(|| self.content.notes(self.target(cluster)));
         notes.into_iter().flatten().for_each(|message| note(&mut self.found.warnings, None, message));
 
-        let pinned = target.filter(|target| target.spec.pin.action == Action::Apply).and_then(|target| {
-            let content = &self.stored.revisions.get(&target.spec.pin.revision)?.content;
-            Some(written(content, &content.render(self.variables.target(target.cluster_values())).policies))
-        });
-        let (mut before, mut after) = (pinned.unwrap_or_default(), written(self.content, policies));
+        let (mut before, mut after) = (pinned(self.stored, self.variables, target), written(self.content, policies));
         for (id, _) in after.extract_if(.., |_, object| object.treatment == Treatment::Absent) {
             if before.get(&id).is_none_or(|old| old.treatment != Treatment::Absent) {
                 note(&mut self.found.removals, Some(&id), "deleted if it is there, since it must be absent".into());

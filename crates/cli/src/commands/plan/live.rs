@@ -1,15 +1,15 @@
 //! `plan --live`: what each cluster's turn would change of the objects as they are on the member.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
 use kube::{Client, ResourceExt};
 use serde_json::Value;
-use tranche_api::{ClusterGroupRollout, FleetCluster, RulesVersion, Treatment, marks};
+use tranche_api::{ClusterGroupRollout, FleetCluster, ObjectId, RulesVersion, Treatment, marks};
 use tranche_delivery::{CallError, Writer};
 use tranche_operator::desired;
-use tranche_render::{Cleaned, Content, Target};
+use tranche_render::{Cleaned, Content, Object, Target};
 
 use super::report::{Diff, Finding, Planned};
 use crate::{
@@ -27,6 +27,8 @@ pub struct LiveComparison<'a> {
     pub rollout: &'a ClusterGroupRollout,
     pub content: &'a Content,
     pub revision: u64,
+    /// What each cluster has been given. An object that held a secret value then holds it on the member still.
+    pub pinned: &'a dyn Fn(&str) -> BTreeMap<ObjectId, Arc<Object>>,
 }
 
 /// One member's diff, and its refusals.
@@ -66,6 +68,7 @@ impl LiveComparison<'_> {
         let writer =
             Writer { owner: &owner, cluster: cluster.name(), revision: self.revision, rules: RulesVersion::CURRENT };
         let (mut text, mut refusals) = (String::new(), Vec::new());
+        let pinned = (self.pinned)(cluster.name());
         // Whether a hook runs is decided in the turn.
         let objects = written(self.content, &rendered.policies).into_iter();
         for (shown, object) in objects.filter(|(_, it)| it.treatment != Treatment::Absent && it.hook().is_none()) {
@@ -79,7 +82,12 @@ impl LiveComparison<'_> {
             };
             match pair.map(|pair| pair.map(|pair| pair.map(without_bookkeeping))) {
                 Ok(Some([before, after])) if before != after => {
-                    text += &diff(&shown.to_string(), before, after, object.sensitive)
+                    text += &diff(
+                        &shown.to_string(),
+                        before,
+                        after,
+                        object.sensitive || pinned.get(&shown).is_some_and(|old| old.sensitive),
+                    )
                 }
                 Ok(_) => {}
                 Err(CallError::Trouble(failure)) => {

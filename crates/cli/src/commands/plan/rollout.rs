@@ -9,7 +9,7 @@ use tranche_operator::Revision;
 use tranche_plan::rollout::{self, selects};
 
 use super::{
-    comparison::{Comparison, Findings},
+    comparison::{Comparison, Findings, pinned},
     live::LiveComparison,
     report::{Planned, PlannedBatch},
 };
@@ -118,8 +118,15 @@ pub async fn plan(
     }
     comparison.finish(hub, access, rollout.spec.service_account.as_ref(), &mut planned).await;
     if let Some(hub) = hub.filter(|_| live) {
-        let members =
-            LiveComparison { hub, access, rollout: &rollout, content, revision: planned.revision.unwrap_or_default() };
+        let pinned = &|cluster: &str| pinned(&stored, &variables, targets.get(cluster).copied());
+        let members = LiveComparison {
+            hub,
+            access,
+            rollout: &rollout,
+            content,
+            revision: planned.revision.unwrap_or_default(),
+            pinned,
+        };
         members.compare(to_compare, &mut planned).await;
     }
     Ok(planned)

@@ -11,7 +11,7 @@ use std::{
 
 use tokio::time::Instant;
 use tranche_api::{ClusterGroupRollout, Phase, count, some_names};
-use tranche_plan::rollout::{self, SourceFault, SpecError};
+use tranche_plan::rollout::{self, SourceFault, SpecError, selects};
 use tranche_render::{ChartJob, ChartRenders, ChartUse, NewRenders, RenderKey};
 use tranche_source::{RenderError, minor_version, too_many_renders};
 
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     hub::{error::HubError, unreadable::is_readable},
-    rendering::helm_runs::FailedJob,
+    rendering::helm_runs::{FailedJob, WantedJobs},
 };
 
 /// How often the status counts the renders that are left.
@@ -35,7 +35,7 @@ const PACK_RENDERS: usize = 100;
 #[derive(Default)]
 struct Missing {
     jobs: HashMap<RenderKey, Arc<ChartJob>>,
-    clusters: Vec<(RenderKey, String)>,
+    clusters: BTreeSet<(RenderKey, String)>,
     /// The clusters that have yet to be tried for the first time.
     unversioned: Vec<String>,
 }
@@ -50,26 +50,31 @@ impl RolloutController {
         reading.has_charts = reading.inputs.resolved.iter().any(|inputs| inputs.content.has_charts())
             || self.revisions().any(|revision| revision.content.has_charts());
         if !reading.has_charts {
-            self.helm.run(&HashMap::new(), &Arc::default(), &self.waker);
+            self.helm.run(&WantedJobs::default(), &Arc::default(), &self.waker);
             return Ok(None);
         }
         let renders = self.deps.revisions.renders.load(&self.key).await?;
+        self.forget_failures_on_retry(&renders);
         loop {
+            let of_inputs = self.missing(self.missed_by_inputs(rollout, reading), &renders).await?;
             self.with_facts(rollout, reading, rollout::next);
-            let mut missing = self.missing(self.variables.renderer.take_missing()).await?;
-            missing.jobs.retain(|key, _| !renders.has(key));
-            let too_many = too_many_renders(missing.jobs.values());
+            let mut missing = self.missing(self.variables.renderer.take_missing(), &renders).await?;
+            let mut wanted = WantedJobs { of_inputs: of_inputs.jobs, of_revisions: std::mem::take(&mut missing.jobs) };
+            wanted.of_revisions.retain(|key, _| !wanted.of_inputs.contains_key(key));
+            missing.clusters.extend(of_inputs.clusters);
+            missing.unversioned.extend(of_inputs.unversioned);
+            let too_many = too_many_renders(wanted.of_inputs.values());
             if too_many.is_some() {
-                missing = Missing::default();
+                wanted.of_inputs.clear();
             }
-            self.helm.run(&missing.jobs, &renders, &self.waker);
+            self.helm.run(&wanted, &renders, &self.waker);
             if self.store(&renders, &missing).await? {
                 continue;
             }
             let (error, again) = match too_many {
                 Some(refusal) => (SpecError::invalid(&refusal), None),
-                None if missing.jobs.is_empty() && missing.unversioned.is_empty() => return Ok(None),
-                None => self.hindrance(&missing),
+                None if wanted.all().next().is_none() && missing.unversioned.is_empty() => return Ok(None),
+                None => self.hindrance(&wanted, &missing.unversioned),
             };
             // A fault of the inputs themselves says more.
             if reading.inputs.resolved.is_ok() {
@@ -80,7 +85,26 @@ impl RolloutController {
         }
     }
 
-    async fn missing(&self, uses: Vec<ChartUse>) -> Result<Missing, HubError> {
+    /// A retry gives helm another go at each job that it has refused.
+    fn forget_failures_on_retry(&mut self, renders: &ChartRenders) {
+        let retries = self.status.run.as_ref().map_or(0, |run| run.retries);
+        if self.helm.retries.replace(retries).is_some_and(|before| retries > before) {
+            renders.forget_failures();
+            self.helm.failed = None;
+            self.variables.renderer.cache = Default::default();
+        }
+    }
+
+    /// The inputs are rendered for every cluster before they become a revision.
+    fn missed_by_inputs(&self, rollout: &ClusterGroupRollout, reading: &Reading) -> Vec<ChartUse> {
+        let (renderer, Ok(inputs)) = (&self.variables.renderer, &reading.inputs.resolved) else { return Vec::new() };
+        let (summary, selected) =
+            (renderer.summaries(&inputs.rendered_as), reading.clusters.iter().filter(|it| selects(&rollout.spec, it)));
+        tokio::task::block_in_place(|| selected.for_each(|cluster| drop(summary(renderer.current(cluster).site))));
+        renderer.take_missing()
+    }
+
+    async fn missing(&self, uses: Vec<ChartUse>, renders: &ChartRenders) -> Result<Missing, HubError> {
         let mut missing = Missing::default();
         for ChartUse { key, cluster, missing: job, .. } in uses {
             let Some(job) = job else { continue };
@@ -99,7 +123,7 @@ impl RolloutController {
                 }
             };
             missing.clusters.extend(job.kube_version.is_none().then(|| ((key.clone(), version.clone()), cluster)));
-            missing.jobs.insert((key, version), job);
+            missing.jobs.extend(Some(((key, version), job)).filter(|(key, _)| !renders.has(key)));
         }
         Ok(missing)
     }
@@ -123,7 +147,7 @@ impl RolloutController {
     }
 
     /// Why these are missing, and when to look again.
-    fn hindrance(&self, missing: &Missing) -> (SpecError, Option<Instant>) {
+    fn hindrance(&self, wanted: &WantedJobs, unversioned: &[String]) -> (SpecError, Option<Instant>) {
         let pending = |message: String, wait| {
             (SpecError::of_source(SourceFault::Rendering, &message), Some(Instant::now() + wait))
         };
@@ -134,15 +158,15 @@ impl RolloutController {
             };
             return (error, retry_at.filter(|_| !self.helm.is_running()));
         }
-        if !missing.unversioned.is_empty() {
-            let names = some_names(missing.unversioned.iter().collect::<BTreeSet<_>>());
+        if !unversioned.is_empty() {
+            let names = some_names(unversioned.iter().collect::<BTreeSet<_>>());
             return pending(
                 format!("Waiting to learn the Kubernetes version of {names}, to render the chart for it."),
                 VERSION_INTERVAL,
             );
         }
-        let policies = some_names(missing.jobs.values().map(|job| &job.policy).collect::<BTreeSet<_>>());
-        let left = count(missing.jobs.len() - self.helm.made.len(), "render");
+        let policies = some_names(wanted.all().map(|(_, job)| &job.policy).collect::<BTreeSet<_>>());
+        let left = count(wanted.all().count() - self.helm.made.len(), "render");
         pending(format!("Rendering the chart of FleetPolicy {policies}, with {left} to go."), PROGRESS_INTERVAL)
     }
 

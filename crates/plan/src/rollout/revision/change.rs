@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tranche_api::{Action, Phase, RevisionHead, RolloutTarget, digest};
+use tranche_api::{Action, Phase, Reason, RevisionHead, RolloutTarget, digest};
 
 use super::{
     draft::{Draft, relabelled},
@@ -110,6 +110,8 @@ fn render_changed(facts: &RolloutFacts, inputs: &Inputs) -> Option<SpecError> {
         let pin = &target.spec.pin;
         (pin.revision, pin.action) == (current.head.number, Action::Apply)
             && pin.started_at.0 < facts.watching_since
+            // It was given nothing, and a retry may have had its chart rendered anew.
+            && target.answer().is_none_or(|status| status.reason != Some(Reason::RenderFailed) || !target.state().is_failure())
             && {
                 let summary = (current.render)(target.cluster_values());
                 summary.trouble.is_none() && summary.digest != pin.digest
