@@ -56,6 +56,8 @@ pub struct LiveObject {
     pub owner: Option<String>,
     /// The FleetCluster that it was written to.
     pub cluster: Option<String>,
+    /// The Helm release that it belongs to, if no rollout holds it.
+    pub helm_release: Option<Box<str>>,
     /// Whether it has the label that the watches select.
     pub labelled: bool,
     /// Whether tranche created it.

@@ -65,6 +65,12 @@ pub const ARGO_CD_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Flux's annotation or label, which may say `disabled`.
 pub const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 
+/// The Helm release that an object with this metadata belongs to, unless a rollout holds it.
+pub fn helm_release(metadata: &serde_json::Value) -> Option<&str> {
+    let marks = &metadata["annotations"];
+    marks["meta.helm.sh/release-name"].as_str().filter(|_| marks[OWNER].is_null())
+}
+
 /// Whether an object's `metadata` tells Helm, Argo CD or Flux not to delete it.
 pub fn is_kept(metadata: &serde_json::Value) -> bool {
     let mark = |map: &str, key: &str| metadata[map][key].as_str().unwrap_or_default().trim();

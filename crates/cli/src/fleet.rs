@@ -116,6 +116,12 @@ impl Fleet {
                 )));
             }
             let value = if is_ours {
+                if let Some(key) = schema::null_in_values(&value["spec"], "") {
+                    remark(format_args!(
+                        "warning: {place}: kubectl apply drops the null at {key}, so the chart's default stays. Give the values \
+                         as text: values: |"
+                    ));
+                }
                 schema::as_the_hub_takes_it(value).map_err(|it| fault(format!("{kind} {name}: {it}")))?
             } else {
                 value

@@ -61,7 +61,7 @@ enum Command {
     Unjoin(unjoin::UnjoinArguments),
     /// Wrap plain manifests in a FleetPolicy that `kubectl apply` accepts
     Pack(pack::PackArguments),
-    /// Convert TALM, ACM and Karmada resources, and list what has no equivalent. It needs no hub
+    /// Convert TALM, ACM, Karmada and Flux resources, and list what has no equivalent. It needs no hub
     Import(import::ImportArguments),
     /// Serve a live, read-only page of the fleet, on this machine only
     Ui(ui::UiArguments),

@@ -24,8 +24,33 @@ pub fn as_the_hub_takes_it(mut resource: Value) -> Result<Value, String> {
     }
     let mut resource = tranche_render::as_kubectl_applies(resource);
     check(&resource["spec"], &version["schema"]["openAPIV3Schema"]["properties"]["spec"], "spec")?;
+    check_chart(&resource["spec"]["helm"]["chart"]).map_err(|fault| format!("spec.helm.chart: {fault}"))?;
     resource["metadata"]["managedFields"].take();
     Ok(resource)
+}
+
+/// The CRD's rules across a chart's fields, which are in CEL there.
+fn check_chart(chart: &Value) -> Result<(), &'static str> {
+    let given = |fields: &[&str]| fields.iter().filter(|field| !chart[**field].is_null()).count();
+    match (given(&["repository"]), given(&["configMapRef", "sourceRef"])) {
+        _ if chart.is_null() => Ok(()),
+        (1, 0) if given(&["name"]) == 0 => Err("give the chart's name with its repository"),
+        (0, 1) if given(&["version", "secretRef", "verify"]) > 0 => {
+            Err("version, secretRef and verify go with a repository")
+        }
+        (1, 0) | (0, 1) => Ok(()),
+        _ => Err("give exactly one of repository, configMapRef and sourceRef"),
+    }
+}
+
+/// The path of a null in a chart's values that are given as a map. `kubectl apply` drops it.
+pub fn null_in_values(value: &Value, path: &str) -> Option<String> {
+    match value {
+        Value::Null => path.split_once(".helm.values.").map(|(_, key)| key.to_owned()),
+        Value::Object(fields) => fields.iter().find_map(|(key, it)| null_in_values(it, &format!("{path}.{key}"))),
+        Value::Array(items) => items.iter().find_map(|item| null_in_values(item, path)),
+        _ => None,
+    }
 }
 
 fn check(value: &Value, schema: &Value, path: &str) -> Result<(), String> {

@@ -88,6 +88,7 @@ impl Fetcher {
     /// The chart in a local folder or archive.
     pub async fn local_chart(&self, path: &Path) -> Result<Artifact, String> {
         let packed = match path.is_dir() {
+            true if !path.join("Chart.yaml").exists() => return Err("that folder has no Chart.yaml".into()),
             true => chart::package(&self.programs, path).await?,
             false => std::fs::read(path).map_err(|error| error.to_string())?,
         };
@@ -100,7 +101,10 @@ impl<'a> Fetch<'a> {
     async fn run(&self) -> Fetched {
         match &self.request.location {
             Location::Repository { url, name, version } if url.starts_with("oci://") => {
-                self.chart_in_registry(&format!("{}/{name}", url.trim_end_matches('/')), version).await
+                let (url, name) = (url.trim_end_matches('/'), format!("/{name}"));
+                let hint = if url.ends_with(&name) { ". The chart's name is added to its repository" } else { "" };
+                let fetched = self.chart_in_registry(&format!("{url}{name}"), version).await;
+                fetched.map_err(|error| FetchError { message: format!("{error}{hint}"), ..error })
             }
             Location::Repository { url, name, version } => self.chart_in_repository(url, name, version).await,
             Location::Oci { url, path } => self.manifests_in_registry(url, path).await,
@@ -137,6 +141,9 @@ impl<'a> Fetch<'a> {
     async fn chart_in_config_map(&self, SourceRef { key, .. }: &SourceRef) -> Fetched {
         let data = self.referenced.config_map.as_ref().ok_or("the ConfigMap is not found")?;
         let packed = match key {
+            _ if data.contains_key("Chart.yaml") => {
+                return Err("it holds a chart's files. Give it the archive that helm package makes".into());
+            }
             Some(key) => data.get(key).ok_or_else(|| format!("it has no key {key}"))?,
             None if data.len() > 1 => return Err(format!("name one of its keys: {}", some_names(data.keys())).into()),
             None => data.values().next().ok_or("it has no key")?,
@@ -269,7 +276,10 @@ async fn layers(registry: &mut OciRepository<'_>, manifest: &OciManifest) -> Res
 }
 
 fn parse(url: &str) -> Result<Url, FetchError> {
-    Ok(Url::parse(url).ok().filter(Url::has_host).ok_or("its address is not valid")?)
+    Ok(Url::parse(url)
+        .ok()
+        .filter(Url::has_host)
+        .ok_or("its address is not valid. It must begin with https:// or oci://, and a host")?)
 }
 
 /// A path as users write it, such as `./apps/` or `/apps`.

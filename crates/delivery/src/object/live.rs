@@ -22,6 +22,7 @@ pub(crate) fn reduce(resource: &Resource, object: &Value, judge: Judge) -> LiveO
         resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
         owner: mark(marks::OWNER).map(str::to_owned),
         cluster: mark(marks::CLUSTER).map(str::to_owned),
+        helm_release: marks::helm_release(metadata).map(Into::into),
         labelled: metadata["labels"][marks::MANAGED] == "true",
         manager: mark(marks::OWNER).is_none().then(|| managers::maker(object)).flatten(),
         differs: None,

@@ -74,6 +74,7 @@ fn applied(Desired { digest, writer, .. }: &Desired) -> LiveObject {
         prune: None,
         terminating: false,
         manager: None,
+        helm_release: None,
         differs: None,
         paused_until: None,
         pause_is_misspelt: false,

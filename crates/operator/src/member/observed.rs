@@ -55,6 +55,7 @@ impl<'a> Observed<'a> {
                     expires: !object.manifest["spec"]["ttlSecondsAfterFinished"].is_null(),
                     resolved: resource.is_some(),
                     release: object.release().map(str::to_owned),
+                    helm_release: policy.adopted_release.as_ref().map(|(_, name)| name.clone()),
                 });
                 resolved.into_iter().for_each(|resolved| observed.set_kind(&id, resolved));
                 observed.by_name.extend((*inform || object.treatment == Treatment::Absent).then(|| id.clone()));

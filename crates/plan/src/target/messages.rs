@@ -95,6 +95,12 @@ pub fn owned_by_other(other: &dyn Display) -> String {
 pub const ABSENT_BUT_PROTECTED: &str = "it must be absent, but it is annotated tranche.dev/prune: \"false\"";
 pub const SOMEONE_ELSE: &str = "someone else";
 
+pub fn of_other_release(other: &dyn Display, ours: &dyn Display) -> String {
+    format!(
+        "it belongs to the Helm release {other}, and the policy takes over {ours}. Set helm.releaseName to the release's name"
+    )
+}
+
 pub fn existing_refused(manager: &dyn Display) -> String {
     format!("it is already there, managed by {manager}, and the policy has existing: Refuse")
 }

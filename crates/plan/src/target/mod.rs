@@ -39,6 +39,7 @@ pub use facts::{Backups, TargetFacts};
 pub use held::Held;
 pub use memory::Memory;
 pub use objects::{Earlier, ObjectState, Others, Wanted, WantedPolicy};
+pub use ownership::other_helm_release;
 pub use pauses::misspelt_pauses;
 pub use plan::TargetPlan;
 pub use refusals::Refusals;

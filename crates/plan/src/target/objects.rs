@@ -61,6 +61,8 @@ pub struct Wanted {
     pub resolved: bool,
     /// The version that it asks for: a ClusterVersion's, or the one that is approved for a Subscription.
     pub release: Option<String>,
+    /// The Helm release that its policy takes over.
+    pub helm_release: Option<String>,
 }
 
 /// What is known of one object on the member.

@@ -28,8 +28,16 @@ pub fn conflict(owner: &str, others: &Others, object: &Wanted, live: &LiveObject
             let manager = live.manager.as_deref().unwrap_or(messages::SOMEONE_ELSE);
             permanent(messages::existing_refused(&manager))
         }
-        _ => updates::refusal(object, live),
+        _ => other_helm_release(&object.id, object.helm_release.as_deref(), live.helm_release.as_deref())
+            .map_or_else(|| updates::refusal(object, live), permanent),
     }
+}
+
+/// Why a policy that takes over one Helm release may not have an object that belongs to another. That one's record would stay,
+/// and its `helm uninstall` would delete the object. A namespace is often shared.
+pub fn other_helm_release(id: &ObjectId, taken_over: Option<&str>, belongs_to: Option<&str>) -> Option<String> {
+    let (ours, other) = taken_over.zip(belongs_to)?;
+    (ours != other && !id.is("", "Namespace")).then(|| messages::of_other_release(&other, &ours))
 }
 
 pub fn may_delete(id: &ObjectId, live: &LiveObject) -> bool {

@@ -52,6 +52,7 @@ mod tests {
             expires: false,
             resolved: true,
             release: None,
+            helm_release: None,
         };
         let objects: Vec<_> = objects.iter().enumerate().map(wanted).collect();
         let writes: Vec<_> = objects.iter().map(|object| Write::Apply(object.id.clone(), None)).collect();

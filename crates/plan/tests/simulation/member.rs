@@ -84,6 +84,7 @@ impl Member {
             cluster: None,
             labelled: true,
             manager: None,
+            helm_release: None,
             differs: None,
             created: true,
             digest: Some(object.digest.clone()),

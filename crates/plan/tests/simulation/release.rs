@@ -45,6 +45,7 @@ impl Policy {
             expires: false,
             resolved: true,
             release: None,
+            helm_release: None,
         };
         let mut objects = vec![object("", "ConfigMap", self.digest()), object("apps", "Deployment", self.name.into())];
         objects.extend(

@@ -59,7 +59,7 @@ impl ChartOutput {
             (Vec::<Cleaned>::new(), Vec::new(), HashMap::<ObjectId, usize>::new());
         let add = |crate::Document { line, value }| {
             let fault = |error| format!("{}: {error}", template_at(printed, line));
-            let mut object = Cleaned::new(as_kubectl_applies(value), namespace).map_err(fault)?;
+            let mut object = Cleaned::new(as_kubectl_applies(with_empty_strings(value)), namespace).map_err(fault)?;
             if let Some(fields) = object.manifest.as_object_mut().filter(|_| object.id.is("", "Secret")) {
                 fold_string_data(fields).map_err(fault)?;
             }
@@ -81,6 +81,20 @@ impl ChartOutput {
             false => Ok(Self { objects, left_out }),
         }
     }
+}
+
+/// A template such as `key: {{ .Values.unset }}` prints a null. In a map of strings, the API server stores Helm's null as "".
+fn with_empty_strings(mut object: Value) -> Value {
+    let has_data = object["apiVersion"] == "v1" && matches!(object["kind"].as_str(), Some("ConfigMap" | "Secret"));
+    let data = ["/data", "/stringData", "/binaryData"].into_iter().filter(|_| has_data).map(str::to_owned);
+    let marks = ["", "/spec/template", "/spec/jobTemplate/spec/template"]
+        .into_iter()
+        .flat_map(|at| ["labels", "annotations"].map(|field| format!("{at}/metadata/{field}")));
+    for path in data.chain(marks) {
+        let map = object.pointer_mut(&path).and_then(Value::as_object_mut);
+        map.into_iter().flat_map(|map| map.values_mut()).filter(|it| it.is_null()).for_each(|it| *it = "".into());
+    }
+    object
 }
 
 /// The template that helm names above a line of its output.

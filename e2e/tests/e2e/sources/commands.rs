@@ -105,3 +105,35 @@ fn more_distinct_renders_than_the_limit_are_refused_with_advice() {
         "{planned:?}"
     );
 }
+
+#[test]
+fn a_chart_that_the_hub_would_refuse_or_cannot_find_is_explained() {
+    let files =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "files"}, "data": {"Chart.yaml": ""}});
+    for (chart, code, words) in [
+        (json!({"repository": "https://charts.example"}), 2, "give the chart's name with its repository"),
+        (
+            json!({"configMapRef": {"name": "files"}, "version": "1"}),
+            2,
+            "version, secretRef and verify go with a repository",
+        ),
+        (json!({}), 2, "give exactly one of"),
+        (json!({"configMapRef": {"name": "files"}}), 1, "the archive that helm package makes"),
+        (json!({"repository": "charts.example", "name": "web"}), 1, "must begin with https:// or oci://"),
+    ] {
+        let policy = charts::policy("web", "shop", json!({"chart": chart}));
+        tranche(&["render", "-f", "-", "--cluster", "edge"], input(&[policy, files.clone()])).fails(code, words);
+    }
+}
+
+#[test]
+fn a_null_that_kubectl_would_drop_is_warned_of() {
+    let mut policy = charts::policy("web", "shop", json!({"chart": {"configMapRef": {"name": "chart"}}}));
+    policy["spec"]["helm"]["values"] = json!({"settings": {"size": null}});
+    let files = input(&[charts::in_config_map("chart", &charts::web("1.0.0")), policy]);
+    let rendered = tranche(&["render", "-f", "-", "--cluster", "edge"], files);
+    assert!(
+        rendered.stderr.contains("drops the null at settings.size") && rendered.stdout.contains("small"),
+        "{rendered:#?}"
+    );
+}

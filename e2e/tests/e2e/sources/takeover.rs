@@ -87,3 +87,41 @@ fn a_release_of_either_helm_is_taken_over_as_plan_live_shows_with_no_pod_restart
         member.helm("uninstall web").fails(1, "not found");
     }
 }
+
+#[test]
+fn a_release_of_another_name_is_left_alone_and_plan_live_says_what_is_amiss() {
+    let fleet = Scenario::with_members("chart-misnamed", 2);
+    let nulls = "{apiVersion: v1, kind: ConfigMap, metadata: {name: fixed, labels: {tier: null}}, data: {unset: null}}";
+    let (chart, file) =
+        (charts::web_with("1.0.0", &[("fixed.yaml", nulls)]), fleet.hub.sandbox.dir().join("misnamed.tgz"));
+    std::fs::write(&file, &chart).unwrap();
+    let member = &fleet.members[0];
+    member.helm(&format!("install legacy {} --create-namespace", file.display())).ok();
+    let by_helm = member.get("configmaps/fixed");
+    let inputs = |helm: Value| {
+        let [chart, policy] = from_config_map(&fleet, &chart, helm);
+        [chart, with_spec(policy, json!({"existing": "Adopt", "createNamespace": false})), all_at_once("web")]
+    };
+    let plan = |helm: Value| fleet.tranche_with("plan --live -f -", &inputs(helm));
+
+    let (misnamed, words) = (plan(json!({})), "belongs to the Helm release legacy, and the policy takes over web");
+    assert!(misnamed.code == Some(1) && misnamed.stdout.contains(words), "{misnamed:#?}");
+    assert!(misnamed.stdout.contains("there is no namespace") && !misnamed.stdout.contains("restart"), "{misnamed:#?}");
+    let other = plan(json!({"releaseName": "legacy", "values": {"tag": "2"}}));
+    assert!(other.ok().contains("so its pods restart"));
+
+    fleet.hub.apply(&inputs(json!({})));
+    fleet.wait_for_status("web", |status| status.to_string().contains(words));
+    assert_eq!(fleet.member_writes()[0], 0);
+
+    fleet.hub.apply(&inputs(json!({"releaseName": "legacy"})));
+    member.wait_for("deployments/legacy", |object| {
+        object["metadata"]["annotations"]["meta.helm.sh/release-name"].is_null()
+    });
+    member.wait_for("configmaps/fixed", |object| {
+        object["metadata"]["annotations"]["meta.helm.sh/release-name"].is_null()
+    });
+    let ours = member.get("configmaps/fixed");
+    assert_eq!((&ours["data"], &ours["metadata"]["labels"]["tier"]), (&by_helm["data"], &json!("")));
+    assert_eq!(ours["data"], json!({"unset": ""}));
+}
