@@ -25,6 +25,8 @@ prometheus: {}
 # For some of those endpoints, as NAME: FILE in the pod: a bearer token, and a certificate authority.
 prometheusTokenFiles: {}
 prometheusCaFiles: {}
+# How long a RolloutRecord is kept after its run has ended, such as 365d. If empty, 90 days.
+keepRecords: ""
 log:
   format: json
   level: info
@@ -42,6 +44,11 @@ rbac:
   create: true
   # The ClusterRoles for viewers, editors and approvers. They are bound to nobody.
   userRoles: true
+# Refuses a name on an approval or a request that is not the caller's own. It needs Kubernetes 1.30.
+admissionPolicy:
+  enabled: true
+  # The groups that may write other people's names, as the restore of a hub must.
+  restoreGroups: []
 serviceAccount:
   create: true
   # The release's full name, if empty.

@@ -4,9 +4,6 @@ kind: Application
 metadata:
   name: fleet
   namespace: argocd
-  annotations:
-    # The hub fills in defaults inside `stages` and `gates`. Argo CD's own diff would show them as OutOfSync for ever.
-    argocd.argoproj.io/compare-options: ServerSideDiff=true
 spec:
   project: default
   source:

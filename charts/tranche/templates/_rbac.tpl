@@ -1,7 +1,8 @@
-{{/* The rule that lets a role read all six kinds. */}}
+{{/* The rule that lets a role read every kind. */}}
 {{- define "tranche.readRule" -}}
 - apiGroups: [tranche.dev]
-  resources: [clustergrouprollouts, fleetclusters, fleetoverrides, fleetpolicies, rolloutapprovals, rollouttargets]
+  resources:
+    [clustergrouprollouts, fleetclusters, fleetoverrides, fleetpolicies, rolloutapprovals, rolloutrecords, rollouttargets]
   verbs: [get, list, watch]
 {{- end }}
 
@@ -22,7 +23,7 @@
     - rollouttargets/status
   verbs: [patch]
 - apiGroups: [tranche.dev]
-  resources: [rollouttargets]
+  resources: [rolloutrecords, rollouttargets]
   verbs: [create, patch, delete]
 # It reads kubeconfigs, manifests and variables, and keeps revisions.
 - apiGroups: [""]

@@ -24,6 +24,9 @@ spec:
             - --lease={{ .Release.Namespace }}/{{ include "tranche.fullname" . }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
+            {{- with .Values.keepRecords }}
+            - --keep-records={{ . }}
+            {{- end }}
             {{- range .Values.watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}

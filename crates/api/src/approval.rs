@@ -24,7 +24,8 @@ pub const REMOVAL_STAGE: &str = "removal";
     printcolumn(name = "Digest", type_ = "string", json_path = ".spec.digest"),
     printcolumn(name = "Stage", type_ = "string", json_path = ".spec.stage"),
     printcolumn(name = "State", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "By", type_ = "string", json_path = ".spec.by", priority = 1)
 )]
 #[schemars(extend("x-kubernetes-validations" = [
     {
@@ -59,6 +60,11 @@ pub struct ApprovalSpec {
     /// Why, for the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// Who approves: the user's name on the hub. `tranche approve` fills it in, and the chart's admission policy refuses any
+    /// other name. Leave it out in Git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub by: Option<String>,
 }
 
 /// A wait that an emergency lifts.

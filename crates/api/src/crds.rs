@@ -3,18 +3,36 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget};
+use crate::{
+    ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutRecord, RolloutTarget,
+};
 
 /// The CRD of every kind, as JSON.
 pub fn crds() -> Vec<Value> {
     let named_by_users = [FleetCluster::crd(), FleetPolicy::crd(), FleetOverride::crd(), ClusterGroupRollout::crd()];
     let named_by_users = named_by_users.into_iter().map(|crd| finish(json!(crd), true));
-    named_by_users.chain([RolloutApproval::crd(), RolloutTarget::crd()].map(|crd| finish(json!(crd), false))).collect()
+    let others = [RolloutApproval::crd(), RolloutTarget::crd()].map(|crd| finish(json!(crd), false));
+    named_by_users.chain(others).chain([record()]).collect()
+}
+
+/// A record's status is no subresource, so that one write stores it and every backup keeps it.
+fn record() -> Value {
+    let mut crd = json!(RolloutRecord::crd());
+    let version = &mut crd["spec"]["versions"][0];
+    version.as_object_mut().map(|fields| fields.remove("subresources"));
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    tidy(root);
+    root["properties"]["spec"]["x-kubernetes-validations"] =
+        json!([{"rule": "self == oldSelf", "message": "a record's spec cannot change"}]);
+    root["x-kubernetes-validations"] =
+        json!([{"rule": "has(self.status) || !has(oldSelf.status)", "message": "a record's status cannot be removed"}]);
+    crd
 }
 
 fn finish(mut crd: Value, short_name: bool) -> Value {
     let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     tidy(root);
+    drop_defaults_in_lists(&mut root["properties"]["spec"], false);
     if short_name {
         root["x-kubernetes-validations"] = json!([{
             "rule": "size(self.metadata.name) <= 63",
@@ -26,6 +44,25 @@ fn finish(mut crd: Value, short_name: bool) -> Value {
         status["default"] = json!({"observedGeneration": -1});
     }
     crd
+}
+
+/// `kubectl apply` and Argo CD compare a list whole. A default that the hub filled in would make it look changed for ever. The
+/// operator has the same defaults.
+fn drop_defaults_in_lists(schema: &mut Value, is_in_list: bool) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    if is_in_list
+        && let Some(default) = fields.remove("default")
+        && let Some(Value::String(description)) = fields.get_mut("description")
+        && !default.is_object()
+    {
+        *description += &format!(" Default: `{}`.", default.to_string().trim_matches('"'));
+    }
+    if let Some(Value::Object(properties)) = fields.get_mut("properties") {
+        properties.values_mut().for_each(|field| drop_defaults_in_lists(field, is_in_list));
+    }
+    if let Some(items) = fields.get_mut("items") {
+        drop_defaults_in_lists(items, true);
+    }
 }
 
 /// Makes a derived schema into what the API server and `kubectl explain` want.

@@ -44,6 +44,17 @@ impl Duration {
     }
 }
 
+/// To the second, as Go prints it.
+impl From<SignedDuration> for Duration {
+    fn from(length: SignedDuration) -> Self {
+        Self(match length.as_secs().max(0) {
+            seconds @ ..60 => format!("{seconds}s"),
+            seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+            seconds => format!("{}h{}m{}s", seconds / 3600, seconds % 3600 / 60, seconds % 60),
+        })
+    }
+}
+
 impl From<&str> for Duration {
     fn from(text: &str) -> Self {
         Self(text.to_owned())

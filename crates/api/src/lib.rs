@@ -37,6 +37,7 @@ mod pin;
 pub mod pointer;
 mod policy;
 mod precache;
+mod record;
 mod reference;
 mod request;
 mod revision;
@@ -82,6 +83,9 @@ pub use overrides::{
 pub use pin::{Action, Pin, Snapshot, Undone};
 pub use policy::{AbsentObject, FleetPolicy, FleetPolicySpec, Manifest, ManifestSource, Remediation, Reversal};
 pub use precache::{PreCache, PreCacheRecord};
+pub use record::{
+    RecordAction, RecordSpec, RecordStatus, RecordedApproval, RecordedStage, RolloutRecord, VersionChange,
+};
 pub use reference::{SecretName, SourceRef};
 pub use request::{Request, RequestAction, RequestResult};
 pub use revision::{

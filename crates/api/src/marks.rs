@@ -38,8 +38,12 @@ pub const APPROVE_CSV: &str = "tranche.dev/approve-csv";
 pub const SOURCE: &str = "tranche.dev/source";
 /// Annotation that a user sets on a rollout: a retry or a rollback, as JSON.
 pub const REQUEST: &str = "tranche.dev/request";
+/// Annotation beside a request: its `id`, a space, and the name of whoever made it.
+pub const REQUESTED_BY: &str = "tranche.dev/requested-by";
+/// Annotation on a pod template under `restartOnChange`: it changes with the ConfigMaps and Secrets that the pods use.
+pub const CONFIG_CHECKSUM: &str = "tranche.dev/config-checksum";
 
-/// Label on a target and on a revision's Secrets: the rollout's name.
+/// Label on a target, a record and a revision's Secrets: the rollout's name.
 pub const ROLLOUT: &str = "tranche.dev/rollout";
 /// Label on a target and on what `tranche join` makes, and annotation on a member's object: the FleetCluster's name.
 pub const CLUSTER: &str = "tranche.dev/cluster";

@@ -17,6 +17,16 @@ pub fn target_prefix(rollout: &str) -> String {
     }
 }
 
+/// The name of one of a rollout's records, which are numbered from 1: `ROLLOUT.7`.
+pub fn record(rollout: &str, number: u64) -> String {
+    format!("{}{number}", target_prefix(rollout))
+}
+
+/// The number in a record's name.
+pub fn record_number(name: &str) -> Option<u64> {
+    name.rsplit('.').next()?.parse().ok()
+}
+
 /// What the names of a rollout's revision Secrets begin with, and no other's.
 pub fn revision_prefix(rollout: &str) -> String {
     format!("tranche.{}r", target_prefix(rollout))

@@ -77,6 +77,10 @@ pub struct FleetPolicySpec {
     /// What to do when one of its objects is changed on a member.
     #[serde(default)]
     pub drift: DriftPolicy,
+    /// If true, its Deployments, StatefulSets and DaemonSets roll their pods, in each cluster's turn, when a ConfigMap or Secret
+    /// of the same rollout that those pods use changes. Turning it on or off rolls them once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restart_on_change: bool,
 }
 
 /// Whether a policy can be rolled back.

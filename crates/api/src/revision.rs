@@ -38,6 +38,10 @@ pub struct RevisionHead {
     /// Present if it has an earlier revision's policies, because the inputs have been rolled back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    /// What the checksums of `restartOnChange` are salted with. Each revision has that of the one before, or every pod would
+    /// restart. Absent in those of releases before 0.5.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<String>,
 }
 
 impl RevisionHead {

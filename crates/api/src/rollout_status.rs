@@ -188,7 +188,7 @@ impl Summary {
 #[serde(rename_all = "camelCase")]
 pub struct ReadinessRollup {
     /// The fleet's: `Ready` when all its clusters are, `Unknown` when none is known, `NotReady` when none serves, and
-    /// `Degraded` otherwise.
+    /// `Degraded` otherwise. Clusters that wait for their first turn do not count.
     pub state: Readiness,
     /// Those serving at full strength.
     pub ready: u32,

@@ -123,6 +123,10 @@ pub struct PolicyStatus {
     /// What it waits for, or what is wrong.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The version that the cluster has been given: the chart's; or else the workloads' `app.kubernetes.io/version`; or else their
+    /// image tags.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 /// How far pre-caching, or a backup, got on one cluster.
@@ -146,4 +150,13 @@ macro_rules! display_as_serialized {
     )*};
 }
 
-display_as_serialized!(State, Readiness, Reason, Phase, crate::Bypass, crate::DriftChange, crate::DriftOutcome);
+display_as_serialized!(
+    State,
+    Readiness,
+    Reason,
+    Phase,
+    crate::Bypass,
+    crate::RecordAction,
+    crate::DriftChange,
+    crate::DriftOutcome
+);

@@ -13,11 +13,7 @@ use tranche_render::{ChartJob, ChartRender, ChartRenders, ChartUse, NewRenders, 
 use tranche_sandbox::Kubernetes;
 use tranche_source::{RenderError, minor_version, render_chart, too_many_renders};
 
-use crate::{
-    artifacts::programs,
-    connection::call,
-    fleet::{self, Fleet},
-};
+use crate::{artifacts::programs, connection::call, fleet::Fleet, hub};
 
 impl Fleet {
     /// A rollout's renders, beginning with those that the hub has.
@@ -30,8 +26,7 @@ impl Fleet {
                 name.strip_prefix(&names::renders_prefix(rollout)).is_some_and(|rest| !rest.contains('-'))
             };
             let firsts = secrets.iter().map(ResourceExt::name_any).filter(is_first);
-            self.renders
-                .insert(rollout.to_owned(), read_renders(firsts, |name| fleet::secret(hub, name)).await?.into());
+            self.renders.insert(rollout.to_owned(), read_renders(firsts, |name| hub::secret(hub, name)).await?.into());
         }
         Ok(self.renders.entry(rollout.to_owned()).or_default().clone())
     }

@@ -6,10 +6,11 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use kube::{Client, Config, config::Kubeconfig};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use kube::{Api, Client, Config, config::Kubeconfig};
 use tranche_delivery::{Endpoint, Peer, context_config, root_cause};
 
-use crate::files::BadInput;
+use crate::{files::BadInput, output::remark};
 
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
 const CHECK_ADDRESS: &str = ". Check that the kubeconfig's context names the right cluster, and that it is up";
@@ -96,6 +97,15 @@ pub async fn call<T>(what: &str, call: impl Future<Output = kube::Result<T>>) ->
         }
         Err(_) => Err(Transient(format!("cannot {what}: the server does not answer{CHECK_ADDRESS}")).into()),
     }
+}
+
+/// The name that the hub knows the user by, for the record. What is to be signed goes ahead without it.
+pub async fn own_name(hub: &Client) -> Option<String> {
+    let reviews = Api::<SelfSubjectReview>::all(hub.clone());
+    let review = call("ask the hub who you are", reviews.create(&Default::default(), &Default::default())).await;
+    let review =
+        review.inspect_err(|error| remark(format_args!("warning: the record will not have your name: {error}")));
+    review.ok()?.status?.user_info?.username
 }
 
 /// A failed call that may succeed if it is made again.

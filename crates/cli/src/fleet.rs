@@ -2,20 +2,15 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    fmt::Debug,
     sync::Arc,
 };
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::{
-    NamespaceResourceScope,
-    api::core::v1::{ConfigMap, Secret},
-};
-use kube::{Api, Client, Resource, ResourceExt, api::ListParams};
-use serde::de::DeserializeOwned;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::Value;
-use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, can_exist};
+use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, RolloutApproval, can_exist};
 use tranche_operator::Renderer;
 use tranche_plan::rollout::SpecError;
 use tranche_render::{Artifact, ChartRenders, Content, SourceKind, Sources, config_map_data, secret_data, sources_of};
@@ -24,9 +19,13 @@ use tranche_source::FetchError;
 use crate::{
     connection::call,
     files::{BadInput, Found},
+    hub::{list, secret},
     output::remark,
     schema,
 };
+
+/// For a secret variable whose value is not known. It is base64 too, so that it will do in a Secret's `data`.
+const STAND_IN: &str = "SECRETVARIABLE00";
 
 #[derive(Default)]
 pub struct Fleet {
@@ -37,6 +36,10 @@ pub struct Fleet {
     pub policies: Vec<FleetPolicy>,
     pub overrides: BTreeMap<String, FleetOverride>,
     pub rollouts: BTreeMap<String, ClusterGroupRollout>,
+    /// Those in the files.
+    pub approvals: BTreeMap<String, RolloutApproval>,
+    /// Whether a cluster's Secret of variables that is not here is stood in for.
+    pub has_stand_ins: bool,
     /// What has been fetched, by the key of its request.
     pub artifacts: BTreeMap<String, Result<Arc<Artifact>, FetchError>>,
     /// By rollout, for those that have charts.
@@ -44,38 +47,6 @@ pub struct Fleet {
     /// By rollout, why its charts could not be rendered.
     pub chart_faults: BTreeMap<String, SpecError>,
     sources: Sources,
-}
-
-/// Every resource of a kind in the client's namespace that has these labels.
-pub async fn list<K>(hub: &Client, labels: &str) -> Result<Vec<K>>
-where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
-{
-    list_with(hub, ListParams::default().labels(labels)).await
-}
-
-/// The same from the API server's cache, which may be a moment behind. Otherwise the server may decode every resource of
-/// the kind from etcd, which takes a busy hub many seconds.
-pub async fn list_cached<K>(hub: &Client, labels: &str) -> Result<Vec<K>>
-where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
-{
-    list_with(hub, ListParams::default().labels(labels).match_any()).await
-}
-
-async fn list_with<K>(hub: &Client, params: ListParams) -> Result<Vec<K>>
-where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned,
-{
-    let api = Api::<K>::default_namespaced(hub.clone());
-    Ok(call(&format!("list the {}", K::plural(&())), api.list(&params)).await?.items)
-}
-
-pub async fn secret(hub: &Client, name: String) -> Result<Option<Secret>> {
-    if !can_exist(&name) {
-        return Ok(None);
-    }
-    call(&format!("read the Secret {name}"), Api::default_namespaced(hub.clone()).get_opt(&name)).await
 }
 
 fn by_name<K: Resource, V>(resources: Vec<K>, wrap: impl Fn(K) -> V) -> BTreeMap<String, V> {
@@ -140,6 +111,7 @@ impl Fleet {
             "FleetPolicy" => self.policies.push(serde_json::from_value(value)?),
             "FleetOverride" => drop(self.overrides.insert(name, serde_json::from_value(value)?)),
             "ClusterGroupRollout" => drop(self.rollouts.insert(name, serde_json::from_value(value)?)),
+            "RolloutApproval" => drop(self.approvals.insert(name, serde_json::from_value(value)?)),
             "ConfigMap" => drop(
                 self.sources.insert((SourceKind::ConfigMap, name), config_map_data(serde_json::from_value(value)?)),
             ),
@@ -192,7 +164,7 @@ impl Fleet {
             let spec = rollout.spec.clone();
             all.rollouts.entry(name).or_insert(rollout).spec = spec;
         }
-        all.sources = self.sources;
+        (all.sources, all.approvals) = (self.sources, self.approvals);
         let needed = all.policies.iter().filter(|policy| is_needed(policy));
         let wanted = needed.flat_map(|policy| sources_of(&policy.spec)).map(|(kind, it)| (kind, it.name.clone()));
         all.fetch(hub, wanted.collect()).await?;
@@ -251,15 +223,34 @@ impl Fleet {
 
     /// The operator's renderer, with the clusters' secret variables that `content` uses.
     pub fn variables(&self, content: &Content) -> Renderer {
-        self.variables_among(content.variables())
+        let keys = self.has_stand_ins.then(|| content.possible_secret_variables());
+        let stand_ins = keys.map(|keys| keys.into_iter().map(|key| (key, STAND_IN.into())).collect());
+        self.renderer(content.variables(), stand_ins.as_ref())
     }
 
     pub fn variables_among(&self, used: &BTreeSet<String>) -> Renderer {
+        self.renderer(used, None)
+    }
+
+    fn renderer(&self, used: &BTreeSet<String>, stand_ins: Option<&BTreeMap<String, Vec<u8>>>) -> Renderer {
         let mut all = Renderer::default();
         for cluster in self.clusters.values() {
-            all.add_cluster(cluster, used, |name| self.sources.get(&(SourceKind::Secret, name.to_owned())));
+            all.add_cluster(cluster, used, |name| {
+                self.sources.get(&(SourceKind::Secret, name.to_owned())).or(stand_ins)
+            });
         }
         all
+    }
+
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.sources.contains_key(&(SourceKind::Secret, name.to_owned()))
+    }
+
+    /// Adds the Secrets that only `other` has, such as a registry's password that a pipeline gives beside the files.
+    pub fn borrow_secrets(&mut self, other: &Self) {
+        for (source, data) in other.sources.iter().filter(|((kind, _), _)| *kind == SourceKind::Secret) {
+            self.sources.entry(source.clone()).or_insert_with(|| data.clone());
+        }
     }
 }
 

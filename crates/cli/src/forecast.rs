@@ -14,14 +14,14 @@ use tranche_operator::{Renderer, Revision, read_revision};
 use tranche_plan::rollout::{self, EmptyMemory, PeerRollout, RolloutFacts, SpecError};
 use tranche_render::{Content, SecretVariables, secret_data};
 
-use crate::fleet::{self, Fleet};
+use crate::{fleet::Fleet, hub};
 
 pub async fn targets(hub: &Client, rollout: &str) -> Result<Vec<Arc<RolloutTarget>>> {
-    Ok(fleet::list_cached(hub, &format!("{}={rollout}", marks::ROLLOUT)).await?.into_iter().map(Arc::new).collect())
+    Ok(hub::list_cached(hub, &format!("{}={rollout}", marks::ROLLOUT)).await?.into_iter().map(Arc::new).collect())
 }
 
 pub async fn revision(hub: &Client, rollout: &str, number: u64) -> Result<Revision> {
-    read_revision(rollout, number, |name| fleet::secret(hub, name)).await.map_err(|error| anyhow!("{error}"))
+    read_revision(rollout, number, |name| hub::secret(hub, name)).await.map_err(|error| anyhow!("{error}"))
 }
 
 /// The content of a rollout's policies and overrides as they are in this fleet.
@@ -90,7 +90,7 @@ impl StoredRollout {
         let pinned = self.targets.iter().flat_map(|target| target.spec.pin.kept_variables());
         let unknown: BTreeSet<_> = pinned.filter(|digest| !variables.values.contains_key(*digest)).cloned().collect();
         let read = |digest: String| async move {
-            let secret = fleet::secret(hub, names::variables_prefix(&rollout.name_any()) + &digest).await?;
+            let secret = hub::secret(hub, names::variables_prefix(&rollout.name_any()) + &digest).await?;
             anyhow::Ok(secret.map(|secret| (digest, Arc::new(SecretVariables(secret_data(secret))))))
         };
         let pinned: Vec<_> = stream::iter(unknown).map(read).buffer_unordered(32).try_collect().await?;

@@ -15,7 +15,10 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("describe", &["tranche describe cluster/edge-2", "tranche describe policy/web -o yaml"]),
     ("drift", &["tranche drift web --cluster edge-2"]),
     ("health", &["kubectl get deployments -o yaml | tranche health -f -"]),
-    ("history", &["tranche history web"]),
+    ("diff", &["tranche diff web", "tranche diff web 3 5"]),
+    ("history", &["tranche history --since 7d", "tranche history web -o wide", "tranche history web --revision 3"]),
+    ("version", &["tranche version --client"]),
+    ("versions", &["tranche versions", "tranche versions --policy web -l region=eu -o csv"]),
     ("join", &["tranche -n production join edge-1 --member-kubeconfig edge-1.yaml --label region=eu"]),
     (
         "operator",
@@ -31,7 +34,14 @@ const EXAMPLES: &[(&str, &[&str])] = &[
         ],
     ),
     ("pause", &["tranche pause web"]),
-    ("plan", &["tranche plan -f fleet/", "tranche plan --delete override/eu-mirror"]),
+    (
+        "plan",
+        &[
+            "tranche plan -f fleet/",
+            "tranche plan --delete override/eu-mirror",
+            "tranche plan --base main/fleet -R -f fleet/ -o markdown --fail-on removal,warning",
+        ],
+    ),
     ("render", &["tranche render -f fleet/ --cluster edge-1"]),
     (
         "restore",
@@ -45,7 +55,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("retry", &["tranche retry web"]),
     ("rollback", &["tranche rollback web --dry-run", "tranche rollback web --wait", "tranche rollback web --to 3"]),
     ("sandbox", &["tranche sandbox --members 5"]),
-    ("status", &["tranche status web --watch", "tranche status web --all -o json"]),
+    ("status", &["tranche status -A", "tranche status web --watch --timeout 30m", "tranche status web --all -o json"]),
     ("unjoin", &["tranche unjoin edge-1"]),
 ];
 

@@ -9,14 +9,17 @@ mod files;
 mod fleet;
 mod forecast;
 mod help;
+mod hub;
 mod logging;
 mod member;
 mod names;
 mod objects;
 mod offline;
 mod output;
+mod runs;
 mod schema;
 mod signals;
+mod times;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -24,12 +27,13 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{
     commands::{
-        approve, completions, crds, demo, describe, drift, health, history, import, join, operator, pack, pause, plan,
-        render, request, restore, rollback, sandbox, status, ui, unjoin,
+        approve, completions, crds, demo, describe, diff as diff_command, drift, health, history, import, join,
+        operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui, unjoin, version,
+        versions,
     },
     connection::Connection,
     files::BadInput,
-    output::Format,
+    output::Output,
 };
 
 /// Rolls a change across a fleet of Kubernetes clusters without breaking the fleet.
@@ -40,9 +44,9 @@ struct Arguments {
     command: Command,
     #[command(flatten)]
     connection: Connection,
-    /// Print as JSON or YAML
+    /// How to print
     #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
-    output: Option<Format>,
+    output: Option<Output>,
 }
 
 #[derive(Subcommand)]
@@ -65,14 +69,18 @@ enum Command {
     Import(import::ImportArguments),
     /// Serve a live, read-only page of the fleet, on this machine only
     Ui(ui::UiArguments),
-    /// Show a rollout's batches, clusters and causes
+    /// Show a rollout's batches, clusters and causes; or list the rollouts, those that need someone first
     Status(status::StatusArguments),
+    /// Show which version of each policy runs where, and which clusters are behind
+    Versions(versions::VersionsArguments),
     /// Show where a rollout, policy, override or cluster has got to, and why not further
     Describe(describe::DescribeArguments),
     /// Show what was changed on the members, by which program, and what was done about it
     Drift(drift::DriftArguments),
-    /// List a rollout's revisions, and what made each
+    /// Show what has changed across the fleet, who approved it, and how long it took
     History(history::HistoryArguments),
+    /// Show what a revision changed on the clusters
+    Diff(diff_command::DiffArguments),
     /// Show what applying some files would do: the batches, and the diffs of the clusters that share one
     Plan(plan::PlanArguments),
     /// Print the objects that one cluster gets from the policies and overrides in some files. It needs no hub
@@ -91,15 +99,25 @@ enum Command {
     Rollback(rollback::RollbackArguments),
     /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
     Restore(restore::RestoreArguments),
-    /// Print a script that completes commands and flags in a shell
+    /// Print a script that completes commands, flags and names in a shell
     Completions(completions::CompletionsArguments),
+    /// Print the version of this program, and of the operator on the hub
+    Version(version::VersionArguments),
 }
 
 async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
+    let is_wide = output == Some(Output::Wide);
+    let own_format = match command {
+        Command::Plan(_) => Some(Output::Markdown),
+        Command::Versions(_) => Some(Output::Csv),
+        _ => None,
+    };
+    let has_own_format = output.is_some() && output == own_format;
+    let output = output.filter(|_| !has_own_format).map_or(Ok(None), Output::format)?;
     match command {
         Command::Demo(arguments) => demo::run(arguments).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
-        Command::Completions(arguments) => completions::run(arguments, Arguments::command()),
+        Command::Completions(arguments) => completions::run(arguments),
         Command::Crds => crds::run(output),
         Command::Operator(arguments) => operator::run(arguments, &connection).await,
         Command::Join(arguments) => join::run(arguments, &connection, output).await,
@@ -108,9 +126,14 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Import(arguments) => import::run(arguments, &connection, output),
         Command::Ui(arguments) => ui::run(arguments, &connection).await,
         Command::Describe(arguments) => describe::run(arguments, &connection, output).await,
-        Command::Drift(arguments) => drift::run(arguments, &connection, output).await,
-        Command::History(arguments) => history::run(arguments, &connection, output).await,
-        Command::Plan(arguments) => plan::run(arguments, &connection, output).await,
+        Command::Drift(arguments) => drift::run(arguments, &connection, output, is_wide).await,
+        Command::History(arguments) => history::run(arguments, &connection, output, is_wide).await,
+        Command::Plan(arguments) => plan::run(arguments, &connection, output, has_own_format).await,
+        Command::Versions(arguments) => {
+            versions::run(arguments, &connection, output, versions::Layout::new(is_wide, has_own_format)).await
+        }
+        Command::Version(arguments) => version::run(arguments, &connection, output).await,
+        Command::Diff(arguments) => diff_command::run(arguments, &connection, output).await,
         Command::Render(arguments) => render::run(arguments, output).await,
         Command::Health(arguments) => health::run(arguments, output).await,
         Command::Pause(arguments) => pause::run(arguments, true, &connection).await,
@@ -119,11 +142,12 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Retry(arguments) => request::retry(arguments, &connection).await,
         Command::Rollback(arguments) => rollback::run(arguments, &connection).await,
         Command::Restore(arguments) => restore::run(arguments, &connection, output).await,
-        Command::Status(arguments) => status::run(arguments, &connection, output).await,
+        Command::Status(arguments) => status::run(arguments, &connection, output, is_wide).await,
     }
 }
 
 fn main() -> ExitCode {
+    completions::answer(Arguments::command);
     let matches = help::complete(Arguments::command()).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {

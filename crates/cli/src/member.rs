@@ -7,7 +7,7 @@ use kube::Client;
 use tranche_api::{Failure, FleetCluster, ServiceAccountRef};
 use tranche_delivery::{ConnectError, KubeconfigError, Session, member_endpoint};
 
-use crate::fleet;
+use crate::hub;
 
 pub const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -35,7 +35,7 @@ impl MemberAccess {
     ) -> Result<Arc<Session>> {
         let reference = &cluster.spec.kubeconfig_secret_ref;
         ensure!(!reference.is_absent(), "it has no kubeconfig");
-        let secret = fleet::secret(hub, reference.name.clone()).await?;
+        let secret = hub::secret(hub, reference.name.clone()).await?;
         let endpoint = member_endpoint(reference, secret.as_ref(), &self.allow_exec).map_err(|error| match error {
             ConnectError::ImpossibleName(_) | ConnectError::NoSecret(_) => {
                 anyhow!("its kubeconfig's Secret is not found")

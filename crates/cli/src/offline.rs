@@ -30,6 +30,7 @@ impl OfflineRender {
         if policies.is_empty() {
             return Err(BadInput("the files have no FleetPolicy".into()).into());
         }
+        fleet.has_stand_ins = true;
         charts.put_in(&mut fleet).await?;
         fleet.fetch_artifacts(None, &policies, |_| true).await?;
         let listed: Vec<_> = fleet.policies.iter().collect();
@@ -45,7 +46,13 @@ impl OfflineRender {
         if let Some(failure) = rendered.holding.trouble {
             bail!("{}: {}", failure.reason, failure.message);
         }
-        let mut warnings = content.notes(target);
+        let mut warnings = [content.unknown_references(), content.notes(target)].concat();
+        let sources = cluster.spec.variables_from.iter().map(|source| &source.secret_ref.name);
+        let missing = some_names(sources.filter(|name| target.secrets.is_some() && !fleet.has_secret(name)));
+        warnings.extend(
+            (!missing.is_empty())
+                .then(|| format!("the files have no Secret {missing}, so its variables are placeholders")),
+        );
         let hooks =
             policies.iter().flat_map(|policy| [content.left_out(policy), &content.left_out_of_chart(policy)].concat());
         warnings.extend(hooks.map(|hook| format!("the Helm hook {hook} is left out")));

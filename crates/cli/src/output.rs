@@ -7,11 +7,39 @@ use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-/// A format for programs.
+use crate::files::BadInput;
+
+/// What `-o` takes.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Output {
+    Json,
+    Yaml,
+    /// More columns, and whole lists
+    Wide,
+    /// For `versions`
+    Csv,
+    /// For `plan`, as a comment on a pull request
+    Markdown,
+}
+
+/// A format for programs.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Json,
     Yaml,
+}
+
+impl Output {
+    /// The format, for a command that has none of its own. `None` stands for text.
+    pub fn format(self) -> Result<Option<Format>, BadInput> {
+        match self {
+            Self::Json => Ok(Some(Format::Json)),
+            Self::Yaml => Ok(Some(Format::Yaml)),
+            Self::Wide => Ok(None),
+            Self::Csv => Err(BadInput("only versions has -o csv. This command has json, yaml and wide".into())),
+            Self::Markdown => Err(BadInput("only plan has -o markdown. This command has json, yaml and wide".into())),
+        }
+    }
 }
 
 /// Prints text and a line break.

@@ -27,12 +27,15 @@ mod overrides;
 mod policy;
 mod policy_error;
 mod query;
+mod restart;
 mod scope;
 mod sources;
 mod substitute;
 mod template;
+mod unknown_fields;
 mod values;
 mod variables;
+mod version;
 mod yaml;
 
 pub use agent::beyond_agent;

@@ -63,6 +63,9 @@ pub struct Object {
     pub(crate) order: Option<Order>,
     /// Empty under the first rules, which tell no install from an upgrade.
     pub(crate) hook_orders: [Option<Order>; 2],
+    /// Under `restartOnChange`, the ConfigMaps and Secrets that restart its pods, and a digest of them with no salt.
+    pub(crate) watched: Vec<ObjectId>,
+    pub(crate) checksum: Option<String>,
 }
 
 /// A manifest as a revision keeps it: checked, without what must not be applied, and with its placeholders.
@@ -183,6 +186,8 @@ impl Object {
             retain: Vec::new(),
             order,
             hook_orders,
+            watched: Vec::new(),
+            checksum: None,
         })
     }
 }

@@ -38,6 +38,8 @@ pub struct ParsedPolicy {
     pub(crate) health_checks: Vec<HealthCheck>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) drift: DriftPolicy,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) restart_on_change: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) helm: Option<Release>,
     /// The keys of the requests for the artifacts that its objects are from.
@@ -141,6 +143,7 @@ impl ParsedPolicy {
             rollback: spec.rollback,
             health_checks: spec.health_checks.clone(),
             drift: spec.drift.clone(),
+            restart_on_change: spec.restart_on_change,
             helm,
             artifacts: keys,
             left_out: gathered.left_out,

@@ -152,6 +152,34 @@ pub fn scan(value: &Value, variables: &mut BTreeSet<String>) -> bool {
     found
 }
 
+/// The variables that a value's strings use with no filter.
+pub fn bare_variables(value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    strings(value, &mut |text| {
+        for piece in pieces(text, RulesVersion::CURRENT) {
+            if let Piece::Placeholder(ClusterKey::Variable(key), "") = piece {
+                found.push(key.to_owned());
+            }
+        }
+    });
+    found
+}
+
+/// The start of whatever opens like a placeholder in a value's strings, and is none.
+pub fn unknown(value: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    strings(value, &mut |text| {
+        for (at, _) in text.match_indices(OPENING) {
+            let (before, reference) = text.split_at(at);
+            if !before.ends_with('$') && placeholder(&reference[OPENING.len()..], RulesVersion::CURRENT).is_none() {
+                let whole = reference.split_inclusive(')').next().unwrap_or(reference);
+                found.insert(tranche_api::one_line(&whole.chars().take(80).collect::<String>(), 80));
+            }
+        }
+    });
+    found
+}
+
 /// Fills the placeholders in every string. Returns a secret variable that was used, for the caller to allow or not.
 pub fn substitute(
     value: &mut Value,

@@ -82,7 +82,8 @@ fn the_argo_cd_patch_holds_the_scripts() {
         actions += &under(&format!("- name: {name}"), &block("action.lua", &script));
     }
     let mut data = block("resource.customizations.actions.tranche.dev_ClusterGroupRollout", &actions);
-    for crd in tranche_api::crds() {
+    // A record is in no Application.
+    for crd in tranche_api::crds().iter().filter(|crd| crd["spec"]["names"]["kind"] != "RolloutRecord") {
         let kind = text(&crd["spec"]["names"]["kind"]);
         data += &block(&format!("resource.customizations.health.tranche.dev_{kind}"), &script("health"));
     }

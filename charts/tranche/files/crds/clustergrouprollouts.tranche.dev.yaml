@@ -180,8 +180,7 @@ spec:
                   description: A query that each cluster must pass.
                   properties:
                     interval:
-                      default: 30s
-                      description: How often it is asked.
+                      description: "How often it is asked. Default: `30s`."
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -197,8 +196,7 @@ spec:
                       minLength: 1
                       type: string
                     prometheus:
-                      default: default
-                      description: Which of the operator's `--prometheus` endpoints is asked.
+                      description: "Which of the operator's `--prometheus` endpoints is asked. Default: `default`."
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -499,10 +497,7 @@ spec:
                       description: A group of clusters with a pace of its own.
                       properties:
                         approval:
-                          default: Automatic
-                          description: >-
-                            With `Required`, none of its clusters starts without a RolloutApproval of this
-                            stage and the revision's digest.
+                          description: "With `Required`, none of its clusters starts without a RolloutApproval of this stage and the revision's digest. Default: `Automatic`."
                           enum:
                           - Automatic
                           - Required
@@ -752,6 +747,9 @@ spec:
                             - timedOut
                             - failed
                             - skipped
+                            type: string
+                          version:
+                            description: "The version that the cluster has been given: the chart's; or else the workloads' `app.kubernetes.io/version`; or else their image tags."
                             type: string
                         required:
                         - name
@@ -1228,7 +1226,7 @@ spec:
                     minimum: 0
                     type: integer
                   state:
-                    description: "The fleet's: `Ready` when all its clusters are, `Unknown` when none is known, `NotReady` when none serves, and `Degraded` otherwise."
+                    description: "The fleet's: `Ready` when all its clusters are, `Unknown` when none is known, `NotReady` when none serves, and `Degraded` otherwise. Clusters that wait for their first turn do not count."
                     enum:
                     - Ready
                     - Degraded

@@ -587,6 +587,12 @@ spec:
                 - Enforce
                 - Inform
                 type: string
+              restartOnChange:
+                description: >-
+                  If true, its Deployments, StatefulSets and DaemonSets roll their pods, in each
+                  cluster's turn, when a ConfigMap or Secret of the same rollout that those pods
+                  use changes. Turning it on or off rolls them once.
+                type: boolean
               rollback:
                 default: Allowed
                 description: "With `Never`, a rollback leaves this policy's objects as they are: a platform upgrade, or a schema migration."

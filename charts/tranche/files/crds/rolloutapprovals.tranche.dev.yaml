@@ -29,6 +29,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.by
+      name: By
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -39,6 +43,11 @@ spec:
           spec:
             description: What is approved.
             properties:
+              by:
+                description: "Who approves: the user's name on the hub. `tranche approve` fills it in, and the chart's admission policy refuses any other name. Leave it out in Git."
+                maxLength: 1024
+                minLength: 1
+                type: string
               bypass:
                 description: >-
                   In an emergency, the waits that are lifted for that revision. It needs a

@@ -519,6 +519,9 @@ spec:
                       - failed
                       - skipped
                       type: string
+                    version:
+                      description: "The version that the cluster has been given: the chart's; or else the workloads' `app.kubernetes.io/version`; or else their image tags."
+                      type: string
                   required:
                   - name
                   - state

@@ -10,17 +10,17 @@ use tranche_api::{
 
 use super::status::fetch;
 use crate::{
-    connection::{Connection, call},
+    connection::{Connection, call, own_name},
     files::BadInput,
-    names,
+    names::Kind,
     output::{Format, print, say},
 };
 
 #[derive(clap::Args)]
 pub struct ApproveArguments {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
     /// The stage, or `removal` [default: the one that the rollout waits for]
     #[arg(long, value_name = "NAME")]
     stage: Option<String>,
@@ -37,6 +37,10 @@ pub struct ApproveArguments {
 
 pub async fn run(arguments: ApproveArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let ApproveArguments { name, stage, digest: reviewed, emergency, reason } = arguments;
+    let name = Kind::Rollout.name(&name)?;
+    if reason.as_deref() == Some("WHY") {
+        return Err(BadInput("--reason WHY is only an example. Say why, for the record".into()).into());
+    }
     let hub = connection.client().await?;
     let rollout = fetch::rollout(&hub, &name).await?;
     let status = rollout.status.clone().unwrap_or_default();
@@ -61,7 +65,14 @@ pub async fn run(arguments: ApproveArguments, connection: &Connection, format: O
     let bypass = if emergency { vec![Bypass::Window, Bypass::Soak, Bypass::Dependency] } else { Vec::new() };
     let mut approval = RolloutApproval::new(
         "",
-        ApprovalSpec { rollout: name.clone(), digest: digest.clone(), stage: stage.clone(), bypass, reason },
+        ApprovalSpec {
+            rollout: name.clone(),
+            digest: digest.clone(),
+            stage: stage.clone(),
+            bypass,
+            reason,
+            by: own_name(&hub).await,
+        },
     );
     (approval.metadata.name, approval.metadata.generate_name) = (None, Some(format!("{name}-{revision}-")));
     let created =

@@ -9,34 +9,35 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tranche_api::{
     ClusterGroupRollout, Condition, ConditionStatus, ConditionType, FetchedSource, FleetCluster, FleetOverride,
-    FleetPolicy, InputStatus, Labels, RolloutTarget, count, marks, some_names,
+    FleetPolicy, InputStatus, Labels, Readiness, RolloutTarget, count, marks, some_names,
 };
 use tranche_plan::rollout::selects;
 
-use super::{
-    history,
-    status::{fetch, view},
-};
+use super::status::{fetch, view};
 use crate::{
     connection::{Connection, call},
-    fleet,
+    hub,
     names::{self, Kind},
-    output::{Format, print, say, titled_table},
+    output::{Format, print, remark, say, titled_table},
 };
 
 #[derive(clap::Args)]
 pub struct DescribeArguments {
-    /// rollout/NAME, policy/NAME, override/NAME or cluster/NAME. kubectl's names for the kinds work too
-    #[arg(value_name = "KIND/NAME", value_parser = names::kind_and_name)]
-    resource: (Kind, String),
+    /// NAME, KIND/NAME or KIND NAME. The kinds are rollout, cluster, policy and override, and kubectl's names for those
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
 }
 
 pub async fn run(
-    DescribeArguments { resource: (kind, name) }: DescribeArguments,
+    DescribeArguments { name }: DescribeArguments,
     connection: &Connection,
     format: Option<Format>,
 ) -> Result<ExitCode> {
-    let hub = connection.client().await?;
+    let ((kind, name), hub) = (names::named(&name)?, connection.client().await?);
+    let kind = match kind {
+        Some(kind) => kind,
+        None => kind_of(&hub, &name).await?,
+    };
     match kind {
         Kind::Rollout => show(&hub, &name, format, async |it| Ok(rollout(it))).await?,
         Kind::Cluster => show(&hub, &name, format, async |it| cluster(&hub, it).await).await?,
@@ -59,6 +60,19 @@ pub async fn run(
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A policy often has its rollout's name, so the first kind that has this name is taken.
+async fn kind_of(hub: &Client, name: &str) -> Result<Kind> {
+    let mut found = Vec::new();
+    for kind in [Kind::Rollout, Kind::Cluster, Kind::Policy, Kind::Override] {
+        found.extend(hub::names(hub, kind).await?.iter().any(|other| other == name).then_some(kind));
+    }
+    found.iter().skip(1).for_each(|other| remark(format_args!("There is also {}/{name}.", other.word())));
+    let namespace = hub.default_namespace();
+    found.first().copied().with_context(|| {
+        format!("no rollout, cluster, policy or override in the namespace {namespace} is named {name}")
+    })
 }
 
 async fn show<K>(
@@ -119,9 +133,24 @@ fn rollout(rollout: &ClusterGroupRollout) -> Vec<String> {
     });
     section(&mut lines, titled_table(&["INPUT", "GENERATION", "CLUSTERS"], inputs));
     section(&mut lines, sources(status.inputs.iter().flat_map(|input| &input.sources)));
-    section(&mut lines, history::lines(&status));
+    section(&mut lines, revisions(&status));
     lines.extend(status.digest.map(|digest| format!("\nDigest: {digest}")));
     lines
+}
+
+fn revisions(status: &tranche_api::RolloutStatus) -> Vec<String> {
+    let rows = status.history.iter().map(|entry| {
+        let stable = if status.stable_revision == Some(entry.revision) { " (stable)" } else { "" };
+        vec![
+            format!("{}{stable}", entry.revision),
+            entry.phase.clone(),
+            entry.started_at.0.to_string(),
+            entry.completed_at.as_ref().map_or("-".into(), |time| time.0.to_string()),
+            entry.source.clone().unwrap_or("-".into()),
+            entry.cause.clone(),
+        ]
+    });
+    titled_table(&["REVISION", "PHASE", "STARTED", "COMPLETED", "SOURCE", "CAUSE"], rows)
 }
 
 fn input<K: Resource<DynamicType = ()>>(resource: &K, status: &InputStatus) -> Vec<String> {
@@ -177,7 +206,7 @@ async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
 
     let own = format!("{}={}", marks::CLUSTER, cluster.name());
     let (mut rollouts, targets) =
-        tokio::try_join!(fleet::list::<ClusterGroupRollout>(hub, ""), fleet::list_cached::<RolloutTarget>(hub, &own))?;
+        tokio::try_join!(hub::list::<ClusterGroupRollout>(hub, ""), hub::list_cached::<RolloutTarget>(hub, &own))?;
     for rollout in &mut rollouts {
         let target = targets.iter().find(|target| target.spec.rollout == rollout.name_any());
         if target.is_some() || selects(&rollout.spec, cluster) {
@@ -216,16 +245,18 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
         lines.extend(step.map(|step| format!("  {title}: {}{}", step.state, detail(step.message))));
     }
     lines.extend(own.upgrade.map(|it| format!("  Upgrade: {}, {}", view::upgrade(&it), it.message)));
-    lines.extend(
-        (!policies.is_empty()).then(|| {
-            format!("  Policies: {}", some_names(policies.iter().map(|it| format!("{} {}", it.name, it.state))))
-        }),
-    );
-    lines.extend(
-        own.objects
-            .iter()
-            .map(|it| format!("  {} is {}: {}", object(&it.kind, &it.namespace, &it.name), it.readiness, it.message)),
-    );
+    lines.extend((!policies.is_empty()).then(|| {
+        format!("  Policies: {}", some_names(policies.iter().map(|it| format!("{} {}", view::policy(it), it.state))))
+    }));
+    lines.extend(own.objects.iter().map(|it| {
+        // Its old pods may serve in full while its new ones fail.
+        let state = if it.readiness == Readiness::Ready {
+            "has not finished updating".into()
+        } else {
+            format!("is {}", it.readiness)
+        };
+        format!("  {} {state}: {}", object(&it.kind, &it.namespace, &it.name), it.message)
+    }));
     lines.extend(own.drift.iter().filter(|it| it.is_open()).map(|it| format!("  Drift ({}): {it}", it.outcome)));
     lines
 }

@@ -12,7 +12,8 @@ use tranche_api::{DriftChange, DriftEntry, DriftOutcome, FleetCluster, count, so
 use super::status::fetch;
 use crate::{
     connection::Connection,
-    fleet, forecast, names,
+    forecast, hub,
+    names::Kind,
     output::{Format, print, say, titled_table},
 };
 
@@ -20,9 +21,9 @@ const MAX_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
 pub struct DriftArguments {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
     /// Show this FleetCluster only
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
@@ -41,7 +42,9 @@ pub async fn run(
     DriftArguments { name, cluster }: DriftArguments,
     connection: &Connection,
     format: Option<Format>,
+    is_wide: bool,
 ) -> Result<ExitCode> {
+    let name = Kind::Rollout.name(&name)?;
     let hub = connection.client().await?;
     let (_, mut targets) = tokio::try_join!(fetch::rollout(&hub, &name), forecast::targets(&hub, &name))?;
     if let Some(cluster) = cluster {
@@ -57,6 +60,7 @@ pub async fn run(
         return print(&cases, format).map(|()| ExitCode::SUCCESS);
     }
 
+    let most = if is_wide { usize::MAX } else { MAX_SHOWN };
     let drifted = statuses().filter(|(_, status)| status.drifted).count();
     let mut lines = vec![match drifted {
         0 => format!("No object is drifted now, on {}.", count(targets.len(), "cluster")),
@@ -64,7 +68,7 @@ pub async fn run(
     }];
     let unseen = some_names(statuses().filter(|(_, status)| status.unreachable_since.is_some()).map(|(name, _)| name));
     lines.extend((!unseen.is_empty()).then(|| format!("Cannot be seen: {unseen}.")));
-    let clusters = fleet::list::<FleetCluster>(&hub, "").await?;
+    let clusters = hub::list::<FleetCluster>(&hub, "").await?;
     let relayed: HashSet<_> =
         clusters.iter().filter(|it| it.spec.open_cluster_management.is_some()).map(FleetCluster::name).collect();
     let relayed = some_names(statuses().map(|(name, _)| name).filter(|name| relayed.contains(name)));
@@ -72,7 +76,7 @@ pub async fn run(
         (!relayed.is_empty()).then(|| format!("Only deletions are seen through Open Cluster Management: {relayed}.")),
     );
     let paused = statuses().flat_map(|(cluster, status)| status.paused.iter().map(move |it| (cluster, it)));
-    lines.extend(paused.take(MAX_SHOWN).map(|(cluster, it)| {
+    lines.extend(paused.take(most).map(|(cluster, it)| {
         let until = it.until.as_ref().map_or("its annotation is removed".into(), |time| time.0.to_string());
         format!(
             "Paused on {cluster}, until {until}: {} {}",
@@ -83,10 +87,8 @@ pub async fn run(
     if let Some(first) = cases.first() {
         lines.push(String::new());
         let titles = ["TIME", "CLUSTER", "OBJECT", "CHANGE", "MANAGER", "OUTCOME"];
-        lines.extend(titled_table(&titles, cases.iter().take(MAX_SHOWN).map(row)));
-        lines.extend(
-            (cases.len() > MAX_SHOWN).then(|| format!("and {} more (-o json lists them)", cases.len() - MAX_SHOWN)),
-        );
+        lines.extend(titled_table(&titles, cases.iter().take(most).map(row)));
+        lines.extend((cases.len() > most).then(|| format!("and {} more (-o wide lists them)", cases.len() - most)));
         lines.extend([
             String::new(),
             "A manager is a program. Kubernetes records none for a deletion or a removed field.".into(),

@@ -13,7 +13,7 @@ use tranche_render::Object;
 use super::status::view;
 use crate::{
     artifacts::LocalCharts,
-    files::{self, BadInput, Found},
+    files::{BadInput, Files, Found},
     fleet::Fleet,
     offline::OfflineRender,
     output::{Format, print, say, titled_table},
@@ -21,9 +21,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct HealthArguments {
-    /// Files or folders with live objects, as `kubectl get -o yaml` prints them; - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// A FleetPolicy whose healthChecks are used. May be repeated
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
@@ -47,16 +46,14 @@ struct Judged {
 }
 
 pub async fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCode> {
-    let fleet = Fleet::of_files(files::read(&arguments.policy)?)?;
+    let fleet =
+        Fleet::of_files(Files { paths: arguments.policy.clone(), kustomize: None, ..arguments.files }.gather()?.0)?;
     if let Some(file) = arguments.policy.first().filter(|_| fleet.policies.is_empty()) {
         return Err(BadInput(format!("{}: it has no FleetPolicy", file.display())).into());
     }
     let checks = checks_of(&fleet)?;
     let mut judged: Vec<_> =
-        files::read(&arguments.files)?.iter().map(|found| judge(found, &checks)).collect::<Result<_, _>>()?;
-    if judged.is_empty() {
-        return Err(BadInput("the files have no objects".into()).into());
-    }
+        arguments.files.read()?.iter().map(|found| judge(found, &checks)).collect::<Result<_, _>>()?;
     if let Some(cluster) = &arguments.cluster {
         judged = wanted_among(judged, &OfflineRender::new(fleet, cluster, &arguments.charts).await?);
     }

@@ -1,6 +1,6 @@
 //! `tranche import`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use tranche_api::count;
@@ -9,7 +9,7 @@ use tranche_import::{Conversion, convert};
 use crate::{
     commands::pack::{pack, print_for},
     connection::Connection,
-    files::{self, BadInput},
+    files::{BadInput, Files},
     output::{Format, remark},
 };
 
@@ -22,13 +22,12 @@ use crate::{
 
 Whatever has no equivalent, or changes its meaning, is listed on standard error.")]
 pub struct ImportArguments {
-    /// Files or folders of TALM, ACM, Karmada or Flux resources, with the objects that they select or name; - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
 }
 
 pub fn run(arguments: ImportArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
-    let found = files::read(&arguments.files)?.into_iter().map(|found| (found.place, found.value));
+    let found = arguments.files.read()?.into_iter().map(|found| (found.place, found.value));
     let Conversion { policies, resources, remarks } = convert(found).map_err(|error| BadInput(error.to_string()))?;
     remarks.iter().for_each(remark);
     ensure!(

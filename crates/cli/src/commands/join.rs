@@ -23,8 +23,8 @@ use tranche_api::{FleetCluster, Labels, marks};
 use crate::{
     connection::{self, Connection, call},
     files::BadInput,
-    names,
-    output::{Format, print, say},
+    names::{self, Kind},
+    output::{Format, print, remark, say},
 };
 
 /// Where a member keeps the accounts of the fleets that it has joined.
@@ -32,12 +32,13 @@ pub const ACCOUNTS_NAMESPACE: &str = "tranche-system";
 pub const KUBECONFIG_KEY: &str = "kubeconfig";
 /// Annotation on the Secret: the account's ClusterRole, in case its binding is lost.
 const ROLE: &str = "tranche.dev/cluster-role";
+const MANAGER: &str = "tranche-join";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct JoinArguments {
-    /// The FleetCluster's name
-    #[arg(value_parser = names::resource)]
-    pub name: String,
+    /// The FleetCluster, as NAME, cluster/NAME or cluster NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    pub name: Vec<String>,
     /// A kubeconfig with an administrator's rights on the member. It is used now, and not stored
     #[arg(long, value_name = "FILE")]
     pub member_kubeconfig: PathBuf,
@@ -53,6 +54,12 @@ pub struct JoinArguments {
     /// A label for the FleetCluster. May be repeated
     #[arg(short, long = "label", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::label)]
     pub labels: Vec<(String, String)>,
+    /// A value for $(cluster.variables.KEY). May be repeated
+    #[arg(long = "variable", value_name = "KEY=VALUE", value_parser = names::label)]
+    pub variables: Vec<(String, String)>,
+    /// A Secret on the hub whose keys are secret variables. May be repeated
+    #[arg(long, value_name = "SECRET")]
+    pub variables_from: Vec<String>,
 }
 
 pub async fn run(arguments: JoinArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
@@ -83,7 +90,7 @@ pub fn is_ours(secret: &Secret, cluster: &str) -> bool {
 /// Joins a member to the fleet in the client's namespace. Doing it again changes only what differs. Returns
 /// the FleetCluster, and its account's ClusterRole.
 pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluster, String)> {
-    let name = &arguments.name;
+    let name = &Kind::Cluster.name(&arguments.name)?;
     let member = Connection::to(&arguments.member_kubeconfig, arguments.member_context.clone()).client().await?;
     let address = address(&arguments)?;
     let (clusters, secrets): (Api<FleetCluster>, Api<Secret>) =
@@ -112,8 +119,16 @@ pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluste
     // Labels that are not given again stay: losing one could deselect the cluster.
     let labels: Labels =
         joined.iter().flat_map(|cluster| cluster.labels().clone()).chain(arguments.labels.clone()).collect();
-    let cluster =
-        json!({"metadata": {"name": name, "labels": labels}, "spec": {"kubeconfigSecretRef": {"name": secret_name}}});
+    let mut spec = variables(&arguments, joined.as_ref());
+    spec["kubeconfigSecretRef"] = json!({"name": secret_name});
+    let cluster = json!({"metadata": {"name": name, "labels": labels}, "spec": spec});
+    for source in &arguments.variables_from {
+        if crate::hub::secret(hub, source.clone()).await?.is_none() {
+            remark(format_args!(
+                "warning: the hub has no Secret {source} yet. A rollout that needs its variables fails on {name}"
+            ));
+        }
+    }
     apply(&clusters, cluster.clone(), true).await?;
 
     let account = account(hub.default_namespace(), name);
@@ -148,6 +163,25 @@ pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluste
     Ok((apply(&clusters, cluster, false).await?, role))
 }
 
+/// The variables of the FleetCluster's spec. What an earlier `join` has set stays. What Git has set is left to Git.
+fn variables(arguments: &JoinArguments, joined: Option<&FleetCluster>) -> Value {
+    let own = joined.and_then(|it| it.managed_fields().iter().find(|entry| entry.manager.as_deref() == Some(MANAGER)));
+    let own = own.and_then(|entry| entry.fields_v1.as_ref()).map_or(&Value::Null, |fields| &fields.0["f:spec"]);
+    let mut variables = joined.map(|cluster| cluster.spec.variables.clone()).unwrap_or_default();
+    variables.retain(|key, _| !own["f:variables"][format!("f:{key}")].is_null());
+    variables.extend(arguments.variables.clone());
+
+    // It is one list, so whoever adds to it holds all of it.
+    let holds_sources = !own["f:variablesFrom"].is_null() || !arguments.variables_from.is_empty();
+    let before = joined.filter(|_| holds_sources).into_iter().flat_map(|cluster| &cluster.spec.variables_from);
+    let before = before.map(|source| &source.secret_ref.name).filter(|name| !arguments.variables_from.contains(name));
+    let sources: Vec<_> =
+        before.chain(&arguments.variables_from).map(|name| json!({"secretRef": {"name": name}})).collect();
+    let fields =
+        [("variables", variables.is_empty(), json!(variables)), ("variablesFrom", sources.is_empty(), json!(sources))];
+    fields.into_iter().filter(|(_, is_empty, _)| !is_empty).map(|(field, _, value)| (field, value)).collect()
+}
+
 /// The ClusterRole to bind, given the one that the account is `bound` to. Joining again never widens an account by default.
 async fn role(
     member: &Client,
@@ -164,7 +198,7 @@ async fn role(
     if let Some(bound) = bound.filter(|bound| *bound != role) {
         bail!(
             "its account is bound to {bound}, and a binding cannot change. First run: tranche unjoin {}",
-            arguments.name
+            Kind::Cluster.name(&arguments.name)?
         );
     }
     Ok(role)
@@ -237,6 +271,6 @@ where
 {
     (object["apiVersion"], object["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
     let name = object["metadata"]["name"].as_str().unwrap_or_default();
-    let params = PatchParams { dry_run, ..PatchParams::apply("tranche-join").force() };
+    let params = PatchParams { dry_run, ..PatchParams::apply(MANAGER).force() };
     call(&format!("apply {} {name}", K::kind(&())), api.patch(name, &params, &Patch::Apply(&object))).await
 }

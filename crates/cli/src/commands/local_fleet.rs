@@ -37,12 +37,10 @@ impl LocalFleet {
         install_crds(&hub).await?;
         let joins = sandbox.members().iter().zip(["eu", "us"].into_iter().cycle()).map(|(member, region)| {
             let arguments = join::JoinArguments {
-                name: member.name().to_owned(),
+                name: vec![member.name().to_owned()],
                 member_kubeconfig: member.kubeconfig().to_owned(),
-                member_context: None,
-                server: None,
-                cluster_role: None,
                 labels: vec![("region".into(), region.into())],
+                ..Default::default()
             };
             join::join(arguments, &hub)
         });

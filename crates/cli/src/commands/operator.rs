@@ -10,7 +10,7 @@ use crate::{
     artifacts,
     connection::Connection,
     logging::{self, LogFormat},
-    signals,
+    signals, times,
 };
 
 #[derive(clap::Args)]
@@ -51,8 +51,11 @@ pub struct OperatorArguments {
     #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
     allow_source: Vec<String>,
     /// How long one run of helm or kustomize may take
-    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = times::duration)]
     render_timeout: Duration,
+    /// How long a RolloutRecord is kept after its run has ended. A rollout keeps at most 500
+    #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = times::duration)]
+    keep_records: Duration,
     /// How log lines are written, to standard error
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     log_format: LogFormat,
@@ -68,11 +71,6 @@ fn address(text: &str) -> Result<std::net::SocketAddr, String> {
 
 fn source_prefix(text: &str) -> Result<String, String> {
     AllowedSources::new(&[text.to_owned()]).map(|_| text.to_owned())
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let length = tranche_api::Duration::from(text).get().filter(|length| length.is_positive());
-    length.and_then(|length| length.try_into().ok()).ok_or_else(|| "give a duration such as 90s or 2m".into())
 }
 
 fn endpoint(text: &str) -> Result<(String, String), String> {
@@ -106,6 +104,7 @@ pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyho
     let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus };
     let mut installation = Installation::default();
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
+    installation.keep_records = Some(arguments.keep_records);
     installation.cluster_sets = arguments.allow_cluster_set;
     installation.prometheus_token_files = arguments.prometheus_token_file;
     installation.prometheus_ca_files = arguments.prometheus_ca_file;

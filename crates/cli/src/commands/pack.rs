@@ -1,18 +1,19 @@
 //! `tranche pack`.
 
-use std::{collections::HashMap, io::Read, path::PathBuf, process::ExitCode};
+use std::{collections::HashMap, io::Read, process::ExitCode};
 
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use flate2::{Compression, read::GzEncoder};
 use serde_json::{Value, json};
-use tranche_api::{digest, marks};
+use tranche_api::{Labels, digest, marks, some_names};
 use tranche_render::{Cleaned, MAX_BYTES, PART_SUFFIX, SourceKind, is_left_out};
 
 use crate::{
     connection::Connection,
-    files::{self, BadInput, Found},
-    names,
+    files::{BadInput, Files, Found},
+    names::{self, Kind},
     output::{Format, print_objects, remark},
 };
 
@@ -23,21 +24,85 @@ const PART_BYTES: usize = 180 << 10;
 
 #[derive(clap::Args)]
 pub struct PackArguments {
-    /// The FleetPolicy's name
-    #[arg(value_parser = names::resource)]
-    name: String,
-    /// Files or folders of manifests, plain or gzipped; - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
+    /// The FleetPolicy, as NAME, policy/NAME or policy NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
+    #[command(flatten)]
+    files: Files,
     /// The members' namespace for objects that name none [default: default]
     #[arg(long, value_name = "NAMESPACE", value_parser = names::resource)]
     target_namespace: Option<String>,
+    /// Add that Namespace to the policy
+    #[arg(long, requires = "target_namespace")]
+    create_namespace: bool,
+    /// Give the policy only to the rollout's clusters that have this label. May be repeated
+    #[arg(short = 'l', long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = exact_label)]
+    cluster_selector: Vec<(String, String)>,
+    /// What to do with an object that someone else has made [default: Share]
+    #[arg(long, value_name = "WAY", value_parser = one_of(&["Share", "Adopt", "Refuse"]), ignore_case = true)]
+    existing: Option<String>,
+    /// Whether to write, or only to report [default: Enforce]
+    #[arg(long, value_name = "WAY", value_parser = one_of(&["Enforce", "Inform"]), ignore_case = true)]
+    remediation: Option<String>,
+    /// Whether a rollback takes it back [default: Allowed]
+    #[arg(long, value_name = "WAY", value_parser = one_of(&["Allowed", "Never"]), ignore_case = true)]
+    rollback: Option<String>,
+    /// What to do when an object is changed on a member [default: Correct]
+    #[arg(long, value_name = "WAY", value_parser = one_of(&["Correct", "Report", "Ignore"]), ignore_case = true)]
+    drift: Option<String>,
+    /// Roll a workload's pods when a ConfigMap or Secret that they use changes
+    #[arg(long, value_name = "BOOL", default_value = "true", default_missing_value = "true", num_args = 0..=1, require_equals = true)]
+    #[arg(action = clap::ArgAction::Set)]
+    restart_on_change: bool,
+    /// Where the manifests came from, such as a commit. `tranche history` shows it
+    #[arg(long, value_name = "TEXT")]
+    source: Option<String>,
+}
+
+/// Takes any case, and gives the API's.
+fn one_of(ways: &'static [&'static str]) -> impl TypedValueParser<Value = String> {
+    let spelt =
+        |given: String| ways.iter().find(|way| way.eq_ignore_ascii_case(&given)).map_or(given, |way| (*way).to_owned());
+    PossibleValuesParser::new(ways).map(spelt)
+}
+
+fn exact_label(text: &str) -> Result<(String, String), String> {
+    let pair = names::label(text)
+        .ok()
+        .filter(|(key, value)| !key.is_empty() && !key.ends_with('!') && !value.starts_with('='));
+    pair.ok_or_else(|| "give KEY=VALUE. For any other selector, edit the policy's clusterSelector".into())
+}
+
+impl PackArguments {
+    /// The policy's spec, without its objects. What is not asked for is left to its default.
+    fn spec(&self) -> Value {
+        let labels = Labels::from_iter(self.cluster_selector.clone());
+        tranche_render::as_kubectl_applies(json!({
+            "targetNamespace": self.target_namespace,
+            "createNamespace": self.create_namespace.then_some(true),
+            "clusterSelector": (!labels.is_empty()).then(|| json!({"matchLabels": labels})),
+            "existing": self.existing,
+            "remediation": self.remediation,
+            "rollback": self.rollback,
+            "drift": self.drift.as_ref().map(|mode| json!({"mode": mode})),
+            "restartOnChange": self.restart_on_change.then_some(true),
+        }))
+    }
 }
 
 pub fn run(arguments: PackArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
-    let objects = check(files::read(&arguments.files)?, arguments.target_namespace.as_deref().unwrap_or("default"))?;
-    let spec = arguments.target_namespace.map_or_else(|| json!({}), |namespace| json!({"targetNamespace": namespace}));
-    print_for(connection, pack(&arguments.name, &objects, spec)?, format)?;
+    let objects = check(arguments.files.read()?, arguments.target_namespace.as_deref().unwrap_or("default"))?;
+    let mut packed = pack(&Kind::Policy.name(&arguments.name)?, &objects, arguments.spec())?;
+    if let Some((policy, source)) = packed.last_mut().zip(arguments.source) {
+        policy["metadata"]["annotations"] = json!({marks::SOURCE: source});
+    }
+    let secrets = some_names(objects.iter().filter(|object| object.id.is("", "Secret")).map(|object| &object.id.name));
+    if !secrets.is_empty() {
+        remark(format_args!(
+            "warning: the output has a Secret with the values of {secrets}, compressed but not encrypted. Do not commit it as it is"
+        ));
+    }
+    print_for(connection, packed, format)?;
     Ok(ExitCode::SUCCESS)
 }
 

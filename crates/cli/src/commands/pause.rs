@@ -13,18 +13,19 @@ use tranche_api::ClusterGroupRollout;
 use super::status::fetch;
 use crate::{
     connection::{Connection, call},
-    names,
+    names::Kind,
     output::say,
 };
 
 #[derive(clap::Args)]
 pub struct PauseArguments {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
 }
 
 pub async fn run(PauseArguments { name }: PauseArguments, suspend: bool, connection: &Connection) -> Result<ExitCode> {
+    let name = Kind::Rollout.name(&name)?;
     let hub = connection.client().await?;
     let was = fetch::rollout(&hub, &name).await?.spec.suspend;
     let (rollouts, patch) =

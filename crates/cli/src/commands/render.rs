@@ -1,13 +1,13 @@
 //! `tranche render`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
 
 use crate::{
     artifacts::LocalCharts,
-    files,
+    files::Files,
     fleet::Fleet,
     offline::OfflineRender,
     output::{Format, print, remark},
@@ -15,9 +15,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct RenderArguments {
-    /// Files or folders with the FleetCluster, the policies, the overrides and what they refer to; - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
     /// The FleetCluster to render for
     #[arg(long, value_name = "NAME")]
     cluster: String,
@@ -26,7 +25,7 @@ pub struct RenderArguments {
 }
 
 pub async fn run(arguments: RenderArguments, format: Option<Format>) -> Result<ExitCode> {
-    let fleet = Fleet::of_files(files::read(&arguments.files)?)?;
+    let fleet = Fleet::of_files(arguments.files.read()?)?;
     let OfflineRender { content, objects, warnings } =
         OfflineRender::new(fleet, &arguments.cluster, &arguments.charts).await?;
     warnings.iter().for_each(|warning| remark(format_args!("warning: {warning}")));

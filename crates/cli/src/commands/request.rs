@@ -14,8 +14,8 @@ use tranche_api::{ClusterGroupRollout, Request, RequestAction, marks};
 
 use super::status::fetch;
 use crate::{
-    connection::{Connection, call},
-    names,
+    connection::{Connection, call, own_name},
+    names::Kind,
     output::say,
 };
 
@@ -23,12 +23,13 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Retry {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
 }
 
 pub async fn retry(Retry { name }: Retry, connection: &Connection) -> Result<ExitCode> {
+    let name = Kind::Rollout.name(&name)?;
     let hub = connection.client().await?;
     let request = about(&fetch::rollout(&hub, &name).await?, RequestAction::Retry)?;
     say(format_args!("{} {}", send(&hub, &name, &request).await?, how_to_follow(&hub, &name)))?;
@@ -50,7 +51,8 @@ pub fn about(rollout: &ClusterGroupRollout, action: RequestAction) -> Result<Req
 /// Returns the operator's answer if it accepts, and fails with it if not.
 pub async fn send(hub: &Client, name: &str, request: &Request) -> Result<String> {
     let (id, request) = (request.id.clone(), serde_json::to_string(request)?);
-    let patch = json!({"metadata": {"annotations": {marks::REQUEST: request}}});
+    let signature = own_name(hub).await.map(|name| format!("{id} {name}"));
+    let patch = json!({"metadata": {"annotations": {marks::REQUEST: request, marks::REQUESTED_BY: signature}}});
     let rollouts = Api::<ClusterGroupRollout>::default_namespaced(hub.clone());
     call("annotate the rollout", rollouts.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await?;
 

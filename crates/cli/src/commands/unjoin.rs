@@ -10,15 +10,15 @@ use tranche_api::{ClusterGroupRollout, FleetCluster, marks};
 use super::join::{KUBECONFIG_KEY, account, is_ours};
 use crate::{
     connection::{self, Connection, call},
-    names,
+    names::Kind,
     output::{remark, say},
 };
 
 #[derive(clap::Args)]
 pub struct UnjoinArguments {
-    /// The FleetCluster's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The FleetCluster, as NAME, cluster/NAME or cluster NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
     /// A kubeconfig for the member, if the stored one does not reach it from here
     #[arg(long, value_name = "FILE")]
     member_kubeconfig: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub struct UnjoinArguments {
 
 pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<ExitCode> {
     let hub = connection.client().await?;
-    let (name, fleet) = (&arguments.name, hub.default_namespace());
+    let (name, fleet) = (&Kind::Cluster.name(&arguments.name)?, hub.default_namespace());
     let given = match &arguments.member_kubeconfig {
         Some(path) => Some(Connection::to(path, arguments.member_context).client().await?),
         None => None,

@@ -33,6 +33,8 @@ pub struct Installation {
     pub prometheus_ca_files: Vec<(String, PathBuf)>,
     /// Where charts and artifacts may be fetched from, and the programs that render them.
     pub fetcher: tranche_source::Fetcher,
+    /// How long a RolloutRecord is kept after its run has ended. With none, only their number is limited.
+    pub keep_records: Option<std::time::Duration>,
 }
 
 /// Why the operator could not start, or go on.

@@ -61,7 +61,15 @@ fn start(
 }
 
 async fn operate(
-    Installation { lease, mut sources, mut cluster_sets, prometheus_token_files, prometheus_ca_files, fetcher }: Installation,
+    Installation {
+        lease,
+        mut sources,
+        mut cluster_sets,
+        prometheus_token_files,
+        prometheus_ca_files,
+        fetcher,
+        keep_records,
+    }: Installation,
     config: kube::Config,
     options: Options,
     stop: CancellationToken,
@@ -118,8 +126,8 @@ async fn operate(
         let helm = Arc::new(HelmPool::new(fetcher.programs.clone()));
         let supervise = |hub: &Arc<Hub>| {
             let wiring = Wiring::new(hub, &metrics, &events, &endpoints, &options.allow_exec, &fetcher, &helm);
-            supervisor::run(wiring, sources.iter().filter(|source| is_in(&hub.namespace, source)).cloned().collect())
-                .boxed()
+            let sources = sources.iter().filter(|source| is_in(&hub.namespace, source)).cloned().collect();
+            supervisor::run(wiring, sources, keep_records).boxed()
         };
         let lost = async {
             if let Some(lost) = lost { lost.await.unwrap_or_else(|error| error.to_string()) } else { pending().await }

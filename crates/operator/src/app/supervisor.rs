@@ -32,12 +32,13 @@ use crate::{
         key::Key,
         tasks::{KeyedTasks, Start},
     },
+    storage::records,
 };
 
 /// A page is held whole, as text and parsed, before its resources are trimmed. Each may have 256 KiB of annotations.
 const PAGE_SIZE: u32 = 100;
 
-pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>) {
+pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Option<std::time::Duration>) {
     let RolloutDeps { hub, reports, events, metrics, .. } = &*wiring.rollout;
     let channel = mpsc::unbounded_channel::<StoreEvent>;
     let [clusters, targets, rollouts, policies, overrides, approvals, secrets, config_maps] =
@@ -79,6 +80,7 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>) {
         });
         tokio::join!(
             join_all(sources),
+            join_all(keep_records.map(|keep| records::expire(hub, keep))),
             supervise(&wiring, clusters, &hub.clusters, start(&wiring.cluster, cluster::run)),
             supervise(&wiring, targets, &hub.targets, start(&wiring.target, target::run)),
             supervise(&wiring, rollouts, &hub.rollouts, start(&wiring.rollout, rollout::run)),

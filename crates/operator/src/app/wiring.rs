@@ -77,6 +77,7 @@ impl Wiring {
                 inputs,
                 members,
                 first_lists: Default::default(),
+                leftovers: Default::default(),
                 reports: reports.clone(),
                 events: events.clone(),
                 metrics: metrics.clone(),

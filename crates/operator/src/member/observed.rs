@@ -65,6 +65,7 @@ impl<'a> Observed<'a> {
             observed.wanted.push(WantedPolicy {
                 name: name.clone(),
                 digest: digest.clone(),
+                version: policy.version(),
                 inform: *inform,
                 drift: *drift,
                 objects,

@@ -1,3 +1,4 @@
 //! Tells people what has happened, through Kubernetes Events.
 
 pub mod events;
+pub mod quota;

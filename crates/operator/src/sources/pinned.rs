@@ -58,7 +58,7 @@ impl Pinned {
         }
         let target = Target { site: snapshot.cluster_values(cluster), secrets: secrets.as_ref() };
         let rendered = resolver.render_queue.run(rollout, || revision.content.render_compact(target)).await;
-        let policies = match rendered.holding.trouble {
+        let policies = match rendered.holding.trouble.clone() {
             // Its stored render is gone, and the rollout's controller is making it again.
             Some(failure) if !failure.lasting => return Ok(Self::without(Err(failure))),
             Some(failure) => Err(failure),
@@ -70,7 +70,7 @@ impl Pinned {
                     snapshot.revision
                 ),
             )),
-            None => Ok(rendered.policies),
+            None => Ok(rendered.with_checksums(revision.head.salt.as_deref()).policies),
         };
         Ok(Self { of: Some((snapshot.revision, snapshot.digest.clone())), revision: Some(revision), secrets, policies })
     }

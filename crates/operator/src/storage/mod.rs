@@ -2,6 +2,7 @@
 
 pub mod backups;
 pub mod parts;
+pub mod records;
 pub mod renders;
 pub mod revisions;
 pub mod variables;

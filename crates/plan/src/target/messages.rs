@@ -95,6 +95,13 @@ pub fn owned_by_other(other: &dyn Display) -> String {
 pub const ABSENT_BUT_PROTECTED: &str = "it must be absent, but it is annotated tranche.dev/prune: \"false\"";
 pub const SOMEONE_ELSE: &str = "someone else";
 
+pub fn left_in_place(cluster: &str, objects: &str) -> String {
+    format!(
+        "{cluster}: left in place, and no longer managed: {objects}. An object is not deleted if it holds data, is marked to be \
+         kept, or was made by someone else."
+    )
+}
+
 pub fn of_other_release(other: &dyn Display, ours: &dyn Display) -> String {
     format!(
         "it belongs to the Helm release {other}, and the policy takes over {ours}. Set helm.releaseName to the release's name"

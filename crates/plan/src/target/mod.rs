@@ -43,6 +43,7 @@ pub use ownership::other_helm_release;
 pub use pauses::misspelt_pauses;
 pub use plan::TargetPlan;
 pub use refusals::Refusals;
+pub use removal::left_in_place;
 pub use reporting::StatusNews;
 pub use side_by_side::side_by_side;
 pub use status::overdue;

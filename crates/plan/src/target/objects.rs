@@ -15,6 +15,8 @@ pub struct WantedPolicy {
     pub name: String,
     /// A digest of the objects.
     pub digest: String,
+    /// Its version, as people name it.
+    pub version: Option<String>,
     /// Whether it only looks.
     pub inform: bool,
     /// What it does about drift.

@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Action, Failure, Inventory, InventoryEntry, LiveObject, ObjectId, Reason, Tier, Treatment};
+use tranche_api::{
+    Action, Failure, Inventory, InventoryEntry, LiveObject, ObjectId, Pin, Reason, Tier, Treatment, some_names,
+};
 
 use super::{
     facts::TargetFacts,
     inventory::is_informed,
     messages,
-    objects::{ObjectState, WantedPolicy},
+    objects::{ObjectState, Others, WantedPolicy},
     ownership,
     step::{Step, Write},
 };
+use crate::event::Event;
 
 /// Tells the entries that stay: the wanted ones, and those of a policy that now only informs or is not rolled back.
 pub fn stays<'a>(
@@ -88,6 +91,21 @@ pub fn deletes(facts: &TargetFacts, entry: &InventoryEntry, live: &LiveObject) -
         && (!live.kept || live.prune == Some(true))
         && !(live.inherited.is_some() && facts.pin.goes_back())
         && !facts.others.want(&entry.id)
+}
+
+/// The Event that names the objects which these writes leave on the member, though the rollout no longer wants them.
+pub fn left_in_place(
+    cluster: &str,
+    pin: &Pin,
+    inventory: &Inventory,
+    others: &Others,
+    writes: &[Write],
+) -> Option<Event> {
+    let is_informed = |id: &ObjectId| inventory.0.iter().any(|entry| entry.informed && entry.id == *id);
+    let released = writes.iter().filter(|write| matches!(write, Write::Release(..))).map(Write::id);
+    let left: Vec<_> = released.filter(|id| !others.want(id) && !is_informed(id)).map(ToString::to_string).collect();
+    (pin.action != Action::Release && !left.is_empty())
+        .then(|| Event::normal("LeftInPlace", messages::left_in_place(cluster, &some_names(left))))
 }
 
 /// The step that removes these objects together. `None` if there is nothing to do about them but wait.

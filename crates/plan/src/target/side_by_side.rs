@@ -57,6 +57,7 @@ mod tests {
         let objects: Vec<_> = objects.iter().enumerate().map(wanted).collect();
         let writes: Vec<_> = objects.iter().map(|object| Write::Apply(object.id.clone(), None)).collect();
         let policy = WantedPolicy {
+            version: None,
             name: "web".into(),
             digest: String::new(),
             inform: false,

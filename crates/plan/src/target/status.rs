@@ -9,8 +9,14 @@ use tranche_api::{
 };
 
 use super::{
-    backup, facts::TargetFacts, messages, objects::ObjectState, pauses::skips_pauses, readiness::UnreadyObjects,
-    trail::MAX_DRIFT_ENTRIES, updates,
+    backup,
+    facts::TargetFacts,
+    messages,
+    objects::{ObjectState, Wanted, WantedPolicy},
+    pauses::skips_pauses,
+    readiness::UnreadyObjects,
+    trail::MAX_DRIFT_ENTRIES,
+    updates,
 };
 use crate::limits::MESSAGE_BYTES;
 
@@ -44,8 +50,14 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
             true => (State::Compliant, None),
             false => (State::NotApplied, None),
         };
-        PolicyStatus { name: wanted.name.clone(), state, message }
+        PolicyStatus { name: wanted.name.clone(), state, message, version: version(facts, wanted, &passed) }
     });
+    let is_left_alone = |name: &String| facts.wanted.is_err() || facts.pin.frozen.contains(name);
+    let policies = policies.chain(
+        with_versions(facts.status)
+            .filter(|policy| is_left_alone(&policy.name))
+            .map(|policy| PolicyStatus { state: if compliant { State::Compliant } else { policy.state }, ..policy }),
+    );
     let rounded_up = microseconds(facts.now.checked_add(SignedDuration::from_nanos(999)).unwrap_or(facts.now));
     let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
     let (objects, soaks) = (unready.objects(), facts.pin.soaking && compliant && readiness == Readiness::Ready);
@@ -77,6 +89,26 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
         passed,
         ..of_turn(facts.pin, facts.status)
     }
+}
+
+/// A policy keeps the version that it had until the turn has written one of its objects.
+fn version(facts: &TargetFacts, wanted: &WantedPolicy, passed: &[String]) -> Option<String> {
+    let is_written = |object: &Wanted| {
+        let live = facts.state_of(&object.id).present();
+        live.is_some_and(|live| {
+            live.revision == Some(facts.pin.revision) && live.digest.as_ref() == Some(&object.digest)
+        })
+    };
+    match wanted.version.is_some() && wanted.objects.iter().any(is_written) || passed.contains(&wanted.digest) {
+        true => wanted.version.clone(),
+        false => facts.status.policies.iter().find(|policy| policy.name == wanted.name)?.version.clone(),
+    }
+}
+
+/// What a status says of versions, for a turn that has not got to those policies.
+fn with_versions(status: &TargetStatus) -> impl Iterator<Item = PolicyStatus> {
+    let known = status.policies.iter().filter(|policy| policy.version.is_some());
+    known.map(|policy| PolicyStatus { state: State::NotApplied, message: None, ..policy.clone() })
 }
 
 fn paused(facts: &TargetFacts) -> Vec<PausedObject> {
@@ -126,6 +158,7 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
             paused: before.paused.clone(),
             left_changed: before.left_changed.clone(),
             upgrade: before.upgrade.clone(),
+            policies: with_versions(before).collect(),
             ..TargetStatus::default()
         },
     };

@@ -77,6 +77,7 @@ impl Release {
         let selected = self.0.iter().filter(|policy| in_eu || !policy.eu_only);
         selected
             .map(|it| WantedPolicy {
+                version: None,
                 name: it.name.into(),
                 digest: it.digest(),
                 inform: false,

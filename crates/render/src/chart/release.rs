@@ -96,6 +96,11 @@ impl Release {
         })
     }
 
+    /// Each of its values files, and whether that is secret.
+    pub fn values(&self) -> impl Iterator<Item = (Value, bool)> {
+        self.values.iter().map(|file| (file.values.clone(), file.secret))
+    }
+
     /// Adds the variables that its values use.
     pub fn scan(&self, variables: &mut BTreeSet<String>) {
         self.values.iter().for_each(|file| _ = substitute::scan(&file.values, variables));

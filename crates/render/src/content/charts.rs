@@ -68,6 +68,13 @@ impl<'a> Chart<'a> {
         rules.filter(|(_, rule)| rule.targets(target.site)).collect()
     }
 
+    pub fn version(&self, target: Target) -> Option<String> {
+        let chosen = self.applied(target).into_iter().rev().find_map(|(_, rule)| rule.version.as_ref());
+        let request =
+            chosen.map_or(Some(self.release.request.clone()), |version| self.release.request.at_version(version))?;
+        Some(self.artifacts.get(&request.key())?.source.version.clone())
+    }
+
     /// The templates of the cluster's objects. The failure is transient while a render is missing. Each job that it asks about is
     /// added to `uses`.
     pub fn templates(&self, target: Target, uses: &mut Vec<ChartUse>) -> Result<Vec<Arc<Template>>, Failure> {

@@ -17,6 +17,7 @@ use crate::{
     object::identify,
     order::in_order,
     policy::ParsedPolicy,
+    restart::Configurations,
     template::{Made, Overrides, Template},
 };
 
@@ -48,6 +49,8 @@ pub struct RenderedPolicy {
     pub install_waves: Vec<u32>,
     /// The namespace and name of the Helm release that it takes over, if it has a chart and `existing: Adopt`.
     pub adopted_release: Option<(String, String)>,
+    /// The version of its chart on this cluster.
+    pub chart_version: Option<String>,
 }
 
 /// One policy, as far as it is known for a cluster before the overrides of its objects.
@@ -108,6 +111,8 @@ impl Content {
     pub(crate) fn render_noting(&self, target: Target, uses: &mut Vec<ChartUse>) -> Rendered {
         let overrides = Overrides::new(&self.overrides, target);
         let (mut holding, mut policies) = (RenderSummary::default(), Vec::new());
+        let restarts = self.stored.policies.iter().any(|policy| policy.restart_on_change);
+        let mut configurations = Configurations::default();
         for SelectedPolicy { policy, checks, chart, templates, of_chart, failure } in self.selecting(target, uses) {
             let mut of_values: Vec<_> =
                 chart.iter().flat_map(|it| it.applied(target)).map(|(name, _)| name.clone()).collect();
@@ -124,7 +129,14 @@ impl Content {
                 let listed = Arc::new(Listing { policy: policy.name.clone(), id });
                 holding.objects.push(HeldObject { listed, fingerprint: 0, overrides: of_values.clone() });
             }
-            let made: Vec<_> = templates.iter().map(|template| template.make(&overrides)).collect();
+            let mut made: Vec<_> = templates.iter().map(|template| template.make(&overrides)).collect();
+            if restarts && policy.remediation == Remediation::Enforce {
+                configurations.add(policies.len(), made.iter().flat_map(|made| &made.object));
+                if policy.restart_on_change {
+                    let objects = made.iter_mut().flat_map(|made| &mut made.object);
+                    objects.for_each(|object| configurations.tie(policies.len(), object));
+                }
+            }
             let failure = failure.or_else(|| made.iter().find_map(|made| made.object.as_ref().err()).cloned());
             let digest = policy_digest(policy, made.iter().flat_map(|made| &made.object), failure.as_ref());
             let mut objects = Vec::new();
@@ -149,6 +161,7 @@ impl Content {
                 checks: checks.clone(),
                 install_waves: install_waves(&objects, self.stored.rules),
                 objects,
+                chart_version: chart.and_then(|chart| chart.version(target)),
                 adopted_release: adopted.map(|release| (policy.target_namespace.clone(), release.name.clone())),
             });
         }

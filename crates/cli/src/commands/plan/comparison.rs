@@ -1,27 +1,23 @@
 //! What each cluster's turn would change, gathered into groups of clusters.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, stream};
 use kube::{Client, ResourceExt};
-use serde_json::Value;
 use tranche_api::{
     Action, ClusterGroupRollout, Existing, FleetCluster, Inventory, ObjectId, RolloutTarget, ServiceAccountRef,
-    Treatment,
+    Treatment, some_names,
 };
 use tranche_operator::Renderer;
-use tranche_plan::rollout::{selects, sort_by_name};
+use tranche_plan::rollout::selects;
 use tranche_render::{Content, Object, Target, beyond_agent};
 
 use super::{
     adoptions,
-    report::{Diff, Finding, Planned},
+    report::{Finding, Planned},
 };
 use crate::{
-    diff::diff,
+    diff::{DiffGroups, Objects},
     forecast::StoredRollout,
     member::MemberAccess,
     objects::{is_pruned, written},
@@ -33,15 +29,13 @@ const HELM_WARNING: &str = "Helm still has a release with these objects, and hel
 /// Clusters, by what holds for them.
 type Groups<K> = BTreeMap<K, Vec<String>>;
 
-/// An object's digest before and after.
-type Change = (Option<String>, Option<String>);
-
 #[derive(Default)]
 pub struct Findings<'a> {
     failures: Groups<(Option<String>, String)>,
     removals: Groups<(Option<String>, String)>,
     warnings: Groups<(Option<String>, String)>,
-    diffs: BTreeMap<Vec<Change>, Diff>,
+    restarts: Groups<(Option<String>, String)>,
+    diffs: DiffGroups,
     to_adopt: Vec<(&'a FleetCluster, Vec<Arc<Object>>)>,
 }
 
@@ -125,7 +119,8 @@ impl<'a> Comparison<'a> {
         self.found.to_adopt.extend(
             (!to_adopt.is_empty()).then(|| (cluster, to_adopt.into_iter().map(|(_, it)| it.clone()).collect())),
         );
-        self.compare(name, &before, &after);
+        self.note_restarts(name, &before, &after);
+        self.found.diffs.add(name, self.content, &before, &after);
     }
 
     fn fate(&self, cluster: &FleetCluster, id: &ObjectId, old: Option<&Arc<Object>>) -> String {
@@ -139,36 +134,37 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn compare(
-        &mut self,
-        cluster: &str,
-        before: &BTreeMap<ObjectId, Arc<Object>>,
-        after: &BTreeMap<ObjectId, Arc<Object>>,
-    ) {
-        let digest = |object: Option<&Arc<Object>>| object.map(|object| object.digest.clone());
-        let ids: BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        let pairs = ids.into_iter().map(|id| (id, before.get(id), after.get(id)));
-        let changed: Vec<_> = pairs.filter(|(_, old, new)| digest(*old) != digest(*new)).collect();
-        if changed.is_empty() {
-            return;
+    /// Notes which workloads restart for a changed ConfigMap or Secret, and which would go on without seeing it.
+    fn note_restarts(&mut self, cluster: &str, before: &Objects, after: &Objects) {
+        let template = |object: &Object| object.manifest["spec"]["template"].clone();
+        let has_changed =
+            |id: &ObjectId| before.get(id).zip(after.get(id)).is_some_and(|(old, new)| old.digest != new.digest);
+        for (id, workload) in after.iter().filter(|(_, object)| object.rolls_pods()) {
+            let Some(old) = before.get(id) else { continue };
+            let rolls_anyway = template(old) != template(workload);
+            let changed: Vec<_> = workload.configuration().into_iter().filter(has_changed).collect();
+            let (seen, unseen): (Vec<_>, Vec<_>) = changed.iter().partition(|it| workload.restarts_for(it));
+            let names = |ids: Vec<&ObjectId>| some_names(ids.iter().map(|it| format!("{} {}", it.kind, it.name)));
+            let has_checksum = |object: &Object| object.configuration().iter().any(|it| object.restarts_for(it));
+            let (groups, message) = match (seen.is_empty(), unseen.is_empty()) {
+                _ if rolls_anyway => continue,
+                (false, _) => (&mut self.found.restarts, format!("its pods restart, since {} changes", names(seen))),
+                _ if has_checksum(old) != has_checksum(workload) => (
+                    &mut self.found.restarts,
+                    "its pods restart once, since restartOnChange is turned on or off".into(),
+                ),
+                (true, false) => (
+                    &mut self.found.warnings,
+                    format!(
+                        "its pods do not restart, so no canary tries the change to {}. Set restartOnChange: true, and apply that \
+                         object no later than this one",
+                        names(unseen)
+                    ),
+                ),
+                (true, true) => continue,
+            };
+            groups.entry((Some(id.to_string()), message)).or_default().push(cluster.to_owned());
         }
-        let shown =
-            |object: Option<&Arc<Object>>| object.map_or(Value::Null, |object| self.content.shown_manifest(object));
-        let text = |&(id, old, new): &(&ObjectId, Option<&Arc<Object>>, Option<&Arc<Object>>)| {
-            diff(
-                &id.to_string(),
-                shown(old),
-                shown(new),
-                [old, new].into_iter().flatten().any(|object| object.sensitive),
-            )
-        };
-        let key = changed.iter().map(|(_, old, new)| (digest(*old), digest(*new))).collect();
-        let group = self
-            .found
-            .diffs
-            .entry(key)
-            .or_insert_with(|| Diff { clusters: Vec::new(), diff: changed.iter().map(text).collect() });
-        group.clusters.push(cluster.to_owned());
     }
 
     pub async fn finish(
@@ -182,7 +178,7 @@ impl<'a> Comparison<'a> {
         let ask = |(cluster, objects): (&'a FleetCluster, Vec<Arc<Object>>)| async move {
             let answer = match hub {
                 Some(hub) => adoptions::on(hub, access, (cluster, account), &objects).await,
-                None => Err(anyhow::anyhow!("--offline asks no member")),
+                None => Err(anyhow::anyhow!("--offline and --base ask no member")),
             };
             (cluster.name().to_owned(), answer)
         };
@@ -211,11 +207,6 @@ impl<'a> Comparison<'a> {
         };
         (planned.failures, planned.adoptions) = (findings(self.found.failures), findings(adopted));
         (planned.removals, planned.warnings) = (findings(self.found.removals), findings(self.found.warnings));
-        // Objects that differ may still change in the same way.
-        let mut by_text: Groups<String> = Groups::new();
-        self.found.diffs.into_values().for_each(|group| by_text.entry(group.diff).or_default().extend(group.clusters));
-        planned.diffs = by_text.into_iter().map(|(diff, clusters)| Diff { clusters, diff }).collect();
-        planned.diffs.iter_mut().for_each(|group| sort_by_name(&mut group.clusters, String::as_str));
-        planned.diffs.sort_by_key(|group| (std::cmp::Reverse(group.clusters.len()), group.clusters.first().cloned()));
+        (planned.restarts, planned.diffs) = (findings(self.found.restarts), self.found.diffs.finish());
     }
 }

@@ -15,9 +15,9 @@ use tranche_operator::desired;
 use tranche_plan::target::other_helm_release;
 use tranche_render::{Cleaned, Content, Object, Target};
 
-use super::report::{Diff, Finding, Planned};
+use super::report::{Finding, Planned};
 use crate::{
-    diff::diff,
+    diff::{Diff, diff},
     member::{MemberAccess, said},
     objects::written,
 };
@@ -31,6 +31,7 @@ pub struct LiveComparison<'a> {
     pub rollout: &'a ClusterGroupRollout,
     pub content: &'a Content,
     pub revision: u64,
+    pub salt: Option<&'a str>,
     /// What each cluster has been given. An object that held a secret value then holds it on the member still.
     pub pinned: &'a dyn Fn(&str) -> BTreeMap<ObjectId, Arc<Object>>,
 }
@@ -65,13 +66,11 @@ impl LiveComparison<'_> {
         let finding = |(message, clusters)| Finding { object: None, message, clusters };
         planned.failures.extend(failures.into_iter().map(finding));
         planned.warnings.extend(warnings.into_iter().map(finding));
-        let mut diffs: Vec<_> = diffs.into_iter().map(|(diff, clusters)| Diff { clusters, diff }).collect();
-        diffs.sort_by_key(|group| std::cmp::Reverse(group.clusters.len()));
-        planned.live_diffs = Some(diffs);
+        planned.live_diffs = Some(Diff::merged(diffs.into_iter().map(|(diff, clusters)| Diff { clusters, diff })));
     }
 
     async fn member(&self, cluster: &FleetCluster, target: Target<'_>) -> Result<Compared> {
-        let rendered = self.content.render(target);
+        let rendered = self.content.render(target).with_checksums(self.salt);
         anyhow::ensure!(rendered.holding.trouble.is_none(), "its objects cannot be rendered");
         let session = self.access.connect(self.hub, cluster, self.rollout.spec.service_account.as_ref()).await?;
         let owner = format!("{}/{}", self.hub.default_namespace(), self.rollout.name_any());

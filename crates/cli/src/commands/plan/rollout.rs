@@ -9,9 +9,10 @@ use tranche_operator::Revision;
 use tranche_plan::rollout::{self, selects};
 
 use super::{
+    base::RolledOut,
     comparison::{Comparison, Findings, pinned},
     live::LiveComparison,
-    report::{Planned, PlannedBatch},
+    report::{Finding, Planned, PlannedBatch},
 };
 use crate::{
     fleet::Fleet,
@@ -46,6 +47,7 @@ pub async fn plan(
     access: &MemberAccess,
     fleet: &mut Fleet,
     mut rollout: ClusterGroupRollout,
+    base: Option<RolledOut>,
     live: bool,
 ) -> Result<Planned> {
     let mut planned = Planned { name: rollout.name_any(), ..Planned::default() };
@@ -53,13 +55,19 @@ pub async fn plan(
         Ok((content, parts)) => (Arc::new(content), parts),
         Err(problem) => return Ok(Planned { halts: Some(problem.to_string()), ..planned }),
     };
-    let (stored, variables) = match hub {
-        Some(hub) => {
+    let (stored, variables) = match (hub, base) {
+        (Some(hub), _) => {
             let stored = StoredRollout::read(hub, &rollout).await?;
             let variables = stored.variables(hub, (fleet, &rollout), Some(&content)).await?;
             (stored, variables)
         }
-        None => (StoredRollout::default(), fleet.variables(&content)),
+        (None, Some(base)) => {
+            let mut variables = fleet.variables(&content);
+            variables.values.extend(base.variables.values);
+            rollout.status = Some(base.status);
+            (base.stored, variables)
+        }
+        (None, None) => (StoredRollout::default(), fleet.variables(&content)),
     };
     let fleet = &*fleet;
     // What would happen once the inputs had settled and nothing held the run up.
@@ -84,7 +92,6 @@ pub async fn plan(
     planned.stays_rolled_back = held.is_some() || (is_rolled_back && made.is_none());
     (planned.digest, planned.is_new) = (Some(content.digest().to_owned()), made.is_some());
     (planned.revision, planned.cause) = current.map(|it| (it.head.number, it.head.cause.clone())).unzip();
-    let stages = &rollout.spec.strategy.stages;
     planned.needs_approval = forecast.ask(current, rollout::needs_approval);
 
     let clusters = forecast.ask(current, rollout::every_cluster);
@@ -105,8 +112,7 @@ pub async fn plan(
         let summary = forecast.variables.summaries(content)(comparison.target(cluster).site);
         let applied = summary.objects.iter().filter(|_| selected).flat_map(|object| object.overrides.iter());
         planned.overrides.extend(applied.map(|name| name.to_string()));
-        let is_named = rollout::is_canary(&rollout.spec, cluster);
-        let stage = stages.iter().find(|stage| selected && !is_named && stage.selects(cluster.labels()));
+        let stage = rollout::stage_of(&rollout.spec, cluster).filter(|_| selected);
         if place(status, stage, &mut planned) {
             to_compare.extend((live && selected).then(|| (cluster, comparison.target(cluster))));
             comparison.cluster(
@@ -117,6 +123,9 @@ pub async fn plan(
         }
     }
     comparison.finish(hub, access, rollout.spec.service_account.as_ref(), &mut planned).await;
+    if planned.is_new {
+        planned.warnings.extend(content.unknown_references().into_iter().map(Finding::general));
+    }
     if let Some(hub) = hub.filter(|_| live) {
         let pinned = &|cluster: &str| pinned(&stored, &variables, targets.get(cluster).copied());
         let members = LiveComparison {
@@ -125,6 +134,7 @@ pub async fn plan(
             rollout: &rollout,
             content,
             revision: planned.revision.unwrap_or_default(),
+            salt: current.and_then(|revision| revision.head.salt.as_deref()),
             pinned,
         };
         members.compare(to_compare, &mut planned).await;

@@ -16,17 +16,17 @@ use super::status::fetch;
 use crate::{
     connection::{Connection, call},
     files::BadInput,
-    fleet,
+    hub,
     member::MemberAccess,
-    names,
+    names::{self, Kind},
     output::{Format, agrees, print, remark, say, titled_table},
 };
 
 #[derive(clap::Args)]
 pub struct RestoreArguments {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
     /// The FleetCluster to restore
     #[arg(long, value_name = "NAME", value_parser = names::resource, required_unless_present = "list")]
     cluster: Option<String>,
@@ -50,7 +50,7 @@ pub struct RestoreArguments {
 }
 
 pub async fn run(arguments: RestoreArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
-    let (hub, name) = (connection.client().await?, &arguments.name);
+    let (name, hub) = (&Kind::Rollout.name(&arguments.name)?, connection.client().await?);
     let rollout = fetch::rollout(&hub, name).await?;
     let mut heads = heads(&hub, name, arguments.cluster.as_deref()).await?;
     let revisions = some_names(heads.iter().map(|head| head.revision.to_string()));
@@ -162,7 +162,7 @@ async fn heads(hub: &Client, rollout: &str, cluster: Option<&str>) -> Result<Vec
 }
 
 async fn read(hub: &Client, head: &BackupHead) -> Result<Backup> {
-    read_backup(head, |name| fleet::secret(hub, name)).await.map_err(|error| match error {
+    read_backup(head, |name| hub::secret(hub, name)).await.map_err(|error| match error {
         BackupError::Fetch(error) => error,
         error => anyhow!("{error}"),
     })

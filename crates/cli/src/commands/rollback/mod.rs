@@ -15,15 +15,15 @@ use tranche_api::{ClusterGroupRollout, Condition, ConditionStatus, ConditionType
 use super::{request, status::fetch};
 use crate::{
     connection::Connection,
-    names,
+    names::Kind,
     output::{agrees, remark, say},
 };
 
 #[derive(clap::Args)]
 pub struct RollbackArguments {
-    /// The ClusterGroupRollout's name
-    #[arg(value_parser = names::resource)]
-    name: String,
+    /// The rollout, as NAME, rollout/NAME or rollout NAME
+    #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
+    name: Vec<String>,
     /// The revision that every cluster goes to. It must have succeeded; `tranche history` lists them
     #[arg(long, value_name = "N")]
     to: Option<u64>,
@@ -43,6 +43,7 @@ pub struct RollbackArguments {
 
 pub async fn run(arguments: RollbackArguments, connection: &Connection) -> Result<ExitCode> {
     let RollbackArguments { name, to, force, dry_run, yes, wait } = arguments;
+    let name = Kind::Rollout.name(&name)?;
     let hub = connection.client().await?;
     let rollout = fetch::rollout(&hub, &name).await?;
     let request = Request { to, force, ..request::about(&rollout, RequestAction::Rollback)? };

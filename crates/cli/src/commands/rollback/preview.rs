@@ -13,8 +13,9 @@ use tranche_plan::rollout::{self, Preview};
 use tranche_render::{Object, SecretVariables, all_images};
 
 use crate::{
-    fleet::{self, Fleet},
+    fleet::Fleet,
     forecast::{Forecast, StoredRollout},
+    hub,
     objects::{is_pruned, written},
 };
 
@@ -45,7 +46,7 @@ pub async fn read(
     request: &Request,
 ) -> Result<Result<PreviewText, String>> {
     let name = rollout.name_any();
-    let (clusters, mut stored) = tokio::try_join!(fleet::list_cached(hub, ""), StoredRollout::read(hub, rollout))?;
+    let (clusters, mut stored) = tokio::try_join!(hub::list_cached(hub, ""), StoredRollout::read(hub, rollout))?;
     let mut fleet = Fleet::of_clusters(clusters);
     let ask = |(fleet, stored, variables): (&Fleet, &StoredRollout, &Renderer), stable| {
         let preview = |facts: &rollout::RolloutFacts| rollout::preview(facts, request.to, request.force);

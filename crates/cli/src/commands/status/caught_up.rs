@@ -12,8 +12,9 @@ use tranche_render::Location;
 use super::fetch;
 use crate::{
     connection::Transient,
-    fleet::{self, Fleet},
+    fleet::Fleet,
     forecast::{self, Forecast, StoredRollout},
+    hub,
 };
 
 /// The reasons of a halt that is about the inputs. The operator knows of faults in them that cannot be seen from here.
@@ -37,7 +38,7 @@ pub async fn has_caught_up(hub: &Client, rollout: &ClusterGroupRollout, status: 
     }
     let is_bad_input = status.ready().is_some_and(|ready| BAD_INPUT.contains(&&*ready.reason));
     let (policies, overrides) =
-        tokio::try_join!(fleet::list::<FleetPolicy>(hub, ""), fleet::list::<FleetOverride>(hub, ""))?;
+        tokio::try_join!(hub::list::<FleetPolicy>(hub, ""), hub::list::<FleetOverride>(hub, ""))?;
     let listed: Vec<_> = policies.iter().filter(|policy| rollout.spec.policies.contains(&policy.name_any())).collect();
     // An input's status is written after the rollouts have answered it.
     let observed = (listed.iter().map(|policy| (&policy.metadata, policy.status.as_ref())))

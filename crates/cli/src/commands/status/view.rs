@@ -4,8 +4,8 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, Readiness,
-    RevisionCount, RolloutStatus, State, StepStatus, Upgrade, count,
+    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, PolicyStatus,
+    Readiness, RevisionCount, RolloutStatus, State, StepStatus, Upgrade, count,
 };
 
 use crate::output::titled_table;
@@ -13,6 +13,23 @@ use crate::output::titled_table;
 pub const OUTDATED: &str = "The operator has not seen the last edit yet, so this is from before it.";
 
 pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
+    with_columns(rollout, &STEPS)
+}
+
+pub fn wide_lines(rollout: &ClusterGroupRollout) -> Vec<String> {
+    let versions: Cell = |cluster| {
+        let known: Vec<_> = cluster.policies.iter().filter(|it| it.version.is_some()).map(policy).collect();
+        (!known.is_empty()).then(|| known.join(", "))
+    };
+    with_columns(rollout, &[&[("VERSIONS", versions)], &STEPS[..]].concat())
+}
+
+/// A policy's name, and its version if it has one.
+pub fn policy(policy: &PolicyStatus) -> String {
+    [&policy.name].into_iter().chain(&policy.version).cloned().collect::<Vec<_>>().join(" ")
+}
+
+fn with_columns(rollout: &ClusterGroupRollout, optional: &[(&str, Cell)]) -> Vec<String> {
     let name = format!("{}/{}", rollout.namespace().unwrap_or_default(), rollout.name_any());
     let Some(status) = rollout.status.as_ref().filter(|status| status.phase.is_some()) else {
         return vec![format!("The operator has not seen the rollout {name} yet. Is it running?")];
@@ -36,7 +53,7 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     }
     if !status.clusters.is_empty() {
         lines.push(String::new());
-        lines.extend(clusters(status));
+        lines.extend(clusters(status, optional));
     }
     if let Some(omitted @ 1..) = status.clusters_omitted {
         lines.push(format!("and {} (--all lists them)", count(omitted as usize, "more cluster")));
@@ -44,13 +61,18 @@ pub fn lines(rollout: &ClusterGroupRollout) -> Vec<String> {
     lines
 }
 
-/// The phase, its reason if that says more, the revision and the batch.
-pub fn headline(status: &RolloutStatus) -> String {
+/// The phase, and its reason if that says more.
+pub fn phase(status: &RolloutStatus) -> StyledObject<String> {
     let mut phase = status.phase.map(|phase| phase.to_string()).unwrap_or_default();
     if let Some(ready) = status.ready().filter(|ready| ready.reason != phase) {
         phase = format!("{phase} ({})", ready.reason);
     }
-    let phase = coloured(phase, status.ready());
+    coloured(phase, status.ready())
+}
+
+/// That, the revision and the batch.
+pub fn headline(status: &RolloutStatus) -> String {
+    let phase = phase(status);
     let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     let batch = status.batch.as_ref().map(|batch| format!(", batch {} of {}", batch.current, batch.total));
     let stage = status.batch.as_ref().and_then(|batch| batch.stage.as_ref()).map(|stage| format!(", stage {stage}"));
@@ -99,11 +121,11 @@ fn failure(group: &FailureGroup) -> [String; 2] {
     ]
 }
 
-fn clusters(status: &RolloutStatus) -> Vec<String> {
+fn clusters(status: &RolloutStatus, optional: &[(&str, Cell)]) -> Vec<String> {
     let mut clusters: Vec<_> = status.clusters.iter().collect();
     clusters.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
     let has_any = |(_, cell): &&(&str, Cell)| clusters.iter().any(|cluster| cell(cluster).is_some());
-    let (titles, cells): (Vec<_>, Vec<_>) = STEPS.iter().filter(has_any).copied().unzip();
+    let (titles, cells): (Vec<_>, Vec<_>) = optional.iter().filter(has_any).copied().unzip();
     let header = [&["BATCH", "CLUSTER", "STATE", "READINESS", "REVISION", "POLICIES"], &*titles, &["TIME", "MESSAGE"]];
     let row = |cluster: &&ClusterStatus| {
         let passed = cluster.policies.iter().filter(|policy| policy.state == State::Compliant).count();

@@ -23,6 +23,8 @@ pub(super) struct HubExecutor<'a> {
     controller: &'a mut RolloutController,
     rollout: &'a Arc<ClusterGroupRollout>,
     reading: &'a Reading,
+    /// No turn of this pass began earlier.
+    began: Timestamp,
     /// Whether it is the last pass of a deleted rollout, in which all that is stored for it goes.
     is_last: bool,
     /// When the next pass is due, if nothing changes.
@@ -34,9 +36,10 @@ impl<'a> HubExecutor<'a> {
         controller: &'a mut RolloutController,
         rollout: &'a Arc<ClusterGroupRollout>,
         reading: &'a Reading,
+        began: Timestamp,
         is_last: bool,
     ) -> Self {
-        Self { controller, rollout, reading, is_last, wake_at: None }
+        Self { controller, rollout, reading, began, is_last, wake_at: None }
     }
 
     fn wake_by(&mut self, time: Option<Instant>) {
@@ -127,9 +130,11 @@ impl Executor for HubExecutor<'_> {
         let controller = &mut *self.controller;
         controller.deps.metrics.record(&controller.key, &controller.status, &status);
         let is_news = headline(&status) != headline(&controller.status);
+        Box::pin(controller.note_run(self.rollout, self.reading, self.began, &status)).await;
         controller.status = status;
         let due =
             [controller.write_status(self.rollout).await?, controller.report(self.rollout, self.reading, is_news)];
+        Box::pin(controller.write_records(self.rollout)).await;
         self.wake_by(wake::earliest(due));
         Ok(())
     }
@@ -157,6 +162,10 @@ impl Executor for HubExecutor<'_> {
     }
 
     async fn remove_finalizer(&mut self) -> Result<(), HubError> {
+        let last = self.controller.status.clone();
+        Box::pin(self.controller.note_run(self.rollout, self.reading, self.began, &last)).await;
+        self.controller.note_end();
+        Box::pin(self.controller.write_records(self.rollout)).await;
         let hub = &self.controller.hub;
         hub.set_finalizer(&hub.rollouts, self.rollout, false).await
     }

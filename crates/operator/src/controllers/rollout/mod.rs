@@ -4,6 +4,7 @@ mod charts;
 mod executor;
 mod pacing;
 mod reading;
+mod recording;
 mod reporting;
 pub mod state;
 mod writing;
@@ -76,7 +77,7 @@ impl RolloutController {
         }
         let mut reading = self.read(&rollout).await?;
         let charts_due = self.prepare_charts(&rollout, &mut reading).await?;
-        let began = Instant::now();
+        let (began, now) = (Instant::now(), jiff::Timestamp::now());
         let mut pulls = std::mem::take(&mut self.pre_caching.log);
         self.with_facts(&rollout, &reading, |facts| pulls.follow(facts));
         self.pre_caching.log = pulls;
@@ -89,7 +90,7 @@ impl RolloutController {
         let awaited = self.awaited(&rollout, &reading, &plan);
         let wake_at = {
             let is_urgent = plan.is_urgent(&self.status);
-            let mut executor = HubExecutor::new(self, &rollout, &reading, is_last);
+            let mut executor = HubExecutor::new(self, &rollout, &reading, now, is_last);
             queue::urgent_if(is_urgent, rollout::carry_out(plan, &mut executor)).await?;
             executor.wake_at
         };
@@ -98,7 +99,7 @@ impl RolloutController {
         }
         self.variables.renderer.cache.sweep();
         self.rest(began, planning, awaited).await;
-        Ok(wake::earliest([wake_at, charts_due]))
+        Ok(wake::earliest([wake_at, charts_due, self.records.retry_at.filter(|time| *time > Instant::now())]))
     }
 
     /// The turns that a large rollout's next batch waits for.

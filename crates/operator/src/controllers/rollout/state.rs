@@ -17,6 +17,7 @@ use crate::{
     runtime::{key::Key, wake::Waker},
     sources::resolver::InputResolver,
     storage::{
+        records::RecordLog,
         revisions::{Revision, RevisionStore},
         variables::SecretVariableStore,
     },
@@ -49,6 +50,7 @@ pub struct RolloutController {
     pub variables: SecretVariableStore,
     pub helm: HelmRuns,
     pub pruned: Pruned,
+    pub records: RecordLog,
     pub preflight: Preflight,
     pub pre_caching: PreCaching,
     pub settling: Settling,
@@ -88,6 +90,7 @@ impl RolloutController {
             hub: deps.hub.clone(),
             helm: HelmRuns::new(deps.helm.clone()),
             pruned: Pruned::default(),
+            records: RecordLog::default(),
             deps,
             key,
             waker: Waker::default(),

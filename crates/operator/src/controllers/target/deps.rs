@@ -16,6 +16,8 @@ pub struct TargetDeps {
     pub inputs: Arc<InputResolver>,
     pub members: Arc<MemberRegistry>,
     pub first_lists: FirstLists,
+    /// For the Events that name what a removal has left in place.
+    pub leftovers: crate::notify::quota::EventQuota,
     pub reports: Arc<Reports>,
     pub events: EventRecorder,
     pub metrics: Arc<Metrics>,

@@ -234,7 +234,11 @@ impl<'a> Worker<'a> {
                 (Step::Write(writes), _) => match writes.first().map(|first| self.turn.pacing.admit(first.id())) {
                     Some(Err(later)) => Some(later),
                     _ => {
+                        let left = target::left_in_place(inputs.cluster.name(), pin, &inventory, &others, &writes);
                         self.write(&inputs, &renders.pinned, &observed, writes, &mut looked).await;
+                        let is_told =
+                            |_: &_| self.turn.refusals.last().is_none() && self.deps.leftovers.admit(&inputs.rollout);
+                        tell(self.deps, &inputs, Vec::from_iter(left.filter(is_told)));
                         self.turn.retries.reset();
                         continue;
                     }

@@ -75,6 +75,7 @@ pub fn listing(
         past: None,
         changed: None,
         hold: None,
+        salt: None,
     });
     let newest = head.as_ref().map(|head| RevisionRef { head, render: &render });
     let mut listed = every_cluster(&RolloutFacts { newest, ..facts });

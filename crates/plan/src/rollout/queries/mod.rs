@@ -5,3 +5,6 @@ pub mod forecast;
 pub mod listing;
 pub mod preview;
 pub mod progress;
+pub mod record;
+pub mod safeguards;
+pub mod versions;

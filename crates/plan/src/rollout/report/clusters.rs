@@ -67,7 +67,9 @@ pub fn cluster(facts: &RolloutFacts, row: &ClusterRow) -> ClusterStatus {
     let (reason, message) = reason_and_message(row);
     let policy = |policy: &PolicyDigest| {
         let (state, message) = policy_state(row, policy);
-        PolicyStatus { name: policy.name.clone(), state, message: message.cloned() }
+        let given = row.target.iter().flat_map(|target| &target.status).flat_map(|status| &status.policies);
+        let version = given.filter(|given| given.name == policy.name).find_map(|given| given.version.clone());
+        PolicyStatus { name: policy.name.clone(), state, message: message.cloned(), version }
     };
     ClusterStatus {
         name: row.cluster.name().to_owned(),

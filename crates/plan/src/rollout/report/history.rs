@@ -12,7 +12,9 @@ pub fn entries(facts: &RolloutFacts, status: &RolloutStatus, state: &RolloutStat
     let Some(current) = facts.current() else { return history };
     let phase = if state.has_succeeded() { Phase::Succeeded } else { state.phase() };
     let known = history.first().is_some_and(|entry| entry.revision == current.head.number);
-    if known && state.is_about_inputs() {
+    // Clusters that join later do not open an entry again. Only a rollback has more to say of a revision that has succeeded.
+    let has_succeeded = history.first().is_some_and(|entry| entry.phase == Phase::Succeeded.to_string());
+    if known && (state.is_about_inputs() || (has_succeeded && !facts.is_rolled_back())) {
         return history;
     }
     history.retain(|entry| entry.revision < current.head.number);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tranche_api::{
     Columns, Input, Part, PartKind, Phase, PolicySummary, Readiness, ReadinessRollup, Reason, RolloutStatus, Run,
-    Summary, microseconds, seconds,
+    State, Summary, microseconds, seconds,
 };
 
 use super::{
@@ -17,7 +17,7 @@ use crate::rollout::{
     assess::assessment::Assessment,
     clusters::{
         health::{MAX_GROUPS, failure_groups},
-        row::{RowPhase, Soak},
+        row::{ClusterRow, RowPhase, Soak},
         stable,
         table::ClusterTable,
     },
@@ -137,10 +137,13 @@ fn run(facts: &RolloutFacts, state: &RolloutState, batch: u32) -> Run {
 fn readiness(table: &ClusterTable) -> ReadinessRollup {
     let count = |readiness| table.rows.iter().filter(|row| row.readiness() == readiness).count() as u32;
     let [ready, degraded, not_ready, unknown] = Readiness::ALL.map(count);
+    let is_untouched = |row: &&ClusterRow| row.state() == State::NotApplied && row.target.is_none();
+    let untouched =
+        table.rows.iter().filter(is_untouched).filter(|row| row.readiness() == Readiness::Unknown).count() as u32;
     let state = match (ready + degraded, not_ready) {
         (0, 0) => Readiness::Unknown,
         (0, _) => Readiness::NotReady,
-        _ if degraded + not_ready + unknown == 0 => Readiness::Ready,
+        _ if degraded + not_ready + unknown == untouched => Readiness::Ready,
         _ => Readiness::Degraded,
     };
     ReadinessRollup { state, ready, degraded, not_ready, unknown }

@@ -38,6 +38,7 @@ pub fn next(facts: &RolloutFacts, Draft { digest, parts, relabelled, cause, hold
         past: Some(past(facts)),
         changed: Some(withheld::changed(facts, follows.and_then(|current| current.changed.as_ref()))),
         hold,
+        salt: salt(facts),
     };
     NewRevision { head, cause }
 }
@@ -79,7 +80,14 @@ pub fn lost(facts: &RolloutFacts) -> Option<RevisionHead> {
         past: Some(past(facts)),
         changed: None,
         hold: None,
+        salt: salt(facts),
     })
+}
+
+/// The first is made from the rollout's UID, which no member sees. So a lost revision is made again with the same salt.
+fn salt(facts: &RolloutFacts) -> Option<String> {
+    let known = [&facts.newest, &facts.stable].into_iter().flatten().find_map(|revision| revision.head.salt.clone());
+    known.or_else(|| facts.rollout.metadata.uid.as_ref().map(tranche_api::digest))
 }
 
 /// A revision to store. The report puts its cause into words.
