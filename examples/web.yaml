@@ -5,6 +5,7 @@ kind: FleetPolicy
 metadata: {name: web}
 spec:
   targetNamespace: web
+  restartOnChange: true
   manifests:
     - {apiVersion: v1, kind: Namespace, metadata: {name: web}}
     - apiVersion: apps/v1

@@ -35,6 +35,10 @@ pub async fn measure() {
     fleet.restart_operator(1).await.print("restart, alone");
     fleet.roll_out_each(&names, 1, &Vec::from_iter(all.iter().flat_map(both))).await.print("first install of all");
     edit_single(&fleet, 3, "one edited, beside all").await;
+    fleet.settle().await;
+    let began = Instant::now();
+    tokio::task::block_in_place(|| fleet.tranche(&["versions"]));
+    println!("tranche versions takes {:.2} s.", began.elapsed().as_secs_f64());
 
     let (web, three) = (workload::web(), rollout_to("web", &["edge-1", "edge-2", "edge-3"]));
     fleet.roll_out(1, &[web.policy(1), three]).await;

@@ -95,7 +95,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
         words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
     };
     let mut broken = Vec::new();
-    for page in files_in("docs", "md").into_iter().chain(files_in(".", "md")) {
+    for page in ["docs", "docs/guides", "examples/fleet", "."].into_iter().flat_map(|folder| files_in(folder, "md")) {
         let text = fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|it| !it.contains("://"))
         {

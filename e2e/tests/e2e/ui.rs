@@ -1,6 +1,7 @@
 //! `tranche ui`: its server, and its page in a real browser.
 
 mod browser;
+mod fleet_pages;
 mod relay;
 mod server;
 

@@ -75,11 +75,14 @@ impl LocalFleet {
     /// Says how to use the fleet from another terminal.
     pub fn explain(&self, things_to_try: &[&str]) -> Result<()> {
         let program = std::env::current_exe()?;
-        let folders = [program.parent(), self.sandbox.programs().kubectl().parent()];
-        let path: Vec<_> = folders.into_iter().flatten().map(|folder| folder.display().to_string()).collect();
+        let [helm, _] = Programs::find_renderers();
+        let folders = [program.parent(), self.sandbox.programs().kubectl().parent(), helm.parent()];
+        let mut path: Vec<_> = folders.into_iter().flatten().map(|folder| folder.display().to_string()).collect();
+        path.dedup();
         say("\nThe fleet stays up until Ctrl-C. In another terminal:\n")?;
         say(format_args!("  export KUBECONFIG={}", self.sandbox.hub().kubeconfig().display()))?;
         say(format_args!("  export PATH=\"$PATH:{}\"", path.join(":")))?;
+        say(format_args!("  export MEMBERS={}", self.sandbox.dir().join("clusters").display()))?;
         things_to_try.iter().try_for_each(|command| say(format_args!("  {command}")))?;
         if let Some(member) = self.sandbox.members().first() {
             say(format_args!("  kubectl --kubeconfig {} get pods -A", member.kubeconfig().display()))?;

@@ -28,6 +28,7 @@ pub struct Fleet {
     pub crashes: f32,
     pub rollout: ClusterGroupRollout,
     pub finalized: bool,
+    pub records: Vec<tranche_api::RolloutRecord>,
     /// `None` while a policy is missing, or its chart is being rendered.
     pub release: Option<Release>,
     /// Which of those two it is.
@@ -77,6 +78,7 @@ impl Fleet {
             crashes: 0.0,
             rollout: from_value(json!({"metadata": {"name": "web", "generation": 1}, "spec": spec})).unwrap(),
             finalized: false,
+            records: Vec::new(),
             is_rendering: false,
             release: Some(Release(vec![policy("base", false), policy("web", false), policy("gdpr", true)])),
             clusters: BTreeMap::new(),

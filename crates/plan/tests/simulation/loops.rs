@@ -87,7 +87,7 @@ impl Fleet {
         self.with_facts(rollout::next)
     }
 
-    fn with_facts<T>(&self, ask: impl FnOnce(&rollout::RolloutFacts) -> T) -> T {
+    pub fn with_facts<T>(&self, ask: impl FnOnce(&rollout::RolloutFacts) -> T) -> T {
         let digests = self.release.as_ref().map(|release| release.parts()).unwrap_or_default();
         let inputs = self
             .release
@@ -144,7 +144,11 @@ impl Fleet {
         let mut pulls = std::mem::take(&mut self.operator.pulls);
         self.with_facts(|facts| pulls.follow(facts));
         self.operator.pulls = pulls;
-        rollout::carry_out(self.plan(), &mut Pass::new(self)).now_or_never().unwrap()
+        let plan = self.plan();
+        let updates = plan.status.as_ref().map(|status| self.record_updates(status));
+        rollout::carry_out(plan, &mut Pass::new(self)).now_or_never().unwrap()?;
+        updates.into_iter().for_each(|updates| self.keep_records(updates));
+        Ok(())
     }
 
     pub fn wanted(&self, pin: &Pin) -> Vec<WantedPolicy> {

@@ -17,6 +17,7 @@ mod operator;
 mod pulling;
 mod pulling_stories;
 mod random;
+mod record_rules;
 mod recovery_stories;
 mod release;
 mod removal_stories;

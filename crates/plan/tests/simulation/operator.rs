@@ -16,6 +16,7 @@ pub struct Operator {
     pub awake: BTreeSet<String>,
     pub timers: BTreeMap<String, Timestamp>,
     pub settling: Settling,
+    pub record: Option<tranche_api::RolloutRecord>,
     pub verdicts: HashMap<String, rollout::DryRunResult>,
     pub gates: GateLog,
     pub pulls: rollout::PreCacheLog,

@@ -8,6 +8,7 @@ use tranche_e2e::eventually;
 
 use super::server::{Listener, agent};
 
+pub const TAB: char = '\u{E004}';
 pub const ENTER: char = '\u{E007}';
 pub const ESCAPE: char = '\u{E00C}';
 pub const RIGHT: char = '\u{E014}';
@@ -70,6 +71,31 @@ impl Browser {
         let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
         let keyboard = json!({"type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>()});
         self.call("actions", json!({"actions": [keyboard]})).unwrap();
+    }
+
+    /// Makes the page as wide as a phone's.
+    pub fn narrow(&self, width: u32) {
+        let params = json!({"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": true});
+        self.call("goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params})).unwrap();
+    }
+
+    /// Opens a `window` or a `tab`, and goes on in that. Returns the handle of the one before.
+    pub fn another(&self, kind: &str) -> Value {
+        let before = agent().get(format!("{}/window", self.session)).call().unwrap().into_body();
+        self.switch_to(&self.call("window/new", json!({"type": kind})).unwrap()["handle"]);
+        serde_json::from_reader::<_, Value>(before.into_reader()).unwrap()["value"].take()
+    }
+
+    pub fn switch_to(&self, handle: &Value) {
+        self.call("window", json!({"handle": handle})).unwrap();
+    }
+
+    /// Waits until an expression is true in the page.
+    #[track_caller]
+    pub fn holds(&self, expression: &str) {
+        eventually(|| {
+            if self.run(&format!("return {expression}")) == true { Ok(()) } else { Err(format!("not {expression}")) }
+        });
     }
 
     pub fn prefer_dark(&self) {

@@ -17,11 +17,13 @@ const FILES: &[(&str, &str)] = files![
     "feed.js",
     "fleet.js",
     "grid.js",
+    "history.js",
     "icon.svg",
     "index.html",
     "keys.js",
     "looks.js",
     "main.js",
+    "member.js",
     "mosaic.js",
     "page.css",
     "parts.js",
@@ -31,6 +33,7 @@ const FILES: &[(&str, &str)] = files![
     "theme.css",
     "theme.js",
     "timeline.js",
+    "versions.js",
     "words.js",
 ];
 

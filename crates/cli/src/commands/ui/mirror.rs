@@ -14,7 +14,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutTarget};
+use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutRecord, RolloutTarget};
 use tranche_delivery::root_cause;
 
 /// For each page of a list. A watch may be quiet for any time; the client's pings find out if its hub has gone.
@@ -31,6 +31,7 @@ pub struct Mirror {
     pub rollouts: Watched<ClusterGroupRollout>,
     pub clusters: Watched<FleetCluster>,
     pub targets: Watched<RolloutTarget>,
+    pub records: Watched<RolloutRecord>,
     /// Those about rollouts.
     pub events: Watched<Event>,
     /// Marked at each change to any of them.
@@ -76,6 +77,7 @@ impl Mirror {
             rollouts: source.watch(watcher::Config::default()),
             clusters: source.watch(watcher::Config::default()),
             targets: source.watch(watcher::Config::default()),
+            records: source.watch(watcher::Config::default()),
             events: source.watch(watcher::Config::default().fields("involvedObject.kind=ClusterGroupRollout")),
             host,
             namespace,
@@ -83,7 +85,7 @@ impl Mirror {
         }
     }
 
-    /// The watches that the page cannot do without. Without Events, only its timeline is shorter.
+    /// The watches that the page cannot do without. Without Events or records, only its timeline and history are shorter.
     fn essential(&self) -> [&Mutex<LinkState>; 3] {
         [&self.rollouts.link, &self.clusters.link, &self.targets.link]
     }
@@ -99,6 +101,10 @@ impl Mirror {
 
     pub fn events_fault(&self) -> Option<WatchFault> {
         self.events.link.lock().fault.clone()
+    }
+
+    pub fn records_fault(&self) -> Option<WatchFault> {
+        self.records.link.lock().fault.clone()
     }
 }
 

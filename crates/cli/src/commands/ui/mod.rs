@@ -6,6 +6,7 @@
 
 mod assets;
 mod feed;
+mod fleet_views;
 mod guard;
 mod mirror;
 mod server;

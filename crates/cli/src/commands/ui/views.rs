@@ -1,4 +1,4 @@
-//! What the page is told about the fleet, a rollout and a cluster. `page/types.js` describes the same shapes.
+//! What the page is told about a rollout, and about a cluster in it. `page/types.js` describes the same shapes.
 //!
 //! Each field is picked by name, and no spec goes out whole: those of clusters and targets hold variables.
 
@@ -9,36 +9,35 @@ use kube::{Resource, ResourceExt, runtime::reflector::ObjectRef};
 use serde::Serialize;
 use serde_json::{Result, Value, json};
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, Condition, ConditionType, FleetCluster, Inventory, Labels, RolloutTarget,
+    ClusterGroupRollout, ClusterStatus, Condition, ConditionType, FleetCluster, Inventory, Labels, RolloutTarget, State,
 };
 use tranche_plan::rollout::{listing, selects};
 
 use super::{feed::View, mirror::Mirror};
 use crate::commands::drift::audit_command;
 
-/// A cluster's own view has the rest of its cases.
+/// Of one rollout. A cluster's own view has all of its cases.
 const MAX_DRIFT: usize = 200;
 const MAX_EVENTS: usize = 100;
 
 /// One cluster in a rollout's grid.
 #[derive(Serialize)]
-struct Row<'a> {
+pub struct Row<'a> {
     #[serde(flatten)]
     status: ClusterStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     stage: Option<&'a str>,
+    /// Whether the current revision has been rolled back, and the cluster is on an earlier one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stable: bool,
     labels: Option<&'a Labels>,
-}
-
-pub fn fleet(mirror: &Mirror, view: &mut View) -> Result<()> {
-    view.set("rollouts", &in_order(mirror.rollouts.store.state()).iter().map(|it| outline(it)).collect::<Vec<_>>())
 }
 
 pub fn rollout(mirror: &Mirror, namespace: &str, name: &str, view: &mut View) -> Result<()> {
     let Some(RunView { rollout, clusters, targets }) = RunView::new(mirror, namespace, name) else { return Ok(()) };
     view.set("rollout", &outline(&rollout))?;
     view.set("events", &events(mirror, &rollout))?;
-    view.set("drift", &drift(&targets))?;
+    view.set("drift", &drift(&targets, MAX_DRIFT))?;
 
     let listed = listing(&rollout, &clusters, &targets, Timestamp::now());
     view.set("order", &listed.iter().map(|cluster| &cluster.name).collect::<Vec<_>>())?;
@@ -49,7 +48,7 @@ pub fn rollout(mirror: &Mirror, namespace: &str, name: &str, view: &mut View) ->
         let labels = labels.get(&*status.name).copied();
         let stage = rollout.spec.strategy.stages.iter().find(|stage| labels.is_some_and(|it| stage.selects(it)));
         let stage = stage.filter(|_| !status.canary).map(|stage| &*stage.name);
-        view.set(format!("row/{}", status.name), &Row { status, stage, labels })?;
+        view.set(format!("row/{}", status.name), &Row { stage, labels, ..row(&rollout, status) })?;
     }
     Ok(())
 }
@@ -65,11 +64,10 @@ pub fn cluster(mirror: &Mirror, namespace: &str, rollout: &str, name: &str, view
         .iter()
         .flat_map(|inventory| &inventory.0)
         .map(|it| json!({"kind": it.id.kind, "namespace": it.id.namespace, "name": it.id.name, "policy": it.policy}));
-    let others = mirror.rollouts.store.state_filter(|other| {
-        is_in(other, namespace) && other.metadata.name != rollout.metadata.name && selects(&other.spec, cluster)
-    });
+    let OnCluster { rollouts: mut others, targets: all } = OnCluster::new(mirror, cluster);
+    others.retain(|other| other.metadata.name != rollout.metadata.name);
     let detail = json!({
-        "status": listed,
+        "status": row(&rollout, listed),
         "labels": cluster.labels(),
         "kubernetesVersion": member.and_then(|it| it.kubernetes_version.as_ref()),
         "connection": member.and_then(|it| Condition::find(&it.conditions, ConditionType::Ready)),
@@ -77,10 +75,29 @@ pub fn cluster(mirror: &Mirror, namespace: &str, rollout: &str, name: &str, view
         "inventoryError": inventory.as_ref().err().map(ToString::to_string),
         "troubled": own.map_or(&[][..], |it| &it.objects),
         "paused": own.map_or(&[][..], |it| &it.paused),
-        "drift": drift(target.map_or(&[], std::slice::from_ref)),
-        "otherRollouts": in_order(others).iter().map(|other| other.name_any()).collect::<Vec<_>>(),
+        "drift": drift(&all, usize::MAX),
+        "otherRollouts": others.iter().map(|other| other.name_any()).collect::<Vec<_>>(),
     });
     view.set("cluster", &detail)
+}
+
+/// The rollouts that select a cluster or still have objects on it, and its targets.
+pub struct OnCluster {
+    pub rollouts: Vec<Arc<ClusterGroupRollout>>,
+    pub targets: Vec<Arc<RolloutTarget>>,
+}
+
+impl OnCluster {
+    pub fn new(mirror: &Mirror, cluster: &FleetCluster) -> Self {
+        let namespace = &cluster.namespace().unwrap_or_default();
+        let targets = mirror.targets.store.state_filter(|it| is_in(it, namespace) && it.spec.cluster == cluster.name());
+        let has_target = |rollout: &ClusterGroupRollout| targets.iter().any(|it| it.spec.rollout == rollout.name_any());
+        let rollouts = mirror
+            .rollouts
+            .store
+            .state_filter(|it| is_in(it, namespace) && (selects(&it.spec, cluster) || has_target(it)));
+        Self { rollouts: in_order(rollouts), targets }
+    }
 }
 
 /// A rollout, the clusters of its fleet, and its targets.
@@ -100,22 +117,33 @@ impl RunView {
     }
 }
 
+pub fn row(rollout: &ClusterGroupRollout, status: ClusterStatus) -> Row<'static> {
+    let undone = rollout.status.as_ref().filter(|it| it.run.as_ref().is_some_and(|run| run.rollback.is_some()));
+    let stable = status.state == State::NotApplied
+        && undone.is_some_and(|it| status.revision.is_some() && status.revision != it.revision);
+    Row { status, stage: None, stable, labels: None }
+}
+
 fn is_in(resource: &impl Resource, namespace: &str) -> bool {
     resource.meta().namespace.as_deref() == Some(namespace)
 }
 
 /// A store has no order of its own, and a view that differed only in order would be sent again.
-fn in_order(mut rollouts: Vec<Arc<ClusterGroupRollout>>) -> Vec<Arc<ClusterGroupRollout>> {
-    rollouts.sort_by_cached_key(|rollout| (rollout.namespace(), rollout.name_any()));
-    rollouts
+pub fn in_order<K: Resource>(mut resources: Vec<Arc<K>>) -> Vec<Arc<K>> {
+    resources.sort_by_cached_key(|resource| (resource.namespace(), resource.name_any()));
+    resources
 }
 
-fn outline(rollout: &ClusterGroupRollout) -> Value {
+pub fn outline(rollout: &ClusterGroupRollout) -> Value {
     let status = rollout.status.clone().unwrap_or_default();
     json!({
         "namespace": rollout.namespace(),
         "name": rollout.name_any(),
         "outdated": Some(status.observed_generation) < rollout.metadata.generation,
+        "deleting": rollout.metadata.deletion_timestamp.is_some(),
+        "awaitedApproval": status.awaited_approval,
+        "rollback": Condition::find(&status.conditions, ConditionType::RollbackComplete),
+        "revisions": status.revisions,
         "phase": status.phase,
         "ready": status.ready(),
         "revision": status.revision,
@@ -149,12 +177,11 @@ fn events(mirror: &Mirror, rollout: &ClusterGroupRollout) -> Vec<Value> {
     newest.collect()
 }
 
-fn drift(targets: &[Arc<RolloutTarget>]) -> Value {
-    let trails = targets.iter().filter_map(|target| Some((&target.spec.cluster, &target.status.as_ref()?.drift)));
-    let mut cases: Vec<_> =
-        trails.flat_map(|(cluster, trail)| trail.iter().map(move |entry| (cluster, entry))).collect();
-    cases.sort_by_key(|(cluster, entry)| (entry.precedence(), *cluster));
-    let first = (cases.iter().take(MAX_DRIFT))
-        .map(|(cluster, entry)| json!({"cluster": cluster, "entry": entry, "audit": audit_command(entry)}));
+pub fn drift(targets: &[Arc<RolloutTarget>], most: usize) -> Value {
+    let trails = targets.iter().filter_map(|target| Some((&target.spec, &target.status.as_ref()?.drift)));
+    let mut cases: Vec<_> = trails.flat_map(|(spec, trail)| trail.iter().map(move |entry| (spec, entry))).collect();
+    cases.sort_by_key(|(spec, entry)| (entry.precedence(), &spec.cluster, &spec.rollout));
+    let first = (cases.iter().take(most))
+        .map(|(spec, entry)| json!({"cluster": spec.cluster, "rollout": spec.rollout, "entry": entry, "audit": audit_command(entry)}));
     json!({"total": cases.len(), "cases": first.collect::<Vec<_>>()})
 }

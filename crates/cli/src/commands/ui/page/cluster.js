@@ -8,7 +8,7 @@ import { driftList } from './drift.js';
 import { badge, lookOf } from './looks.js';
 import { command, empty, folded } from './parts.js';
 import { address, link } from './route.js';
-import { clock, duration, objectName, spaced } from './words.js';
+import { clock, duration, objectName, spaced, withTimes } from './words.js';
 
 /** A cluster can fail its turn and still serve, from its old pods. @type {Record<string, string>} */
 const READINESS = {
@@ -18,21 +18,30 @@ const READINESS = {
   Unknown: 'Unknown: unreachable, or nothing applied yet',
 };
 
-/** @param {View} view @param {Route} route */
-export function clusterPanel({ hub, cluster }, route) {
+/** @param {View} view @param {{isLost: boolean, isHeard: boolean}} feed @param {Route} route */
+export function clusterPanel(view, { isLost, isHeard }, route) {
+  const cluster = view.cluster?.status.name === route.cluster ? view.cluster : undefined;
+  const status = cluster?.status ?? view[`row/${route.cluster}`];
   const close = h('a.close', { href: link({ cluster: '' }) }, 'Close ', h('kbd', {}, 'Esc'));
   const head = h('div.head', {}, h('h2', {}, route.cluster), close);
-  if (!cluster) return [head, empty(hub?.complete ? `The rollout ${route.rollout} has no such cluster.` : 'Loading…')];
-  const { status, drift } = cluster;
-  return [
+  const known = [
     head,
-    h('div.badges', {}, badge(lookOf(status)), status.drifted && badge('drifted')),
-    status.message && h(`div.why.${lookOf(status)}`, {}, status.reason && h('strong', {}, spaced(status.reason)), h('p.message', {}, status.message)),
+    h('div.badges', {}, status && [badge(lookOf(status)), status.drifted && badge('drifted')], h('span.lost', {}, badge('failed', 'Not live'))),
+    status?.message && h(`div.why.${lookOf(status)}`, {}, status.reason && h('strong', {}, spaced(status.reason)), h('p.message', {}, withTimes(status.message))),
+  ];
+  if (!cluster) {
+    const waiting = isLost ? 'The rest cannot be loaded until tranche ui runs again.' : 'Loading…';
+    return [...known, empty(isHeard ? `The rollout ${route.rollout} has no such cluster.` : waiting)];
+  }
+  const { drift } = cluster;
+  return [
+    ...known,
+    h('p.own', {}, h('a', { href: address({ page: 'cluster', namespace: route.namespace, cluster: route.cluster }) }, 'Everything on this cluster')),
     facts(cluster, route),
     h('h3', {}, 'Policies and objects'),
     policies(cluster),
     h('h3', {}, 'Drift'),
-    h('div', {}, drift.total ? driftList('cluster drift', drift.cases) : empty('None has been recorded.')),
+    h('div', {}, drift.total ? driftList('cluster drift', drift.cases, true) : empty('None has been recorded.')),
     h('h3', {}, 'In a terminal'),
     command(`tranche describe cluster/${status.name} -n ${route.namespace}`),
   ];
@@ -75,7 +84,7 @@ function policies(cluster) {
     const policy = status.policies?.find((it) => it.name === name);
     const own = all.filter((object) => object.policy === name);
     return h('section.policy', { 'data-key': name },
-      h('div.line', {}, h('strong', {}, name), h('span.end', {}, policy && badge(policy.state))),
+      h('div.line', {}, h('strong', {}, name), h('span.quiet', {}, policy?.version), h('span.end', {}, policy && badge(policy.state))),
       policy?.message !== status.message && policy?.message && h('p.message', {}, policy.message),
       folded(`policy ${name}`, 'ul.objects', own, 20, (object) => objectItem(object, cluster)));
   });
@@ -89,7 +98,7 @@ function objectItem(object, { troubled, paused, drift }) {
   const marks = [
     trouble && (trouble.readiness === 'Ready' ? badge('inProgress', 'Not settled') : badge('unwell', spaced(trouble.readiness))),
     drift.cases.some(({ entry }) => !entry.resolvedAt && isIt(entry)) && badge('drifted'),
-    pause && badge('skipped', `Repair paused${pause.until ? ` until ${pause.until}` : ''}`),
+    pause && badge('skipped', `Repair paused${pause.until ? ` until ${clock(pause.until).textContent}` : ''}`),
   ];
   return h('li', {}, h('div.line', {}, h('span', {}, objectName(object)), h('span.end.badges', {}, marks)), trouble && h('p.message', {}, trouble.message));
 }

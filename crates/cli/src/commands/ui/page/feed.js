@@ -5,12 +5,19 @@
 /** Three of the server's heartbeats. */
 const SILENCE_MS = 15_000;
 const RETRY_MS = 1000;
+/** How many pages can be looked at again while the server is lost. A large rollout's takes megabytes. */
+const KEPT_PAGES = 12;
 
 export class Feed {
-  /** As last heard, even once the server is lost. @type {View} */
-  view = {};
+  /** What was last heard of the hub, on whichever page. @type {View['hub']} */
+  hub;
   isLost = false;
-  path = '';
+  /** Whether the server has answered since the path last changed. */
+  isHeard = false;
+  page = '';
+  #path = '';
+  /** Each page as last heard, even once the server is lost. @type {Map<string, View>} */
+  #views = new Map();
   /** @type {EventSource | undefined} */
   #source;
   #timer = 0;
@@ -23,21 +30,26 @@ export class Feed {
     document.addEventListener('visibilitychange', () => this.#connect());
   }
 
-  /** @param {string} path Empty for none. */
-  follow(path) {
-    if (path === this.path) return;
-    this.path = path;
-    this.view = {};
+  /** @param {string} page @returns {View | undefined} */
+  viewOf(page) {
+    return this.#views.get(page);
+  }
+
+  /** One connection carries a page and its open cluster. @param {string} page @param {string} cluster Empty for none. */
+  follow(page, cluster) {
+    const path = ['live', page, encodeURIComponent(cluster)].filter(Boolean).join('/');
+    if (path === this.#path) return;
+    [this.page, this.#path, this.isHeard] = [page, path, false];
     this.#connect();
   }
 
   #connect() {
     this.#source?.close();
     clearTimeout(this.#timer);
-    if (!this.path || document.hidden) return;
+    if (document.hidden) return;
     /** @type {Record<string, unknown>} */
     const view = {};
-    this.#source = new EventSource(this.path);
+    this.#source = new EventSource(this.#path);
     this.#source.onerror = () => this.#lose();
     this.#source.onmessage = ({ data }) => {
       this.#after(SILENCE_MS, () => this.#lose());
@@ -47,11 +59,20 @@ export class Feed {
         if (part === null) delete view[name];
         else view[name] = part;
       }
-      this.view = /** @type {View} */ (view);
-      this.isLost = false;
+      this.#keep(/** @type {View} */ (view));
       this.#changed();
     };
     this.#after(SILENCE_MS, () => this.#lose());
+  }
+
+  /** @param {View} view */
+  #keep(view) {
+    [this.hub, this.isLost, this.isHeard] = [view.hub, false, Boolean(view.hub?.complete)];
+    // A server that has just started knows less than the last picture does.
+    if (!this.isHeard) return;
+    this.#views.delete(this.page);
+    this.#views.set(this.page, view);
+    for (const page of [...this.#views.keys()].slice(0, -KEPT_PAGES)) this.#views.delete(page);
   }
 
   #lose() {

@@ -8,6 +8,7 @@ import { isNarrowed } from './search.js';
 /** @param {KeyboardEvent} event */
 export function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.key === 'Tab' && document.body.classList.contains('modal') && wrap(event)) event.preventDefault();
   if (event.target instanceof HTMLElement && press(event.target, event.key)) event.preventDefault();
 }
 
@@ -22,11 +23,21 @@ function press(target, key) {
   return 'stop' in target.dataset && key.startsWith('Arrow') && focus(neighbour(target, stops(), key));
 }
 
+/** Keeps the focus in a panel that covers the page. @param {KeyboardEvent} event */
+function wrap({ target, shiftKey }) {
+  const panel = byId('cluster');
+  const all = /** @type {HTMLElement[]} */ ([...panel.querySelectorAll('a, button, summary')]).filter((it) => it.checkVisibility());
+  if (shiftKey) all.reverse();
+  const isAtEnd = target === all.at(-1) || !(target instanceof HTMLElement && all.includes(target));
+  return isAtEnd && focus(all[0]);
+}
+
 /** Closes the cluster's panel, or else shows all clusters again. */
 function back() {
   const route = currentRoute();
-  if (!route.cluster && !isNarrowed(route)) return false;
-  location.hash = link(route.cluster ? { cluster: '' } : { q: '', show: '', cause: '' });
+  const hasPanel = Boolean(route.rollout && route.cluster);
+  if (!hasPanel && !isNarrowed(route)) return false;
+  location.hash = link(hasPanel ? { cluster: '' } : { q: '', show: '', cause: '' });
   return true;
 }
 

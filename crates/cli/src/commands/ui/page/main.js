@@ -1,4 +1,4 @@
-// Joins the address, the feeds and the views: whenever one changes, the page is drawn again at the next frame.
+// Joins the address, the feed and the views: whenever one changes, the page is drawn again at the next frame.
 
 /** @import { Route } from './route.js' */
 /** @import { View } from './types.js' */
@@ -7,21 +7,32 @@ import { clusterPanel } from './cluster.js';
 import { byId, h, show } from './dom.js';
 import { Feed } from './feed.js';
 import { fleetPage } from './fleet.js';
+import { historyPage } from './history.js';
 import { onKey } from './keys.js';
+import { memberPage } from './member.js';
 import { listenToMosaics, paintMosaics } from './mosaic.js';
 import { empty } from './parts.js';
 import { rolloutPage } from './rollout.js';
-import { currentRoute, link } from './route.js';
+import { address, currentRoute, link, pathOf } from './route.js';
 import { followTheme } from './theme.js';
+import { versionsPage } from './versions.js';
 
-/** Often enough for "3 min ago". */
+/** Often enough for "3 min ago". A deadline is counted down each second. */
 const CLOCK_MS = 20_000;
 const COPIED_MS = 1500;
+/** Below this width the panel covers the page. It is the same in page.css. */
+const PHONE = matchMedia('(max-width: 700px)');
+const TABS = [['', 'Rollouts'], ['versions', 'Versions'], ['history', 'History']];
+/** @type {Record<string, string>} */
+const SEARCHES = { '': 'Search rollouts, clusters, labels', versions: 'Search clusters, labels', history: 'Search the history', cluster: 'Search rollouts, drift' };
 
 const search = /** @type {HTMLInputElement} */ (byId('search'));
 const panel = byId('cluster');
-const [pageFeed, clusterFeed] = [new Feed(redraw), new Feed(redraw)];
+const feed = new Feed(redraw);
 let frame = 0;
+let clock = 0;
+/** The last route that there was a view for. @type {Route | undefined} */
+let shown;
 /** Where the focus goes back to when the panel closes. @type {Element | null} */
 let opener = null;
 
@@ -32,47 +43,56 @@ function redraw() {
 function draw() {
   cancelAnimationFrame(frame);
   frame = 0;
-  const route = currentRoute();
-  const { view } = pageFeed;
-  document.title = [route.rollout, view.rollout?.phase, 'tranche'].filter(Boolean).join(' · ');
-  search.placeholder = route.rollout ? 'Search clusters, labels, messages' : 'Search rollouts';
-  showLiveness(pageFeed);
-  show(byId('crumbs'), h('a', { href: '#/' }, 'Rollouts'), route.rollout && [h('span.quiet', {}, route.namespace), h('strong', {}, route.rollout)]);
-  drawPanel(route);
-  show(byId('main'), page(view, route));
+  const asked = currentRoute();
+  const route = !feed.viewOf(pathOf(asked)) && (feed.isLost || feed.hub?.fault) && shown ? shown : asked;
+  const view = feed.viewOf(pathOf(route));
+  if (view) shown = route;
+  const name = route.rollout || (route.page === 'cluster' && route.cluster);
+  document.title = [name || route.page, view?.rollout?.phase, 'tranche'].filter(Boolean).join(' · ');
+  search.placeholder = route.rollout ? 'Search clusters, labels, messages' : SEARCHES[route.page];
+  showLiveness(feed, route !== asked);
+  show(byId('tabs'), TABS.map(([page, title]) => h('a', { href: address({ page }), 'aria-current': !name && page === route.page && 'page' }, title)));
+  show(byId('crumbs'), name && [h('span.quiet', {}, route.namespace), h('strong', {}, name)]);
+  drawPanel(view, route);
+  show(byId('main'), view ? page(view, route) : !feed.hub?.fault && !feed.isLost && empty('Reading the hub…'));
   paintMosaics();
+  clearTimeout(clock);
+  clock = setTimeout(redraw, document.querySelector('time.due') ? 1000 : CLOCK_MS);
 }
 
 /** @param {View} view @param {Route} route */
 function page(view, route) {
-  const { hub, rollout, rollouts } = view;
-  if (!hub?.complete) return !hub?.fault && !pageFeed.isLost && empty('Reading the hub…');
-  if (rollouts) return fleetPage(rollouts, hub, route);
+  const { hub, rollout, rollouts, clusters = [], policies, history, member } = view;
+  if (rollouts) return fleetPage(rollouts, clusters, hub, route);
   if (rollout) return rolloutPage(rollout, view, route);
-  const isWatched = !hub.namespace || hub.namespace === route.namespace;
+  if (policies) return versionsPage(policies.map((name) => view[`policy/${name}`]), clusters, route);
+  if (history) return historyPage(history, route);
+  if (member) return memberPage(member, route);
+  const isWatched = !hub?.namespace || hub.namespace === route.namespace;
   return empty(isWatched
-    ? `There is no rollout ${route.rollout} in the namespace ${route.namespace}.`
+    ? `There is no ${route.rollout ? `rollout ${route.rollout}` : `cluster ${route.cluster}`} in the namespace ${route.namespace}.`
     : `This link is to the namespace ${route.namespace}, and tranche ui is showing ${hub.namespace}. Start it with -A.`);
 }
 
-/** @param {Route} route */
-function drawPanel(route) {
+/** @param {View | undefined} view @param {Route} route */
+function drawPanel(view, route) {
   const isOpen = Boolean(route.rollout && route.cluster);
-  show(panel, isOpen && clusterPanel(clusterFeed.view, route));
+  show(panel, isOpen && clusterPanel(view ?? {}, feed, route));
+  const isModal = isOpen && PHONE.matches;
+  for (const behind of document.querySelectorAll('header, main')) behind.toggleAttribute('inert', isModal);
+  document.body.classList.toggle('modal', isModal);
   if (isOpen !== panel.hidden) return;
   panel.hidden = !isOpen;
-  if (isOpen) opener = document.activeElement;
   const next = isOpen ? panel : opener;
   if (next instanceof HTMLElement) next.focus({ preventScroll: true });
 }
 
 function navigate() {
-  const { namespace, rollout, cluster, q } = currentRoute();
-  const path = rollout ? `live/${namespace}/${rollout}` : 'live';
-  if (path !== pageFeed.path) scrollTo(0, 0);
-  pageFeed.follow(path);
-  clusterFeed.follow(rollout && cluster ? `${path}/${encodeURIComponent(cluster)}` : '');
-  search.value = q;
+  const route = currentRoute();
+  if (pathOf(route) !== feed.page) scrollTo(0, 0);
+  if (panel.hidden) opener = document.activeElement;
+  feed.follow(pathOf(route), route.rollout && route.cluster);
+  search.value = route.q;
   redraw();
 }
 
@@ -96,7 +116,6 @@ addEventListener('keydown', (event) => {
   if (frame && event.key === 'Enter') draw();
   onKey(event);
 });
-setInterval(redraw, CLOCK_MS);
 listenToMosaics(byId('main'));
 followTheme(redraw);
 navigate();

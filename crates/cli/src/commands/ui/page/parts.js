@@ -5,7 +5,7 @@
 /** @import { Rollout } from './types.js' */
 import { h } from './dom.js';
 import { ALL_LOOKS, LOOKS, badge, lookOfRollout } from './looks.js';
-import { link } from './route.js';
+import { address, link } from './route.js';
 import { count, number, spaced } from './words.js';
 
 /** @param {string} id @param {string} title @param {Child} note @param {Child[]} body */
@@ -52,14 +52,34 @@ export function clusterLink(cluster) {
 
 /** @param {Rollout} rollout */
 export function phase(rollout) {
-  return badge(lookOfRollout(rollout), spaced(rollout.phase ?? 'NotSeen'));
+  const special = rollout.deleting ? 'Being deleted' : rollout.awaitedApproval && 'Needs approval';
+  return badge(lookOfRollout(rollout), special || spaced(rollout.phase ?? 'NotSeen'));
+}
+
+/** The warning if the operator has not answered a rollout's last edit. @param {Rollout} rollout */
+export function unseen({ outdated, phase }) {
+  return outdated && phase && badge('unwell', 'The operator has not seen the last edit. Is it running?');
+}
+
+/** Its clusters by look, as far as its status counts them. @param {Rollout} rollout */
+export function shares({ summary, rollback, revisions, revision }) {
+  const earlier = revisions.filter((it) => it.revision !== revision).reduce((sum, it) => sum + it.clusters, 0);
+  const stable = rollback ? Math.min(earlier, summary.notApplied) : 0;
+  return { ...summary, stable, notApplied: summary.notApplied - stable };
+}
+
+/** A link to a cluster's own page. @param {string} namespace @param {string} cluster */
+export function memberLink(namespace, cluster) {
+  return h('a.name', { href: address({ page: 'cluster', namespace, cluster }), 'data-key': `${namespace}/${cluster}` }, cluster);
 }
 
 /** The answer to "is it out everywhere?". @param {Rollout} rollout */
-export function verdict({ phase, revision, summary: { compliant, total }, failing }) {
+export function verdict({ phase, revision, summary: { compliant, total }, failing, deleting, revisions, rollback }) {
+  if (deleting) return 'It is being deleted';
   if (!phase) return 'The operator has not seen this rollout yet. Is it running?';
   if (!revision) return 'Nothing has been rolled out yet';
-  if (phase === 'RolledBack') return `Revision ${revision} was rolled back`;
+  const running = revisions.map((it) => `${count(it.clusters, 'cluster')} on revision ${it.revision}`).join(', ');
+  if (phase === 'RolledBack') return `Revision ${revision} was rolled back${rollback?.status === 'False' ? ', but not completely' : running && `: ${running}`}`;
   if (phase === 'RollingBack') return `Revision ${revision} is being rolled back`;
   const where = compliant === total && total > 1 ? 'all' : `${number(compliant)} of`;
   const trouble = failing ? `; ${number(failing)} ${failing === 1 ? 'is' : 'are'} failing` : '';

@@ -6,12 +6,12 @@
 import { h } from './dom.js';
 import { driftCard } from './drift.js';
 import { MOST_TILES, gridCard } from './grid.js';
-import { ALL_LOOKS, LOOKS, badge, countLooks, icon, lookOfRollout } from './looks.js';
-import { bar, card, clusterLink, command, folded, phase, verdict } from './parts.js';
+import { ALL_LOOKS, LOOKS, countLooks, icon, lookOfRollout } from './looks.js';
+import { bar, card, clusterLink, command, folded, phase, unseen, verdict } from './parts.js';
 import { link } from './route.js';
 import { rowFilter } from './search.js';
 import { timelineCard } from './timeline.js';
-import { ago, count, number, spaced } from './words.js';
+import { ago, count, number, spaced, withTimes } from './words.js';
 
 /** @param {Rollout} rollout @param {View} view @param {Route} route */
 export function rolloutPage(rollout, view, route) {
@@ -40,19 +40,21 @@ function hero(rollout, rows, route) {
     h('div.facts', {}, phase(rollout), facts.map((fact) => fact && h('span.quiet', {}, fact))),
     h('h1', {}, verdict(rollout)),
     ready && advice(rollout, ready.message),
-    ready && rollout.outdated && h('p', {}, badge('unwell', 'The operator has not seen the last edit yet, so this is from before it.')),
+    rollout.outdated && h('p', {}, unseen(rollout)),
+    rollout.rollback?.status === 'False' && h('p.message', {}, rollout.rollback.message),
     bar(counts),
     h('nav.filters', { 'aria-label': 'Show clusters by state' }, ALL_LOOKS.map((look) => filter(look, counts[look], route))));
 }
 
 /**
  * The operator's sentence, with the command that it ends in set apart. A member's words are in the sentence too, so only
- * what is exactly such a command is offered for copying.
+ * what is exactly such a command is offered for copying. An emergency's is not: it needs a reason, and a moment's thought.
  * @param {Rollout} rollout @param {string} message
  */
 function advice({ name, namespace }, message) {
   const [, sentence, words, named] = /^(.*: )(tranche [a-z]+ ([\w.-]+ -n [\w-]+)(?: --?[a-z]+(?: \w[\w.-]*)?)*)$/.exec(message) ?? [];
-  return h('div.advice', {}, named === `${name} -n ${namespace}` ? [sentence, command(words)] : message);
+  const isSafe = named === `${name} -n ${namespace}` && !words.includes('--emergency');
+  return h('div.advice', {}, withTimes(isSafe ? sentence : message), isSafe && command(words));
 }
 
 /** @param {Look} look @param {number} clusters @param {Route} route */
@@ -79,7 +81,7 @@ function cause({ reason, message, policy, override, count: clusters, clusters: n
     h('div', {},
       h('div.line', {}, h('strong', {}, spaced(reason)), h('span.quiet', {}, place),
         h('a.end', { href: link({ cause: isOn ? '' : message, show: '', q: '' }) }, isOn ? 'Show all clusters' : 'Show only these')),
-      h('p.message', {}, message),
+      h('p.message', {}, withTimes(message)),
       h('div.names', {}, names.map(clusterLink), clusters > names.length && h('span.quiet', {}, `and ${number(clusters - names.length)} more`))));
 }
 

@@ -1,13 +1,34 @@
 // Which clusters, rollouts and cases of drift a route asks for.
 
 /** @import { Route } from './route.js' */
-/** @import { Failure, Row } from './types.js' */
+/** @import { Failure, Named, Row } from './types.js' */
 import { LOOKS, lookOf } from './looks.js';
 
-/** A test that lower-case text holds every word of a search. @param {string} query */
+/** A term of a label selector, as kubectl takes them: `a=b`, `a==b`, `a!=b`, `a in (b,c)`, `a notin (b,c)` or `!a`. */
+const TERM = /(?<=^|[\s,])(?:([\w./-]+) *(==|!=|=) *([\w.-]*)|([\w./-]+) +(in|notin) *\(([^)]*)\)|!([\w./-]+))(?:,|(?=\s|$))/g;
+
+/**
+ * A test that labels fit each selector term of a search, and that lower-case text holds each other word. What has no labels is
+ * searched for the terms as text.
+ * @param {string} query @returns {(text: string, labels?: ?Record<string, string>) => boolean}
+ */
 export function matcher(query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return (/** @type {string} */ text) => words.every((word) => text.includes(word));
+  const wordsOf = (/** @type {string} */ text) => text.toLowerCase().split(/\s+/).filter(Boolean);
+  const terms = Array.from(query.matchAll(TERM), ([, key, sign, value, setKey, setSign, values, absent]) => {
+    const among = (value ?? values ?? '').split(',').map((it) => it.trim());
+    return (/** @type {Record<string, string>} */ labels) => {
+      if (absent) return !Object.hasOwn(labels, absent);
+      return among.includes(labels[key ?? setKey]) !== (sign === '!=' || setSign === 'notin');
+    };
+  });
+  const [all, others] = [wordsOf(query), wordsOf(query.replace(TERM, ' '))];
+  return (text, labels) => (labels ? others : all).every((word) => text.includes(word)) && (!labels || terms.every((fits) => fits(labels)));
+}
+
+/** The clusters that a search finds by name or label. @param {Named[]} clusters @param {string} query */
+export function findClusters(clusters, query) {
+  const matches = matcher(query);
+  return clusters.filter(({ namespace, name, labels }) => matches(searchable(`${namespace}/${name}`, ...Object.entries(labels).flat()), labels));
 }
 
 /** @param {unknown[]} fields */
@@ -43,5 +64,5 @@ export function rowFilter({ q, show, cause }, failures) {
   return (row) =>
     (!show || (show === 'drifted' ? row.drifted : lookOf(row) === show)) &&
     (!cause || row.message === cause || named.includes(row.name)) &&
-    (!q || matches(textOf(row)));
+    (!q || matches(textOf(row), row.labels ?? {}));
 }

@@ -4,7 +4,7 @@
 import { h } from './dom.js';
 import { icon } from './looks.js';
 import { card, empty, folded } from './parts.js';
-import { clock, spaced } from './words.js';
+import { clock, spaced, withTimes } from './words.js';
 
 /** @param {Rollout} rollout @param {HubEvent[]} events @param {?Fault} [fault] */
 export function timelineCard({ history, stableRevision }, events, fault) {
@@ -23,7 +23,7 @@ export function timelineCard({ history, stableRevision }, events, fault) {
 /** @param {HubEvent} event */
 function eventItem({ time, warning, reason, message }) {
   const look = warning ? 'failed' : reason === 'Succeeded' ? 'compliant' : 'notApplied';
-  return item(time, icon(look), spaced(reason), h('p.quiet.clipped', { title: message }, message));
+  return item(time, icon(look), spaced(reason), h('p.quiet', {}, withTimes(message)));
 }
 
 /** @param {Revision} revision @param {?number} stable */

@@ -1,7 +1,8 @@
-// The shapes that views.rs and feed.rs send.
+// The shapes that views.rs, fleet_views.rs and feed.rs send.
 
 /** @typedef {'notApplied' | 'inProgress' | 'compliant' | 'timedOut' | 'failed' | 'skipped'} State */
 /** @typedef {{state: State, message?: string}} Step */
+/** @typedef {{name: string, state: State, message?: string, version?: string}} Policy */
 /** @typedef {Record<State | 'total' | 'drifted', number>} Summary */
 /** @typedef {{status: string, reason: string, message: string, lastTransitionTime: string}} Condition */
 /** @typedef {{kind: 'lost' | 'unauthorized' | 'forbidden' | 'notInstalled', message: string}} Fault */
@@ -16,6 +17,10 @@
  * @property {string} namespace
  * @property {string} name
  * @property {boolean} outdated Whether the operator has yet to see the last edit.
+ * @property {boolean} deleting
+ * @property {?string} awaitedApproval
+ * @property {?Condition} rollback Whether a rollback is complete.
+ * @property {{revision: number, clusters: number}[]} revisions
  * @property {?string} phase
  * @property {?Condition} ready
  * @property {?number} revision
@@ -36,6 +41,7 @@
  * @property {number} [batch]
  * @property {string} [stage]
  * @property {boolean} canary
+ * @property {boolean} [stable] Whether it is on an earlier revision, after a rollback.
  * @property {State} state
  * @property {number} [revision]
  * @property {string} readiness
@@ -45,7 +51,7 @@
  * @property {string} [reason]
  * @property {string} [message]
  * @property {?Record<string, string>} [labels]
- * @property {{name: string, state: State, message?: string}[]} [policies]
+ * @property {Policy[]} [policies]
  * @property {Step} [preCache]
  * @property {Step} [backup]
  * @property {{from?: string, to: string, percent: number, message?: string}} [upgrade]
@@ -55,7 +61,7 @@
  * @typedef {ObjectId & {change: string, paths?: string[], manager?: string, changedAt?: string, time: string,
  *   outcome: string, message?: string, resolvedAt?: string}} DriftEntry
  */
-/** @typedef {{cluster: string, entry: DriftEntry, audit: string}} DriftCase */
+/** @typedef {{cluster: string, rollout: string, entry: DriftEntry, audit: string}} DriftCase */
 /** @typedef {{total: number, cases: DriftCase[]}} Drift */
 
 /**
@@ -72,9 +78,26 @@
  * @property {string[]} otherRollouts
  */
 
+/** @typedef {{namespace: string, name: string, labels: Record<string, string>}} Named */
+/** @typedef {{rollout: Rollout, selected: boolean, status: ?Row, policies: Policy[], objects: number}} OnMember */
+/**
+ * @typedef {{labels: Record<string, string>, suspended: boolean, kubernetesVersion: ?string, connection: ?Condition,
+ *   rollouts: OnMember[], drift: Drift}} Member
+ */
+/**
+ * @typedef {{namespace: string, policy: string, rollout: string, versions: {version: string, clusters: string[]}[],
+ *   stragglers: {cluster: string, version: string, state: State, why: string}[]}} PolicyVersions
+ */
+/**
+ * @typedef {{namespace: string, rollout: string, revision: number, action: string, startedAt: string, source: ?string,
+ *   change: string, people: string[], outcome: string, times: ?string[], failures: Failure[]}} Run
+ */
+/** @typedef {{total: number, runs: Run[], fault: ?Fault}} History */
+
 /**
  * @typedef {{hub?: Hub, rollouts?: Rollout[], rollout?: Rollout, events?: HubEvent[], drift?: Drift, order?: string[],
- *   cluster?: Cluster, [row: `row/${string}`]: Row}} View
+ *   cluster?: Cluster, clusters?: Named[], member?: Member, history?: History, policies?: string[], [row: `row/${string}`]: Row,
+ *   [policy: `policy/${string}`]: PolicyVersions}} View
  */
 
 export {};

@@ -49,3 +49,14 @@ export function clock(time) {
 export function objectName({ kind, namespace, name }) {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
 }
+
+const INSTANT = /(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z)/;
+
+/** A message with each of its times in local time, and a deadline with how long is left. @param {?string} [message] */
+export function withTimes(message) {
+  return (message ?? '').split(INSTANT).map((part, index) => {
+    const left = index % 2 ? Date.parse(part) - Date.now() : NaN;
+    if (Number.isNaN(left)) return part;
+    return left > 0 ? h('time.due', { datetime: part, title: part }, `${clock(part).textContent} (in ${duration(left)})`) : clock(part);
+  });
+}

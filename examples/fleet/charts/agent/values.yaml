@@ -1,0 +1,2 @@
+image: registry.example.com/agent
+cluster: ""
