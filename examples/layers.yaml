@@ -25,6 +25,7 @@ apiVersion: tranche.dev/v1alpha1
 kind: FleetPolicy
 metadata: {name: telemetry-agent}
 spec:
+  restartOnChange: true
   targetNamespace: telemetry
   manifests:
     - apiVersion: apps/v1

@@ -36,3 +36,28 @@ nameReference:
     fieldSpecs:
       - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/dependsOn}
       - {group: tranche.dev, kind: RolloutApproval, path: spec/rollout}
+  - kind: GitRepository
+    group: source.toolkit.fluxcd.io
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/sourceRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/sourceRef/name}
+  - kind: OCIRepository
+    group: source.toolkit.fluxcd.io
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/sourceRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/sourceRef/name}
+  - kind: Bucket
+    group: source.toolkit.fluxcd.io
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/sourceRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/sourceRef/name}
+  - kind: HelmChart
+    group: source.toolkit.fluxcd.io
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/sourceRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/sourceRef/name}
+  - kind: ExternalArtifact
+    group: source.toolkit.fluxcd.io
+    fieldSpecs:
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/manifestsFrom/sourceRef/name}
+      - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/sourceRef/name}

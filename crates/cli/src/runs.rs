@@ -44,10 +44,13 @@ pub fn change(record: &RolloutRecord) -> String {
         let from = change.from.as_ref().map(|from| format!("{from} to ")).unwrap_or_default();
         Some(format!("{} {from}{}", change.policy, change.to.as_ref()?))
     });
+    let cause = &record.spec.cause;
     match (tranche_api::some_names(versions), record.spec.action) {
-        (versions, _) if versions.is_empty() => record.spec.cause.clone(),
-        (versions, RecordAction::Release) if !record.spec.cause.starts_with("first") => versions,
-        (versions, _) => format!("{}: {versions}", record.spec.cause.trim_end_matches('.')),
+        (versions, _) if versions.is_empty() => cause.clone(),
+        (versions, RecordAction::Release) if cause.contains(&versions) => cause.clone(),
+        (versions, RecordAction::Release) if cause.starts_with("FleetPolicy") && !cause.contains(',') => versions,
+        (versions, RecordAction::Release) => format!("{versions} ({cause})"),
+        (versions, _) => format!("{}: {versions}", cause.trim_end_matches('.')),
     }
 }
 

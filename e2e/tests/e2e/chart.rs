@@ -85,9 +85,20 @@ fn the_usual_values_reach_the_pod() {
     assert_eq!([&labels["app.kubernetes.io/name"], &labels["tier"]], ["tranche", "hub"]);
     as_they_are.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&pod["spec"][field], value));
     assert_eq!(
-        [&container["env"], &container["volumeMounts"], &pod["spec"]["volumes"], &container["resources"]["limits"]],
-        [&others["extraEnv"], &others["extraVolumeMounts"], &others["extraVolumes"], &others["resources"]["limits"]]
+        [
+            &container["env"][0],
+            &container["volumeMounts"][0],
+            &pod["spec"]["volumes"][0],
+            &container["resources"]["limits"]
+        ],
+        [
+            &others["extraEnv"][0],
+            &others["extraVolumeMounts"][0],
+            &others["extraVolumes"][0],
+            &others["resources"]["limits"]
+        ]
     );
+    assert_eq!(container["env"][1], json!({"name": "TMPDIR", "value": container["volumeMounts"][1]["mountPath"]}));
     assert_eq!(container["image"], format!("registry.example.com/tranche@{digest}"));
     assert_eq!(container["args"][1], "--metrics-addr=[::]:9090");
     assert_eq!(container["ports"][0]["containerPort"], 9090);
@@ -168,7 +179,10 @@ fn a_release_takes_over_older_crds_upgrades_them_and_leaves_them_behind() {
     hub.helm("uninstall tranche").ok();
     hub.wait_for("deployments/tranche", Value::is_null);
     assert_eq!(hub.kubectl("get clusterroles,clusterrolebindings -l app.kubernetes.io/name=tranche -o name"), "");
-    assert_eq!(hub.kubectl("get crds -l app.kubernetes.io/name=tranche -o name").lines().count(), 6);
+    assert_eq!(
+        hub.kubectl("get crds -l app.kubernetes.io/name=tranche -o name").lines().count(),
+        tranche_api::crds().len()
+    );
     assert_eq!(hub.get("fleetpolicies/web"), policy);
     hub.helm(&format!("install tranche {package} {image} --set replicas=0")).ok();
     hub.helm("uninstall tranche").ok();

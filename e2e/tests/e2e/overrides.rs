@@ -57,7 +57,7 @@ fn an_override_goes_out_in_batches_says_how_far_it_is_and_reverts_when_deleted()
     assert_eq!((fleet.tags(), fleet.writes_since(&before)), (vec!["1".to_owned(); 6], vec![0, 2, 0, 2, 0, 2]));
     let history = fleet.tranche("history web").ok();
     assert!(
-        history.contains("FleetOverride tag deleted") && history.contains("abc123  FleetOverride tag added"),
+        history.contains("FleetOverride tag deleted") && history.contains("(FleetOverride tag added)\n    from abc123"),
         "{history}"
     );
 

@@ -10,7 +10,7 @@ fn bash_completes_commands_and_flags() {
     let script = tranche(&["completions", "bash"], "").ok();
     let complete = |words: &str| {
         let ask = format!("COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))");
-        let call = r#"_tranche tranche "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}""#;
+        let call = r#"_clap_complete_tranche tranche "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}""#;
         let mut file = tempfile::NamedTempFile::new().unwrap();
         std::io::Write::write_all(&mut file, format!("{script}\n{ask}; {call}").as_bytes()).unwrap();
         String::from_utf8(Command::new("bash").arg(file.path()).output().unwrap().stdout).unwrap()

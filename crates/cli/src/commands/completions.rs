@@ -22,7 +22,10 @@ pub struct CompletionsArguments {
 pub fn run(CompletionsArguments { shell }: CompletionsArguments) -> Result<ExitCode> {
     let shells = Shells::builtins();
     let completer = shells.completer(&shell.to_string()).context("that shell is not known")?;
-    completer.write_registration(ASKING, "tranche", "tranche", "tranche", &mut io::stdout())?;
+    // By its bare name if that is how it was called, so that a saved script outlasts an upgrade that moves it.
+    let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let program = if called.components().count() > 1 { std::path::absolute(called)? } else { called };
+    completer.write_registration(ASKING, "tranche", "tranche", &program.to_string_lossy(), &mut io::stdout())?;
     Ok(ExitCode::SUCCESS)
 }
 

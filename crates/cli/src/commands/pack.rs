@@ -91,8 +91,9 @@ impl PackArguments {
 }
 
 pub fn run(arguments: PackArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
+    let name = Kind::Policy.name(&arguments.name)?;
     let objects = check(arguments.files.read()?, arguments.target_namespace.as_deref().unwrap_or("default"))?;
-    let mut packed = pack(&Kind::Policy.name(&arguments.name)?, &objects, arguments.spec())?;
+    let mut packed = pack(&name, &objects, arguments.spec())?;
     if let Some((policy, source)) = packed.last_mut().zip(arguments.source) {
         policy["metadata"]["annotations"] = json!({marks::SOURCE: source});
     }
