@@ -27,7 +27,12 @@ fn names_lists_timeouts_and_completion_work_as_in_kubectl() {
     assert!(fleet.tranche("version").ok().contains("(tranche-system/tranche)"));
     fleet.tranche("approve web --emergency --reason WHY").fails(2, "only an example");
 
-    assert!(fleet.tranche("plan --delete cgr/web --delete rollout/zoo").ok().contains("left in place, and no longer managed"));
+    assert!(
+        fleet
+            .tranche("plan --delete cgr/web --delete rollout/zoo")
+            .ok()
+            .contains("left in place, and no longer managed")
+    );
     let pruned = fleet.tranche_with("plan --prune -f -", &[fleet.web("1"), rollout("web", json!({}))]).ok();
     assert!(pruned.contains("Rollout zoo would be deleted") && !pruned.contains("FleetCluster"), "{pruned}");
     fleet.tranche("pause web").ok();

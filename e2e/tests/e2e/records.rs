@@ -92,10 +92,7 @@ fn a_viewer_learns_what_runs_where_what_changed_and_who_approved() {
     );
 
     let diff = fleet.tranche("diff rollout web").ok();
-    assert!(
-        diff.contains("On 3 clusters") && diff.contains("-      - image: registry.example.com/web:1.0"),
-        "{diff}"
-    );
+    assert!(diff.contains("On 3 clusters") && diff.contains("-      - image: registry.example.com/web:1.0"), "{diff}");
     assert!(fleet.tranche("diff web 2 1").ok().contains("+      - image: registry.example.com/web:1.0"));
     assert!(fleet.tranche("history web --revision 1").ok().contains("web:1.0"));
     fleet.tranche("diff web 9").fails(1, "no revision 8 of web");

@@ -152,7 +152,10 @@ fn lines(all: &[PolicyVersions], namespaces: Namespaces, is_wide: bool) -> Vec<S
         }
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for it in &found.stragglers {
-            by_cause.entry((!it.state.is_failure(), &it.version, &it.why)).or_default().push(&it.cluster);
+            by_cause
+                .entry((!it.state.is_failure() && it.state != State::Compliant, &it.version, &it.why))
+                .or_default()
+                .push(&it.cluster);
         }
         causes.extend(by_cause.into_iter().map(|((is_waiting, version, why), clusters)| {
             (is_waiting, format!("  {policy} is {version} on {}: {why}", names(&clusters)))

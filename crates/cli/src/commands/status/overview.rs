@@ -40,7 +40,10 @@ pub async fn show(hub: &Client, namespaces: Namespaces, format: Option<Format>, 
     rollouts.iter_mut().for_each(|rollout| rollout.metadata.managed_fields = None);
     let row = |rollout: &ClusterGroupRollout| {
         let status = rollout.status.clone().unwrap_or_default();
+        let approve =
+            format!("Run: tranche approve {} -n {}", rollout.name_any(), rollout.namespace().unwrap_or_default());
         let message = match urgency(rollout) {
+            Urgency::NeedsApproval if !is_wide => &approve,
             Urgency::Unseen => "The operator has not seen the last edit. Is it running?",
             Urgency::Done if !is_wide => "",
             _ => status.ready().map_or("", |ready| &ready.message),
@@ -52,7 +55,7 @@ pub async fn show(hub: &Client, namespaces: Namespaces, format: Option<Format>, 
             status.columns.as_ref().map_or("-".into(), |columns| columns.compliant.clone()),
             status.columns.as_ref().map_or(0, |columns| columns.failing).to_string(),
             status.summary.as_ref().map_or(0, |summary| summary.drifted).to_string(),
-            one_line(message, if is_wide { 4096 } else { 100 }),
+            one_line(message, if is_wide { 4096 } else { 200 }),
         ]
     };
     match format {

@@ -9,7 +9,8 @@ use std::{
 use jiff::Timestamp;
 use serde::Serialize;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, FleetCluster, Phase, PolicyStatus, RolloutStatus, RolloutTarget, State,
+    ClusterGroupRollout, ClusterStatus, FleetCluster, Phase, PolicyStatus, Readiness, RolloutStatus, RolloutTarget,
+    State,
 };
 
 use super::listing::listing;
@@ -32,7 +33,7 @@ pub struct PolicyVersions {
     pub rollout: String,
     /// The version that most clusters have comes first.
     pub versions: Vec<VersionGroup>,
-    /// The clusters that do not have what the rollout wants of this policy.
+    /// The clusters that do not have what the rollout wants of this policy, or where it is not ready.
     pub stragglers: Vec<Straggler>,
 }
 
@@ -71,13 +72,14 @@ pub fn versions(
     let Some(status) = &rollout.status else { return Vec::new() };
     let mut listed = listing(rollout, clusters, targets, now);
     sort_by_name(&mut listed, |cluster| &cluster.name);
-    let given: HashMap<_, _> =
-        targets.iter().filter_map(|it| Some((&*it.spec.cluster, &it.status.as_ref()?.policies))).collect();
+    let given: HashMap<_, _> = targets.iter().filter_map(|it| Some((&*it.spec.cluster, it.status.as_ref()?))).collect();
     let mut by_policy = BTreeMap::<&str, Vec<(&ClusterStatus, &str, bool)>>::new();
     for cluster in &listed {
-        let held = given.get(&*cluster.name).map_or(&[][..], |policies| policies);
+        let given = given.get(&*cluster.name);
+        let (held, blamed) = (given.map_or(&[][..], |it| &it.policies), given.and_then(|it| it.policy.as_ref()));
         for policy in held {
-            let has_failed = policy.state.is_failure();
+            let is_down = cluster.readiness == Readiness::NotReady && blamed.is_none_or(|name| *name == policy.name);
+            let has_failed = is_down || policy.state.is_failure();
             by_policy.entry(&policy.name).or_default().push((cluster, version(policy), has_failed));
         }
         // Only the status knows which policies select a cluster that has had no turn.
@@ -98,7 +100,7 @@ pub fn versions(
             groups.entry(version).or_default().push(cluster.name.clone());
             let may_be_behind =
                 version == UNVERSIONED || !wanted.contains(version) || cluster.state == State::InProgress;
-            if !is_up_to_date(status, cluster) && (has_failed || may_be_behind) {
+            if has_failed || (may_be_behind && !is_up_to_date(status, cluster)) {
                 let (name, version) = (cluster.name.clone(), version.to_owned());
                 stragglers.push(Straggler { cluster: name, version, state: cluster.state, why: why(status, cluster) });
             }

@@ -50,7 +50,7 @@ function groups(policies, clusters) {
 
 /** 2 for a failure, and 1 for any other straggler. @param {Cell | undefined} cell */
 function rank(cell) {
-  return cell?.state === 'failed' || cell?.state === 'timedOut' ? 2 : Number(Boolean(cell?.state));
+  return ['failed', 'timedOut', 'compliant'].includes(cell?.state ?? '') ? 2 : Number(Boolean(cell?.state));
 }
 
 /** @param {string} namespace @param {PolicyVersions[]} policies @param {Group[]} rows */
