@@ -55,7 +55,7 @@ pub struct ApprovalSpec {
     pub stage: String,
     /// In an emergency, the waits that are lifted for that revision. It needs a `reason`, and no `stage`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 3))]
+    #[schemars(length(max = 4))]
     pub bypass: Vec<Bypass>,
     /// Why, for the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,6 +76,8 @@ pub enum Bypass {
     Soak,
     /// The run does not wait for `dependsOn`.
     Dependency,
+    /// Clusters start though a FleetBudget is full. They still count in it.
+    Budget,
 }
 
 /// Whether the approval has been used.

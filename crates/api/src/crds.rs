@@ -4,12 +4,20 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutRecord, RolloutTarget,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, RolloutApproval,
+    RolloutRecord, RolloutTarget,
 };
 
 /// The CRD of every kind, as JSON.
 pub fn crds() -> Vec<Value> {
-    let named_by_users = [FleetCluster::crd(), FleetPolicy::crd(), FleetOverride::crd(), ClusterGroupRollout::crd()];
+    let named_by_users = [
+        FleetCluster::crd(),
+        FleetPolicy::crd(),
+        FleetOverride::crd(),
+        ClusterGroupRollout::crd(),
+        FleetFreeze::crd(),
+        FleetBudget::crd(),
+    ];
     let named_by_users = named_by_users.into_iter().map(|crd| finish(json!(crd), true));
     let others = [RolloutApproval::crd(), RolloutTarget::crd()].map(|crd| finish(json!(crd), false));
     named_by_users.chain(others).chain([record()]).collect()

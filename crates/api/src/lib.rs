@@ -13,6 +13,7 @@ mod amount;
 mod any_value;
 mod approval;
 mod backup;
+mod budget;
 mod cluster;
 mod compat;
 mod condition;
@@ -21,6 +22,7 @@ mod digest;
 mod drift;
 mod duration;
 mod failure;
+mod freeze;
 mod health_check;
 mod helm;
 mod input_status;
@@ -55,6 +57,7 @@ pub use amount::Amount;
 pub use any_value::AnyValue;
 pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
 pub use backup::{BackupHead, BackupPolicy};
+pub use budget::{BudgetGroup, BudgetSpec, BudgetStatus, Disruption, DisruptionCause, FleetBudget};
 pub use cluster::{
     FleetCluster, FleetClusterSpec, FleetClusterStatus, KubeconfigRef, OpenClusterManagement, VariableSource,
 };
@@ -66,6 +69,7 @@ pub use digest::{digest, fingerprint};
 pub use drift::{Departure, DriftChange, DriftEntry, DriftMode, DriftOutcome, DriftPolicy, Retain};
 pub use duration::Duration;
 pub use failure::{Failure, Hindrance};
+pub use freeze::{FleetFreeze, FreezeEffect, FreezeException, FreezePhase, FreezeRepairs, FreezeSpec, FreezeStatus};
 pub use health_check::HealthCheck;
 pub use helm::{ChartSource, Generated, HelmOverrider, HelmSpec, ValuesSource};
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
@@ -93,16 +97,17 @@ pub use revision::{
     RenderSummary, RevisionHead,
 };
 pub use rollout::{
-    ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, RolloutSpec, ServiceAccountRef, Window,
+    ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, PromoteFrom, RolloutSpec, ServiceAccountRef,
+    Window,
 };
 pub use rollout_status::{
-    BatchStatus, ClusterStatus, Columns, FailureGroup, HistoryEntry, Input, PolicySummary, ReadinessRollup,
-    RevisionCount, Rollback, RolloutStatus, Run, Summary,
+    BatchStatus, ClusterStatus, Columns, FailureGroup, FrozenClusters, HeldBy, HistoryEntry, HoldKind, Input,
+    PolicySummary, Queued, ReadinessRollup, RevisionCount, Rollback, RolloutStatus, Run, Summary,
 };
 pub use rules_version::RulesVersion;
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use source::{FetchedSource, FluxKind, FluxSourceRef, OciSource, Verification};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State, StepStatus};
-pub use strategy::{Mode, OnFailure, Stage, StageApproval, Strategy};
+pub use strategy::{Mode, OnFailure, OnNewRevision, Stage, StageApproval, Strategy};
 pub use target::{PausedObject, RolloutTarget, TargetSpec, TargetStatus, UnreadyObject};
 pub use upgrade::{Update, Upgrade};

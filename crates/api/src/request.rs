@@ -1,4 +1,4 @@
-//! A retry or a rollback, asked for by annotation so that GitOps tools leave it alone.
+//! A retry, a rollback or the end of a run, asked for by annotation so that GitOps tools leave it alone.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub enum RequestAction {
     Retry,
     /// Take the current revision off the clusters that got it.
     Rollback,
+    /// Make the run give way to the change that is queued behind it.
+    Supersede,
 }
 
 /// What became of a request.

@@ -4,7 +4,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BackupPolicy, Duration, Labels, PreCache, RolloutStatus, Selector, Strategy, strategy::unique_names};
+use crate::{
+    BackupPolicy, Duration, FleetCluster, Labels, PreCache, RolloutStatus, Selector, Strategy, strategy::unique_names,
+};
 
 /// The clusters, the policies and the pace.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +47,7 @@ use crate::{BackupPolicy, Duration, Labels, PreCache, RolloutStatus, Selector, S
                  || self.strategy.canaries.all(canary, canary in self.clusters)",
         "message": "a canary is not selected: each of strategy.canaries must also be in clusters",
     },
+    {"rule": "has(self.policies) != has(self.promoteFrom)", "message": "give either policies or promoteFrom"},
 ]))]
 pub struct RolloutSpec {
     /// FleetClusters by name. These go first, in this order.
@@ -55,12 +58,16 @@ pub struct RolloutSpec {
     /// all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster_selector: Option<Selector>,
-    /// FleetPolicies by name. On each cluster, each is compliant before the next is applied.
+    /// FleetPolicies by name. On each cluster, each is compliant before the next is applied. Give these or `promoteFrom`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 63)), extend("x-kubernetes-validations" = [{
         "rule": "self.all(policy, self.exists_one(other, other == policy))",
         "message": "a policy is listed twice",
     }]))]
     pub policies: Vec<String>,
+    /// In place of `policies`: the policies and overrides of another rollout's stable revision, and no newer ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promote_from: Option<PromoteFrom>,
     /// If true, no further cluster starts. Those under way finish.
     #[serde(default)]
     pub suspend: bool,
@@ -107,6 +114,31 @@ pub struct RolloutSpec {
     #[serde(default = "ten")]
     #[schemars(range(max = 1000))]
     pub revision_history_limit: u32,
+}
+
+impl RolloutSpec {
+    /// Whether it selects a cluster.
+    pub fn selects(&self, cluster: &FleetCluster) -> bool {
+        self.clusters.iter().any(|name| name == cluster.name())
+            || self.cluster_selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels()))
+    }
+}
+
+impl ClusterGroupRollout {
+    /// The names of its policies. With `promoteFrom`, they are those that it has taken.
+    pub fn policy_names(&self) -> impl Iterator<Item = &String> + Clone {
+        let taken = self.status.iter().filter(|_| self.spec.promote_from.is_some()).flat_map(|status| &status.inputs);
+        self.spec.policies.iter().chain(taken.filter(|input| input.kind == "FleetPolicy").map(|input| &input.name))
+    }
+}
+
+/// Where a rollout gets its inputs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PromoteFrom {
+    /// A ClusterGroupRollout in this namespace.
+    #[schemars(length(min = 1, max = 63))]
+    pub rollout: String,
 }
 
 /// A ServiceAccount on each member.

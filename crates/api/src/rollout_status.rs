@@ -68,6 +68,12 @@ pub struct RolloutStatus {
     /// The stage whose RolloutApproval the run is paused for; `removal` for removals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub awaited_approval: Option<String>,
+    /// The freezes and budgets that keep a cluster of the run from starting; at most 10.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_by: Vec<HeldBy>,
+    /// With `onNewRevision: Finish`, the change that waits for this run's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Queued>,
     /// The `id` of the last `tranche.dev/request` annotation that was answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_request: Option<String>,
@@ -98,6 +104,9 @@ pub struct RolloutStatus {
     /// Internal: which clusters have pulled their images, so that a restart does not pull them again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pre_cached: Option<PreCacheRecord>,
+    /// Internal: which clusters a freeze has left behind, for the rollouts that depend on this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<FrozenClusters>,
     /// Internal: what the operator needs to carry the run on after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
@@ -108,6 +117,50 @@ impl RolloutStatus {
     pub fn ready(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, ConditionType::Ready)
     }
+}
+
+/// A freeze or a budget that holds a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldBy {
+    /// Its kind.
+    pub kind: HoldKind,
+    /// Its name.
+    pub name: String,
+    /// Since when one of that kind has held the run. The rollout that has waited longest for a budget goes first.
+    pub since: MicroTime,
+}
+
+/// The kinds that hold across rollouts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum HoldKind {
+    /// A freeze.
+    FleetFreeze,
+    /// A budget.
+    FleetBudget,
+}
+
+/// A change that is to become the next revision.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Queued {
+    /// The digest that it will have.
+    pub digest: String,
+    /// What has changed.
+    pub cause: String,
+}
+
+/// The clusters that a freeze has left behind, with a bit for each cluster of the fleet, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FrozenClusters {
+    /// How many clusters the bits stand for.
+    pub clusters: u32,
+    /// A digest of their names.
+    pub names: String,
+    /// Those that are skipped now.
+    pub skipped: String,
+    /// Once a run has succeeded without some: those that have had no turn, or are in it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catching_up: Option<String>,
 }
 
 /// A resource that a revision was made from.
@@ -348,6 +401,9 @@ pub struct Run {
     /// Whether a retry has ended the rollback that this revision upholds.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lifted: bool,
+    /// Whether a request has told it to give way to the queued change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub superseded: bool,
     /// When it was found without a status, as after a restore. The turns before that never roll it back by themselves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored_at: Option<MicroTime>,

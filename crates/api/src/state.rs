@@ -20,7 +20,7 @@ pub enum State {
     TimedOut,
     /// An error that waiting does not mend.
     Failed,
-    /// Suspended, or offline within `maxUnreachable`: it takes no place, is no failure, and catches up later.
+    /// Suspended, frozen with `effect: Skip`, or offline within `maxUnreachable`: it takes no place, is no failure, and catches up later.
     Skipped,
 }
 
@@ -83,6 +83,8 @@ pub enum Reason {
     Suspended,
     /// An object that is to be changed is annotated `tranche.dev/pause-repair`.
     RepairPaused,
+    /// A FleetFreeze holds the cluster.
+    Frozen,
 }
 
 /// Where a rollout is in its run.
@@ -92,7 +94,7 @@ pub enum Phase {
     Pending,
     /// Clusters are taking their turns, or soaking.
     Progressing,
-    /// Suspended, or waiting for an approval or a window.
+    /// Suspended, or waiting for an approval, a window, a freeze or a budget.
     Paused,
     /// The run has ended well.
     Succeeded,
@@ -156,6 +158,9 @@ display_as_serialized!(
     Reason,
     Phase,
     crate::Bypass,
+    crate::FreezePhase,
+    crate::DisruptionCause,
+    crate::HoldKind,
     crate::RecordAction,
     crate::DriftChange,
     crate::DriftOutcome

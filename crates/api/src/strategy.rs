@@ -51,6 +51,9 @@ pub struct Strategy {
     /// What follows when failures stop a run: `Halt` leaves the clusters as they are, and `Rollback` returns those
     /// that got the revision to their last stable one.
     pub on_failure: OnFailure,
+    /// What a change does to a run that is under way: with `Restart` it begins again from the canaries, and with `Finish` the
+    /// run goes to its end first.
+    pub on_new_revision: OnNewRevision,
     /// A label of the FleetClusters. Each batch is dealt out across its values.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
@@ -80,6 +83,7 @@ impl Default for Strategy {
             soak: "0s".into(),
             max_unreachable: Amount::Count(0),
             on_failure: OnFailure::Halt,
+            on_new_revision: OnNewRevision::Restart,
             spread_by: None,
             stages: Vec::new(),
         }
@@ -93,6 +97,15 @@ pub enum Mode {
     Batch,
     /// Whenever a place is free.
     Sliding,
+}
+
+/// What a change does to a run that is under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnNewRevision {
+    /// It takes the run's place.
+    Restart,
+    /// It waits for the run's end.
+    Finish,
 }
 
 /// What follows when failures stop a run.

@@ -108,8 +108,8 @@ impl Fleet {
 
     /// Takes from a rollout's stored revisions whatever has not been fetched. The operator may reach what this machine cannot.
     pub async fn fall_back_on_stored(&mut self, hub: &Client, rollout: &ClusterGroupRollout) {
-        let listed: Vec<_> =
-            self.policies.iter().filter(|policy| rollout.spec.policies.contains(&policy.name_any())).collect();
+        let names = self.policies_of(rollout).unwrap_or_default();
+        let listed: Vec<_> = self.policies.iter().filter(|policy| names.contains(&policy.name_any())).collect();
         let mut next = rollout.status.as_ref().and_then(|status| status.revision);
         while let Some(number) = next.filter(|_| self.artifacts_of(&listed).is_err()) {
             let Ok(revision) = forecast::revision(hub, &rollout.name_any(), number).await else { return };

@@ -10,7 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::Value;
-use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, RolloutApproval, can_exist};
+use tranche_api::{
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, Part, RolloutApproval,
+    can_exist,
+};
 use tranche_operator::Renderer;
 use tranche_plan::rollout::SpecError;
 use tranche_render::{Artifact, ChartRenders, Content, SourceKind, Sources, config_map_data, secret_data, sources_of};
@@ -36,6 +39,8 @@ pub struct Fleet {
     pub policies: Vec<FleetPolicy>,
     pub overrides: BTreeMap<String, FleetOverride>,
     pub rollouts: BTreeMap<String, ClusterGroupRollout>,
+    pub freezes: BTreeMap<String, FleetFreeze>,
+    pub budgets: BTreeMap<String, FleetBudget>,
     /// Those in the files.
     pub approvals: BTreeMap<String, RolloutApproval>,
     /// Whether a cluster's Secret of variables that is not here is stood in for.
@@ -56,6 +61,16 @@ fn by_name<K: Resource, V>(resources: Vec<K>, wrap: impl Fn(K) -> V) -> BTreeMap
 impl Fleet {
     pub fn all_clusters(&self) -> Vec<Arc<FleetCluster>> {
         self.clusters.values().cloned().collect()
+    }
+
+    /// The policies that a rollout lists; or, with `promoteFrom`, that will reach it. `None` if that leads to no rollout with any.
+    pub fn policies_of(&self, rollout: &ClusterGroupRollout) -> Option<Vec<String>> {
+        let sources =
+            std::iter::successors(Some(rollout), |it| self.rollouts.get(&it.spec.promote_from.as_ref()?.rollout));
+        sources
+            .take(self.rollouts.len() + 1)
+            .find(|it| it.spec.promote_from.is_none())
+            .map(|it| it.spec.policies.clone())
     }
 
     pub fn of_files(found: Vec<Found>) -> Result<Self, BadInput> {
@@ -111,6 +126,8 @@ impl Fleet {
             "FleetPolicy" => self.policies.push(serde_json::from_value(value)?),
             "FleetOverride" => drop(self.overrides.insert(name, serde_json::from_value(value)?)),
             "ClusterGroupRollout" => drop(self.rollouts.insert(name, serde_json::from_value(value)?)),
+            "FleetFreeze" => drop(self.freezes.insert(name, serde_json::from_value(value)?)),
+            "FleetBudget" => drop(self.budgets.insert(name, serde_json::from_value(value)?)),
             "RolloutApproval" => drop(self.approvals.insert(name, serde_json::from_value(value)?)),
             "ConfigMap" => drop(
                 self.sources.insert((SourceKind::ConfigMap, name), config_map_data(serde_json::from_value(value)?)),
@@ -161,9 +178,12 @@ impl Fleet {
         all.overrides = by_name(overrides, |it| it).into_iter().chain(self.overrides).collect();
         all.rollouts = by_name(rollouts, |it| it);
         for (name, rollout) in self.rollouts {
-            let spec = rollout.spec.clone();
-            all.rollouts.entry(name).or_insert(rollout).spec = spec;
+            let (spec, labels) = (rollout.spec.clone(), rollout.labels().clone());
+            let laid = all.rollouts.entry(name).or_insert(rollout);
+            laid.labels_mut().extend(labels);
+            laid.spec = spec;
         }
+        (all.freezes, all.budgets) = (self.freezes, self.budgets);
         (all.sources, all.approvals) = (self.sources, self.approvals);
         let needed = all.policies.iter().filter(|policy| is_needed(policy));
         let wanted = needed.flat_map(|policy| sources_of(&policy.spec)).map(|(kind, it)| (kind, it.name.clone()));

@@ -29,7 +29,10 @@ pub fn inputs(fleet: &Fleet, rollout: &ClusterGroupRollout) -> Result<(Content, 
     let policy = |name: &String| {
         fleet.policies.iter().find(|it| it.name_any() == *name).ok_or_else(|| SpecError::policies_not_found(&[name]))
     };
-    let policies: Vec<_> = rollout.spec.policies.iter().map(policy).collect::<Result<_, _>>()?;
+    let names = fleet
+        .policies_of(rollout)
+        .ok_or_else(|| SpecError::invalid("promoteFrom leads to no rollout that has policies"))?;
+    let policies: Vec<_> = names.iter().map(policy).collect::<Result<_, _>>()?;
     let (content, parts) = fleet.content(&policies)?;
     fleet.chart_faults.get(&rollout.name_any()).cloned().map_or(Ok(()), Err)?;
     fleet.renders.get(&rollout.name_any()).inspect(|renders| content.use_renders(renders));

@@ -14,9 +14,26 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("demo", &["tranche demo --keep"]),
     ("describe", &["tranche describe cluster/edge-2", "tranche describe policy/web -o yaml"]),
     ("drift", &["tranche drift web --cluster edge-2"]),
+    (
+        "freeze",
+        &[
+            "tranche freeze incident --reason INC-4711",
+            "tranche freeze eu -l region=eu --for 2h --reason outage",
+            "tranche freeze refit --cluster edge-2 --skip --reason refit",
+        ],
+    ),
+    ("unfreeze", &["tranche unfreeze incident"]),
+    ("supersede", &["tranche supersede web"]),
     ("health", &["kubectl get deployments -o yaml | tranche health -f -"]),
     ("diff", &["tranche diff web", "tranche diff web 3 5"]),
-    ("history", &["tranche history --since 7d", "tranche history web -o wide", "tranche history web --revision 3"]),
+    (
+        "history",
+        &[
+            "tranche history --since 7d",
+            "tranche history --since 2026-12-22 --until 2026-12-23",
+            "tranche history web --revision 3",
+        ],
+    ),
     ("version", &["tranche version --client"]),
     ("versions", &["tranche versions", "tranche versions --policy web -l region=eu -o csv"]),
     ("join", &["tranche -n production join edge-1 --member-kubeconfig edge-1.yaml --label region=eu"]),

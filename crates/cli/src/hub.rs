@@ -9,7 +9,7 @@ use kube::{
     api::{ApiResource, DynamicObject, ListParams},
 };
 use serde::de::DeserializeOwned;
-use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, can_exist};
+use tranche_api::{ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, can_exist};
 
 use crate::{connection::call, names::Kind};
 
@@ -66,6 +66,8 @@ pub async fn names(hub: &Client, kind: Kind) -> Result<Vec<String>> {
         Kind::Policy => ApiResource::erase::<FleetPolicy>(&()),
         Kind::Override => ApiResource::erase::<FleetOverride>(&()),
         Kind::Cluster => ApiResource::erase::<FleetCluster>(&()),
+        Kind::Freeze => ApiResource::erase::<FleetFreeze>(&()),
+        Kind::Budget => ApiResource::erase::<FleetBudget>(&()),
     };
     let api = Api::<DynamicObject>::default_namespaced_with(hub.clone(), &resource);
     let listed = call(&format!("list the {}", resource.plural), api.list_metadata(&ListParams::default())).await?;

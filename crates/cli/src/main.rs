@@ -9,6 +9,7 @@ mod files;
 mod fleet;
 mod forecast;
 mod help;
+mod holds;
 mod hub;
 mod logging;
 mod member;
@@ -18,16 +19,18 @@ mod offline;
 mod output;
 mod runs;
 mod schema;
+mod selector;
 mod signals;
 mod times;
 
 use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tranche_api::RequestAction;
 
 use crate::{
     commands::{
-        approve, completions, crds, demo, describe, diff as diff_command, drift, health, history, import, join,
+        approve, completions, crds, demo, describe, diff as diff_command, drift, freeze, health, history, import, join,
         operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui, unjoin, version,
         versions,
     },
@@ -73,7 +76,7 @@ enum Command {
     Status(status::StatusArguments),
     /// Show which version of each policy runs where, and which clusters are behind
     Versions(versions::VersionsArguments),
-    /// Show where a rollout, policy, override or cluster has got to, and why not further
+    /// Show where a rollout, policy, override, cluster, freeze or budget has got to, and why not further
     Describe(describe::DescribeArguments),
     /// Show what was changed on the members, by which program, and what was done about it
     Drift(drift::DriftArguments),
@@ -91,10 +94,16 @@ enum Command {
     Pause(pause::PauseArguments),
     /// Let a paused rollout go on
     Resume(pause::PauseArguments),
-    /// Let the current revision into a stage; or, in an emergency, past its windows, soaks and dependencies
+    /// Let no rollout start on any cluster, or on some. Turns under way finish, and a rollback passes
+    Freeze(freeze::FreezeArguments),
+    /// Delete a freeze
+    Unfreeze(freeze::UnfreezeArguments),
+    /// Let the current revision into a stage; or, in an emergency, past its windows, soaks, dependencies and budgets
     Approve(approve::ApproveArguments),
     /// Start a stopped run's clock again, and give the clusters that failed or were rolled back a new turn
-    Retry(request::Retry),
+    Retry(request::RequestArguments),
+    /// Make a run give way to the change that is queued behind it
+    Supersede(request::RequestArguments),
     /// Return the clusters to their last stable revision, or to the one named
     Rollback(rollback::RollbackArguments),
     /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
@@ -139,7 +148,10 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Pause(arguments) => pause::run(arguments, true, &connection).await,
         Command::Resume(arguments) => pause::run(arguments, false, &connection).await,
         Command::Approve(arguments) => approve::run(arguments, &connection, output).await,
-        Command::Retry(arguments) => request::retry(arguments, &connection).await,
+        Command::Freeze(arguments) => freeze::freeze(arguments, &connection, output, is_wide).await,
+        Command::Unfreeze(arguments) => freeze::unfreeze(arguments, &connection).await,
+        Command::Retry(arguments) => request::run(arguments, RequestAction::Retry, &connection).await,
+        Command::Supersede(arguments) => request::run(arguments, RequestAction::Supersede, &connection).await,
         Command::Rollback(arguments) => rollback::run(arguments, &connection).await,
         Command::Restore(arguments) => restore::run(arguments, &connection, output).await,
         Command::Status(arguments) => status::run(arguments, &connection, output, is_wide).await,

@@ -24,6 +24,8 @@ pub enum Kind {
     Policy,
     Override,
     Cluster,
+    Freeze,
+    Budget,
 }
 
 impl Kind {
@@ -37,6 +39,8 @@ impl Kind {
             "policy" | "policie" | "fpol" => Some(Self::Policy),
             "override" | "fov" => Some(Self::Override),
             "cluster" | "fcl" => Some(Self::Cluster),
+            "freeze" | "ffz" => Some(Self::Freeze),
+            "budget" | "fbu" => Some(Self::Budget),
             _ => None,
         }
     }
@@ -47,6 +51,8 @@ impl Kind {
             Self::Policy => "policy",
             Self::Override => "override",
             Self::Cluster => "cluster",
+            Self::Freeze => "freeze",
+            Self::Budget => "budget",
         }
     }
 
@@ -80,7 +86,7 @@ pub fn named(words: &[String]) -> Result<(Option<Kind>, String), BadInput> {
 
 /// `KIND/NAME`.
 pub fn kind_and_name(text: &str) -> Result<(Kind, String), String> {
-    let usage = "give rollout/NAME, policy/NAME, override/NAME or cluster/NAME";
+    let usage = "give rollout/NAME, policy/NAME, override/NAME, cluster/NAME, freeze/NAME or budget/NAME";
     let (kind, name) = text.split_once('/').ok_or(usage)?;
     Ok((Kind::parse(kind).ok_or(usage)?, resource(name)?))
 }

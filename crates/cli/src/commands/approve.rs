@@ -12,6 +12,7 @@ use super::status::fetch;
 use crate::{
     connection::{Connection, call, own_name},
     files::BadInput,
+    hub,
     names::Kind,
     output::{Format, print, say},
 };
@@ -27,7 +28,7 @@ pub struct ApproveArguments {
     /// The digest that you have reviewed. Nothing is approved if the rollout has another [default: the current one]
     #[arg(long)]
     digest: Option<String>,
-    /// Lift this revision's windows, soaks and dependencies. It approves no stage, unless --stage names one
+    /// Lift this revision's windows, soaks, dependencies and budgets. It approves no stage, unless --stage names one
     #[arg(long, requires = "reason")]
     emergency: bool,
     /// Why, for the record
@@ -62,7 +63,10 @@ pub async fn run(arguments: ApproveArguments, connection: &Connection, format: O
         })?,
     };
 
-    let bypass = if emergency { vec![Bypass::Window, Bypass::Soak, Bypass::Dependency] } else { Vec::new() };
+    let mut bypass = if emergency { vec![Bypass::Window, Bypass::Soak, Bypass::Dependency] } else { Vec::new() };
+    // The CRDs of a release that has no budgets would refuse the word.
+    let has_budgets = emergency && hub::names(&hub, Kind::Budget).await.is_ok_and(|names| !names.is_empty());
+    bypass.extend(has_budgets.then_some(Bypass::Budget));
     let mut approval = RolloutApproval::new(
         "",
         ApprovalSpec {
@@ -79,7 +83,12 @@ pub async fn run(arguments: ApproveArguments, connection: &Connection, format: O
         call("create the approval", Api::default_namespaced(hub).create(&Default::default(), &approval)).await?;
     let effects = [
         (!stage.is_empty()).then(|| format!("approves the stage {stage}")),
-        emergency.then(|| "lifts the windows, soaks and dependencies".into()),
+        emergency.then(|| {
+            format!(
+                "lifts the windows, soaks{}",
+                if has_budgets { ", dependencies and budgets" } else { " and dependencies" }
+            )
+        }),
     ];
     let effect = effects.into_iter().flatten().collect::<Vec<_>>().join(", and ");
     match format {

@@ -8,22 +8,22 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tranche_api::{
-    ClusterGroupRollout, Condition, ConditionStatus, ConditionType, FetchedSource, FleetCluster, FleetOverride,
-    FleetPolicy, InputStatus, Labels, Readiness, RolloutTarget, count, marks, some_names,
+    ClusterGroupRollout, Condition, ConditionStatus, ConditionType, FetchedSource, FleetBudget, FleetCluster,
+    FleetFreeze, FleetOverride, FleetPolicy, InputStatus, Labels, Readiness, RolloutTarget, count, marks, some_names,
 };
 use tranche_plan::rollout::selects;
 
 use super::status::{fetch, view};
 use crate::{
     connection::{Connection, call},
-    hub,
+    holds, hub,
     names::{self, Kind},
     output::{Format, print, remark, say, titled_table},
 };
 
 #[derive(clap::Args)]
 pub struct DescribeArguments {
-    /// NAME, KIND/NAME or KIND NAME. The kinds are rollout, cluster, policy and override, and kubectl's names for those
+    /// NAME, KIND/NAME or KIND NAME. The kinds are rollout, cluster, policy, override, freeze and budget, and kubectl's names for those
     #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
     name: Vec<String>,
 }
@@ -41,6 +41,20 @@ pub async fn run(
     match kind {
         Kind::Rollout => show(&hub, &name, format, async |it| Ok(rollout(it))).await?,
         Kind::Cluster => show(&hub, &name, format, async |it| cluster(&hub, it).await).await?,
+        Kind::Freeze => {
+            show(&hub, &name, format, async |it: &FleetFreeze| {
+                let status = it.status.clone().unwrap_or_default();
+                Ok([heading(it, status.observed_generation, &status.conditions), holds::freeze(it)].concat())
+            })
+            .await?
+        }
+        Kind::Budget => {
+            show(&hub, &name, format, async |it: &FleetBudget| {
+                let status = it.status.clone().unwrap_or_default();
+                Ok([heading(it, status.observed_generation, &status.conditions), holds::budget(it)].concat())
+            })
+            .await?
+        }
         Kind::Policy => {
             show(&hub, &name, format, async |it: &FleetPolicy| Ok(input(it, &it.status.clone().unwrap_or_default())))
                 .await?
@@ -67,6 +81,11 @@ async fn kind_of(hub: &Client, name: &str) -> Result<Kind> {
     let mut found = Vec::new();
     for kind in [Kind::Rollout, Kind::Cluster, Kind::Policy, Kind::Override] {
         found.extend(hub::names(hub, kind).await?.iter().any(|other| other == name).then_some(kind));
+    }
+    // A role from before there were these must not keep the other kinds from being found.
+    for kind in [Kind::Freeze, Kind::Budget] {
+        found
+            .extend(hub::names(hub, kind).await.is_ok_and(|all| all.iter().any(|other| other == name)).then_some(kind));
     }
     found.iter().skip(1).for_each(|other| remark(format_args!("There is also {}/{name}.", other.word())));
     let namespace = hub.default_namespace();

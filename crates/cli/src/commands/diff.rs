@@ -40,7 +40,11 @@ pub async fn run(
     connection: &Connection,
     format: Option<Format>,
 ) -> Result<ExitCode> {
-    let named = if name.get(1).is_some_and(|word| word.parse::<u64>().is_err()) { 2 } else { 1 };
+    let named = if name.get(1).is_some_and(|word| word.parse::<u64>().is_err()) && Kind::parse(&name[0]).is_some() {
+        2
+    } else {
+        1
+    };
     let (name, numbers) = name.split_at(named.min(name.len()));
     let numbers = numbers.iter().map(|word| word.parse::<u64>()).collect::<Result<Vec<_>, _>>();
     let numbers = numbers.ok().filter(|numbers| numbers.len() <= 2 && !numbers.contains(&0));
@@ -119,7 +123,7 @@ impl OpenRevisions {
         let name = rollout.metadata.name.as_deref().unwrap_or_default();
         let (mut fleet, mut stored) = tokio::try_join!(Fleet::clusters_of(hub), StoredRollout::read(hub, rollout))?;
         stored.add(hub, name, numbers.iter().copied()).await;
-        if let Some(number) = numbers.iter().find(|number| !stored.revisions.contains_key(number)) {
+        if let Some(number) = numbers.iter().rfind(|number| !stored.revisions.contains_key(number)) {
             let newest = rollout.status.as_ref().and_then(|status| status.revision).unwrap_or_default();
             let limit = rollout.spec.revision_history_limit;
             bail!("the hub has no revision {number} of {name}. It keeps the last {limit}, and the newest is {newest}");

@@ -29,8 +29,11 @@ pub struct HistoryArguments {
     /// Only what was under way since then: a duration such as 7d, or a date such as 2026-12-24
     #[arg(long, value_name = "WHEN", value_parser = times::since)]
     since: Option<Timestamp>,
+    /// Only what had begun before then, in the same form
+    #[arg(long, value_name = "WHEN", value_parser = times::since)]
+    until: Option<Timestamp>,
     /// Print the objects that this revision holds, with secret values masked
-    #[arg(long, value_name = "N", requires = "name", conflicts_with_all = ["since", "all_namespaces"])]
+    #[arg(long, value_name = "N", requires = "name", conflicts_with_all = ["since", "until", "all_namespaces"])]
     revision: Option<u64>,
     /// The FleetCluster whose objects --revision prints [default: the first]
     #[arg(long, value_name = "NAME", requires = "revision")]
@@ -45,7 +48,7 @@ pub async fn run(
     format: Option<Format>,
     is_wide: bool,
 ) -> Result<ExitCode> {
-    let HistoryArguments { name, since, revision, cluster, namespaces } = arguments;
+    let HistoryArguments { name, since, until, revision, cluster, namespaces } = arguments;
     let (name, hub) = (Kind::Rollout.optional_name(&name)?, connection.client().await?);
     if let Some(revision) = revision {
         let name = name.ok_or_else(|| BadInput("--revision needs a rollout".into()))?;
@@ -65,15 +68,14 @@ pub async fn run(
     if let Some(name) = name.as_ref().filter(|_| rollouts.is_empty() && runs.is_empty()) {
         anyhow::bail!("there is no rollout {name} {}, and no record of one", namespaces.place(&hub));
     }
-    let last_active =
-        |run: &RolloutRecord| run.status.as_ref().and_then(|it| it.completed_at.clone().or(it.since.clone()));
-    runs.retain(|run| since.is_none_or(|since| last_active(run).unwrap_or(run.spec.started_at.clone()).0 >= since));
+    runs.retain(|run| since <= Some(last_active(run)) && until.is_none_or(|until| run.spec.started_at.0 < until));
 
     match format {
         Some(format) if name.is_some() && !namespaces.all_namespaces => {
             print(&by_revision(rollouts.first(), &runs), format)?
         }
         Some(format) => print(&runs, format)?,
+        None if runs.is_empty() && until.is_some() => say("Nothing was rolled out in that time.")?,
         None if runs.is_empty() && since.is_some() => say("Nothing has been rolled out since then.")?,
         None if runs.is_empty() && name.is_some() => say("The rollout has made no revision yet.")?,
         None if runs.is_empty() => say(format_args!("Nothing has been rolled out {}.", namespaces.place(&hub)))?,
@@ -87,6 +89,18 @@ pub async fn run(
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A revision that has no record may have no end either, and is then taken to have ended as it began.
+fn last_active(run: &RolloutRecord) -> Timestamp {
+    let end = run.status.as_ref().and_then(|status| status.completed_at.as_ref()).map(|time| time.0);
+    end.unwrap_or(if run.metadata.name.is_some() { Timestamp::MAX } else { run.spec.started_at.0 })
+}
+
+/// Whether a run is of a deleted rollout that had this one's name. A restore makes a rollout anew, with its history.
+fn is_of_predecessor(run: &RolloutRecord, rollout: Option<&ClusterGroupRollout>) -> bool {
+    let history = rollout.iter().flat_map(|rollout| &rollout.status).flat_map(|status| &status.history);
+    history.filter(|entry| entry.revision == run.spec.revision).any(|entry| run.spec.started_at.0 < entry.started_at.0)
 }
 
 /// The entries of the rollout's `status.history`, and then the revisions that only records know. Each has its `records`.
@@ -103,7 +117,11 @@ fn by_revision(rollout: Option<&ClusterGroupRollout>, runs: &[RolloutRecord]) ->
         entry["records"] = json!(Vec::from_iter(runs.iter().filter(|run| run.metadata.name.is_some())));
         Some(entry)
     };
-    runs.chunk_by(|a, b| a.spec.revision == b.spec.revision).filter_map(entry).collect()
+    runs.chunk_by(|a, b| {
+        a.spec.revision == b.spec.revision && is_of_predecessor(a, rollout) == is_of_predecessor(b, rollout)
+    })
+    .filter_map(entry)
+    .collect()
 }
 
 fn lines(
@@ -116,6 +134,7 @@ fn lines(
         let (spec, [worked, waited]) = (&run.spec, runs::times(run).unwrap_or(["-".into(), "-".into()]));
         let rollout = rollouts.iter().find(|it| it.namespace() == run.namespace() && it.name_any() == spec.rollout);
         let is_stable = spec.action == RecordAction::Release
+            && !is_of_predecessor(run, rollout)
             && rollout.and_then(|it| it.status.as_ref()?.stable_revision) == Some(spec.revision);
         vec![
             seconds(spec.started_at.0).0.to_string(),

@@ -7,6 +7,7 @@ pub mod demo;
 pub mod describe;
 pub mod diff;
 pub mod drift;
+pub mod freeze;
 pub mod health;
 pub mod history;
 pub mod import;

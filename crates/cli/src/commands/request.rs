@@ -1,4 +1,4 @@
-//! `tranche retry`, and what it shares with `rollback`: setting the request annotation, and waiting for the answer.
+//! `tranche retry` and `supersede`, and what they share with `rollback`: setting the request annotation, and waiting for the answer.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -22,16 +22,20 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
-pub struct Retry {
+pub struct RequestArguments {
     /// The rollout, as NAME, rollout/NAME or rollout NAME
     #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
     name: Vec<String>,
 }
 
-pub async fn retry(Retry { name }: Retry, connection: &Connection) -> Result<ExitCode> {
+pub async fn run(
+    RequestArguments { name }: RequestArguments,
+    action: RequestAction,
+    connection: &Connection,
+) -> Result<ExitCode> {
     let name = Kind::Rollout.name(&name)?;
     let hub = connection.client().await?;
-    let request = about(&fetch::rollout(&hub, &name).await?, RequestAction::Retry)?;
+    let request = about(&fetch::rollout(&hub, &name).await?, action)?;
     say(format_args!("{} {}", send(&hub, &name, &request).await?, how_to_follow(&hub, &name)))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -50,7 +54,7 @@ pub fn about(rollout: &ClusterGroupRollout, action: RequestAction) -> Result<Req
 
 /// Returns the operator's answer if it accepts, and fails with it if not.
 pub async fn send(hub: &Client, name: &str, request: &Request) -> Result<String> {
-    let (id, request) = (request.id.clone(), serde_json::to_string(request)?);
+    let (id, action, request) = (request.id.clone(), request.action, serde_json::to_string(request)?);
     let signature = own_name(hub).await.map(|name| format!("{id} {name}"));
     let patch = json!({"metadata": {"annotations": {marks::REQUEST: request, marks::REQUESTED_BY: signature}}});
     let rollouts = Api::<ClusterGroupRollout>::default_namespaced(hub.clone());
@@ -69,6 +73,7 @@ pub async fn send(hub: &Client, name: &str, request: &Request) -> Result<String>
     match answered.status.and_then(|status| status.last_request_result) {
         Some(result) if result.accepted => Ok(result.message),
         Some(result) => bail!("{}", result.message.trim_start_matches("Refused: ")),
+        None if action == RequestAction::Supersede => Ok("The queued change has started.".into()),
         None => bail!("the rollout has gone on to another revision meanwhile. See: tranche status {name}"),
     }
 }

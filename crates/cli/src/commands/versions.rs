@@ -18,7 +18,7 @@ use tranche_plan::rollout::{self, PolicyVersions};
 use crate::{
     connection::Connection,
     hub::Namespaces,
-    names::Kind,
+    names::{self, Kind},
     output::{Format, print, say, titled_table},
 };
 
@@ -27,7 +27,7 @@ const MAX_CAUSES: usize = 30;
 
 #[derive(clap::Args)]
 pub struct VersionsArguments {
-    /// Only this rollout, as NAME, rollout/NAME or rollout NAME
+    /// Only this rollout, as NAME, rollout/NAME or rollout NAME; or only this policy, as policy/NAME
     #[arg(value_name = "NAME", num_args = 1..=2)]
     name: Vec<String>,
     /// Only this FleetPolicy
@@ -64,7 +64,11 @@ pub async fn run(
     layout: Layout,
 ) -> Result<ExitCode> {
     let VersionsArguments { name, policy, selector, namespaces } = arguments;
-    let (name, hub) = (Kind::Rollout.optional_name(&name)?, connection.client().await?);
+    let (name, policy) = match (!name.is_empty()).then(|| names::named(&name)).transpose()? {
+        Some((Some(Kind::Policy), named)) if policy.is_none() => (None, Some(named)),
+        _ => (Kind::Rollout.optional_name(&name)?, policy),
+    };
+    let hub = connection.client().await?;
     let cached = || ListParams::default().match_any();
     let selected = async {
         let Some(selector) = &selector else { return Ok(None) };
@@ -78,7 +82,7 @@ pub async fn run(
         selected
     )?;
     rollouts.retain(|it| name.as_ref().is_none_or(|name| *name == it.name_any()));
-    rollouts.retain(|it| policy.as_ref().is_none_or(|policy| it.spec.policies.contains(policy)));
+    rollouts.retain(|it| policy.as_ref().is_none_or(|policy| it.policy_names().any(|name| name == policy)));
     if rollouts.is_empty() && (name.is_some() || policy.is_some()) {
         let (name, policy) = (name.map(|it| format!(" {it}")), policy.map(|it| format!(" with the policy {it}")));
         anyhow::bail!(

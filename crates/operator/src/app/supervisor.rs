@@ -14,9 +14,9 @@ use tranche_api::{FleetOverride, FleetPolicy};
 use super::wiring::Wiring;
 use crate::{
     controllers::{
-        approval, cluster, cluster_import,
+        approval, budget, cluster, cluster_import,
         cluster_source::ClusterSource,
-        input,
+        freeze, input,
         rollout::{self, state::RolloutDeps},
         target, unreadable,
     },
@@ -41,7 +41,7 @@ const PAGE_SIZE: u32 = 100;
 pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Option<std::time::Duration>) {
     let RolloutDeps { hub, reports, events, metrics, .. } = &*wiring.rollout;
     let channel = mpsc::unbounded_channel::<StoreEvent>;
-    let [clusters, targets, rollouts, policies, overrides, approvals, secrets, config_maps] =
+    let [clusters, targets, rollouts, policies, overrides, approvals, freezes, budgets, secrets, config_maps] =
         std::array::from_fn(|_| channel());
     let watches = async {
         tokio::join!(
@@ -51,6 +51,8 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
             fill(hub, &hub.policies, policies.0, guarded),
             fill(hub, &hub.overrides, overrides.0, guarded),
             fill(hub, &hub.approvals, approvals.0, guarded),
+            fill(hub, &hub.freezes, freezes.0, guarded),
+            fill(hub, &hub.budgets, budgets.0, guarded),
             // Behind a guard, these would be sent whole instead of as metadata.
             fill(hub, &hub.secrets, secrets.0, identity),
             fill(hub, &hub.config_maps, config_maps.0, identity),
@@ -58,12 +60,22 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
     };
     let loops = async {
         // A loop that ran on half-filled stores would take resources for deleted.
-        let mut notices =
-            [clusters.1, targets.1, rollouts.1, policies.1, overrides.1, approvals.1, secrets.1, config_maps.1];
+        let mut notices = [
+            clusters.1,
+            targets.1,
+            rollouts.1,
+            policies.1,
+            overrides.1,
+            approvals.1,
+            freezes.1,
+            budgets.1,
+            secrets.1,
+            config_maps.1,
+        ];
         for notices in &mut notices {
             notices.recv().await;
         }
-        let [clusters, targets, rollouts, policies, overrides, approvals, unused @ ..] = notices;
+        let [clusters, targets, rollouts, policies, overrides, approvals, freezes, budgets, unused @ ..] = notices;
         drop(unused);
         hub.rollouts.all().iter().for_each(|rollout| metrics.open(&Key::new(&**rollout)));
         for target in hub.targets.all().into_iter().filter(|target| is_readable(&**target)) {
@@ -87,6 +99,9 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
             supervise(&wiring, policies, &hub.policies, start(&wiring.input, input::run::<FleetPolicy>)),
             supervise(&wiring, overrides, &hub.overrides, start(&wiring.input, input::run::<FleetOverride>)),
             supervise(&wiring, approvals, &hub.approvals, start(hub, approval::run)),
+            supervise(&wiring, freezes, &hub.freezes, start(&wiring.fleet, freeze::run)),
+            supervise(&wiring, budgets, &hub.budgets, start(&wiring.fleet, budget::run)),
+            budget::wake_waiters(&wiring.fleet),
         )
     };
     tokio::join!(watches, loops);

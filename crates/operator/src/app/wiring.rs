@@ -8,8 +8,8 @@ use tranche_source::Fetcher;
 use crate::{
     checks::{deps::CheckDeps, prometheus::Endpoints},
     controllers::{
-        cluster::ClusterDeps, input::InputDeps, reports::Reports, rollout::state::RolloutDeps,
-        target::deps::TargetDeps, unreadable::UnreadableDeps,
+        cluster::ClusterDeps, fleet_deps::FleetDeps, input::InputDeps, ledgers::Ledgers, reports::Reports,
+        rollout::state::RolloutDeps, target::deps::TargetDeps, unreadable::UnreadableDeps,
     },
     hub::client::Hub,
     member::registry::MemberRegistry,
@@ -25,6 +25,7 @@ pub struct Wiring {
     pub rollout: Arc<RolloutDeps>,
     pub target: Arc<TargetDeps>,
     pub input: Arc<InputDeps>,
+    pub fleet: Arc<FleetDeps>,
     pub unreadable: Arc<UnreadableDeps>,
 }
 
@@ -41,6 +42,7 @@ impl Wiring {
         let events = EventRecorder { hub: hub.clone(), sending: sending.clone() };
         let (members, reports, render_queue): (Arc<MemberRegistry>, Arc<Reports>, Arc<RenderQueue>) =
             Default::default();
+        let ledgers = Arc::<Ledgers>::default();
         let revisions = Arc::new(RevisionStore::new(hub.clone()));
         let inputs = Arc::new(InputResolver::new(
             hub.clone(),
@@ -68,6 +70,7 @@ impl Wiring {
                 inputs: inputs.clone(),
                 helm: helm.clone(),
                 checks,
+                ledgers: ledgers.clone(),
                 reports: reports.clone(),
                 events: events.clone(),
                 metrics: metrics.clone(),
@@ -83,6 +86,7 @@ impl Wiring {
                 metrics: metrics.clone(),
             }),
             input: Arc::new(InputDeps { hub: hub.clone(), reports, events: events.clone(), metrics: metrics.clone() }),
+            fleet: Arc::new(FleetDeps { hub: hub.clone(), ledgers, events: events.clone(), metrics: metrics.clone() }),
             unreadable: Arc::new(UnreadableDeps { hub: hub.clone(), events, metrics: metrics.clone() }),
         }
     }

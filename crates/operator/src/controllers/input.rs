@@ -122,7 +122,7 @@ async fn update_status<K: InputKind>(
     // One that cannot be read gives no report. That leaves its policies unanswered, and must not every override.
     rollouts.retain(|it| match K::PART {
         PartKind::FleetOverride => is_readable(&**it),
-        PartKind::FleetPolicy => it.spec.policies.contains(&key.name),
+        PartKind::FleetPolicy => it.policy_names().any(|name| *name == key.name),
     });
     let report = |rollout: &Arc<tranche_api::ClusterGroupRollout>| {
         let report = deps.reports.progress.borrow().get(&Key::new(&**rollout))?.clone();

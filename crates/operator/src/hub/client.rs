@@ -15,7 +15,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, RolloutApproval, RolloutTarget, can_exist, marks,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, RolloutApproval,
+    RolloutTarget, can_exist, marks,
 };
 use tranche_delivery::root_cause;
 
@@ -43,6 +44,8 @@ pub struct Hub {
     pub policies: Store<FleetPolicy>,
     pub overrides: Store<FleetOverride>,
     pub approvals: Store<RolloutApproval>,
+    pub freezes: Store<FleetFreeze>,
+    pub budgets: Store<FleetBudget>,
     pub targets: Store<RolloutTarget>,
     /// Only their names and versions: the few that are needed are fetched.
     pub secrets: Store<PartialObjectMeta<Secret>>,
@@ -63,18 +66,19 @@ impl Hub {
             metrics,
             ready: AtomicBool::new(false),
             rollouts: Store::new(|old, new| {
-                // What a rollout that depends on it reads. A status that has been lost shows here too.
+                // What other rollouts, freezes and budgets read of it. A status that has been lost shows here too.
                 let outcome = |it: &ClusterGroupRollout| {
                     let status = it.status.as_ref()?;
                     Some((
                         status.phase?,
                         status.observed_generation,
-                        status.digest.clone(),
+                        (status.digest.clone(), status.stable_revision, status.held_by.clone(), status.frozen.clone()),
                         status.summary.as_ref().map(|it| (it.total, it.skipped)),
                     ))
                 };
                 is_edited(old, new)
                     || outcome(old) != outcome(new)
+                    || old.labels() != new.labels()
                     || old.metadata.finalizers != new.metadata.finalizers
                     || old.annotations().get(marks::REQUEST) != new.annotations().get(marks::REQUEST)
             }),
@@ -82,7 +86,9 @@ impl Hub {
             policies: Store::new(is_edited),
             overrides: Store::new(is_edited),
             approvals: Store::new(|_, _| true),
-            targets: Store::new(|_, _| true),
+            freezes: Store::new(is_edited),
+            budgets: Store::new(is_edited),
+            targets: Store::new(|_, _| true).noting(tranche_plan::fleet::may_disrupt),
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),
             ocm,

@@ -10,8 +10,8 @@ use serde::{
 };
 use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
-    ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Phase, ResourceSelector, RolloutApproval,
-    RolloutTarget, marks, one_line,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, FreezePhase, Phase,
+    ResourceSelector, RolloutApproval, RolloutTarget, marks, one_line,
 };
 
 use super::{client::Hub, kind::HubKind, store::Store, unreadable::CAUSE};
@@ -134,6 +134,40 @@ impl Placeholder for RolloutApproval {
     }
 }
 
+impl Placeholder for FleetFreeze {
+    const HAS_DERIVED_STATUS: bool = true;
+
+    fn store(hub: &Hub) -> &Store<Self> {
+        &hub.freezes
+    }
+
+    /// It freezes the whole fleet, since it may have been meant to.
+    fn placeholder(_: &Fields) -> Value {
+        json!({"spec": {"reason": "it cannot be read, so it freezes the whole fleet", "clusterSelector": {}}})
+    }
+
+    fn halted(&self, mut status: Value) -> Option<Value> {
+        status["phase"] = json!(FreezePhase::Active);
+        for condition in status["conditions"].as_array_mut()? {
+            condition["message"] = json!(format!("It freezes the whole fleet. {}", condition["message"].as_str()?));
+        }
+        Some(status)
+    }
+}
+
+impl Placeholder for FleetBudget {
+    const HAS_DERIVED_STATUS: bool = true;
+
+    fn store(hub: &Hub) -> &Store<Self> {
+        &hub.budgets
+    }
+
+    /// The strictest budget that it could have been.
+    fn placeholder(_: &Fields) -> Value {
+        json!({"spec": {"maxDisrupted": 1, "maxRolloutsPerCluster": 1}})
+    }
+}
+
 impl Placeholder for RolloutTarget {
     const HAS_DERIVED_STATUS: bool = false;
 
@@ -241,6 +275,8 @@ mod tests {
         check::<FleetOverride>();
         check::<ClusterGroupRollout>();
         check::<RolloutApproval>();
+        check::<FleetFreeze>();
+        check::<FleetBudget>();
         check::<RolloutTarget>();
     }
 

@@ -30,10 +30,18 @@ struct Inner<K> {
     written_while_listing: Option<HashSet<Key>>,
     readers: HashMap<Key, Vec<Weak<Notify>>>,
     prefix_readers: Vec<(Key, Weak<Notify>)>,
+    /// The few resources that `is_notable` picks, so that they can be read without a look at them all.
+    notable: BTreeMap<Key, Arc<K>>,
+    is_notable: fn(&K) -> bool,
 }
 
 fn version(resource: &impl Resource) -> &str {
     resource.meta().resource_version.as_deref().unwrap_or_default()
+}
+
+fn with_prefix<K>(objects: &BTreeMap<Key, Arc<K>>, prefix: &Key) -> Vec<Arc<K>> {
+    let found = objects.range(prefix..).take_while(|(key, _)| key.begins_with(prefix));
+    found.map(|(_, object)| object.clone()).collect()
 }
 
 /// Drops what the operator never reads. The annotations hold kubectl's copy of the whole resource, a Secret's values too.
@@ -48,9 +56,27 @@ pub fn trim(resource: &mut impl Resource) {
 impl<K: Resource> Store<K> {
     pub fn new(matters: fn(&K, &K) -> bool) -> Self {
         let (objects, readers) = (BTreeMap::new(), HashMap::new());
-        let inner =
-            Inner { objects, seen: String::new(), written_while_listing: None, readers, prefix_readers: Vec::new() };
+        let inner = Inner {
+            objects,
+            seen: String::new(),
+            written_while_listing: None,
+            readers,
+            prefix_readers: Vec::new(),
+            notable: BTreeMap::new(),
+            is_notable: |_| false,
+        };
         Self { inner: Mutex::new(inner), matters }
+    }
+
+    /// Has it keep an index of these resources, for [`Self::notable`].
+    pub fn noting(mut self, is_notable: fn(&K) -> bool) -> Self {
+        self.inner.get_mut().is_notable = is_notable;
+        self
+    }
+
+    /// The indexed resources whose names begin with `prefix`'s.
+    pub fn notable(&self, prefix: &Key) -> Vec<Arc<K>> {
+        with_prefix(&self.inner.lock().notable, prefix)
     }
 
     /// The resource, without subscribing to it.
@@ -76,20 +102,22 @@ impl<K: Resource> Store<K> {
 
     /// The resources whose names begin with `prefix`'s. `waker` is woken when any such next changes.
     pub fn with_prefix(&self, prefix: &Key, waker: &Waker) -> Vec<Arc<K>> {
+        self.follow(prefix, waker);
+        self.peek_prefix(prefix)
+    }
+
+    /// Has `waker` woken when a resource whose name begins with `prefix`'s next changes.
+    pub fn follow(&self, prefix: &Key, waker: &Waker) {
         let (mut inner, waker) = (self.inner.lock(), Arc::downgrade(waker));
         inner
             .prefix_readers
             .retain(|(key, reader)| reader.strong_count() > 0 && !(reader.ptr_eq(&waker) && key == prefix));
         inner.prefix_readers.push((prefix.clone(), waker));
-        drop(inner);
-        self.peek_prefix(prefix)
     }
 
-    /// The same, for a reader that need not be woken.
+    /// The resources whose names begin with `prefix`'s, for a reader that need not be woken.
     pub fn peek_prefix(&self, prefix: &Key) -> Vec<Arc<K>> {
-        let inner = self.inner.lock();
-        let found = inner.objects.range(prefix..).take_while(|(key, _)| key.begins_with(prefix));
-        found.map(|(_, object)| object.clone()).collect()
+        with_prefix(&self.inner.lock().objects, prefix)
     }
 
     /// Wakes the readers of the resources whose names begin with `prefix`'s.
@@ -161,7 +189,10 @@ impl<K: Resource> Store<K> {
                 None => inner.put(object, self.matters),
             }
         }
-        before.keys().for_each(|key| inner.wake(key));
+        for key in before.keys() {
+            inner.notable.remove(key);
+            inner.wake(key);
+        }
     }
 }
 
@@ -178,10 +209,16 @@ impl<K: Resource> Inner<K> {
         if known.is_none_or(|known| is_other(known) || matters(known, &object)) {
             self.wake(&key);
         }
-        self.objects.insert(key, Arc::new(object));
+        let object = Arc::new(object);
+        match (self.is_notable)(&object) {
+            true => self.notable.insert(key.clone(), object.clone()),
+            false => self.notable.remove(&key),
+        };
+        self.objects.insert(key, object);
     }
 
     fn remove(&mut self, key: &Key) {
+        self.notable.remove(key);
         if self.objects.remove(key).is_some() {
             self.wake(key);
         }
@@ -242,6 +279,24 @@ mod tests {
         assert_eq!(held(&store).as_deref(), Some("3"));
         store.listed(Vec::new());
         assert_eq!(held(&store), None);
+    }
+
+    #[test]
+    fn the_index_follows_changes_deletions_and_lists() {
+        let store = Store::new(|_, _| true).noting(|it: &ConfigMap| version(it).ends_with('1'));
+        let noted = || store.notable(&Key::new(&at(0)).sibling("")).len();
+        let mut seen = Vec::new();
+        for number in [1, 2, 11] {
+            store.applied(at(number));
+            seen.push(noted());
+        }
+        store.deleted(&at(12));
+        seen.push(noted());
+        for list in [vec![at(21)], vec![at(21)], Vec::new()] {
+            store.listed(list);
+            seen.push(noted());
+        }
+        assert_eq!(seen, [1, 0, 1, 0, 1, 1, 0]);
     }
 
     #[test]

@@ -1,27 +1,32 @@
 //! The metrics. Each scrape builds them from what the loops last reported, so a deleted rollout's series go with it.
 
 mod controllers;
+mod fleet;
 mod rollouts;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus::{Registry, TextEncoder};
-use tranche_api::{Phase, RolloutStatus};
+use tranche_api::{BudgetStatus, FreezeStatus, Phase, RolloutStatus};
 use tranche_plan::rollout::FailureReport;
 
 pub use self::controllers::{Controllers, Loop};
-use self::rollouts::{Counters, RolloutSeries};
+use self::{
+    fleet::FleetSeries,
+    rollouts::{Counters, RolloutSeries},
+};
 use crate::runtime::key::Key;
 
 pub struct Metrics {
     reports: Mutex<BTreeMap<Key, RolloutSeries>>,
+    fleet: Mutex<FleetSeries>,
     pub controllers: Controllers,
 }
 
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
-        Ok(Self { reports: Mutex::default(), controllers: Controllers::new()? })
+        Ok(Self { reports: Mutex::default(), fleet: Mutex::default(), controllers: Controllers::new()? })
     }
 
     /// Takes in a rollout's new status, which follows `before`.
@@ -76,11 +81,26 @@ impl Metrics {
         self.reports.lock().remove(rollout);
     }
 
+    /// Takes in a freeze's status; `None` when it has gone.
+    pub fn freeze(&self, key: &Key, status: Option<FreezeStatus>) {
+        let all = &mut self.fleet.lock().freezes;
+        all.remove(key);
+        all.extend(status.map(|status| (key.clone(), status)));
+    }
+
+    /// The same for a budget.
+    pub fn budget(&self, key: &Key, status: Option<BudgetStatus>) {
+        let all = &mut self.fleet.lock().budgets;
+        all.remove(key);
+        all.extend(status.map(|status| (key.clone(), status)));
+    }
+
     /// Every series, in Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
         let registry = Registry::new();
         self.controllers.register(&registry)?;
         rollouts::register(&registry, &self.reports.lock())?;
+        fleet::register(&registry, &self.fleet.lock())?;
         TextEncoder::new().encode_to_string(&registry.gather())
     }
 }

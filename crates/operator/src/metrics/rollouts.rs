@@ -61,6 +61,12 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, RolloutSeries>) -> 
     let phase =
         gauge("tranche_rollout_phase", "1 for the rollout's present phase and reason.", &[&["phase", "reason"]])?;
     let progress = gauge("tranche_rollout_last_progress_timestamp_seconds", "When the run last got further.", &[])?;
+    let held = gauge(
+        "tranche_rollout_held_since_timestamp_seconds",
+        "Since when a freeze or a budget has held the run.",
+        &[&["kind", "name"]],
+    )?;
+    let queued = gauge("tranche_rollout_revision_queued", "1 while a change waits for the run's end.", &[])?;
     let incomplete =
         gauge("tranche_rollout_rollback_incomplete", "While a rollback holds: 1 if a cluster could not go back.", &[])?;
     let states = gauge("tranche_rollout_clusters", "The rollout's clusters in each state.", &[&["state"]])?;
@@ -99,6 +105,12 @@ pub fn register(registry: &Registry, reports: &BTreeMap<Key, RolloutSeries>) -> 
         }
         if let Some(complete) = Condition::find(&status.conditions, ConditionType::RollbackComplete) {
             series(&incomplete, &[])?.set((complete.status == ConditionStatus::False).into());
+        }
+        for hold in &status.held_by {
+            series(&held, &[&hold.kind.to_string(), &hold.name])?.set(hold.since.0.as_second());
+        }
+        if status.queued.is_some() {
+            series(&queued, &[])?.set(1);
         }
         if let Some(time) = failures.last_progress {
             series(&progress, &[])?.set(time.as_second());

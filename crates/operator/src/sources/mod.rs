@@ -3,5 +3,6 @@
 pub mod artifacts;
 pub mod downloads;
 pub mod pinned;
+mod promotion;
 pub mod resolver;
 pub mod source;

@@ -9,7 +9,7 @@ use std::{
 use kube::ResourceExt;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use tranche_api::{ClusterGroupRollout, FleetCluster, Part, PartKind};
+use tranche_api::{ClusterGroupRollout, FleetCluster, FleetOverride, FleetPolicy, Part, PartKind};
 use tranche_plan::{
     rollout::{SourceFault, SpecError, selects},
     target::Others,
@@ -20,7 +20,7 @@ use tranche_source::Fetcher;
 use super::{
     artifacts::{HeldArtifacts, SourceReports},
     downloads::Downloads,
-    source,
+    promotion, source,
 };
 use crate::{
     hub::{
@@ -73,6 +73,8 @@ struct Remembered {
     artifacts: Option<HeldArtifacts>,
     /// The policies and overrides, and since when they have been so.
     edited: Option<(Generations, Instant)>,
+    /// Its own copy of what it has been promoted.
+    promoted: Option<Arc<Content>>,
 }
 
 type Slot = tokio::sync::Mutex<Remembered>;
@@ -102,14 +104,14 @@ impl InputResolver {
     }
 
     pub async fn resolve(&self, rollout: &ClusterGroupRollout, waker: &Waker) -> Result<CurrentInputs, HubError> {
+        if let Some(source) = &rollout.spec.promote_from {
+            return Box::pin(self.promote(rollout, &source.rollout, waker)).await;
+        }
         let (key, names) = (Key::new(rollout), &rollout.spec.policies);
         let policies: Vec<_> =
             names.iter().filter_map(|name| self.hub.policies.get(&key.sibling(name), waker)).collect();
         let overrides = self.hub.overrides.with_prefix(&key.sibling(""), waker);
-        let seen: Generations = (policies.iter().map(|it| (PartKind::FleetPolicy, &it.metadata)))
-            .chain(overrides.iter().map(|it| (PartKind::FleetOverride, &it.metadata)))
-            .map(|(kind, it)| ((kind, it.name.clone().unwrap_or_default()), (it.uid.clone(), it.generation)))
-            .collect();
+        let seen = generations(&policies, &overrides);
         let missing = names.iter().filter(|name| !seen.contains_key(&(PartKind::FleetPolicy, (*name).clone())));
         let missing: Vec<_> = missing.map(String::as_str).collect();
         if !missing.is_empty() {
@@ -198,6 +200,39 @@ impl InputResolver {
             }
         });
         Ok(CurrentInputs { seen, resolved, sources: reports })
+    }
+
+    /// The inputs of a rollout with `promoteFrom`.
+    async fn promote(
+        &self,
+        rollout: &ClusterGroupRollout,
+        source: &str,
+        waker: &Waker,
+    ) -> Result<CurrentInputs, HubError> {
+        let key = Key::new(rollout);
+        let taken = promotion::revision(&self.hub, &self.revisions, (&key, source), waker).await?;
+        let parts =
+            taken.iter().flat_map(|revision| &revision.head.parts).filter(|it| it.kind == PartKind::FleetPolicy);
+        let names = parts.map(|part| &part.name).chain(rollout.policy_names());
+        let policies: Vec<_> = names.filter_map(|name| self.hub.policies.get(&key.sibling(name), waker)).collect();
+        let seen = generations(&policies, &self.hub.overrides.with_prefix(&key.sibling(""), waker));
+        let slot = self.slot(&key);
+        let own = &mut slot.lock().await.promoted;
+        // Content finds its charts' renders through its rollout, so two rollouts cannot share it.
+        let resolved = taken.and_then(|revision| {
+            let content = match own.as_ref().filter(|content| content.digest() == revision.content.digest()) {
+                Some(content) => content.clone(),
+                None => {
+                    let copy = tokio::task::block_in_place(|| Content::open(revision.content.stored().clone()));
+                    own.insert(Arc::new(copy.map_err(content_error)?)).clone()
+                }
+            };
+            Ok(Resolved { rendered_as: content.clone(), content, parts: revision.head.parts.clone() })
+        });
+        if let Ok(Resolved { content, .. }) = &resolved {
+            self.revisions.link_renders(&key, content).await?;
+        }
+        Ok(CurrentInputs { seen, resolved, sources: Vec::new() })
     }
 
     fn slot(&self, rollout: &Key) -> Arc<Slot> {
@@ -303,6 +338,13 @@ impl InputResolver {
         }
         Ok(contents)
     }
+}
+
+fn generations(policies: &[Arc<FleetPolicy>], overrides: &[Arc<FleetOverride>]) -> Generations {
+    (policies.iter().map(|it| (PartKind::FleetPolicy, &it.metadata)))
+        .chain(overrides.iter().map(|it| (PartKind::FleetOverride, &it.metadata)))
+        .map(|(kind, it)| ((kind, it.name.clone().unwrap_or_default()), (it.uid.clone(), it.generation)))
+        .collect()
 }
 
 fn content_error(error: ContentError) -> SpecError {

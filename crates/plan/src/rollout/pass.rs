@@ -9,9 +9,9 @@ use super::{
         approvals,
         binding::{self, Binding},
         decisions::Decisions,
-        deletion, labels, moves, pulls, request, restore, retention, running,
+        deletion, finishing, labels, moves, pulls, request, restore, retention, running,
     },
-    assess::assessment::{Assessment, Begun},
+    assess::assessment::Assessment,
     model::{
         facts::{RolloutFacts, Settling},
         plan::RolloutPlan,
@@ -50,12 +50,14 @@ fn advance(facts: &RolloutFacts) -> RolloutPlan {
     let selection = Selection::new(facts);
     let strategy = ResolvedStrategy::new(facts, &selection);
     let (change, settling_inputs) = change::detect(facts, &selection, &strategy);
-    let change = match change {
-        InputChange::Revision(new) if change::waits_for_rollback(facts, &selection, &new) => InputChange::None,
-        InputChange::Revision(new) => return plan::create_revision(*new),
-        InputChange::None | InputChange::Settling { .. } | InputChange::Invalid(_) => change,
+    let assessment = match (finishing::with_queued(facts, &selection, &change), change) {
+        (Some(finishing), _) => finishing,
+        (None, InputChange::Revision(new)) if change::waits_for_rollback(facts, &selection, &new) => {
+            Assessment::new(facts, &selection, strategy, InputChange::None)
+        }
+        (None, InputChange::Revision(new)) => return plan::create_revision(*new),
+        (None, change) => Assessment::new(facts, &selection, strategy, change),
     };
-    let assessment = Assessment::new(facts, &selection, strategy, change);
     if let Some(rollback) = binding::on_failure(facts, &assessment) {
         return record(facts, rollback);
     }
@@ -66,7 +68,7 @@ fn advance(facts: &RolloutFacts) -> RolloutPlan {
     approvals::take_for_removals(facts, &assessment, &mut decisions);
     running::follow_checks(facts, &assessment, &mut decisions);
     approvals::review(facts, &assessment, &mut decisions);
-    let mut begun = Begun { turns: admit(facts, &assessment, &mut decisions), ..Begun::default() };
+    let mut begun = admit(facts, &assessment, &mut decisions);
     pulls::assign(facts, &assessment, &mut begun, &mut decisions.plan);
 
     let assessment = assessment.after(&begun, facts.now);
@@ -74,6 +76,7 @@ fn advance(facts: &RolloutFacts) -> RolloutPlan {
     labels::apply(facts, &assessment, &mut decisions);
     moves::note_moves(facts, &assessment.table, &mut decisions.pins);
     decisions.plan.wake_by(assessment.changes_at(facts));
+    decisions.plan.wake_by(finishing::due_at(facts, &assessment));
     let status = status::build(facts, &assessment);
     if !assessment.state.is_about_inputs() {
         retention::tidy(facts, &assessment.table, &status, &mut decisions);
@@ -94,7 +97,9 @@ fn record(facts: &RolloutFacts, binding: Binding) -> RolloutPlan {
         true => InputChange::Settling { until: facts.now, error: None },
         false => change::detect(&facts_then, &selection, &strategy).0,
     };
-    let mut status = status::build(&facts_then, &Assessment::new(&facts_then, &selection, strategy, change));
+    let assessment = finishing::with_queued(&facts_then, &selection, &change)
+        .unwrap_or_else(|| Assessment::new(&facts_then, &selection, strategy, change));
+    let mut status = status::build(&facts_then, &assessment);
     if answer.is_some() {
         status.last_request_result.clone_from(&decided.last_request_result);
     }
@@ -117,7 +122,7 @@ fn delete(facts: &RolloutFacts) -> RolloutPlan {
     }
     let mut decisions = Decisions::default();
     decisions.plan.errands = Some(pulls::sweeps(facts).collect());
-    let begun = Begun { turns: admit(facts, &assessment, &mut decisions), ..Begun::default() };
+    let begun = admit(facts, &assessment, &mut decisions);
     let assessment = assessment.after(&begun, facts.now);
     running::hold_back(facts, &assessment, &mut decisions.pins);
     RolloutPlan { status: Some(status::build(facts, &assessment)), ..plan::from_decisions(facts, decisions) }

@@ -199,6 +199,9 @@ fn response(
     if let Some(pause) = live.and_then(|live| facts.pause(live)) {
         return unrepaired(DriftOutcome::Paused, &pause.message);
     }
+    if let Some(freeze) = &facts.freeze.stops_repairs {
+        return unrepaired(DriftOutcome::Paused, &messages::repairs_stopped(freeze));
+    }
     let conflict = live.and_then(|live| ownership::conflict(facts.owner, facts.others, object, live));
     match (live, conflict) {
         _ if facts.suspended => unrepaired(DriftOutcome::Paused, messages::SUSPENDED),

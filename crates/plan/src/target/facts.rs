@@ -12,6 +12,7 @@ use super::{
     messages,
     objects::{Earlier, ObjectState, Others, WantedPolicy},
 };
+use crate::fleet::TargetFreeze;
 
 /// All that is known of one rollout on one cluster at one moment.
 pub struct TargetFacts<'a> {
@@ -25,6 +26,8 @@ pub struct TargetFacts<'a> {
     pub status: &'a TargetStatus,
     /// Whether the cluster is suspended.
     pub suspended: bool,
+    /// What the active freezes do here.
+    pub freeze: &'a TargetFreeze,
     /// What the pin renders, or why that is not known. It is empty for a turn that removes or releases.
     pub wanted: Result<&'a [WantedPolicy], &'a Failure>,
     /// The policies of the pins before it, newest first. It may be left empty once the turn is compliant, unless the pin
@@ -52,6 +55,11 @@ impl TargetFacts<'_> {
     /// The last status, if it is about this turn.
     pub(super) fn answer(&self) -> Option<&TargetStatus> {
         Some(self.status).filter(|status| status.turn == Some(self.pin.turn))
+    }
+
+    /// Whether the turn is to write nothing, if it has written nothing yet.
+    pub(super) fn is_on_hold(&self) -> bool {
+        self.pin.hold || self.freeze.holds_turn.is_some()
     }
 
     pub(super) fn has_passed(&self) -> bool {

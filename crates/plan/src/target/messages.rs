@@ -3,6 +3,8 @@
 
 use std::fmt::Display;
 
+use crate::fleet::load::HAND_OVER;
+
 // applying.rs
 
 pub fn listed_twice(object: &dyn Display, other: &dyn Display, policy: &dyn Display) -> String {
@@ -78,8 +80,12 @@ pub fn held_by_twin(twin: &dyn Display) -> String {
     format!("the rollout holds it as part of FleetCluster {twin}, which is the same member. Delete one of the two")
 }
 
+pub fn repairs_stopped(freeze: &dyn Display) -> String {
+    format!("the FleetFreeze {freeze} has repairs: Stop")
+}
+
 pub fn awaiting_handover(other: &dyn Display) -> String {
-    format!("waiting for the rollout {other} to hand it over, in this cluster's turn there")
+    format!("waiting for the rollout {other}{HAND_OVER}, in this cluster's turn there")
 }
 
 pub fn wanted_by_both(other: &dyn Display) -> String {

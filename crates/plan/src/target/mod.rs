@@ -71,7 +71,7 @@ fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan
         _ if facts.suspended => false,
         Some(State::NotApplied | State::Skipped) => false,
         Some(State::Compliant) => true,
-        _ => touched || !(facts.pin.hold || facts.pin.skipped),
+        _ => touched || !(facts.is_on_hold() || facts.pin.skipped),
     };
 
     let mut passed = facts.passed_before();
@@ -98,7 +98,9 @@ fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
-    let wake_at = [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end()].into_iter().flatten().min();
+    let thaws_at = facts.freeze.changes_at.filter(|_| status.drifted || status.state != Some(State::Compliant));
+    let wake_at =
+        [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end(), thaws_at].into_iter().flatten().min();
     let updating = if may_write { applying::updating(facts) } else { Vec::new() };
     TargetPlan { step, report_first, news, wake_at, status, pods, updating, held: Held::new(facts, &dormant) }
 }

@@ -135,7 +135,7 @@ fn state(facts: &TargetFacts, finding: &TurnFinding) -> State {
         _ if facts.suspended || (facts.pin.skipped && !finding.touched) => State::Skipped,
         (State::TimedOut | State::Failed, _) => before,
         (_, Some(blocker)) if blocker.lasting && !is_waited_for(blocker) => State::Failed,
-        _ if facts.pin.hold && !finding.touched => State::NotApplied,
+        _ if facts.is_on_hold() && !finding.touched => State::NotApplied,
         (_, Some(blocker)) if blocker.reason == Reason::RepairPaused && skips_pauses(facts.pin) => State::Skipped,
         _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
         _ => State::InProgress,

@@ -24,6 +24,7 @@ mod removal_stories;
 mod rollback_rules;
 mod rollback_stories;
 mod rules;
+mod several;
 mod stored_stories;
 mod stories;
 mod strategy_rules;

@@ -40,6 +40,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Failure>, befor
         pin: &Pin { hold: true, earlier, ..Pin::new(3, blank, (now, Timestamp::MAX)) },
         status: &TargetStatus::default(),
         suspended: false,
+        freeze: &Default::default(),
         wanted,
         earlier: &[Earlier { policy: first.clone(), passed: true }],
         memory: &memory,

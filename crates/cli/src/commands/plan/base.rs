@@ -12,8 +12,8 @@ use kube::ResourceExt;
 use serde_json::json;
 use tranche_api::{
     ApprovalStatus, ClusterGroupRollout, FleetCluster, Inventory, InventoryEntry, Manifest, Phase, Pin, Readiness,
-    RolloutApproval, RolloutSpec, RolloutStatus, RolloutTarget, Snapshot, SourceRef, State, TargetSpec, TargetStatus,
-    Treatment, names, some_names,
+    RolloutApproval, RolloutStatus, RolloutTarget, Snapshot, SourceRef, State, TargetSpec, TargetStatus, Treatment,
+    names, some_names,
 };
 use tranche_operator::{Renderer, Revision};
 use tranche_plan::rollout::{self, SpecError, selects};
@@ -88,9 +88,9 @@ impl Base {
     }
 
     /// Takes out of a plan what only a hub could say.
-    pub fn amend(&self, planned: &mut Planned, spec: &RolloutSpec) {
+    pub fn amend(&self, planned: &mut Planned, policies: &[String]) {
         planned.revision = None;
-        planned.digest.take_if(|_| spec.policies.iter().any(|policy| self.incomplete.contains(policy)));
+        planned.digest.take_if(|_| policies.iter().any(|policy| self.incomplete.contains(policy)));
     }
 }
 

@@ -28,6 +28,8 @@ impl Deletions {
     pub fn delete(&mut self, fleet: &mut Fleet, kind: Kind, name: &str) -> Result<(), BadInput> {
         let found = match kind {
             Kind::Override => fleet.overrides.remove(name).is_some(),
+            Kind::Freeze => fleet.freezes.remove(name).is_some(),
+            Kind::Budget => fleet.budgets.remove(name).is_some(),
             Kind::Cluster => fleet.clusters.remove(name).map(|_| self.clusters.push(name.to_owned())).is_some(),
             Kind::Policy => fleet.policies.extract_if(.., |policy| policy.name_any() == name).count() > 0,
             Kind::Rollout => fleet.rollouts.remove(name).map(|rollout| self.rollouts.push(rollout)).is_some(),

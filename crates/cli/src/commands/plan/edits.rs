@@ -1,19 +1,26 @@
 //! What `plan` says of a rollout's own spec, and of the approvals that it needs.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::ResourceExt;
-use tranche_api::{REMOVAL_STAGE, RolloutApproval, RolloutSpec};
+use tranche_api::{FleetCluster, REMOVAL_STAGE, RolloutApproval, RolloutSpec};
 use tranche_plan::rollout::{changed_fields, selects, stage_of, weakened_safeguards};
 
 use super::report::{Finding, NeededApproval, Planned};
 use crate::fleet::Fleet;
 
-pub fn review(planned: &mut Planned, before: Option<&RolloutSpec>, after: &RolloutSpec, fleet: &Fleet) {
+/// `before` has the spec as it was, and the clusters that were other than they will be.
+pub fn review(
+    planned: &mut Planned,
+    before: Option<(&RolloutSpec, &BTreeMap<String, Arc<FleetCluster>>)>,
+    after: &RolloutSpec,
+    fleet: &Fleet,
+) {
     let clusters = fleet.all_clusters();
-    if let Some(before) = before {
+    if let Some((before, earlier)) = before {
+        let pairs = Vec::from_iter(clusters.iter().map(|it| (&**earlier.get(it.name()).unwrap_or(it), &**it)));
         (planned.weakened, planned.spec_changes) =
-            (weakened_safeguards(before, after, &clusters), changed_fields(before, after));
+            (weakened_safeguards(before, after, &pairs), changed_fields(before, after));
     }
     let used: Vec<_> = clusters.iter().filter(|it| selects(after, it)).filter_map(|it| stage_of(after, it)).collect();
     let empty = after.strategy.stages.iter().filter(|stage| used.iter().all(|other| other.name != stage.name));

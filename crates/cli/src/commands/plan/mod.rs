@@ -10,13 +10,18 @@ mod base;
 mod comparison;
 mod deletions;
 mod edits;
+mod holds;
 mod live;
 mod markdown;
 mod report;
 mod rollout;
 mod text;
 
-use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use kube::{Client, ResourceExt};
@@ -25,6 +30,7 @@ use tranche_api::{RolloutApproval, some_names};
 use self::{
     base::Base,
     deletions::Deletions,
+    holds::EarlierHolds,
     report::{FailOn, Report},
 };
 use crate::{
@@ -45,7 +51,7 @@ pub struct PlanArguments {
     /// Compare with this folder, such as the main branch's copy of the files. It needs no hub and no credential
     #[arg(long, value_name = "DIR", conflicts_with_all = ["live", "offline"])]
     base: Option<PathBuf>,
-    /// Also suppose that this rollout, override, policy or cluster is deleted. May be repeated
+    /// Also suppose that this rollout, override, policy, cluster, freeze or budget is deleted. May be repeated
     #[arg(long, value_name = "KIND/NAME", value_parser = names::kind_and_name)]
     delete: Vec<(Kind, String)>,
     /// Suppose that what the hub has, and the files lack, is deleted
@@ -125,6 +131,7 @@ async fn report(arguments: &PlanArguments, hub: Option<&Client>, mut fleet: Flee
         None => None,
     };
     let mut approvals = fleet.approvals.clone();
+    let (mut earlier_holds, mut earlier_clusters) = (EarlierHolds::default(), BTreeMap::new());
     let before = match (hub, &base) {
         (Some(hub), _) => {
             let (rollouts, listed) = (hub::list(hub, "").await?, hub::list::<RolloutApproval>(hub, "").await?);
@@ -132,11 +139,17 @@ async fn report(arguments: &PlanArguments, hub: Option<&Client>, mut fleet: Flee
             let is_edited =
                 |live: &RolloutApproval| fleet.approvals.get(&live.name_any()).is_some_and(|it| it.spec != live.spec);
             approvals.extend(listed.into_iter().filter(|live| !is_edited(live)).map(|live| (live.name_any(), live)));
+            if !fleet.clusters.is_empty() {
+                earlier_clusters = Fleet::clusters_of(hub).await?.clusters;
+            }
             fleet = fleet.laid_over(hub).await?;
+            earlier_holds = EarlierHolds::of_hub(hub, &mut fleet).await;
             rollouts
         }
         (None, Some(base)) => {
             base.mark_used(&mut approvals);
+            earlier_holds = EarlierHolds { freezes: base.fleet.freezes.clone(), budgets: base.fleet.budgets.clone() };
+            earlier_clusters.clone_from(&base.fleet.clusters);
             base.fleet.rollouts.values().cloned().collect()
         }
         (None, None) => Vec::new(),
@@ -160,12 +173,13 @@ async fn report(arguments: &PlanArguments, hub: Option<&Client>, mut fleet: Flee
         let (name, spec) = (rollout.name_any(), rollout.spec.clone());
         let rolled_out = base.as_mut().and_then(|base| base.rolled_out.remove(&name));
         let mut planned =
-            rollout::plan(hub, &arguments.access, &mut fleet, rollout, rolled_out, arguments.live).await?;
+            rollout::plan(hub, &arguments.access, &mut fleet, rollout.clone(), rolled_out, arguments.live).await?;
         if let Some(base) = &base {
-            base.amend(&mut planned, &spec);
+            base.amend(&mut planned, &fleet.policies_of(&rollout).unwrap_or_default());
         }
+        holds::find(&mut planned, &rollout, &fleet);
         let old = before.iter().find(|old| old.name_any() == name).map(|old| &old.spec);
-        edits::review(&mut planned, old, &spec, &fleet);
+        edits::review(&mut planned, old.map(|old| (old, &earlier_clusters)), &spec, &fleet);
         edits::find_approvals(&mut planned, &approvals);
         applied.extend(planned.overrides.iter().cloned());
         digests.push((name.clone(), planned.digest.clone()));
@@ -180,6 +194,7 @@ async fn report(arguments: &PlanArguments, hub: Option<&Client>, mut fleet: Flee
         }
     }
     deletions.report(hub, base.as_ref().map_or(&fleet, |base| &base.fleet), &fleet, &mut report).await?;
+    report.warnings.extend(earlier_holds.edits(&fleet));
     let new_approvals =
         approvals.values().filter(|it| fleet.approvals.contains_key(&it.name_any()) && it.status.is_none());
     report.warnings.extend(new_approvals.filter_map(|approval| edits::stray_approval(approval, &digests)));

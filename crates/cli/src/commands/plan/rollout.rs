@@ -22,7 +22,8 @@ use crate::{
 
 /// Fetches a rollout's sources, and renders its charts for its clusters. A fault is noted for its own plan.
 pub async fn prepare(hub: Option<&Client>, fleet: &mut Fleet, rollout: &ClusterGroupRollout) -> Result<()> {
-    fleet.fetch_artifacts(hub, &rollout.spec.policies, |_| true).await?;
+    let policies = fleet.policies_of(rollout).unwrap_or_default();
+    fleet.fetch_artifacts(hub, &policies, |_| true).await?;
     if let Some(hub) = hub {
         fleet.fall_back_on_stored(hub, rollout).await;
     }
@@ -51,8 +52,15 @@ pub async fn plan(
     live: bool,
 ) -> Result<Planned> {
     let mut planned = Planned { name: rollout.name_any(), ..Planned::default() };
+    let source = rollout.spec.promote_from.as_ref().map(|source| &source.rollout);
     let (content, parts) = match inputs(fleet, &rollout) {
         Ok((content, parts)) => (Arc::new(content), parts),
+        Err(_) if source.is_some_and(|source| !fleet.rollouts.contains_key(source)) => {
+            planned
+                .warnings
+                .extend(source.map(|it| Finding::general(format!("the rollout {it} of promoteFrom does not exist"))));
+            return Ok(planned);
+        }
         Err(problem) => return Ok(Planned { halts: Some(problem.to_string()), ..planned }),
     };
     let (stored, variables) = match (hub, base) {

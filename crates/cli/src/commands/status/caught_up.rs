@@ -36,6 +36,9 @@ pub async fn has_caught_up(hub: &Client, rollout: &ClusterGroupRollout, status: 
     if Some(status.observed_generation) != rollout.metadata.generation {
         return Ok(false);
     }
+    if let Some(source) = &rollout.spec.promote_from {
+        return has_been_promoted(hub, &source.rollout, status).await;
+    }
     let is_bad_input = status.ready().is_some_and(|ready| BAD_INPUT.contains(&&*ready.reason));
     let (policies, overrides) =
         tokio::try_join!(hub::list::<FleetPolicy>(hub, ""), hub::list::<FleetOverride>(hub, ""))?;
@@ -53,6 +56,23 @@ pub async fn has_caught_up(hub: &Client, rollout: &ClusterGroupRollout, status: 
         && (is_bad_input || !has_lost_one)
         && needs_no_run(hub, rollout, status, is_bad_input).await.or_else(or_unreadable)?;
     Ok(is_answered && fetch::rollout(hub, &rollout.name_any()).await?.resource_version() == rollout.resource_version())
+}
+
+/// Whether a rollout has what its source has passed, and will get nothing more from it as things stand.
+async fn has_been_promoted(hub: &Client, source: &str, status: &RolloutStatus) -> Result<bool> {
+    let rollouts = hub::list::<ClusterGroupRollout>(hub, "").await?;
+    let source = rollouts.iter().find(|it| it.name_any() == source && it.metadata.deletion_timestamp.is_none());
+    let Some((source, theirs)) = source.and_then(|it| Some((it, it.status.as_ref()?))) else { return Ok(true) };
+    let is_bad_input = status.ready().is_some_and(|ready| BAD_INPUT.contains(&&*ready.reason));
+    Ok(match theirs.phase {
+        _ if is_bad_input => true,
+        Some(Phase::Succeeded) => {
+            let is_taken = theirs.stable_revision != theirs.revision
+                || theirs.digest.as_ref() == status.held.as_ref().or(status.digest.as_ref());
+            is_taken && Box::pin(has_caught_up(hub, source, theirs)).await?
+        }
+        phase => phase.is_some_and(Phase::is_stopped),
+    })
 }
 
 /// Asks the planner about the inputs that have no status to tell by: sources, secret variables and clusters.

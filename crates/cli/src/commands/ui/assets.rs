@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = files![
     "fleet.js",
     "grid.js",
     "history.js",
+    "holds.js",
     "icon.svg",
     "index.html",
     "keys.js",

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::{ResourceExt, runtime::reflector::ObjectRef};
 use serde_json::{Result, json};
-use tranche_api::{Condition, ConditionType, Inventory, RolloutRecord};
+use tranche_api::{Condition, ConditionType, FleetFreeze, FreezePhase, Inventory, RolloutRecord};
 use tranche_plan::rollout::{listing, selects, sort_by_name};
 
 use super::{
@@ -18,7 +18,21 @@ const MAX_RUNS: usize = 200;
 
 pub fn rollouts(mirror: &Mirror, view: &mut View) -> Result<()> {
     view.set("rollouts", &in_order(mirror.rollouts.store.state()).iter().map(|it| outline(it)).collect::<Vec<_>>())?;
+    holds(mirror, view)?;
     clusters(mirror, view)
+}
+
+/// The freezes that have not ended, and the budgets.
+fn holds(mirror: &Mirror, view: &mut View) -> Result<()> {
+    let has_ended =
+        |freeze: &FleetFreeze| freeze.status.as_ref().is_some_and(|it| it.phase == Some(FreezePhase::Ended));
+    let freezes = in_order(mirror.freezes.store.state_filter(|freeze| !has_ended(freeze)));
+    let freezes =
+        freezes.iter().map(|it| json!({"namespace": it.namespace(), "name": it.name_any(), "status": it.status}));
+    let budgets = in_order(mirror.budgets.store.state());
+    let budgets =
+        budgets.iter().map(|it| json!({"namespace": it.namespace(), "name": it.name_any(), "status": it.status}));
+    view.set("holds", &json!({"freezes": Vec::from_iter(freezes), "budgets": Vec::from_iter(budgets)}))
 }
 
 /// Every cluster's name and labels, to be searched.

@@ -14,7 +14,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::Instant};
-use tranche_api::{ClusterGroupRollout, FleetCluster, RolloutRecord, RolloutTarget};
+use tranche_api::{ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, RolloutRecord, RolloutTarget};
 use tranche_delivery::root_cause;
 
 /// For each page of a list. A watch may be quiet for any time; the client's pings find out if its hub has gone.
@@ -32,6 +32,8 @@ pub struct Mirror {
     pub clusters: Watched<FleetCluster>,
     pub targets: Watched<RolloutTarget>,
     pub records: Watched<RolloutRecord>,
+    pub freezes: Watched<FleetFreeze>,
+    pub budgets: Watched<FleetBudget>,
     /// Those about rollouts.
     pub events: Watched<Event>,
     /// Marked at each change to any of them.
@@ -78,6 +80,8 @@ impl Mirror {
             clusters: source.watch(watcher::Config::default()),
             targets: source.watch(watcher::Config::default()),
             records: source.watch(watcher::Config::default()),
+            freezes: source.watch(watcher::Config::default()),
+            budgets: source.watch(watcher::Config::default()),
             events: source.watch(watcher::Config::default().fields("involvedObject.kind=ClusterGroupRollout")),
             host,
             namespace,
@@ -85,7 +89,7 @@ impl Mirror {
         }
     }
 
-    /// The watches that the page cannot do without. Without Events or records, only its timeline and history are shorter.
+    /// The watches that the page cannot do without. Without the others, it only shows less.
     fn essential(&self) -> [&Mutex<LinkState>; 3] {
         [&self.rollouts.link, &self.clusters.link, &self.targets.link]
     }

@@ -107,7 +107,10 @@ impl Executor for HubExecutor<'_> {
         let pinned = all.flat_map(|pin| pin.kept_variables().cloned()).filter(|_| !self.is_last).collect();
         let RolloutController { variables, hub, key, waker, .. } = &*self.controller;
         variables.keep((hub, key, waker), pinned, self.knows_every_pin()).await?;
-        self.controller.write_pins(pins).await
+        self.controller.write_pins(pins).await?;
+        // After an error, the claim stands until the hub has said which pins it has.
+        self.controller.deps.ledgers.release(&self.controller.key);
+        Ok(())
     }
 
     fn publish(&mut self, events: Vec<Event>) {

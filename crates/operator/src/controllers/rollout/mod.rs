@@ -49,6 +49,7 @@ impl Reconciler for RolloutController {
 
     async fn failed(&mut self, error: &HubError) {
         self.report_failure(error);
+        self.deps.ledgers.stop_waiting(&self.key);
         // A pass that fails halfway may wake itself.
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
@@ -84,6 +85,10 @@ impl RolloutController {
         let plan = self.with_facts(&rollout, &reading, rollout::next);
         // The time has moved on since the planner was asked what it misses, and it may have asked for more.
         if reading.has_charts && !self.variables.renderer.take_missing().is_empty() && !reading.lacks_renders {
+            return Ok(Some(Instant::now()));
+        }
+        // Another rollout may have taken the places meanwhile.
+        if !self.deps.ledgers.claim(&self.hub, (&self.key, &self.waker), &plan.claim, &reading.budgets, &reading.load) {
             return Ok(Some(Instant::now()));
         }
         let (planning, is_last) = (began.elapsed(), plan.finalize);

@@ -7,8 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use tranche_api::{ClusterGroupRollout, FleetCluster, Phase, RolloutApproval, RolloutTarget, State, names};
-use tranche_plan::rollout::{self, PeerRollout, RolloutFacts, selects};
+use tranche_api::{
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, Phase, RolloutApproval, RolloutTarget, State, names,
+};
+use tranche_plan::{
+    fleet::Load,
+    rollout::{self, PeerRollout, RolloutFacts, selects},
+};
 
 use super::state::RolloutController;
 use crate::{
@@ -26,6 +31,9 @@ pub struct Reading {
     /// Whether the inputs or a revision at hand have a chart, and whether a render of one is missing.
     pub has_charts: bool,
     pub lacks_renders: bool,
+    pub budgets: Vec<Arc<FleetBudget>>,
+    pub load: Load,
+    freezes: Vec<Arc<FleetFreeze>>,
     stored: BTreeSet<u64>,
     peers: Vec<PeerRollout>,
 }
@@ -33,6 +41,7 @@ pub struct Reading {
 impl RolloutController {
     pub(super) async fn read(&mut self, rollout: &ClusterGroupRollout) -> Result<Reading, HubError> {
         self.resolve_doubts().await?;
+        self.deps.ledgers.release(&self.key);
         let (hub, key, waker) = (&*self.hub, &self.key, &self.waker);
         let mut inputs = self.deps.inputs.resolve(rollout, waker).await?;
         let stored = self.deps.revisions.numbers(key, waker);
@@ -72,7 +81,12 @@ impl RolloutController {
         let selected: Vec<_> = with_secrets.filter(|cluster| selects(&rollout.spec, cluster)).collect();
         self.variables.refresh((hub, key, waker), &selected, &targets, &used).await?;
         let peers = self.peers(rollout).await?;
+        let budgets = hub.budgets.with_prefix(&key.sibling(""), waker);
+        let load = if budgets.is_empty() { Load::default() } else { self.deps.ledgers.load(hub, key) };
         let reading = Reading {
+            budgets,
+            load,
+            freezes: hub.freezes.with_prefix(&key.sibling(""), waker),
             inputs,
             approvals,
             targets,
@@ -90,7 +104,7 @@ impl RolloutController {
 
     async fn peers(&self, rollout: &ClusterGroupRollout) -> Result<Vec<PeerRollout>, HubError> {
         let (needed, mut peers) = (&rollout.spec.depends_on, Vec::new());
-        let fleet = if needed.is_empty() {
+        let fleet = if needed.is_empty() && rollout.spec.promote_from.is_none() {
             Vec::new()
         } else {
             self.hub.rollouts.with_prefix(&self.key.sibling(""), &self.waker)
@@ -154,6 +168,9 @@ impl RolloutController {
             pulls: &self.pre_caching.log,
             gates: &self.gates.log,
             prometheus: Some(&prometheus),
+            freezes: &reading.freezes,
+            budgets: &reading.budgets,
+            load: &reading.load,
             peers: &reading.peers,
             watching_since: self.began,
             stable: stable.as_ref().map(|(stable, render)| rollout::RevisionRef { head: &stable.head, render }),

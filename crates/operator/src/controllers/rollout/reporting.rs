@@ -1,7 +1,7 @@
 //! What a pass tells others beside its status: the metrics, the policies' and overrides' controllers, and the rollout's users.
 
 use tokio::time::Instant;
-use tranche_api::ClusterGroupRollout;
+use tranche_api::{ClusterGroupRollout, Part};
 use tranche_plan::rollout;
 
 use super::{
@@ -35,8 +35,21 @@ impl RolloutController {
         if same_inputs && !is_news && Instant::now() < self.report_due {
             return Some(self.report_due);
         }
-        let progress =
+        let mut progress =
             self.with_facts(rollout, reading, |facts| rollout::progress(facts, &self.deps.reports.held(&self.key)));
+        // What has been promoted may be an earlier generation, and then says nothing of the present one.
+        if let Some(promoted) = reading.inputs.resolved.as_ref().ok().filter(|_| rollout.spec.promote_from.is_some()) {
+            let is_present = |part: &&Part| {
+                reading
+                    .inputs
+                    .seen
+                    .get(&(part.kind, part.name.clone()))
+                    .is_some_and(|seen| seen.1 == Some(part.generation))
+            };
+            progress.retain(|it| {
+                promoted.parts.iter().filter(is_present).any(|part| (part.kind, &part.name) == (it.kind, &it.name))
+            });
+        }
         let (seen, content) =
             (reading.inputs.seen.clone(), reading.inputs.resolved.as_ref().ok().map(|inputs| inputs.content.clone()));
         self.deps.reports.publish(

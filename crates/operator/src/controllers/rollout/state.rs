@@ -9,7 +9,7 @@ use tranche_plan::rollout::Settling;
 
 use crate::{
     checks::{deps::CheckDeps, gates::Gates, precache::tasks::PreCaching, preflight::Preflight},
-    controllers::reports::Reports,
+    controllers::{ledgers::Ledgers, reports::Reports},
     hub::client::Hub,
     metrics::Metrics,
     notify::events::EventRecorder,
@@ -32,6 +32,7 @@ pub struct RolloutDeps {
     pub inputs: Arc<InputResolver>,
     pub helm: Arc<HelmPool>,
     pub checks: Arc<CheckDeps>,
+    pub ledgers: Arc<Ledgers>,
     pub reports: Arc<Reports>,
     pub events: EventRecorder,
     pub metrics: Arc<Metrics>,
@@ -80,7 +81,12 @@ pub struct Pruned {
 pub fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let reason = status.ready().map(|ready| ready.reason.clone());
     let conditions: Vec<_> = status.conditions.iter().map(|condition| (condition.type_, condition.status)).collect();
-    (status.observed_generation, status.revision, status.phase, reason, conditions, status.inputs.clone())
+    let holds = (
+        status.held_by.clone(),
+        status.queued.clone(),
+        status.frozen.as_ref().map(|it| (it.names.clone(), it.skipped.clone())),
+    );
+    (status.observed_generation, status.revision, status.phase, reason, conditions, status.inputs.clone(), holds)
 }
 
 impl RolloutController {
@@ -128,5 +134,6 @@ impl Drop for RolloutController {
         self.deps.metrics.forget(&self.key);
         self.deps.reports.forget(&self.key);
         self.deps.inputs.forget(&self.key);
+        self.deps.ledgers.forget(&self.key);
     }
 }

@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
-use tranche_api::{ClusterGroupRollout, Failure, FleetCluster, Inventory, RolloutTarget, ServiceAccountRef, names};
-use tranche_plan::target::{ObjectState, Others};
+use jiff::Timestamp;
+use tranche_api::{
+    ClusterGroupRollout, Failure, FleetCluster, FleetFreeze, FreezePhase, Inventory, RolloutTarget, ServiceAccountRef,
+    names,
+};
+use tranche_plan::{
+    fleet::TargetFreeze,
+    target::{ObjectState, Others},
+};
 use tranche_render::RenderedPolicy;
 
 use super::deps::TargetDeps;
@@ -22,6 +29,10 @@ pub struct TargetInputs {
     /// `None` if no backup is taken. Those of a rollout that is being deleted would go with it.
     pub backups_kept: Option<u32>,
     pub is_stable: bool,
+    owner: Arc<ClusterGroupRollout>,
+    /// Every freeze of the fleet that has not ended.
+    freezes: Vec<Arc<FleetFreeze>>,
+    read_at: Timestamp,
 }
 
 /// Whether the pin is of the stable revision or an earlier one.
@@ -41,12 +52,42 @@ impl TargetInputs {
         let (account, backups_kept) = (found.spec.service_account.clone(), backup.map(|backup| backup.keep));
         let cluster = hub.clusters.get_readable(&key.sibling(&target.spec.cluster), waker)?;
         let is_stable = is_stable(&found, &target);
-        Some(Self { target, rollout, cluster, account, backups_kept, is_stable })
+        let (mut freezes, read_at) = (hub.freezes.peek_prefix(&key.sibling("")), Timestamp::now());
+        freezes.retain(|freeze| freeze.spec.phase(read_at) != FreezePhase::Ended);
+        Some(Self { target, rollout, cluster, account, backups_kept, is_stable, owner: found, freezes, read_at })
+    }
+
+    /// `digest` is that of the pin's revision, if that has been read. A removal does without.
+    pub fn freeze(&self, digest: Option<&str>) -> TargetFreeze {
+        let status = self.owner.status.as_ref().filter(|status| status.revision == Some(self.target.spec.pin.revision));
+        let digest = digest.or_else(|| status?.digest.as_deref());
+        TargetFreeze::new(&self.freezes, &self.owner, &self.cluster, (&self.target.spec.pin, digest), self.read_at)
+    }
+
+    /// Has `waker` woken when one of the freezes changes. Only a target that they may hold does this: a new freeze must not cost
+    /// a pass for each target of the fleet.
+    pub fn follow_freezes(&self, hub: &Hub, waker: &Waker) {
+        for freeze in self.freezes.iter().filter(|freeze| freeze.spec.selects(&self.cluster)) {
+            if freeze.spec.rollout_selector.is_some() {
+                hub.rollouts.get(&self.rollout, waker);
+            }
+            if hub.freezes.get(&Key::new(&**freeze), waker).is_none_or(|now| now.spec != freeze.spec) {
+                waker.notify_one();
+            }
+        }
+    }
+
+    fn active_freezes(&self) -> impl Iterator<Item = (Option<&String>, Option<i64>)> {
+        let active = self.freezes.iter().filter(|freeze| freeze.spec.phase(self.read_at) == FreezePhase::Active);
+        active.map(|freeze| (freeze.metadata.uid.as_ref(), freeze.metadata.generation))
     }
 
     pub fn allow_writing(&self, hub: &Hub, key: &Key, waker: &Waker) -> bool {
         Self::read(hub, key, waker).is_some_and(|now| {
-            now.target.spec.pin == self.target.spec.pin && !now.cluster.spec.suspend && now.account == self.account
+            now.target.spec.pin == self.target.spec.pin
+                && !now.cluster.spec.suspend
+                && now.account == self.account
+                && now.active_freezes().eq(self.active_freezes())
         })
     }
 

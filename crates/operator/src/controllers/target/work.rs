@@ -183,6 +183,7 @@ impl<'a> Worker<'a> {
                 pin,
                 status: &status,
                 suspended: inputs.cluster.spec.suspend,
+                freeze: &inputs.freeze(renders.pinned.revision.as_ref().map(|revision| &*revision.head.digest)),
                 wanted: policies.as_ref().map(|_| &*observed.wanted),
                 inventory: &inventory,
                 member: down.as_ref().map_or(Ok(&observed.object_states), Err),
@@ -193,6 +194,9 @@ impl<'a> Worker<'a> {
                 pod_causes: &self.turn.stuck_pods.beside(self.pods.causes()),
             });
             tell(self.deps, &inputs, target::misspelt_pauses(inputs.cluster.name(), &status, &plan.status));
+            if plan.status.drifted || plan.status.state.is_some_and(State::is_failure) {
+                inputs.follow_freezes(self.hub, self.waker);
+            }
             if !has_passed && plan.status.state == Some(State::Compliant) {
                 Box::pin(self.delete_helm_records(&inputs, policies.as_ref().map_or(&[][..], |all| all))).await;
             }

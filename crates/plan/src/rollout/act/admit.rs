@@ -4,40 +4,56 @@
 
 use std::collections::BTreeSet;
 
+use tranche_api::microseconds;
+
 use super::{
     approvals,
     decisions::{BatchMember, Decisions, Notice},
     lineup::{self, Lineup, TurnGroup},
 };
-use crate::rollout::{
-    assess::assessment::Assessment,
-    checks,
-    clusters::{schedule::Batch, slots::Slots},
-    model::{blocker::TurnKind, facts::RolloutFacts},
+use crate::{
+    fleet::{Claim, Waiter, places::Places},
+    rollout::{
+        assess::assessment::{Assessment, Begun},
+        checks::{self, budget},
+        clusters::{schedule::Batch, slots::Slots},
+        model::{
+            blocker::{Blocker, TurnKind},
+            facts::RolloutFacts,
+        },
+    },
 };
 
 /// Gives a pin to each cluster whose turn starts now. Returns the rows that the status is to show as starting.
-pub fn admit<'a>(facts: &RolloutFacts<'a>, assessment: &Assessment<'a>, decisions: &mut Decisions<'a>) -> Vec<usize> {
-    let Assessment { table, strategy, early, .. } = assessment;
+pub fn admit<'a>(facts: &RolloutFacts<'a>, assessment: &Assessment<'a>, decisions: &mut Decisions<'a>) -> Begun {
+    let Assessment { table, strategy, early, schedule, .. } = assessment;
     let is_open =
         |kind: &TurnKind| !checks::run_blockers(facts, table, early, *kind).any(|blocker| blocker.applies_to(*kind));
-    let Some(kind) = assessment.state.turn_kind().filter(is_open) else { return Vec::new() };
-    let Some(Lineup { turn, groups, occupied }) = lineup::next(facts, assessment, kind) else { return Vec::new() };
+    let Some(kind) = assessment.state.turn_kind().filter(is_open) else { return Begun::default() };
+    let Some(Lineup { turn, groups, occupied }) = lineup::next(facts, assessment, kind) else {
+        return Begun::default();
+    };
 
+    let mut places = if matches!(kind, TurnKind::Rollback) { Places::default() } else { assessment.places.clone() };
     let mut slots = Slots::new(facts);
     slots.0.extend(occupied.iter().map(|index| table.rows[*index].cluster.name()));
-    let (mut started, mut unapproved) = (Vec::new(), BTreeSet::new());
+    let (mut started, mut unapproved, mut held, mut unplaced) = (Vec::new(), BTreeSet::new(), None, Vec::new());
     for TurnGroup { batch, turns } in groups {
         let (before, size) = (started.len(), turns.len());
         for (index, goal) in turns {
             let row = &table.rows[index];
-            if let Some(blocker) =
-                checks::cluster_blockers(facts, strategy, row, turn).find(|blocker| blocker.applies_to(kind))
-            {
+            let (name, limit) = (row.cluster.name(), strategy.pace(row.stage).max_concurrency);
+            let blocker = checks::cluster_blockers(facts, strategy, &places, row, turn).find(|it| it.applies_to(kind));
+            if let Some(blocker) = blocker {
                 decisions.plan.wake_by(blocker.ends_at());
                 unapproved.extend(blocker.awaited_approval().map(str::to_owned));
-            } else if slots.take(row.cluster.name(), strategy.pace(row.stage).max_concurrency) {
-                decisions.pins.set(row.cluster.name(), goal.pin(facts, strategy, row, turn));
+                if matches!(blocker, Blocker::Budget(_) | Blocker::Frozen { .. }) && slots.has_room(name, limit) {
+                    unplaced.extend(matches!(blocker, Blocker::Budget(_)).then_some(index));
+                    held.get_or_insert(blocker);
+                }
+            } else if slots.take(name, limit) {
+                places.take(facts.name(), name);
+                decisions.pins.set(name, goal.pin(facts, strategy, row, turn));
                 started.push(index);
             }
         }
@@ -46,12 +62,25 @@ pub fn admit<'a>(facts: &RolloutFacts<'a>, assessment: &Assessment<'a>, decision
             break;
         }
     }
+    let names = |rows: &[usize]| Vec::from_iter(rows.iter().map(|index| table.rows[*index].cluster.name().to_owned()));
+    let waiter = unplaced.first().filter(|_| started.is_empty()).map(|first| Waiter {
+        since: budget::waiting_since(facts).unwrap_or(microseconds(facts.now).0),
+        clusters: names(if kind == TurnKind::Join || schedule.unplaced.is_empty() {
+            &unplaced
+        } else {
+            &schedule.unplaced
+        }),
+        most: strategy.pace(table.rows[*first].stage).max_concurrency.saturating_sub(slots.0.len()).max(1),
+    });
+    let starts = if kind == TurnKind::Release { Vec::new() } else { names(&started) };
+    decisions.plan.claim = Claim { starts, passes: places.is_unlimited() && !started.is_empty(), waiter };
+    let held = held.filter(|_| started.is_empty());
     if kind == TurnKind::Join {
         unapproved.iter().for_each(|stage| approvals::take_for_stable(facts, stage, decisions));
         // For the run itself, these clusters are still waiting.
         started.clear();
     }
-    started
+    Begun { turns: started, held, ..Begun::default() }
 }
 
 /// `started` has the batch's rows that start in this pass.

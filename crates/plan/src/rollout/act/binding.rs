@@ -37,6 +37,8 @@ pub enum Grant {
     Retry { is_stuck: bool },
     /// A revision that never succeeded goes out as a new run.
     Force { to: u64 },
+    /// The run gives way to the queued change, which has this cause.
+    Supersede { cause: String },
     /// `last_stable` is where a rollback that named no revision would have gone.
     RollBack { to: u64, last_stable: Option<u64> },
 }
@@ -50,6 +52,8 @@ pub enum RequestRefusal {
     },
     ForceWithoutTarget,
     RetryWithTarget,
+    SupersedeWithTarget,
+    NothingQueued,
     AlreadyRolledBack,
     NoneSucceeded,
     NotEarlier {

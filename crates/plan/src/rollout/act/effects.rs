@@ -91,6 +91,7 @@ fn effects(plan: RolloutPlan) -> Vec<Effect> {
         approvals,
         labels,
         pins,
+        claim: _,
         dropped_targets,
         dropped_revisions,
         finalize,

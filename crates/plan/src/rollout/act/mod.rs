@@ -7,6 +7,7 @@ pub mod binding;
 pub mod decisions;
 pub mod deletion;
 pub mod effects;
+pub mod finishing;
 pub mod labels;
 pub mod lineup;
 pub mod moves;

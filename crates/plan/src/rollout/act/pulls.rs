@@ -48,6 +48,7 @@ pub fn assign(facts: &RolloutFacts, assessment: &Assessment, begun: &mut Begun, 
                 Some(_) | None if matches!(state, State::Compliant | State::Skipped) => continue,
                 None => PreCacheAction::Look,
                 Some(PreCacheEvent::Pulling(_)) => PreCacheAction::Pull,
+                Some(_) if row.frozen_by.is_some() => continue,
                 Some(
                     PreCacheEvent::Queued(_) | PreCacheEvent::Done(_) | PreCacheEvent::Failed(_) | PreCacheEvent::Swept,
                 ) => {

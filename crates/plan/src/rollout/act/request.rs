@@ -1,4 +1,4 @@
-//! Answers the annotation by which `tranche retry` and `tranche rollback` ask for something. A request has an id, and acts
+//! Answers the annotation by which `tranche retry`, `rollback` and `supersede` ask for something. A request has an id, and acts
 //! once: the status notes the id of the last one that was answered.
 
 use serde_json::Value;
@@ -41,6 +41,8 @@ fn decide(facts: &RolloutFacts, request: &Request) -> RequestOutcome {
         return Err(RequestRefusal::OtherRevision { asked: request.revision });
     }
     match (request.action, request.to) {
+        (RequestAction::Supersede, None) if !request.force => supersede(facts),
+        (RequestAction::Supersede, _) => Err(RequestRefusal::SupersedeWithTarget),
         (RequestAction::Retry | RequestAction::Rollback, None) if request.force => {
             Err(RequestRefusal::ForceWithoutTarget)
         }
@@ -48,6 +50,11 @@ fn decide(facts: &RolloutFacts, request: &Request) -> RequestOutcome {
         (RequestAction::Retry, Some(_)) => Err(RequestRefusal::RetryWithTarget),
         (RequestAction::Rollback, to) => roll_back(facts, to, request.force),
     }
+}
+
+fn supersede(facts: &RolloutFacts) -> RequestOutcome {
+    let queued = facts.same_run().and_then(|status| status.queued.as_ref()).ok_or(RequestRefusal::NothingQueued)?;
+    Ok((facts.status_with(Run { superseded: true, ..facts.run() }), Grant::Supersede { cause: queued.cause.clone() }))
 }
 
 fn retry(facts: &RolloutFacts) -> (RolloutStatus, Grant) {

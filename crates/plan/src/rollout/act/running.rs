@@ -3,7 +3,8 @@
 
 use std::collections::HashSet;
 
-use tranche_api::{Pin, State};
+use jiff::SignedDuration;
+use tranche_api::{Action, Pin, State};
 
 use super::{
     decisions::{Decisions, Notice},
@@ -16,6 +17,7 @@ use crate::rollout::{
         table::ClusterTable,
     },
     model::{approvals::lacking, facts::RolloutFacts, role::PinRole},
+    spec::freezes,
 };
 
 /// Acts on the reports of the offline, soak and gate checks.
@@ -60,7 +62,13 @@ pub fn hold_back(facts: &RolloutFacts, Assessment { table, health, .. }: &Assess
         let began_in = row.target.and_then(|target| PinRole::new(&target.spec.pin).batch()?.stage);
         lacking(facts, table.revision, row.stage).is_some_and(|stage| began_in != Some(stage))
     };
-    let in_turn: HashSet<_> = in_turn.filter(|row| !is_unapproved(row)).map(|row| row.cluster.name()).collect();
+    // The target sees a freeze by itself. The flag is what wakes one that waits for its member.
+    let is_frozen = |row: &ClusterRow| {
+        row.action != Action::Release
+            && !freezes::holding(facts, row.cluster, table.revision, SignedDuration::ZERO).is_empty()
+    };
+    let in_turn: HashSet<_> =
+        in_turn.filter(|row| !is_unapproved(row) && !is_frozen(row)).map(|row| row.cluster.name()).collect();
     // The stable revision is never the wrong thing to have.
     for target in facts.targets.iter().filter(|target| !PinRole::new(&target.spec.pin).gives_stable()) {
         let (name, state) = (&*target.spec.cluster, target.state());

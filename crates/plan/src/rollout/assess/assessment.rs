@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use tranche_api::{Action, DeletionPolicy, State};
 
 use super::state;
+use crate::fleet::places::Places;
 use crate::rollout::{
     checks::{
-        self, EarlyReports, dependency,
+        self, EarlyReports, budget, dependency, freeze,
         offline::{self, OfflineReport},
         precache,
         preflight::{self, PreflightReport},
@@ -28,8 +29,9 @@ use crate::rollout::{
         facts::RolloutFacts,
         state::RolloutState,
     },
-    revision::change::InputChange,
+    revision::{change::InputChange, head::NewRevision},
     spec::{
+        freezes,
         selection::{Selected, Selection},
         strategy::ResolvedStrategy,
     },
@@ -51,12 +53,20 @@ pub struct Assessment<'a> {
     pub removals: RemovalReport,
     pub offline: OfflineReport,
     pub soak: SoakReport,
+    /// The places in the budgets that are left for this rollout.
+    pub places: Places<'a>,
+    /// The freeze or budget that has kept this pass from starting a turn.
+    pub held: Option<Blocker>,
+    /// The change that waits for this run's end.
+    pub queued: Option<Box<NewRevision>>,
 }
 
 /// The turns and pulls that a pass begins, as indexes into the table.
 #[derive(Default)]
 pub struct Begun {
     pub turns: Vec<usize>,
+    /// The freeze or budget for which there are none.
+    pub held: Option<Blocker>,
     /// The clusters that may pull once the hub has them down for sweeping.
     pub may_pull: Vec<usize>,
     /// The clusters among those that begin to pull now.
@@ -74,6 +84,7 @@ impl<'a> Assessment<'a> {
         let inputs_are_current = matches!(change, InputChange::None);
         let is_live = inputs_are_current && !facts.is_rolled_back();
 
+        freeze::mark(facts, &mut table);
         let dependency = is_live.then(|| dependency::check(facts, &table)).flatten();
         // What a dependency brings, such as a CRD, is not there to be tried against before it.
         let preflight = if dependency.is_none() { preflight::check(facts, &table) } else { PreflightReport::default() };
@@ -88,11 +99,12 @@ impl<'a> Assessment<'a> {
         soak.mark(&mut table);
 
         let health = Health::new(facts, &table, &strategy);
-        let schedule = Schedule::new(facts, &mut table, &strategy);
+        let places = budget::places(facts);
+        let schedule = Schedule::new(facts, &mut table, &strategy, &places);
         let rollback = RollbackQueue::new(facts, &table);
         let turn = ProposedTurn { revision: table.revision, length: schedule.turn_length };
         let next: Vec<_> = match schedule.next(&table) {
-            Some((_, first)) => checks::cluster_blockers(facts, &strategy, first, turn).collect(),
+            Some((_, first)) => checks::cluster_blockers(facts, &strategy, &places, first, turn).collect(),
             None => removals.blocker.iter().cloned().collect(),
         };
         let stage =
@@ -116,11 +128,14 @@ impl<'a> Assessment<'a> {
             removals,
             offline,
             soak,
+            places,
+            held: None,
+            queued: None,
         }
     }
 
-    /// For a deleted rollout, in which each cluster gets one last turn. No check is run: a folder that is being pruned must not
-    /// hang.
+    /// For a deleted rollout, in which each cluster gets one last turn. Only freezes and budgets hold its removals up: a folder that
+    /// is being pruned must not hang.
     pub fn for_deletion(facts: &RolloutFacts<'a>) -> Self {
         let (action, turn) = match facts.rollout.spec.deletion_policy {
             DeletionPolicy::Orphan => (Action::Release, TurnKind::Release),
@@ -130,11 +145,12 @@ impl<'a> Assessment<'a> {
         let clusters = table.rows.iter().map(|row| Selected { cluster: row.cluster, canary: false, stage: row.stage });
         let strategy =
             ResolvedStrategy::new(facts, &Selection { clusters: clusters.collect(), error: None }).for_deletion(turn);
+        let places = if turn == TurnKind::Release { Places::default() } else { budget::places(facts) };
         let left =
             table.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name().to_owned());
         Self {
             state: RolloutState::Deleting { left: left.collect(), turn },
-            schedule: Schedule::new(facts, &mut table, &strategy),
+            schedule: Schedule::new(facts, &mut table, &strategy, &places),
             strategy,
             table,
             health: Health::default(),
@@ -145,11 +161,15 @@ impl<'a> Assessment<'a> {
             removals: RemovalReport::default(),
             offline: OfflineReport::default(),
             soak: SoakReport::default(),
+            places,
+            held: None,
+            queued: None,
         }
     }
 
     /// How the run will stand once this has begun, which is what its status is to say.
     pub fn after(mut self, begun: &Begun, now: Timestamp) -> Self {
+        self.held.clone_from(&begun.held);
         let rows = &mut self.table.rows;
         for &index in &begun.turns {
             (rows[index].phase, rows[index].started_at, rows[index].gate) = (RowPhase::Starting, Some(now), None);
@@ -168,6 +188,10 @@ impl<'a> Assessment<'a> {
         let blockers = self.removals.blocker.iter().chain(self.state.blocker()).map(Blocker::ends_at);
         let others =
             [state::ends_at(&self.state, facts, &self.strategy), self.health.changes_at, self.schedule.changes_at];
-        blockers.chain(others).chain([self.soak.ends_at, self.soak.gates.next_due]).flatten().min()
+        blockers
+            .chain(others)
+            .chain([self.soak.ends_at, self.soak.gates.next_due, freezes::changes_at(facts)])
+            .flatten()
+            .min()
     }
 }

@@ -5,7 +5,9 @@
 //! `admit` starts a turn only if none applies to it.
 
 pub mod approval;
+pub mod budget;
 pub mod dependency;
+pub mod freeze;
 pub mod gates;
 pub mod offline;
 pub mod precache;
@@ -23,6 +25,7 @@ use super::{
     },
     spec::strategy::ResolvedStrategy,
 };
+use crate::fleet::places::Places;
 
 /// The reports that are made before the table of clusters is complete.
 #[derive(Default)]
@@ -50,14 +53,21 @@ pub fn run_blockers(
     .flatten()
 }
 
-/// What holds up one cluster's turn.
+/// What holds up one cluster's turn. A budget comes last, since only a rollout that lacks nothing else joins the queue for a place.
 pub fn cluster_blockers(
     facts: &RolloutFacts,
     strategy: &ResolvedStrategy,
+    places: &Places,
     row: &ClusterRow,
     turn: ProposedTurn,
 ) -> impl Iterator<Item = Blocker> + use<> {
-    [approval::check(facts, row, turn), window::check(facts, strategy, row, turn), precache::check_cluster(row)]
-        .into_iter()
-        .flatten()
+    [
+        freeze::check(facts, row, turn),
+        approval::check(facts, row, turn),
+        window::check(facts, strategy, row, turn),
+        precache::check_cluster(row),
+        budget::check(facts, places, row),
+    ]
+    .into_iter()
+    .flatten()
 }

@@ -73,8 +73,8 @@ impl PreCacheReport {
 
 /// Whether the first batch waits for images.
 pub fn check_run(facts: &RolloutFacts, table: &ClusterTable) -> Option<Blocker> {
-    (is_on(facts) && table.rows.iter().any(ClusterRow::awaits_images) && !table.has_begun(facts))
-        .then_some(Blocker::PreCache)
+    let is_awaited = |row: &ClusterRow| row.awaits_images() && row.frozen_by.is_none();
+    (is_on(facts) && table.rows.iter().any(is_awaited) && !table.has_begun(facts)).then_some(Blocker::PreCache)
 }
 
 pub fn check_cluster(row: &ClusterRow) -> Option<Blocker> {

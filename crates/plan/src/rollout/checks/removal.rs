@@ -38,7 +38,8 @@ pub fn check(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStra
     let unapproved = |phase| table.with(phase).filter(|row| !approved.contains(row.cluster.name()));
     let waiting: Vec<_> = unapproved(RowPhase::Waiting).filter(|row| row.loses_by_deselection(facts)).collect();
     let under_way = unapproved(RowPhase::Started).filter(|row| row.action == Action::Remove).count();
-    let too_many = waiting.len() + under_way > strategy.max_removals;
+    let frozen = unapproved(RowPhase::Frozen).filter(|row| row.loses_by_deselection(facts)).count();
+    let too_many = waiting.len() + under_way + frozen > strategy.max_removals;
 
     let deferred: Vec<_> = waiting
         .into_iter()

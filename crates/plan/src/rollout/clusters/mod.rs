@@ -5,6 +5,7 @@ pub mod health;
 pub mod joiners;
 pub mod queues;
 pub mod rollback;
+pub mod room;
 pub mod row;
 pub mod schedule;
 pub mod slots;

@@ -17,6 +17,8 @@ use crate::rollout::{
 /// Clusters that may share a batch. Those of one queue have all finished before the next begins, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Queue {
+    /// False for the unhealthy clusters that go before all others, since they fill a budget.
+    pub in_order: bool,
     /// Whether they are not canaries.
     pub regular: bool,
     /// Whether it is their first turn. A retry must be seen to work before any other cluster is risked.
@@ -28,7 +30,10 @@ pub struct Queue {
 pub fn waiting(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStrategy) -> BTreeMap<Queue, Vec<usize>> {
     let (rows, mut queues) = (&table.rows, BTreeMap::<_, Vec<_>>::new());
     for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.phase == RowPhase::Waiting) {
-        queues.entry(Queue { regular: !row.canary, fresh: !row.is_retry, stage: row.stage }).or_default().push(index);
+        queues
+            .entry(Queue { in_order: true, regular: !row.canary, fresh: !row.is_retry, stage: row.stage })
+            .or_default()
+            .push(index);
     }
     let dealt = facts.strategy().spread_by.as_ref().map(|key| deal(rows, key));
     // Once the run is under way, a cluster that is still pulling lets the others of its stage go first.
@@ -50,7 +55,9 @@ pub fn waiting(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedSt
         passed || rows.iter().any(|row| row.canary && matches!(row.phase, RowPhase::Waiting | RowPhase::Started));
     if strategy.wants_canary && !has_canary {
         let stand_in = queues.iter_mut().find_map(|(queue, waiting)| {
-            Some((*queue, waiting.remove(waiting.iter().position(|&index| rows[index].action == Action::Apply)?)))
+            let able = waiting.iter().enumerate().filter(|(_, index)| rows[**index].action == Action::Apply);
+            let (position, _) = able.min_by_key(|(_, index)| rows[**index].frozen_by.is_some())?;
+            Some((*queue, waiting.remove(position)))
         });
         queues.extend(stand_in.map(|(queue, index)| (Queue { regular: false, ..queue }, vec![index])));
         queues.retain(|_, waiting| !waiting.is_empty());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    Action, DriftEntry, Failure, FleetCluster, PartKind, Readiness, Reason, RenderSummary, RolloutTarget, State,
-    TargetStatus,
+    Action, DriftEntry, Failure, FleetCluster, FleetFreeze, PartKind, Readiness, Reason, RenderSummary, RolloutTarget,
+    State, TargetStatus,
 };
 
 use crate::rollout::{
@@ -34,6 +34,8 @@ pub struct ClusterRow<'a> {
     pub gate: Option<Failure>,
     /// What it holds the run up for, though it is compliant.
     pub soak: Option<Soak>,
+    /// What freezes it now, if it needs a turn.
+    pub frozen_by: Option<FrozenBy<'a>>,
     /// Whether it has failed a turn of this run, and a retry gives it another.
     pub is_retry: bool,
     /// Whether it is offline, and has been told to give up its turn.
@@ -68,8 +70,17 @@ pub enum RowPhase {
     Offline,
     /// Its turn would have changed an object that is paused, and that still is.
     Paused,
+    /// It needs a turn, and is skipped for a freeze.
+    Frozen,
     /// It has, or has had, a turn that rolls the revision back.
     Returning,
+}
+
+#[derive(Clone, Copy)]
+pub enum FrozenBy<'a> {
+    Freeze(&'a FleetFreeze),
+    /// A rollout in `dependsOn` has skipped it for a freeze, and has not caught up there.
+    Dependency(&'a str),
 }
 
 /// Why a cluster is not compliant, or not ready.
@@ -123,6 +134,7 @@ impl<'a> ClusterRow<'a> {
             may_pull: false,
             gate: None,
             soak: None,
+            frozen_by: None,
             is_retry: false,
             is_yielding: false,
             is_held: false,
@@ -162,7 +174,7 @@ impl<'a> ClusterRow<'a> {
                 state @ (State::NotApplied | State::InProgress | State::Failed | State::TimedOut) => state,
             },
             RowPhase::Unaffected => State::Compliant,
-            RowPhase::Suspended | RowPhase::Offline | RowPhase::Paused => State::Skipped,
+            RowPhase::Suspended | RowPhase::Offline | RowPhase::Paused | RowPhase::Frozen => State::Skipped,
         }
     }
 

@@ -1,19 +1,23 @@
 //! Deals the waiting clusters into batches. Batches that have started are read back from the pins, and the rest are a forecast,
 //! so an operator that was killed in the middle of a batch fills that batch up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{BatchStatus, State, seconds};
 
 use super::{
     queues::{self, Queue},
+    room,
     row::{ClusterRow, RowPhase, is_paused},
     table::ClusterTable,
 };
-use crate::rollout::{
-    model::{facts::RolloutFacts, role::batch_in_run},
-    spec::{strategy::ResolvedStrategy, windows::Fit},
+use crate::{
+    fleet::places::Places,
+    rollout::{
+        model::{facts::RolloutFacts, role::batch_in_run},
+        spec::{freezes, strategy::ResolvedStrategy, windows::Fit},
+    },
 };
 
 /// The batches of a run: those that have started are read from the pins, and the rest are a forecast.
@@ -23,6 +27,10 @@ pub struct Schedule {
     latest_started_at: Option<Timestamp>,
     latest_stage: Option<String>,
     pub upcoming: Vec<Batch>,
+    /// The rows that would be next, but for a budget.
+    pub unplaced: Vec<usize>,
+    /// The unhealthy rows that fill that budget, and that could go first with their stage's approval.
+    pub stand_ins: Vec<usize>,
     /// How many batches the run had when it was rolled back.
     abandoned: Option<u32>,
     /// How long each cluster of the next batch has.
@@ -34,16 +42,32 @@ pub struct Schedule {
 pub struct Batch {
     pub number: u32,
     pub queue: Queue,
-    fit: Fit,
+    standing: Standing,
     /// Its size, with any clusters that have started already.
     pub size: usize,
     /// Its waiting clusters, as indexes into the table.
     pub rows: Vec<usize>,
 }
 
+/// Whether a waiting cluster may start now. Within a queue, clusters go in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Open,
+    NoPlace,
+    /// Until its window opens.
+    Closed(Timestamp),
+    Frozen,
+    NeverOpen,
+}
+
 impl Schedule {
     /// Gives each waiting row the batch that it can expect.
-    pub fn new(facts: &RolloutFacts, table: &mut ClusterTable, strategy: &ResolvedStrategy) -> Self {
+    pub fn new<'a>(
+        facts: &RolloutFacts<'a>,
+        table: &mut ClusterTable<'a>,
+        strategy: &ResolvedStrategy,
+        places: &Places<'a>,
+    ) -> Self {
         let in_run = || {
             facts.targets.iter().filter_map(|target| Some((&**target, batch_in_run(&target.spec.pin, table.revision)?)))
         };
@@ -78,22 +102,48 @@ impl Schedule {
         let batches = batches.sum::<usize>() + usize::from(room > 0);
         let turn_length = strategy.turn_length(facts.time_spent(), u32::try_from(batches).unwrap_or(u32::MAX));
 
-        let (mut upcoming, mut number) = (Vec::new(), latest);
-        for (&queue, rows) in &mut queues {
-            // A cluster outside its window takes no slot: those that can start now go first.
-            let fit = |index: &usize| strategy.windows.fit(table.rows[*index].cluster, facts.now, turn_length);
-            rows.sort_by_cached_key(|index| (fit(index) == Fit::Later(None), fit(index)));
-            for together in rows.chunk_by(|a, b| fit(a) == fit(b)) {
-                let fit = together.first().map_or(Fit::Now, fit);
-                let filling = if fit == Fit::Now { room.min(together.len()) } else { 0 };
+        let standing = |index: usize| {
+            let cluster = table.rows[index].cluster;
+            match strategy.windows.fit(cluster, facts.now, turn_length) {
+                _ if !freezes::holding(facts, cluster, table.revision, turn_length).is_empty() => Standing::Frozen,
+                Fit::Now => Standing::Open,
+                Fit::Later(Some(opens)) => Standing::Closed(opens),
+                Fit::Later(None) => Standing::NeverOpen,
+            }
+        };
+        let (mut unplaced, mut stand_ins) = (Vec::new(), Vec::new());
+        if let Some((queue, next)) = queues.first_key_value().filter(|_| !places.is_unlimited()) {
+            let is_open = |index: &usize| standing(*index) == Standing::Open;
+            let open: Vec<_> = next.iter().copied().filter(is_open).map(|index| (index, &table.rows[index])).collect();
+            unplaced = room::lacking(facts, places, &open, if room > 0 { room } else { size_of(queue) });
+            if let Some(blocked) = unplaced.first().filter(|_| unplaced.len() == open.len()) {
+                stand_ins = room::stand_ins(facts, places, &table.rows, *blocked, queues.values().flatten().copied());
+                stand_ins.retain(is_open);
+            }
+            if room::put_first(facts, &table.rows, &mut queues, &stand_ins) {
+                room = 0;
+            }
+        }
+
+        let (mut upcoming, mut number, lacks_place) = (Vec::new(), latest, HashSet::<_>::from_iter(&unplaced));
+        for (&queue, rows) in &queues {
+            // A cluster that may not start takes no slot: those that can start now go first.
+            let standing =
+                |index: &usize| if lacks_place.contains(index) { Standing::NoPlace } else { standing(*index) };
+            let mut rows: Vec<_> = rows.iter().map(|index| (standing(index), *index)).collect();
+            rows.sort_by_key(|(standing, _)| *standing);
+            for together in rows.chunk_by(|a, b| a.0 == b.0) {
+                let standing = together.first().map_or(Standing::Open, |(standing, _)| *standing);
+                let together: Vec<_> = together.iter().map(|(_, index)| *index).collect();
+                let filling = if standing == Standing::Open { room.min(together.len()) } else { 0 };
                 let (filling, others) = together.split_at(filling);
                 if !filling.is_empty() {
-                    upcoming.push(Batch { number, queue, fit, size: taken + room, rows: filling.to_vec() });
+                    upcoming.push(Batch { number, queue, standing, size: taken + room, rows: filling.to_vec() });
                 }
                 room = 0;
                 for rows in others.chunks(size_of(&queue)) {
                     number += 1;
-                    upcoming.push(Batch { number, queue, fit, size: rows.len(), rows: rows.to_vec() });
+                    upcoming.push(Batch { number, queue, standing, size: rows.len(), rows: rows.to_vec() });
                 }
             }
         }
@@ -103,7 +153,7 @@ impl Schedule {
                 (table.rows[index].batch, table.rows[index].canary) = (Some(batch.number), !batch.queue.regular);
             }
         }
-        let opens = |batch: &Batch| if let Fit::Later(time) = batch.fit { time } else { None };
+        let opens = |batch: &Batch| if let Standing::Closed(time) = batch.standing { Some(time) } else { None };
         Self {
             latest,
             latest_started_at,
@@ -112,6 +162,8 @@ impl Schedule {
             changes_at: upcoming.iter().filter_map(opens).min(),
             abandoned: reported.filter(|_| facts.is_rolled_back()).map(|batch| batch.total),
             upcoming,
+            unplaced,
+            stand_ins,
             turn_length,
         }
     }

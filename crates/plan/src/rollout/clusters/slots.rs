@@ -16,9 +16,14 @@ impl<'a> Slots<'a> {
         Self(in_progress.map(|target| &*target.spec.cluster).collect())
     }
 
-    /// Gives a cluster a slot, if fewer than `limit` are taken. One that is busy with an older turn brings its own.
+    /// Whether fewer than `limit` are taken. A cluster that is busy with an older turn brings its own.
+    pub fn has_room(&self, cluster: &str, limit: usize) -> bool {
+        self.0.len() - usize::from(self.0.contains(cluster)) < limit
+    }
+
+    /// Gives a cluster a slot, if there is room.
     pub fn take(&mut self, cluster: &'a str, limit: usize) -> bool {
-        let is_free = self.0.len() - usize::from(self.0.contains(cluster)) < limit;
+        let is_free = self.has_room(cluster, limit);
         self.0.extend(is_free.then_some(cluster));
         is_free
     }

@@ -5,6 +5,8 @@
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{Phase, REMOVAL_STAGE};
 
+use crate::fleet::places::NoPlace;
+
 /// What a turn is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TurnKind {
@@ -41,12 +43,16 @@ pub enum Blocker {
     PreCache,
     /// The operator has just started, and has not yet checked the clusters that the next turns rest on.
     Unverified,
+    /// These freezes hold the cluster, or would begin before its turn had ended. The first is the one that ends last.
+    Frozen { freezes: Vec<String>, until: Option<Timestamp> },
     /// The cluster's stage has no approval.
     Approval { stage: String },
     /// The cluster is outside its windows. `opens` is `None` if no window in sight is long enough.
     Window { opens: Option<Timestamp> },
     /// The cluster has not pulled its images, in a run that is under way.
     Images,
+    /// A budget has no place for the cluster.
+    Budget(Box<NoPlace>),
     /// Removing objects from these clusters needs an approval. They are `too_many` if they are more than `maxRemovals`.
     RemovalApproval { clusters: Vec<String>, too_many: bool },
     /// More clusters may be about to be deselected, and they must be counted together.
@@ -104,9 +110,11 @@ impl Blocker {
             Self::Dependency { .. }       => row(&[Batch, Join],                    Always,   Pending,     Forbidden),
             Self::PreCache                => row(&[Batch],                          WhenIdle, Pending,     Allowed),
             Self::Unverified              => row(&[Batch, Rollback, Join],          Never,    Progressing, Allowed),
+            Self::Frozen { .. }           => row(&[Batch, Join, Removal],           WhenIdle, Paused,      Allowed),
             Self::Approval { .. }         => row(&[Batch, Join],                    WhenIdle, Paused,      Allowed),
             Self::Window { .. }           => row(&[Batch, Join],                    WhenIdle, Paused,      Allowed),
             Self::Images                  => row(&[Batch],                          Never,    Progressing, Allowed),
+            Self::Budget(_)               => row(&[Batch, Join, Removal],           WhenIdle, Paused,      Allowed),
             // These two keep their clusters out of every batch, so no turn is proposed for them to block.
             Self::RemovalApproval { .. }  => row(&[],                               WhenIdle, Paused,      Allowed),
             Self::RemovalsSettling { .. } => row(&[],                               WhenIdle, Pending,     OnlyResumed),
@@ -145,6 +153,8 @@ impl Blocker {
             | Self::Dependency { .. }
             | Self::PreCache
             | Self::Unverified
+            | Self::Frozen { .. }
+            | Self::Budget(_)
             | Self::Window { .. }
             | Self::Images
             | Self::RemovalsSettling { .. } => None,
@@ -154,7 +164,7 @@ impl Blocker {
     /// When the passing of time alone ends it. The planner is asked again then.
     pub fn ends_at(&self) -> Option<Timestamp> {
         match self {
-            Self::Window { opens } => *opens,
+            Self::Window { opens: time } | Self::Frozen { until: time, .. } => *time,
             Self::RemovalsSettling { until } => Some(*until),
             Self::Suspended
             | Self::Preflight
@@ -162,6 +172,7 @@ impl Blocker {
             | Self::PreCache
             | Self::Unverified
             | Self::Approval { .. }
+            | Self::Budget(_)
             | Self::Images
             | Self::RemovalApproval { .. } => None,
         }

@@ -8,8 +8,8 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, ClusterValues, Failure, FleetCluster, Hold, Labels, Part, Pin, RenderSummary, RevisionHead,
-    RolloutApproval, RolloutStatus, RolloutTarget, Run, Strategy,
+    ClusterGroupRollout, ClusterValues, Failure, FleetBudget, FleetCluster, FleetFreeze, Hold, Labels, Part, Pin,
+    RenderSummary, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run, Strategy,
 };
 
 use super::{
@@ -17,6 +17,7 @@ use super::{
     precache_log::PreCacheLog,
     spec_error::{SpecError, SpecFault},
 };
+use crate::fleet::Load;
 
 /// Says what some content gives a cluster.
 pub type Render<'a> = &'a dyn Fn(ClusterValues) -> Arc<RenderSummary>;
@@ -48,7 +49,13 @@ pub struct RolloutFacts<'a> {
     pub gates: &'a GateLog,
     /// The names of the endpoints that gates can ask, if they are known.
     pub prometheus: Option<&'a BTreeSet<String>>,
-    /// The fleet's rollouts. It may be left empty if this one depends on none.
+    /// The fleet's freezes.
+    pub freezes: &'a [Arc<FleetFreeze>],
+    /// The fleet's budgets.
+    pub budgets: &'a [Arc<FleetBudget>],
+    /// What all the fleet's rollouts ask of those. It may be left empty if there is no budget.
+    pub load: &'a Load,
+    /// The fleet's rollouts. It may be left empty if this one has no `dependsOn` and no `promoteFrom`.
     pub peers: &'a [PeerRollout],
     /// Since when the operator has been watching the clusters.
     pub watching_since: Timestamp,
@@ -117,6 +124,7 @@ pub struct EmptyMemory {
     unverified: BTreeSet<String>,
     stored: BTreeSet<u64>,
     settling: Settling,
+    load: Load,
 }
 
 impl EmptyMemory {
@@ -128,7 +136,7 @@ impl EmptyMemory {
         clusters: &'a [Arc<FleetCluster>],
         targets: &'a [Arc<RolloutTarget>],
     ) -> RolloutFacts<'a> {
-        let Self { secret_variables, masked, preflight, pulls, gates, unverified, stored, settling } = self;
+        let Self { secret_variables, masked, preflight, pulls, gates, unverified, stored, settling, load } = self;
         RolloutFacts {
             now,
             rollout,
@@ -142,6 +150,9 @@ impl EmptyMemory {
             pulls,
             gates,
             prometheus: None,
+            freezes: &[],
+            budgets: &[],
+            load,
             peers: &[],
             watching_since: Timestamp::MIN,
             targets,
@@ -157,7 +168,7 @@ impl EmptyMemory {
     }
 }
 
-impl RolloutFacts<'_> {
+impl<'a> RolloutFacts<'a> {
     /// What the current revision renders a cluster for.
     pub(crate) fn cluster_values<'s>(&'s self, cluster: &'s FleetCluster) -> ClusterValues<'s> {
         let upholds = !self.masked.is_empty() && self.current().is_some_and(|current| current.head.hold.is_some());
@@ -175,7 +186,7 @@ impl RolloutFacts<'_> {
         masked.map_or_else(|| self.own_values(cluster), |it| it.cluster.cluster_values(it.secret_variables.as_deref()))
     }
 
-    pub(crate) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &'a str {
         self.rollout.metadata.name.as_deref().unwrap_or_default()
     }
 

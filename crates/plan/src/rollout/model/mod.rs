@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod bits;
 pub mod blocker;
 pub mod facts;
+pub mod frozen_record;
 pub mod gate_log;
 pub mod plan;
 pub mod precache_log;

@@ -77,6 +77,8 @@ pub enum SourceFault {
     Unverified,
     /// A chart cannot be rendered within the limits.
     RenderFailed,
+    /// The rollout of `promoteFrom` has no stable revision yet.
+    NotPromoted,
 }
 
 impl SourceFault {
@@ -88,6 +90,7 @@ impl SourceFault {
             Self::Unavailable => "SourceUnavailable",
             Self::Unverified => "VerificationFailed",
             Self::RenderFailed => "RenderFailed",
+            Self::NotPromoted => "WaitingForPromotion",
         }
     }
 }
@@ -139,7 +142,10 @@ impl SpecError {
 
     /// Whether nothing is wrong, and the inputs are only not ready yet. No batch starts meanwhile.
     pub fn is_pending(&self) -> bool {
-        matches!(self.0, SpecFault::Source(SourceFault::Fetching | SourceFault::Rendering, _))
+        matches!(
+            self.0,
+            SpecFault::Source(SourceFault::Fetching | SourceFault::Rendering | SourceFault::NotPromoted, _)
+        )
     }
 
     /// The reason of the `Ready` condition.

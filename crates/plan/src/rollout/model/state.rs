@@ -94,7 +94,8 @@ impl RolloutState {
     /// The kind of turn that may start in this state, if any may.
     pub fn turn_kind(&self) -> Option<TurnKind> {
         match self {
-            Self::Progressing => Some(TurnKind::Batch),
+            // Asking for a turn is how a rollout joins the queue for a place.
+            Self::Progressing | Self::Waiting(Blocker::Budget(_)) => Some(TurnKind::Batch),
             Self::RollingBack(_) => Some(TurnKind::Rollback),
             Self::Halted(_) | Self::RolledBack(_) => Some(TurnKind::Join),
             Self::Deleting { turn, .. } => Some(*turn),

@@ -3,6 +3,7 @@
 
 use tranche_api::{ClusterStatus, RevisionHead};
 
+use crate::fleet::places::Places;
 use crate::rollout::{
     checks::{precache, removal},
     clusters::{schedule::Schedule, table::ClusterTable},
@@ -19,7 +20,7 @@ pub fn every_cluster(facts: &RolloutFacts) -> Vec<ClusterStatus> {
     let mut pulls = PreCacheLog::default();
     pulls.follow(facts);
     precache::check(&RolloutFacts { pulls: &pulls, ..facts.clone() }, &table).mark(&mut table);
-    Schedule::new(facts, &mut table, &ResolvedStrategy::new(facts, &selection));
+    Schedule::new(facts, &mut table, &ResolvedStrategy::new(facts, &selection), &Places::default());
     let mut rows: Vec<_> = table.rows.iter().collect();
     rows.sort_by_key(|row| row.batch.unwrap_or(u32::MAX));
     rows.into_iter().map(|row| clusters::cluster(facts, row)).collect()

@@ -19,6 +19,7 @@ use crate::rollout::{
     model::{
         bits,
         facts::{EmptyMemory, RevisionRef, RolloutFacts},
+        frozen_record,
     },
     spec::selection::{Selection, sort_by_name},
 };
@@ -57,10 +58,7 @@ pub fn listing(
                 ..RenderSummary::default()
             },
             (None, true) => RenderSummary::default(),
-            _ => RenderSummary {
-                policies: rollout.spec.policies.iter().map(policy).collect(),
-                ..RenderSummary::default()
-            },
+            _ => RenderSummary { policies: rollout.policy_names().map(policy).collect(), ..RenderSummary::default() },
         };
         Arc::new(holding)
     };
@@ -78,8 +76,14 @@ pub fn listing(
         salt: None,
     });
     let newest = head.as_ref().map(|head| RevisionRef { head, render: &render });
-    let mut listed = every_cluster(&RolloutFacts { newest, ..facts });
+    let mut listed = every_cluster(&RolloutFacts { newest, ..facts.clone() });
     listed.iter_mut().filter(|it| it.state == State::NotApplied).for_each(|cluster| cluster.policies.clear());
+    let frozen = status.frozen.as_ref().and_then(|record| frozen_record::read(&facts, record, &[&record.skipped]));
+    for cluster in listed.iter_mut().filter(|it| frozen.as_ref().is_some_and(|frozen| frozen.contains(&*it.name))) {
+        (cluster.state, cluster.batch, cluster.reason) = (State::Skipped, None, Some(Reason::Frozen));
+        cluster.message = Some("it is skipped for a freeze".into());
+    }
+    listed.sort_by_key(|cluster| cluster.batch.unwrap_or(u32::MAX));
     amend(&mut listed, status);
     listed
 }
@@ -91,7 +95,7 @@ pub fn amend(listed: &mut [ClusterStatus], status: &RolloutStatus) {
     for cluster in listed {
         let Some(&known) = known.get(&*cluster.name) else { continue };
         cluster.pre_cache.clone_from(&known.pre_cache);
-        if known.state == State::Failed || known.reason == Some(Reason::GateFailed) {
+        if known.state == State::Failed || matches!(known.reason, Some(Reason::GateFailed | Reason::Frozen)) {
             cluster.clone_from(known);
         } else if known.state == cluster.state && cluster.policies.is_empty() {
             cluster.policies.clone_from(&known.policies);

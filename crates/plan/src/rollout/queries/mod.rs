@@ -6,5 +6,6 @@ pub mod listing;
 pub mod preview;
 pub mod progress;
 pub mod record;
+pub mod record_status;
 pub mod safeguards;
 pub mod versions;

@@ -14,7 +14,7 @@ use tranche_api::{
 
 use crate::{
     rollout::{
-        checks::{precache, preflight},
+        checks::{freeze, precache, preflight},
         clusters::{
             health::failure_groups,
             row::{ClusterRow, RowPhase},
@@ -40,6 +40,7 @@ struct Tally<'a> {
 pub fn progress(facts: &RolloutFacts, held: &HashMap<String, Arc<Held>>) -> Vec<InputProgress> {
     let (Some(phase), Some(ready)) = (facts.status.phase, facts.status.ready()) else { return Vec::new() };
     let mut table = ClusterTable::for_run(facts, &Selection::new(facts));
+    freeze::mark(facts, &mut table);
     preflight::check(facts, &table).mark(&mut table);
     precache::check(facts, &table).mark(&mut table);
     let mut tallies = HashMap::new();
@@ -54,7 +55,7 @@ pub fn progress(facts: &RolloutFacts, held: &HashMap<String, Arc<Held>>) -> Vec<
             inputs.parts.iter().map(|part| (part.kind, &*part.name, same(part))).collect()
         }
         Err(_) => {
-            let policies = facts.rollout.spec.policies.iter().map(|name| (PartKind::FleetPolicy, &**name, None));
+            let policies = facts.rollout.policy_names().map(|name| (PartKind::FleetPolicy, &**name, None));
             let overrides = stored.iter().filter(|part| part.kind == PartKind::FleetOverride);
             policies.chain(overrides.map(|part| (part.kind, &*part.name, None))).collect()
         }

@@ -6,18 +6,23 @@
 //! turns after the run has ended ─► CatchUp or Removal                          the rollout's deletion ─► Removal
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tranche_api::{
-    Action, Condition, ConditionStatus, ConditionType, Duration, Phase, REMOVAL_STAGE, RecordAction, RecordSpec,
-    RecordStatus, RecordedApproval, RecordedStage, RevisionHead, RolloutRecord, RolloutStatus, RolloutTarget, State,
-    VersionChange, marks, microseconds, names, one_line, seconds, some_names,
+    Action, Condition, ConditionStatus, ConditionType, Phase, REMOVAL_STAGE, RecordAction, RecordSpec, RecordStatus,
+    RecordedApproval, RevisionHead, RolloutRecord, RolloutStatus, RolloutTarget, State, VersionChange, marks,
+    microseconds, names, one_line, some_names,
 };
 
-use crate::rollout::model::{
-    approvals::{is_in_use, serving},
-    facts::RolloutFacts,
+use super::record_status::{end, enter, note_stages, note_versions, versions};
+use crate::rollout::{
+    clusters::{rollback::RollbackQueue, row::RowPhase, table::ClusterTable},
+    model::{
+        approvals::{is_in_use, serving},
+        facts::RolloutFacts,
+    },
+    spec::selection::Selection,
 };
 
 /// Users write a reason and a source, and the record must stay small.
@@ -99,7 +104,8 @@ impl Recording<'_> {
             .map(|record| &record.spec)
             .filter(|spec| !matches!(spec.action, RecordAction::CatchUp | RecordAction::Removal));
         let last = known.map_or(&facts.status.last_handled_request, |spec| &spec.request);
-        let is_new_request = request.is_some() && !run.lifted && run.forced.is_none() && *last != request;
+        let is_new_request =
+            request.is_some() && !run.lifted && !run.superseded && run.forced.is_none() && *last != request;
         let was_rolled_back = known
             .map_or(facts.is_rolled_back(), |spec| spec.action == RecordAction::Rollback && spec.cause != head.cause);
         match &run.rollback {
@@ -157,13 +163,22 @@ impl Recording<'_> {
         self.turns().filter(|target| target.spec.pin.started_at.0 >= spec.started_at.0).collect()
     }
 
-    /// A record's first status. It holds each policy's present version, which cannot be known later.
+    /// A record's first status. It holds each policy's present version on the clusters that are to change, which cannot be known later.
     fn opening(&self, spec: &RecordSpec) -> RecordStatus {
-        let is_undone = spec.action == RecordAction::Rollback && self.head.hold.is_none();
-        let has_old = |target: &&RolloutTarget| {
-            let is_on_it = target.status.as_ref().and_then(|status| status.revision) == Some(spec.revision);
-            is_on_it == is_undone
+        let facts = &RolloutFacts { status: self.status, ..self.facts.clone() };
+        let table = ClusterTable::for_run(facts, &Selection::new(facts));
+        let queue = RollbackQueue::new(facts, &table);
+        let waiting = table.with(RowPhase::Waiting).map(|row| row.cluster.name().to_owned());
+        let moving: HashSet<_> = match facts.is_rolled_back() {
+            true => queue
+                .stranded
+                .clone()
+                .into_iter()
+                .chain(queue.goals(&table).into_iter().map(|(name, _)| name))
+                .collect(),
+            false => waiting.collect(),
         };
+        let has_old = |target: &&RolloutTarget| moving.contains(&target.spec.cluster);
         let change = |(policy, from): (&str, &str)| {
             let mut change = VersionChange::default();
             (change.policy, change.from) = (policy.to_owned(), Some(from.to_owned()));
@@ -182,7 +197,7 @@ impl Recording<'_> {
         let (before, turns, now) =
             (record.status.clone().unwrap_or_default(), self.turns_of(&record.spec), self.facts.now);
         let mut status = before.clone();
-        self.note_approvals(&mut status);
+        self.note_approvals(record.spec.action, &mut status);
         note_stages(&mut status, &turns);
         note_versions(&mut status, &turns);
         if !self.status.failures.is_empty() && record.spec.action != RecordAction::Rollback {
@@ -243,9 +258,18 @@ impl Recording<'_> {
         RecordUpdate { record: RolloutRecord { status: Some(status), ..record.clone() }, is_news: true }
     }
 
-    fn note_approvals(&self, status: &mut RecordStatus) {
+    fn note_approvals(&self, action: RecordAction, status: &mut RecordStatus) {
         let text = |text: Option<&String>| text.map(|text| one_line(text, MAX_TEXT_BYTES));
-        for (approval, _) in serving(self.facts).filter(|(_, status)| is_in_use(status)) {
+        // The revision's approvals of stages are in use all along, and let neither of these through.
+        let has_served = |stage: &str| match action {
+            RecordAction::Rollback => {
+                self.head.hold.as_ref().is_some_and(|hold| hold.forced) && !self.facts.is_rolled_back()
+            }
+            RecordAction::Removal => stage.is_empty() || stage == REMOVAL_STAGE,
+            RecordAction::Release | RecordAction::Retry | RecordAction::CatchUp | _ => true,
+        };
+        for (approval, _) in serving(self.facts).filter(|(it, status)| is_in_use(status) && has_served(&it.spec.stage))
+        {
             let (metadata, spec, mut noted) = (&approval.metadata, &approval.spec, RecordedApproval::default());
             noted.name = metadata.name.clone().unwrap_or_default();
             (noted.stage, noted.bypass, noted.time) =
@@ -269,89 +293,4 @@ fn requester(facts: &RolloutFacts, request: Option<&str>) -> Option<String> {
     let (id, name) = annotations.get(marks::REQUESTED_BY)?.split_once(' ')?;
     let is_signed = Some(id) == request && annotations.get(marks::REQUEST)?.contains(&format!("\"{id}\""));
     is_signed.then(|| one_line(name, MAX_TEXT_BYTES))
-}
-
-/// For each policy, the version that most of these targets have.
-fn versions<'a>(targets: impl Iterator<Item = &'a RolloutTarget>) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let mut counts = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
-    for policy in targets.flat_map(|target| &target.status).flat_map(|status| &status.policies) {
-        if let Some(version) = &policy.version {
-            *counts.entry(&policy.name).or_default().entry(version).or_default() += 1;
-        }
-    }
-    counts
-        .into_iter()
-        .filter_map(|(policy, counts)| Some((policy, counts.into_iter().max_by_key(|(_, count)| *count)?.0)))
-}
-
-fn note_versions(status: &mut RecordStatus, turns: &[&RolloutTarget]) {
-    let written = turns.iter().copied().filter(|target| target.touched() || target.state() == State::Compliant);
-    for (policy, version) in versions(written) {
-        if status.changes.iter().all(|change| change.policy != policy) {
-            let mut change = VersionChange::default();
-            policy.clone_into(&mut change.policy);
-            status.changes.push(change);
-        }
-        status
-            .changes
-            .iter_mut()
-            .filter(|change| change.policy == policy)
-            .for_each(|change| change.to = Some(version.into()));
-    }
-}
-
-/// A removal's targets go as they finish, so a stage's count never falls.
-fn note_stages(status: &mut RecordStatus, turns: &[&RolloutTarget]) {
-    let mut by_stage = BTreeMap::<&str, Vec<&RolloutTarget>>::new();
-    for target in turns {
-        let unnamed = if target.spec.pin.canary { "(canaries)" } else { "(others)" };
-        by_stage.entry(target.spec.pin.stage.as_deref().unwrap_or(unnamed)).or_default().push(target);
-    }
-    for (name, turns) in by_stage {
-        if status.stages.iter().all(|stage| stage.name != name) {
-            let earlier: SignedDuration = status.stages.iter().map(|stage| length(&stage.waited)).sum();
-            let mut stage = RecordedStage::default();
-            (stage.name, stage.waited) = (name.to_owned(), Some((length(&status.waited) - earlier).into()));
-            stage.started_at = turns.iter().map(|target| target.spec.pin.started_at.0).min().map(seconds);
-            status.stages.push(stage);
-        }
-        let ends: Option<Vec<_>> = turns.iter().map(|target| Some(target.answer()?.completed_at.as_ref()?.0)).collect();
-        for stage in status.stages.iter_mut().filter(|stage| stage.name == name) {
-            stage.clusters = stage.clusters.max(turns.len() as u32);
-            stage.completed_at = ends.iter().flatten().copied().max().map(seconds);
-        }
-    }
-    status.stages.sort_by_key(|stage| stage.started_at.as_ref().map(|time| time.0));
-}
-
-fn length(duration: &Option<Duration>) -> SignedDuration {
-    duration.as_ref().and_then(Duration::get).unwrap_or_default()
-}
-
-/// How long a run has worked, and how long it has waited, by this time.
-pub fn worked_and_waited(status: &RecordStatus, now: Timestamp) -> [Duration; 2] {
-    let since = status.since.as_ref().filter(|_| status.completed_at.is_none());
-    // By whole seconds, so that the parts add up however many there are.
-    let elapsed = SignedDuration::from_secs(since.map_or(0, |since| now.as_second() - since.0.as_second()).max(0));
-    let is_working = [Phase::Progressing, Phase::RollingBack].iter().any(|phase| phase.to_string() == status.outcome);
-    let [worked, waited] = [&status.worked, &status.waited].map(length);
-    if is_working { [worked + elapsed, waited] } else { [worked, waited + elapsed] }.map(Duration::from)
-}
-
-fn enter(status: &mut RecordStatus, outcome: &str, now: Timestamp) {
-    if status.outcome != outcome {
-        settle_times(status, now);
-        outcome.clone_into(&mut status.outcome);
-    }
-}
-
-fn settle_times(status: &mut RecordStatus, now: Timestamp) {
-    [status.worked, status.waited] = worked_and_waited(status, now).map(Some);
-    status.since = Some(microseconds(now));
-}
-
-fn end(status: &mut RecordStatus, outcome: &str, now: Timestamp) {
-    settle_times(status, now);
-    (status.outcome, status.completed_at) = (outcome.to_owned(), Some(microseconds(now)));
-    status.changes.retain(|change| change.to.is_some() && change.to != change.from);
 }

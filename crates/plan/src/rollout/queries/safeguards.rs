@@ -1,6 +1,6 @@
 //! What an edit of a rollout's own spec changes, and which of those changes weaken a safeguard.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use tranche_api::{
@@ -9,11 +9,17 @@ use tranche_api::{
 
 use crate::rollout::spec::selection::{is_canary, selects};
 
-/// The safeguards that `after` has less of than `before`, for these clusters.
-pub fn weakened_safeguards(before: &RolloutSpec, after: &RolloutSpec, clusters: &[Arc<FleetCluster>]) -> Vec<String> {
-    let kept: Vec<_> = clusters.iter().map(|it| &**it).filter(|it| selects(before, it) && selects(after, it)).collect();
-    let names =
-        |test: &dyn Fn(&FleetCluster) -> bool| some_names(kept.iter().filter(|it| test(it)).map(|it| it.name()));
+/// The safeguards that `after` has less of than `before`. `clusters` has each cluster as it was, and as it will be.
+pub fn weakened_safeguards(
+    before: &RolloutSpec,
+    after: &RolloutSpec,
+    clusters: &[(&FleetCluster, &FleetCluster)],
+) -> Vec<String> {
+    let kept: Vec<_> =
+        clusters.iter().copied().filter(|(was, is)| selects(before, was) && selects(after, is)).collect();
+    let names = |test: &dyn Fn(&FleetCluster, &FleetCluster) -> bool| {
+        some_names(kept.iter().filter(|(was, is)| test(was, is)).map(|(_, is)| is.name()))
+    };
     let (old, new, mut found) = (&before.strategy, &after.strategy, Vec::new());
     let mut note = |is_so: bool, words: String| found.extend(is_so.then_some(words));
 
@@ -21,8 +27,8 @@ pub fn weakened_safeguards(before: &RolloutSpec, after: &RolloutSpec, clusters: 
     for stage in old.stages.iter().filter(|stage| is_guarded(stage)) {
         let stays = new.stages.iter().any(|other| other.name == stage.name && is_guarded(other));
         let was_in = |cluster: &FleetCluster| stage_of(before, cluster).is_some_and(|its| its.name == stage.name);
-        let freed = names(&|cluster| was_in(cluster) && !stage_of(after, cluster).is_some_and(is_guarded));
-        let is_empty = !kept.iter().any(|cluster| was_in(cluster));
+        let freed = names(&|was, is| was_in(was) && !stage_of(after, is).is_some_and(is_guarded));
+        let is_empty = !kept.iter().any(|(was, _)| was_in(was));
         note(!freed.is_empty(), format!("the approval of stage {} no longer guards {freed}", stage.name));
         note(is_empty && !stays, format!("the approval of stage {} is removed", stage.name));
     }
@@ -32,7 +38,7 @@ pub fn weakened_safeguards(before: &RolloutSpec, after: &RolloutSpec, clusters: 
             Some(other) => note(other.query != gate.query, format!("the gate {} has another query", gate.name)),
         }
     }
-    let former = names(&|cluster| is_canary(before, cluster) && !is_canary(after, cluster));
+    let former = names(&|was, is| is_canary(before, was) && !is_canary(after, is));
     note(!former.is_empty(), format!("no longer a canary: {former}"));
     note(
         (before.deletion_policy, after.deletion_policy) == (DeletionPolicy::Orphan, DeletionPolicy::Delete),
@@ -57,8 +63,7 @@ pub fn weakened_safeguards(before: &RolloutSpec, after: &RolloutSpec, clusters: 
         let soak = stage.and_then(|stage| stage.soak.as_ref()).unwrap_or(&spec.strategy.soak);
         (at_once.of(kept.len()).max(Some(1)), soak.get())
     };
-    let paces: Vec<_> =
-        kept.iter().map(|cluster| (cluster.name(), pace(before, cluster), pace(after, cluster))).collect();
+    let paces: Vec<_> = kept.iter().map(|(was, is)| (is.name(), pace(before, was), pace(after, is))).collect();
     let hurried = some_names(paces.iter().filter(|(_, old, new)| new.0 > old.0).map(|(name, ..)| name));
     note(!hurried.is_empty(), format!("maxConcurrency rises for {hurried}"));
     let shortened = some_names(paces.iter().filter(|(_, old, new)| new.1 < old.1).map(|(name, ..)| name));
@@ -67,6 +72,7 @@ pub fn weakened_safeguards(before: &RolloutSpec, after: &RolloutSpec, clusters: 
     note(!before.windows.is_empty() && after.windows.is_empty(), "the windows are removed".into());
     let dropped = some_names(before.depends_on.iter().filter(|name| !after.depends_on.contains(name)));
     note(!dropped.is_empty(), format!("it no longer waits for {dropped}"));
+    note(before.promote_from.is_some() && after.promote_from.is_none(), "it no longer waits for a promotion".into());
     note(before.preflight && !after.preflight, "preflight is turned off".into());
     note(before.backup.is_some() && after.backup.is_none(), "backups are turned off".into());
     note(
@@ -123,9 +129,10 @@ mod tests {
     fn only_the_edit_that_loosens_is_reported() {
         let cluster = |name: &str| {
             let cluster = json!({"metadata": {"name": name, "labels": {"env": name}}, "spec": {}});
-            Arc::new(serde_json::from_value::<FleetCluster>(cluster).unwrap())
+            serde_json::from_value::<FleetCluster>(cluster).unwrap()
         };
-        let clusters = ["lab", "shop"].map(cluster);
+        let [lab, shop] = ["lab", "shop"].map(cluster);
+        let clusters = [(&lab, &lab), (&shop, &shop)];
         let stage = |env: &str, approval: &str| json!({"stages": [{"name": "live", "approval": approval, "clusterSelector": {"matchLabels": {"env": env}}}]});
         let (none, gate) = (json!({}), json!({"gates": [{"name": "errors", "query": "up"}]}));
         for (strict, loose, words) in [
@@ -162,5 +169,10 @@ mod tests {
             assert_eq!(weakened_safeguards(&loose, &strict, &clusters), [""; 0]);
             assert_eq!(changed_fields(&strict, &loose).len(), 1);
         }
+        let guarded = spec(stage("shop", "Required"), none);
+        assert!(
+            weakened_safeguards(&guarded, &guarded, &[(&shop, &lab)])[0].contains("no longer guards"),
+            "a relabelled cluster"
+        );
     }
 }

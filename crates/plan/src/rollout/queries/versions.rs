@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tranche_api::{
     ClusterGroupRollout, ClusterStatus, FleetCluster, Phase, PolicyStatus, Readiness, RolloutStatus, RolloutTarget,
-    State,
+    State, TargetStatus,
 };
 
 use super::listing::listing;
@@ -33,7 +33,7 @@ pub struct PolicyVersions {
     pub rollout: String,
     /// The version that most clusters have comes first.
     pub versions: Vec<VersionGroup>,
-    /// The clusters that do not have what the rollout wants of this policy, or where it is not ready.
+    /// The clusters that do not have what the rollout wants of this policy, or where it has drifted or is not ready.
     pub stragglers: Vec<Straggler>,
 }
 
@@ -47,7 +47,7 @@ pub struct VersionGroup {
     pub clusters: Vec<String>,
 }
 
-/// A cluster that is behind, or has failed.
+/// A cluster that is behind, has failed or has drifted.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Straggler {
@@ -73,37 +73,34 @@ pub fn versions(
     let mut listed = listing(rollout, clusters, targets, now);
     sort_by_name(&mut listed, |cluster| &cluster.name);
     let given: HashMap<_, _> = targets.iter().filter_map(|it| Some((&*it.spec.cluster, it.status.as_ref()?))).collect();
-    let mut by_policy = BTreeMap::<&str, Vec<(&ClusterStatus, &str, bool)>>::new();
+    let mut by_policy = BTreeMap::<&str, Vec<(&ClusterStatus, &str, Option<String>)>>::new();
     for cluster in &listed {
-        let given = given.get(&*cluster.name);
-        let (held, blamed) = (given.map_or(&[][..], |it| &it.policies), given.and_then(|it| it.policy.as_ref()));
+        let given = given.get(&*cluster.name).copied();
+        let held = given.map_or(&[][..], |it| &it.policies);
         for policy in held {
-            let is_down = cluster.readiness == Readiness::NotReady && blamed.is_none_or(|name| *name == policy.name);
-            let has_failed = is_down || policy.state.is_failure();
-            by_policy.entry(&policy.name).or_default().push((cluster, version(policy), has_failed));
+            let why = shortfall(status, cluster, given, policy);
+            by_policy.entry(&policy.name).or_default().push((cluster, version(policy), why));
         }
         // Only the status knows which policies select a cluster that has had no turn.
         let is_known = !cluster.policies.is_empty() || !held.is_empty() || cluster.state == State::Compliant;
-        let awaited = cluster
-            .policies
-            .iter()
-            .map(|policy| &policy.name)
-            .chain(rollout.spec.policies.iter().filter(|_| !is_known));
+        let awaited =
+            cluster.policies.iter().map(|policy| &policy.name).chain(rollout.policy_names().filter(|_| !is_known));
         for policy in awaited.filter(|name| held.iter().all(|policy| policy.name != **name)) {
-            by_policy.entry(policy).or_default().push((cluster, NONE, false));
+            let why = (!is_up_to_date(status, cluster)).then(|| why(status, cluster));
+            by_policy.entry(policy).or_default().push((cluster, NONE, why));
         }
     }
-    let of_policy = |(policy, rows): (&str, Vec<(&ClusterStatus, &str, bool)>)| {
-        let wanted: HashSet<_> = rows.iter().filter(|row| is_up_to_date(status, row.0)).map(|row| row.1).collect();
+    let of_policy = |(policy, rows): (&str, Vec<(&ClusterStatus, &str, Option<String>)>)| {
         let (mut groups, mut stragglers) = (BTreeMap::<&str, Vec<String>>::new(), Vec::new());
-        for &(cluster, version, has_failed) in rows.iter().filter(|row| is_shown(&row.0.name)) {
+        for (cluster, version, why) in rows.into_iter().filter(|row| is_shown(&row.0.name)) {
             groups.entry(version).or_default().push(cluster.name.clone());
-            let may_be_behind =
-                version == UNVERSIONED || !wanted.contains(version) || cluster.state == State::InProgress;
-            if has_failed || (may_be_behind && !is_up_to_date(status, cluster)) {
-                let (name, version) = (cluster.name.clone(), version.to_owned());
-                stragglers.push(Straggler { cluster: name, version, state: cluster.state, why: why(status, cluster) });
-            }
+            let straggler = |why| Straggler {
+                cluster: cluster.name.clone(),
+                version: version.to_owned(),
+                state: cluster.state,
+                why,
+            };
+            stragglers.extend(why.map(straggler));
         }
         let mut versions: Vec<_> = groups
             .into_iter()
@@ -115,6 +112,25 @@ pub fn versions(
         PolicyVersions { namespace, policy: policy.to_owned(), rollout, versions, stragglers }
     };
     by_policy.into_iter().map(of_policy).filter(|policy| !policy.versions.is_empty()).collect()
+}
+
+/// Why a cluster does not run what the rollout wants of a policy that it has been given.
+fn shortfall(
+    status: &RolloutStatus,
+    cluster: &ClusterStatus,
+    given: Option<&TargetStatus>,
+    policy: &PolicyStatus,
+) -> Option<String> {
+    let blamed = given.and_then(|given| given.policy.as_ref());
+    let is_down = cluster.readiness == Readiness::NotReady && blamed.is_none_or(|name| *name == policy.name);
+    // The revision may leave this policy as it is. That is known only of the clusters that the status lists.
+    let is_unchanged = status.run.as_ref().is_none_or(|run| run.rollback.is_none())
+        && cluster.policies.iter().any(|it| it.name == policy.name && it.state == State::Compliant);
+    if is_down || policy.state.is_failure() || !(is_unchanged || is_up_to_date(status, cluster)) {
+        return Some(why(status, cluster));
+    }
+    let entry = given?.drift.iter().find(|entry| entry.is_open() && entry.policy == policy.name)?;
+    Some(format!("{} {} has drifted: see tranche drift", entry.kind, entry.name))
 }
 
 fn version(policy: &PolicyStatus) -> &str {

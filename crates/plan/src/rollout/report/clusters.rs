@@ -23,7 +23,9 @@ pub fn policy_state<'a>(row: &ClusterRow<'a>, policy: &PolicyDigest) -> (State, 
     let passed = |policy: &PolicyDigest| row.status().is_some_and(|status| status.passed.contains(&policy.digest));
     let reported = row.answer().and_then(|status| status.policies.iter().find(|it| it.name == policy.name));
     match (row.phase, reported) {
-        (RowPhase::Suspended | RowPhase::Offline | RowPhase::Paused, _) => return (State::Skipped, None),
+        (RowPhase::Suspended | RowPhase::Offline | RowPhase::Paused | RowPhase::Frozen, _) => {
+            return (State::Skipped, None);
+        }
         (RowPhase::Started | RowPhase::Unaffected, Some(reported)) => {
             return (reported.state, reported.message.as_ref());
         }

@@ -18,6 +18,7 @@ pub fn all(facts: &RolloutFacts, assessment: &Assessment, parts: &StatusParts) -
         |ready, is_stalled| Condition::all(ready, is_stalled, (reason, &message), generation, before, facts.now);
     let mut conditions = match state.phase() {
         Phase::Halted | Phase::TimedOut | Phase::RolledBack => kstatus(ConditionStatus::False, true),
+        Phase::Succeeded if assessment.queued.is_some() => kstatus(ConditionStatus::Unknown, false),
         Phase::Succeeded if is_past_budget(facts, table, strategy) => kstatus(ConditionStatus::False, false),
         Phase::Succeeded => kstatus(ConditionStatus::True, false),
         Phase::RollingBack => {

@@ -4,6 +4,7 @@
 pub mod clusters;
 pub mod conditions;
 pub mod history;
+mod holds;
 pub mod messages;
 pub mod plan;
 pub mod precache;

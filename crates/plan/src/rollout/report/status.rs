@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use tranche_api::{
-    Columns, Input, Part, PartKind, Phase, PolicySummary, Readiness, ReadinessRollup, Reason, RolloutStatus, Run,
-    State, Summary, microseconds, seconds,
+    Columns, Input, Part, PartKind, Phase, PolicySummary, Queued, Readiness, ReadinessRollup, Reason, RolloutStatus,
+    Run, State, Summary, microseconds, seconds,
 };
 
 use super::{
     clusters::{list_clusters, policy_state},
-    conditions, history,
-    messages::{clusters::as_it_stands, phrases::StatusParts},
+    conditions, history, holds,
+    messages::{clusters::as_it_stands, phrases::StatusParts, revisions::cause},
     running,
 };
 use crate::rollout::{
@@ -50,6 +50,9 @@ pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
     // The answer to a request stays through the revision that the request itself has made.
     let is_answer_current =
         before.is_some() || facts.status.run.as_ref().is_some_and(|run| run.lifted || run.forced.is_some());
+    // A request to give way lapses if the queued change is taken back.
+    let is_superseded = facts.run().superseded && !assessment.inputs_are_current;
+    let is_answer_current = is_answer_current && is_superseded == facts.run().superseded;
     let completed_before = before.and_then(|status| status.completed_at.clone());
     let batch_number = batch.as_ref().map_or(0, |batch| batch.current);
     let mut status = RolloutStatus {
@@ -87,7 +90,10 @@ pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
             Some(current) => current.head.hold.as_ref().map(|hold| hold.inputs_digest.clone()),
             None => facts.status.held.clone(),
         },
-        run: Some(run(facts, state, batch_number)),
+        run: Some(Run { superseded: is_superseded, ..run(facts, state, batch_number) }),
+        held_by: holds::held_by(facts, assessment),
+        frozen: holds::frozen(facts, assessment),
+        queued: assessment.queued.as_ref().map(|new| Queued { digest: new.head.digest.clone(), cause: cause(new) }),
         awaited_approval: state.blocker().and_then(Blocker::awaited_approval).map(str::to_owned),
         last_handled_request: facts.status.last_handled_request.clone(),
         last_request_result: facts

@@ -2,6 +2,7 @@
 //! at how far a run has got.
 
 pub mod dependencies;
+pub mod freezes;
 pub mod labels;
 pub mod selection;
 pub mod strategy;

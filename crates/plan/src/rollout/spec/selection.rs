@@ -109,8 +109,7 @@ pub fn sort_by_name<T>(items: &mut [T], name: impl Fn(&T) -> &str) {
 
 /// Whether a rollout selects a cluster.
 pub fn selects(spec: &tranche_api::RolloutSpec, cluster: &FleetCluster) -> bool {
-    spec.clusters.iter().any(|name| name == cluster.name())
-        || spec.cluster_selector.as_ref().is_some_and(|selector| selector.matches(cluster.labels()))
+    spec.selects(cluster)
 }
 
 /// Whether a rollout names a cluster that it selects as a canary.

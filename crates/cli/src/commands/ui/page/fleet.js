@@ -2,8 +2,9 @@
 
 /** @import { Look } from './looks.js' */
 /** @import { Route } from './route.js' */
-/** @import { Hub, Named, Rollout } from './types.js' */
+/** @import { Holds, Hub, Named, Rollout } from './types.js' */
 import { h } from './dom.js';
+import { budgetCard, freezeCard } from './holds.js';
 import { badge, lookOfRollout } from './looks.js';
 import { bar, card, empty, folded, memberLink, phase, shares, unseen, verdict } from './parts.js';
 import { address } from './route.js';
@@ -19,8 +20,8 @@ const URGENCY = ['failed', 'unwell', 'skipped', 'inProgress', 'notApplied', 'com
 /** @param {Rollout} rollout */
 const urgency = (rollout) => URGENCY.indexOf(lookOfRollout(rollout));
 
-/** @param {Rollout[]} rollouts @param {Named[]} clusters @param {Hub | undefined} hub @param {Route} route */
-export function fleetPage(rollouts, clusters, hub, route) {
+/** @param {Rollout[]} rollouts @param {Named[]} clusters @param {Holds | undefined} holds @param {Hub | undefined} hub @param {Route} route */
+export function fleetPage(rollouts, clusters, holds, hub, route) {
   const matches = matcher(route.q);
   const found = rollouts.filter((it) => {
     return matches(searchable(`${it.namespace}/${it.name}`, it.phase, it.ready?.message, ...it.policies.map(({ name }) => name)));
@@ -37,8 +38,10 @@ export function fleetPage(rollouts, clusters, hub, route) {
   found.sort((a, b) => urgency(a) - urgency(b));
   return [
     h('h1', {}, needy ? `${number(needy)} of ${all} ${needy === 1 ? 'needs' : 'need'} someone` : all),
+    freezeCard(holds),
     found.length ? h('div.rollouts', {}, found.map(entry)) : !listed && empty('No rollout or cluster matches.'),
     listed,
+    budgetCard(holds),
   ];
 }
 

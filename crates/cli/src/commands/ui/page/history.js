@@ -12,7 +12,7 @@ import { clock, count, number, spaced } from './words.js';
 
 /** @type {Record<string, Look>} */
 const OUTCOMES = {
-  Succeeded: 'compliant', Superseded: 'notApplied', Paused: 'skipped', RolledBack: 'failed', Halted: 'failed', TimedOut: 'timedOut', Incomplete: 'failed',
+  Succeeded: 'compliant', Superseded: 'notApplied', Paused: 'unwell', RolledBack: 'failed', Halted: 'failed', TimedOut: 'timedOut', Incomplete: 'failed',
 };
 
 /** @param {History} history @param {Route} route */

@@ -62,8 +62,8 @@ function draw() {
 
 /** @param {View} view @param {Route} route */
 function page(view, route) {
-  const { hub, rollout, rollouts, clusters = [], policies, history, member } = view;
-  if (rollouts) return fleetPage(rollouts, clusters, hub, route);
+  const { hub, rollout, rollouts, clusters = [], holds, policies, history, member } = view;
+  if (rollouts) return fleetPage(rollouts, clusters, holds, hub, route);
   if (rollout) return rolloutPage(rollout, view, route);
   if (policies) return versionsPage(policies.map((name) => view[`policy/${name}`]), clusters, route);
   if (history) return historyPage(history, route);

@@ -11,6 +11,10 @@
 /** @typedef {{time: string, warning: boolean, reason: string, message: string}} HubEvent */
 /** @typedef {{revision: number, phase: string, cause: string, source?: string, startedAt: string}} Revision */
 /** @typedef {{reason: string, message: string, policy?: string, override?: string, count: number, clusters: string[]}} Failure */
+/** @typedef {{namespace: string, name: string, status: ?{phase?: string, underWay: number, holding?: string[], conditions?: Condition[]}}} Freeze */
+/** @typedef {{value: string, used: number, limit?: number, disrupted?: {cluster: string, rollout: string, why: string}[], waiting?: string[]}} BudgetGroup */
+/** @typedef {{namespace: string, name: string, status: ?{groups?: BudgetGroup[], conditions?: Condition[]}}} Budget */
+/** @typedef {{freezes: Freeze[], budgets: Budget[]}} Holds */
 
 /**
  * @typedef {object} Rollout
@@ -96,7 +100,7 @@
 
 /**
  * @typedef {{hub?: Hub, rollouts?: Rollout[], rollout?: Rollout, events?: HubEvent[], drift?: Drift, order?: string[],
- *   cluster?: Cluster, clusters?: Named[], member?: Member, history?: History, policies?: string[], [row: `row/${string}`]: Row,
+ *   cluster?: Cluster, clusters?: Named[], holds?: Holds, member?: Member, history?: History, policies?: string[], [row: `row/${string}`]: Row,
  *   [policy: `policy/${string}`]: PolicyVersions}} View
  */
 

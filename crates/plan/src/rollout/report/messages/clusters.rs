@@ -1,7 +1,8 @@
 //! The messages about one cluster in a rollout's status: why it is not compliant, and how far it has pulled its images.
 
-use tranche_api::{Action, FailureGroup, Reason, State, StepStatus, one_line};
+use tranche_api::{Action, FailureGroup, Readiness, Reason, State, StepStatus, one_line};
 
+use super::fleet;
 use crate::{
     limits::MESSAGE_BYTES,
     precache::tally,
@@ -34,7 +35,14 @@ pub fn explanation<'r>(row: &'r ClusterRow) -> Option<&'r str> {
 
 pub fn reason_and_message(row: &ClusterRow) -> (Option<Reason>, Option<String>) {
     let (message, is_returning) = (explanation(row), row.phase == RowPhase::Returning);
-    if row.action == Action::Remove && !is_returning && matches!(row.state(), State::NotApplied | State::InProgress) {
+    if let Some(cause) =
+        row.frozen_by.filter(|_| row.phase != RowPhase::Refused && row.readiness() != Readiness::NotReady)
+    {
+        (Some(Reason::Frozen), Some(fleet::frozen_by(cause)))
+    } else if row.action == Action::Remove
+        && !is_returning
+        && matches!(row.state(), State::NotApplied | State::InProgress)
+    {
         let own = if row.phase == RowPhase::Started { message } else { None };
         (None, Some(own.unwrap_or("its objects are to be removed").to_owned()))
     } else if is_returning && message.is_none() {

@@ -1,14 +1,20 @@
 //! The Events on a rollout: one for each revision, batch and stop, and none for each cluster.
 
 use tranche_api::{
-    Action, Condition, ConditionStatus, ConditionType, Phase, RevisionHead, RolloutApproval, RolloutStatus, one_line,
-    some_names,
+    Action, Condition, ConditionStatus, ConditionType, Phase, Queued, RevisionHead, RolloutApproval, RolloutStatus,
+    one_line, some_names,
 };
 
-use super::{approvals, waiting::WAITING_FOR_DEPENDENCY};
+use super::{
+    approvals,
+    waiting::{WAITING_FOR_BUDGET, WAITING_FOR_DEPENDENCY},
+};
 use crate::{
     event::Event,
-    rollout::act::decisions::{BatchMember, Notice},
+    rollout::{
+        act::decisions::{BatchMember, Notice},
+        model::spec_error::SourceFault,
+    },
 };
 
 pub fn revision_created(head: &RevisionHead) -> Event {
@@ -77,8 +83,12 @@ pub fn of_change(before: &RolloutStatus, after: &RolloutStatus) -> Vec<Event> {
             .map(|condition| condition.message.clone())
     };
     let incomplete = if incomplete(before).is_none() { incomplete(after) } else { None };
+    let queued = after.queued.as_ref().filter(|_| before.queued != after.queued).map(|Queued { digest, cause }| {
+        Event::normal("RevisionQueued", format!("Queued ({digest}) until this run has ended: {cause}."))
+    });
     of_phase(before, after)
         .into_iter()
+        .chain(queued)
         .chain(incomplete.map(|message| Event::warning("RollbackIncomplete", message)))
         .collect()
 }
@@ -89,10 +99,15 @@ fn of_phase(before: &RolloutStatus, after: &RolloutStatus) -> Option<Event> {
     if same_run && before.phase == after.phase && before.ready().is_some_and(|old| old.reason == ready.reason) {
         return None;
     }
-    let was_stopped = same_run && before.phase.is_some_and(|phase| phase.is_stopped() || phase == Phase::Paused);
+    // A rollout may wait for a place before each batch, and the batch has its own Event.
+    let was_queueing = before.ready().is_some_and(|old| old.reason == WAITING_FOR_BUDGET);
+    let was_stopped =
+        same_run && !was_queueing && before.phase.is_some_and(|phase| phase.is_stopped() || phase == Phase::Paused);
     let reason = match after.phase? {
         Phase::Progressing if was_stopped => "Resumed",
-        Phase::Pending if ready.reason == WAITING_FOR_DEPENDENCY => &ready.reason,
+        Phase::Pending if [WAITING_FOR_DEPENDENCY, SourceFault::NotPromoted.reason()].contains(&&*ready.reason) => {
+            &ready.reason
+        }
         Phase::Progressing | Phase::Pending => return None,
         Phase::RollingBack => "RollingBack",
         Phase::RolledBack => "RolledBack",

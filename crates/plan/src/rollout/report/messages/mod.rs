@@ -5,6 +5,7 @@ pub mod approvals;
 pub mod clusters;
 pub mod drift;
 pub mod events;
+pub mod fleet;
 pub mod phrases;
 pub mod progress;
 pub mod ready;

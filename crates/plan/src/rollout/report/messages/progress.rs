@@ -70,9 +70,12 @@ pub fn succeeded(
 ) -> (&'static str, String) {
     let Summary { total, compliant, .. } = *parts.summary;
     let mut message = format!("Revision {} is on {compliant} of {}.", table.revision, count(total as usize, "cluster"));
-    for (phase, why) in
-        [(RowPhase::Suspended, "suspended"), (RowPhase::Offline, "offline"), (RowPhase::Paused, "an object is paused")]
-    {
+    for (phase, why) in [
+        (RowPhase::Suspended, "suspended"),
+        (RowPhase::Offline, "offline"),
+        (RowPhase::Paused, "an object is paused"),
+        (RowPhase::Frozen, "frozen"),
+    ] {
         if table.with(phase).next().is_some() {
             message += &format!(" Skipped while {why}: {}.", names(table.with(phase)));
         }

@@ -4,8 +4,9 @@
 use tranche_api::{OnFailure, Reason, count, some_names};
 
 use super::{
+    fleet,
     phrases::{StatusParts, command, largest_cause},
-    progress, rollback, spec_error, waiting,
+    progress, revisions, rollback, spec_error, waiting,
 };
 use crate::rollout::{
     assess::assessment::Assessment,
@@ -22,6 +23,23 @@ pub fn reason_and_message<'s>(
     assessment: &'s Assessment,
     parts: &StatusParts,
 ) -> (&'s str, String) {
+    let (reason, message) = of_state(facts, assessment, parts);
+    let held = assessment.held.as_ref().filter(|_| assessment.state.blocker().is_none());
+    let notes = [
+        held.map(|blocker| format!(" {}", waiting::blocker(facts, assessment, parts, blocker).1)),
+        assessment.queued.as_ref().map(|new| {
+            let now = command(facts, "supersede", "");
+            format!(" Queued until this run has ended: {}. To start it now: {now}", revisions::cause(new))
+        }),
+        fleet::lost_source(facts),
+    ];
+    (
+        reason,
+        notes.into_iter().flatten().fold(message, |so_far, note| format!("{}.{note}", so_far.trim_end_matches('.'))),
+    )
+}
+
+fn of_state<'s>(facts: &'s RolloutFacts, assessment: &'s Assessment, parts: &StatusParts) -> (&'s str, String) {
     let Assessment { table, strategy, .. } = assessment;
     match &assessment.state {
         RolloutState::Settling { error, .. } => {

@@ -18,7 +18,9 @@ pub fn explain(facts: &RolloutFacts, Binding { mut status, ground }: Binding) ->
         Ground::Restored => Some("the reason was lost with the status".into()),
         Ground::Failures(halt) => Some(ready::halt_cause(facts, halt)),
         Ground::Request(Ok(Grant::RollBack { .. })) => Some("it was requested".into()),
-        Ground::Request(Ok(Grant::LiftHold { .. } | Grant::Retry { .. } | Grant::Force { .. }) | Err(_)) => None,
+        Ground::Request(
+            Ok(Grant::LiftHold { .. } | Grant::Retry { .. } | Grant::Force { .. } | Grant::Supersede { .. }) | Err(_),
+        ) => None,
     };
     if let Some((rollback, cause)) = status.run.as_mut().and_then(|run| run.rollback.as_mut()).zip(cause) {
         rollback.cause = cause;
@@ -43,6 +45,7 @@ fn granted(facts: &RolloutFacts, grant: &Grant) -> String {
         Grant::Retry { is_stuck: false } => {
             "No cluster has failed its turn, so only the timeout starts again. Readiness and gates are watched all along.".into()
         }
+        Grant::Supersede { ref cause } => format!("Revision {current} gives way to the queued change: {cause}."),
         Grant::Force { to } => format!("Revision {to} goes out again as a new revision, with canaries and approvals."),
         Grant::RollBack { to, last_stable } => {
             let mut message = format!("Revision {current} is being rolled back to revision {to}.");
@@ -76,6 +79,8 @@ pub fn refused(facts: &RolloutFacts, refusal: &RequestRefusal) -> String {
         }
         RequestRefusal::ForceWithoutTarget => "\"force\" goes with a Rollback that has \"to\"".into(),
         RequestRefusal::RetryWithTarget => "a Retry takes no \"to\"".into(),
+        RequestRefusal::SupersedeWithTarget => "a Supersede takes no \"to\" and no \"force\"".into(),
+        RequestRefusal::NothingQueued => format!("no change is queued behind revision {current}"),
         RequestRefusal::AlreadyRolledBack => {
             format!("revision {current} has been rolled back already. To go further, name a revision")
         }

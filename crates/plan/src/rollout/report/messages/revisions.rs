@@ -13,8 +13,12 @@ const MAX_CAUSE_BYTES: usize = 200;
 pub const RELABELLED: &str = "labels or variables of";
 
 /// The head of a new revision, with its cause.
-pub fn with_cause(NewRevision { head, cause }: NewRevision) -> RevisionHead {
-    let cause = match cause {
+pub fn with_cause(new: NewRevision) -> RevisionHead {
+    RevisionHead { cause: cause(&new), ..new.head }
+}
+
+pub fn cause(new: &NewRevision) -> String {
+    let cause = match &new.cause {
         RevisionCause::First => "first revision".into(),
         RevisionCause::Lost { revision } => format!("the stored revision {revision} was lost"),
         RevisionCause::Edited(parts) if parts.is_empty() => "policies reordered".into(),
@@ -29,7 +33,7 @@ pub fn with_cause(NewRevision { head, cause }: NewRevision) -> RevisionHead {
         RevisionCause::NothingLeftToHold { revision } => format!("nothing of revision {revision} is left to hold back"),
         RevisionCause::Forced { revision } => format!("a forced rollback to revision {revision}"),
     };
-    RevisionHead { cause: one_line(&cause, MAX_CAUSE_BYTES), ..head }
+    one_line(&cause, MAX_CAUSE_BYTES)
 }
 
 fn edit(part: &Part, change: &PartChange) -> String {

@@ -42,7 +42,10 @@ pub fn message(SpecError(fault): &SpecError) -> String {
         SpecFault::NoPolicyMatches => "no policy's clusterSelector matches any of the rollout's clusters".into(),
         // A cycle is of no use to anyone with a part cut off.
         SpecFault::DependencyCycle(rollouts) => {
-            return format!("dependsOn leads round in a circle: {}. Take one of them out", rollouts.join(" -> "));
+            return format!(
+                "dependsOn or promoteFrom leads round in a circle: {}. Take one of them out",
+                rollouts.join(" -> ")
+            );
         }
         SpecFault::BadAmount(field, amount) => {
             format!("{}: {amount} is neither a count nor a share such as \"25%\"", field_name(*field))

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use tranche_api::{REMOVAL_STAGE, RevisionHead, count, some_names};
 
 use super::{
-    clusters,
+    clusters, fleet,
     phrases::{StatusParts, command, emergency, names},
 };
 use crate::rollout::{
@@ -50,6 +50,8 @@ pub fn blocker(
         }
         Blocker::PreCache => ("PreCaching", pre_caching(table)),
         Blocker::Unverified => ("Progressing", "Checking the clusters again after the operator's start.".into()),
+        Blocker::Frozen { freezes, .. } => ("Frozen", fleet::frozen(facts, freezes)),
+        Blocker::Budget(refusal) => (WAITING_FOR_BUDGET, fleet::no_place(facts, assessment, refusal)),
         Blocker::Approval { stage } => {
             ("WaitingForApproval", format!("The stage {stage} needs an approval.{}", how_to_approve(facts, stage)))
         }
@@ -81,6 +83,7 @@ pub fn blocker(
     }
 }
 
+pub const WAITING_FOR_BUDGET: &str = "WaitingForBudget";
 pub const WAITING_FOR_DEPENDENCY: &str = "WaitingForDependency";
 
 /// With a space before it.
