@@ -219,7 +219,7 @@ spec:
               policies:
                 description: >-
                   FleetPolicies by name. On each cluster, each is compliant before the next is
-                  applied.
+                  applied. Give these or `promoteFrom`.
                 items:
                   maxLength: 63
                   minLength: 1
@@ -308,6 +308,17 @@ spec:
                   answer, before any is changed. The clusters that refuse it count against
                   `strategy.maxFailures`.
                 type: boolean
+              promoteFrom:
+                description: "In place of `policies`: the policies and overrides of another rollout's stable revision, and no newer ones."
+                properties:
+                  rollout:
+                    description: A ClusterGroupRollout in this namespace.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                required:
+                - rollout
+                type: object
               revisionHistoryLimit:
                 default: 10
                 description: >-
@@ -345,6 +356,7 @@ spec:
                   maxUnreachable: 0
                   mode: Batch
                   onFailure: Halt
+                  onNewRevision: Restart
                   settle: 5s
                   soak: 0s
                 description: >-
@@ -461,6 +473,13 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    type: string
+                  onNewRevision:
+                    default: Restart
+                    description: "What a change does to a run that is under way: with `Restart` it begins again from the canaries, and with `Finish` the run goes to its end first."
+                    enum:
+                    - Restart
+                    - Finish
                     type: string
                   settle:
                     default: 5s
@@ -632,8 +651,6 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
-            required:
-            - policies
             type: object
             x-kubernetes-validations:
             - message: "selects no clusters: give clusters, or a clusterSelector ({} selects all)"
@@ -642,6 +659,8 @@ spec:
               rule: >-
                 has(self.clusterSelector) || !has(self.clusters) ||
                 !has(self.strategy.canaries) || self.strategy.canaries.all(canary, canary in self.clusters)
+            - message: give either policies or promoteFrom
+              rule: has(self.policies) != has(self.promoteFrom)
           status:
             default:
               observedGeneration: -1
@@ -799,6 +818,7 @@ spec:
                       - BackupFailed
                       - Suspended
                       - RepairPaused
+                      - Frozen
                       type: string
                     revision:
                       description: The newest revision whose objects it has been given.
@@ -971,6 +991,7 @@ spec:
                       - BackupFailed
                       - Suspended
                       - RepairPaused
+                      - Frozen
                       type: string
                   required:
                   - clusters
@@ -979,6 +1000,28 @@ spec:
                   - reason
                   type: object
                 type: array
+              frozen:
+                description: "Internal: which clusters a freeze has left behind, for the rollouts that depend on this one."
+                properties:
+                  catchingUp:
+                    description: "Once a run has succeeded without some: those that have had no turn, or are in it."
+                    type: string
+                  clusters:
+                    description: How many clusters the bits stand for.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  names:
+                    description: A digest of their names.
+                    type: string
+                  skipped:
+                    description: Those that are skipped now.
+                    type: string
+                required:
+                - clusters
+                - names
+                - skipped
+                type: object
               givenUp:
                 description: "Internal: the kept revisions that were stable until they were rolled back. Only a request that names one returns to it."
                 items:
@@ -989,6 +1032,34 @@ spec:
               held:
                 description: "Internal: the digest of the inputs that the current revision holds back."
                 type: string
+              heldBy:
+                description: >-
+                  The freezes and budgets that keep a cluster of the run from starting; at most
+                  10.
+                items:
+                  description: A freeze or a budget that holds a run.
+                  properties:
+                    kind:
+                      description: Its kind.
+                      enum:
+                      - FleetFreeze
+                      - FleetBudget
+                      type: string
+                    name:
+                      description: Its name.
+                      type: string
+                    since:
+                      description: >-
+                        Since when one of that kind has held the run. The rollout that has waited
+                        longest for a budget goes first.
+                      format: date-time
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - since
+                  type: object
+                type: array
               history:
                 description: >-
                   The newest revisions, the current one first; at most 20, and at most
@@ -1207,6 +1278,19 @@ spec:
                   minimum: 0
                   type: integer
                 type: array
+              queued:
+                description: "With `onNewRevision: Finish`, the change that waits for this run's end."
+                properties:
+                  cause:
+                    description: What has changed.
+                    type: string
+                  digest:
+                    description: The digest that it will have.
+                    type: string
+                required:
+                - cause
+                - digest
+                type: object
               readiness:
                 description: The same clusters, counted by readiness. It stays live after the run ends.
                 properties:
@@ -1358,6 +1442,7 @@ spec:
                               - BackupFailed
                               - Suspended
                               - RepairPaused
+                              - Frozen
                               type: string
                           required:
                           - clusters
@@ -1377,6 +1462,9 @@ spec:
                     description: Time spent Progressing before `progressingSince`.
                     format: int64
                     type: integer
+                  superseded:
+                    description: Whether a request has told it to give way to the queued change.
+                    type: boolean
                 required:
                 - finishedBatches
                 - spentMillis

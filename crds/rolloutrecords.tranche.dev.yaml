@@ -116,6 +116,7 @@ spec:
                         - Window
                         - Soak
                         - Dependency
+                        - Budget
                         type: string
                       type: array
                     name:
@@ -202,6 +203,7 @@ spec:
                       - BackupFailed
                       - Suspended
                       - RepairPaused
+                      - Frozen
                       type: string
                   required:
                   - clusters

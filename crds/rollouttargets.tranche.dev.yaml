@@ -561,6 +561,7 @@ spec:
                 - BackupFailed
                 - Suspended
                 - RepairPaused
+                - Frozen
                 type: string
               rebooting:
                 description: "Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure."

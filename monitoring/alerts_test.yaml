@@ -197,3 +197,25 @@ tests:
               summary: Some clusters of fleet/web still run what was rolled back
               runbook: docs/alerts.md#trancherollbackincomplete
       - {alertname: TrancheRollbackIncomplete, eval_time: 7m, exp_alerts: []}
+  - interval: 1h
+    input_series:
+      - series: 'tranche_rollout_held_since_timestamp_seconds{namespace="fleet",rollout="web",kind="FleetBudget",name="regions"}'
+        values: 0x4 stale
+      - series: 'tranche_rollout_held_since_timestamp_seconds{namespace="fleet",rollout="logs",kind="FleetFreeze",name="holiday"}'
+        values: 0x170
+    alert_rule_test:
+      - {alertname: TrancheRolloutWaitingTooLong, eval_time: 2h, exp_alerts: []}
+      - alertname: TrancheRolloutWaitingTooLong
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: fleet, rollout: web, kind: FleetBudget, name: regions}
+            exp_annotations:
+              summary: Rollout fleet/web has waited too long for FleetBudget regions
+              runbook: docs/alerts.md#trancherolloutwaitingtoolong
+      - alertname: TrancheRolloutWaitingTooLong
+        eval_time: 169h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: fleet, rollout: logs, kind: FleetFreeze, name: holiday}
+            exp_annotations:
+              summary: Rollout fleet/logs has waited too long for FleetFreeze holiday
+              runbook: docs/alerts.md#trancherolloutwaitingtoolong

@@ -42,7 +42,7 @@ crds:
 rbac:
   # The operator's own roles and bindings.
   create: true
-  # The ClusterRoles for viewers, editors and approvers. They are bound to nobody.
+  # The ClusterRoles for viewers, editors, approvers and freezers. They are bound to nobody.
   userRoles: true
 # Refuses a name on an approval or a request that is not the caller's own. It needs Kubernetes 1.30.
 admissionPolicy:

@@ -14,6 +14,7 @@ end
 
 -- By reason and not by phase, since a policy or an override repeats its rollout's reason.
 local paused = {Suspended = true, WaitingForApproval = true, WaitingForWindow = true}
+paused.Frozen, paused.WaitingForBudget, paused.WaitingForPromotion = true, true, true
 for _, condition in ipairs(status.conditions or {}) do
   if condition.type == "Ready" then
     local health = {True = "Healthy", False = "Degraded", Unknown = paused[condition.reason] and "Suspended"}

@@ -22,6 +22,7 @@ nameReference:
     fieldSpecs:
       - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/clusters}
       - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/strategy/canaries}
+      - {group: tranche.dev, kind: FleetFreeze, path: spec/clusters}
       - {group: tranche.dev, kind: FleetOverride, path: spec/targetCluster/clusterNames}
       - {group: tranche.dev, kind: FleetOverride, path: spec/targetCluster/exclude}
       - {group: tranche.dev, kind: FleetOverride, path: spec/overrideRules/targetCluster/clusterNames}
@@ -35,6 +36,8 @@ nameReference:
     group: tranche.dev
     fieldSpecs:
       - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/dependsOn}
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/promoteFrom/rollout}
+      - {group: tranche.dev, kind: FleetFreeze, path: spec/except/rollout}
       - {group: tranche.dev, kind: RolloutApproval, path: spec/rollout}
   - kind: GitRepository
     group: source.toolkit.fluxcd.io

@@ -45,6 +45,15 @@ groups:
         annotations:
           summary: Rollout {{ $labels.namespace }}/{{ $labels.rollout }} has got no further for half an hour
           runbook: docs/alerts.md#trancherolloutnotprogressing
+      # A freeze is meant to hold for days, and a budget only for a few turns.
+      - alert: TrancheRolloutWaitingTooLong
+        expr: |
+          time() - tranche_rollout_held_since_timestamp_seconds{kind="FleetBudget"} > 2 * 3600
+          or time() - tranche_rollout_held_since_timestamp_seconds{kind="FleetFreeze"} > 7 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: Rollout {{ $labels.namespace }}/{{ $labels.rollout }} has waited too long for {{ $labels.kind }} {{ $labels.name }}
+          runbook: docs/alerts.md#trancherolloutwaitingtoolong
       - alert: TrancheFleetNotReady
         expr: tranche_rollout_phase{phase="Succeeded", reason="NotReady"}
         for: 5m

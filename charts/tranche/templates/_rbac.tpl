@@ -2,7 +2,15 @@
 {{- define "tranche.readRule" -}}
 - apiGroups: [tranche.dev]
   resources:
-    [clustergrouprollouts, fleetclusters, fleetoverrides, fleetpolicies, rolloutapprovals, rolloutrecords, rollouttargets]
+    - clustergrouprollouts
+    - fleetbudgets
+    - fleetclusters
+    - fleetfreezes
+    - fleetoverrides
+    - fleetpolicies
+    - rolloutapprovals
+    - rolloutrecords
+    - rollouttargets
   verbs: [get, list, watch]
 {{- end }}
 
@@ -16,7 +24,9 @@
 - apiGroups: [tranche.dev]
   resources:
     - clustergrouprollouts/status
+    - fleetbudgets/status
     - fleetclusters/status
+    - fleetfreezes/status
     - fleetoverrides/status
     - fleetpolicies/status
     - rolloutapprovals/status

@@ -1,5 +1,5 @@
 {{- if .Values.rbac.userRoles }}
-{{- range list "viewer" "editor" "approver" }}
+{{- range list "viewer" "editor" "approver" "freezer" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -13,12 +13,16 @@ rules:
     verbs: [get, list, watch]
   {{- if eq . "editor" }}
   - apiGroups: [tranche.dev]
-    resources: [clustergrouprollouts, fleetclusters, fleetoverrides, fleetpolicies]
+    resources: [clustergrouprollouts, fleetbudgets, fleetclusters, fleetoverrides, fleetpolicies]
     verbs: [create, update, patch, delete]
   {{- else if eq . "approver" }}
   - apiGroups: [tranche.dev]
     resources: [rolloutapprovals]
     verbs: [create]
+  {{- else if eq . "freezer" }}
+  - apiGroups: [tranche.dev]
+    resources: [fleetfreezes]
+    verbs: [create, update, patch, delete]
   {{- end }}
 {{- end }}
 {{- end }}

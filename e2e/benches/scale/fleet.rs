@@ -251,7 +251,11 @@ impl Fleet {
     }
 
     pub async fn statuses(&self) -> Statuses {
-        Statuses(self.gauges.hub.watch(&format!("{OURS}/clustergrouprollouts?")).await.boxed())
+        self.watch("clustergrouprollouts").await
+    }
+
+    pub async fn watch(&self, plural: &str) -> Statuses {
+        Statuses(self.gauges.hub.watch(&format!("{OURS}/{plural}?")).await.boxed())
     }
 
     /// Applies resources, and waits until the rollout `web` has ended its run of this revision.

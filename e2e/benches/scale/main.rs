@@ -9,6 +9,7 @@ mod flags;
 mod fleet;
 mod floor;
 mod gauges;
+mod holds;
 mod hub_shapes;
 mod many_rollouts;
 mod member_shapes;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use self::gauges::Cost;
 
-const SHAPES: &str = "one,many,hundred,chart,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
+const SHAPES: &str = "one,many,budget,hundred,chart,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
 
 #[tokio::main]
 async fn main() {
@@ -33,6 +34,7 @@ async fn main() {
             "one" => one_rollout::measure_each_size().await,
             "many" => many_rollouts::measure().await,
             "hundred" => many_rollouts::first_install().await,
+            "budget" => holds::measure().await,
             "chart" => charts::measure().await,
             "overrides" => hub_shapes::overrides().await,
             "secrets" => hub_shapes::unrelated_secrets().await,

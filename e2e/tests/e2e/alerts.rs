@@ -40,6 +40,14 @@ fn alerts_fire_with_the_cluster_and_the_object_and_then_resolve() {
     );
     fires("RepairFailing", json!({"cluster": "spoke2", "kind": "ConfigMap", "name": "settings"}));
 
+    // The dashboard's panels of freezes and budgets need something to show.
+    let holds = [
+        resource("FleetFreeze", "site", json!({"reason": "refit", "clusters": ["spoke4"]})),
+        resource("FleetBudget", "all", json!({"maxDisrupted": 10})),
+    ];
+    fleet.hub.apply(
+        &[&holds[..], &[fleet.policy("logs", &[namespace("alerts")]), rollout_to("logs", &["spoke4"])]].concat(),
+    );
     let dashboard: Value =
         serde_json::from_slice(&std::fs::read(repository().join("monitoring/dashboard.json")).unwrap()).unwrap();
     let queries = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());

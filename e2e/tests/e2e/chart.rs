@@ -266,6 +266,11 @@ fn a_viewer_views_an_editor_edits_and_only_an_approver_approves() {
 
     let nobody = ["get secrets", "patch rollouttargets", "patch cgr --subresource=status", "patch rolloutapprovals"];
     rights(&fleet, "viewer", &["watch rollouttargets"], &nobody);
-    rights(&fleet, "editor", &["delete fleetoverrides"], &[&nobody[..], &["delete rollouttargets"]].concat());
+    rights(
+        &fleet,
+        "editor",
+        &["delete fleetoverrides", "patch fbu"],
+        &[&nobody[..], &["delete rollouttargets", "patch ffz"]].concat(),
+    );
     rights(&fleet, "approver", &["list fleetpolicies"], &[&nobody[..], &["create fleetpolicies"]].concat());
 }

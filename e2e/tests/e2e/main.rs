@@ -17,6 +17,7 @@ mod drift;
 mod evidence;
 mod faults;
 mod files;
+mod fleet_safety;
 mod gates;
 mod generated;
 mod gitops;

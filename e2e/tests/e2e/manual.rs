@@ -83,6 +83,10 @@ fn every_example_rolls_out_and_gives_the_members_what_it_says() {
     fleet.wait_for_status("web", |status| status["phase"] == "Succeeded");
     assert_eq!(on_each("web", overridden), ["2/spoke1", "3/spoke2", "2/spoke3"]);
 
+    apply("fleet-safety.yaml");
+    fleet.wait_for("prices", 1, "Succeeded");
+    assert_eq!(on_each("prices", "get configmap prices -o jsonpath={.data.currency}"), ["EUR"; 3]);
+
     assert!(left.is_empty(), "these examples have no test: {left:?}");
     fleet.hub.patch("cgr/web", json!({"spec": {"deletionPolicy": "Delete"}}));
     fleet.hub.kubectl("delete cgr web --timeout=120s");

@@ -8,7 +8,7 @@ use tranche_e2e::{Ran, Scenario, binary, manifests::*};
 use crate::says;
 
 /// Runs `tranche` as a new ServiceAccount that has one of the chart's roles, and has its name.
-fn as_role(fleet: &Scenario, role: &str) -> impl Fn(&str) -> Ran + use<> {
+pub fn as_role(fleet: &Scenario, role: &str) -> impl Fn(&str) -> Ran + use<> {
     fleet.hub.kubectl(&format!("create serviceaccount {role}"));
     fleet.hub.kubectl(&format!(
         "create rolebinding {role} --clusterrole=tranche-{role} --serviceaccount={}:{role}",
@@ -71,6 +71,8 @@ fn a_viewer_learns_what_runs_where_what_changed_and_who_approved() {
         ["recorded,web,web,spoke1,1.1,false,compliant,"]
     );
     assert!(viewer("status").ok().contains("Paused (WaitingForApproval)"));
+    assert!(viewer("history --since 1s").ok().contains("Paused"), "a run that is open is under way");
+    assert!(viewer("history --until 2020-01-01").ok().starts_with("Nothing was rolled out"));
     approver("approve web --reason tested").ok();
 
     let record = ended(&fleet, 2);
@@ -95,7 +97,7 @@ fn a_viewer_learns_what_runs_where_what_changed_and_who_approved() {
     assert!(diff.contains("On 3 clusters") && diff.contains("-      - image: registry.example.com/web:1.0"), "{diff}");
     assert!(fleet.tranche("diff web 2 1").ok().contains("+      - image: registry.example.com/web:1.0"));
     assert!(fleet.tranche("history web --revision 1").ok().contains("web:1.0"));
-    fleet.tranche("diff web 9").fails(1, "no revision 8 of web");
+    fleet.tranche("diff web 9").fails(1, "no revision 9 of web");
     for patch in [r#"{"status":{"outcome":"Halted"}}"#, r#"{"spec":{"cause":"other"}}"#, r#"{"status":null}"#] {
         fleet.hub.kubectl_with(&["patch", "rr/web.2", "--type=merge", "-p", patch], "").fails(1, "cannot");
     }
@@ -194,4 +196,31 @@ fn a_rollout_goes_on_when_the_hub_refuses_its_record() {
     fleet.wait_for("web", 1, "Succeeded");
     fleet.wait_for_event("RecordFailed", "quota");
     assert!(fleet.tranche("history").ok().contains("first revision"));
+}
+
+#[test]
+fn a_change_on_one_cluster_or_of_no_version_shows_and_a_rollback_borrows_no_approval() {
+    let fleet = Scenario::with_members("minorities", 3);
+    let stages = json!([{"name": "live", "clusterSelector": {}, "approval": "Required"}]);
+    fleet.hub.apply(&[fleet.web("1"), rollout("web", json!({}))]);
+    ended(&fleet, 1);
+    let tag = json!({"imageOverrider": [{"component": "Tag", "operator": "replace", "value": "fix"}]});
+    fleet.hub.apply(&[override_of("fix", "Deployment", &["spoke3"], tag)]);
+    ended(&fleet, 2);
+    fleet.hub.kubectl("delete fleetoverride fix");
+    assert_eq!(ended(&fleet, 3)["status"]["changes"], change("fix", "1"));
+
+    fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"stages": stages, "soak": "1h"}}}));
+    fleet.hub.apply(&[override_of("more", "Deployment", &["spoke1", "spoke2"], set("/spec/replicas", json!(1)))]);
+    fleet.wait_for("web", 4, "WaitingForApproval");
+    assert!(
+        fleet
+            .tranche("versions policy/web")
+            .ok()
+            .contains("web is 1 on spoke1, spoke2: the rollout waits for an approval")
+    );
+    fleet.tranche("approve web").ok();
+    fleet.wait_for("web", 4, "Soaking");
+    fleet.tranche("rollback web --wait --yes").ok();
+    assert_eq!(ended(&fleet, 5)["status"]["approvals"], Value::Null);
 }

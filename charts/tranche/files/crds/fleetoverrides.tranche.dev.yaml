@@ -863,6 +863,7 @@ spec:
                       - BackupFailed
                       - Suspended
                       - RepairPaused
+                      - Frozen
                       type: string
                   required:
                   - clusters

@@ -700,6 +700,7 @@ spec:
                       - BackupFailed
                       - Suspended
                       - RepairPaused
+                      - Frozen
                       type: string
                   required:
                   - clusters

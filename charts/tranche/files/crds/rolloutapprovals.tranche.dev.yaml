@@ -58,8 +58,9 @@ spec:
                   - Window
                   - Soak
                   - Dependency
+                  - Budget
                   type: string
-                maxItems: 3
+                maxItems: 4
                 type: array
               digest:
                 description: "The digest that is approved: the rollout's `status.digest`, which `tranche plan` prints too."

@@ -73,9 +73,10 @@ fn a_name_prefix_reaches_every_field_that_names_a_resource_of_the_hub() {
             ([config_map("web", "1")], json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "web"}]));
         let plan = json!({"policies": [web], "clusters": [edge, "spoke1"], "strategy": {"canaries": [edge]}, "dependsOn": [base]});
         vec![
-            resource("ClusterGroupRollout", &base, json!({"policies": [web], "clusterSelector": {}})),
+            resource("ClusterGroupRollout", &base, json!({"promoteFrom": {"rollout": web}, "clusterSelector": {}})),
             resource("ClusterGroupRollout", &web, plan),
             cluster(&edge, json!({}), json!({"name": "spoke1"})),
+            resource("FleetFreeze", &base, json!({"clusters": [edge], "except": [{"rollout": web}]})),
             resource("FleetOverride", &base, json!({"targetCluster": target, "resourceSelectors": selectors})),
             resource("FleetOverride", &web, json!({"policies": [web], "overrideRules": [{"targetCluster": target}]})),
             resource("FleetPolicy", &web, json!({"manifests": manifests})),

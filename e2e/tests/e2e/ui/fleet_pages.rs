@@ -184,3 +184,19 @@ fn browser_catches_up_after_being_hidden_and_says_when_its_credentials_expire() 
     browser.sees("#banner strong", &["The hub does not accept your credentials."]);
     browser.sees("h1", &["Revision 2 is out on 1 of 1 cluster"]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn browser_shows_the_freezes_and_budgets_and_whom_they_hold() {
+    let fleet = Scenario::with_members("ui-holds", 2);
+    fleet.tranche("freeze site --cluster spoke2 --reason <b>refit</b>").ok();
+    let budget = resource("FleetBudget", "all", json!({"maxDisrupted": 1}));
+    fleet.hub.apply(&[budget, fleet.web("1"), rollout("web", json!({"strategy": {"soak": "1h"}}))]);
+    let (server, browser) = start(&fleet);
+    browser.open(&server.url("#/"));
+    browser.reads("#freezes", "It freezes 1 cluster until it is deleted: <b>refit</b>");
+    browser.reads("#budgets", "web, soaking");
+    fleet.hub.patch("cgr/web", json!({"spec": {"strategy": {"soak": "0s"}}}));
+    browser.sees("#freezes a", &["web"]);
+    browser.reads(".rollout", "Frozen by FleetFreeze site");
+}

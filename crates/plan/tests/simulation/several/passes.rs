@@ -59,7 +59,8 @@ impl World {
         let [newest, stable] =
             stored.each_ref().map(|it| it.as_ref().map(|(head, render)| RevisionRef { head, render }));
         let inputs = release.map(|release| (digest(&release.parts()), release.parts(), render(release)));
-        let peers = self.apps.iter().filter(|(_, app)| !app.is_gone).map(|(name, app)| PeerRollout {
+        let follows = !app.rollout.spec.depends_on.is_empty() || app.rollout.spec.promote_from.is_some();
+        let peers = self.apps.iter().filter(|(_, app)| follows && !app.is_gone).map(|(name, app)| PeerRollout {
             rollout: app.rollout.clone(),
             digest: self.inputs(name).map(|release| digest(&release.parts())),
             offline: Default::default(),

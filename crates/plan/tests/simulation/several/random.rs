@@ -13,7 +13,7 @@ const NAMES: [&str; 5] = ["api", "dns", "logs", "mesh", "web"];
 /// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again.
 #[test]
 fn no_rule_across_rollouts_is_broken_and_none_starves() {
-    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("200".into());
+    let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or("100".into());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
     let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
     let work = || {

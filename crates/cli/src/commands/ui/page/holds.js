@@ -30,7 +30,7 @@ function budgetEntry({ namespace, name, status }) {
   return h('div.hold', { 'data-key': `${namespace}/${name}` },
     h('div.facts', {}, h('strong', {}, `${namespace} / ${name}`), badge(ready ? look : 'notApplied', ready ? spaced(ready.reason) : 'Not seen by the operator')),
     h('p', {}, ready?.message),
-    busy.map(({ value, used, limit, disrupted = [], waiting = [] }) => [
+    busy.flatMap(({ value, used, limit, disrupted = [], waiting = [] }) => [
       h('div.names', {}, h('span.quiet', {}, `${value ? `${value}: ` : ''}${number(used)}${limit ? ` of ${number(limit)}` : ''} taken`),
         disrupted.map((it) => h('span', {}, memberLink(namespace, it.cluster), ` ${it.rollout}, ${spaced(it.why).toLowerCase()}`))),
       rollouts(namespace, waiting, 'Waiting'),
