@@ -19,6 +19,7 @@ mod compat;
 mod condition;
 mod crds;
 mod digest;
+mod display;
 mod drift;
 mod duration;
 mod failure;

@@ -1,7 +1,5 @@
 //! The words in which progress and health are reported.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -140,28 +138,3 @@ pub struct StepStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
-
-/// Each word is shown as the API spells it.
-macro_rules! display_as_serialized {
-    ($($word:ty),*) => {$(
-        impl fmt::Display for $word {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-
-display_as_serialized!(
-    State,
-    Readiness,
-    Reason,
-    Phase,
-    crate::Bypass,
-    crate::FreezePhase,
-    crate::DisruptionCause,
-    crate::HoldKind,
-    crate::RecordAction,
-    crate::DriftChange,
-    crate::DriftOutcome
-);

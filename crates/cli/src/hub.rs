@@ -14,12 +14,15 @@ use tranche_api::{ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, F
 use crate::{connection::call, names::Kind};
 
 /// One of the kinds that are listed.
-pub trait Listed:
+pub trait ListedKind:
     Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
 {
 }
 
-impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned> Listed for K {}
+impl<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned> ListedKind
+    for K
+{
+}
 
 /// One fleet, or all of them.
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -30,7 +33,7 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
-    pub async fn list<K: Listed>(self, hub: &Client, params: ListParams) -> Result<Vec<K>> {
+    pub async fn list<K: ListedKind>(self, hub: &Client, params: ListParams) -> Result<Vec<K>> {
         let api = if self.all_namespaces { Api::all(hub.clone()) } else { Api::<K>::default_namespaced(hub.clone()) };
         Ok(call(&format!("list the {}", K::plural(&())), api.list(&params)).await?.items)
     }
@@ -50,13 +53,13 @@ impl Namespaces {
 }
 
 /// Every resource of a kind in the client's namespace that has these labels.
-pub async fn list<K: Listed>(hub: &Client, labels: &str) -> Result<Vec<K>> {
+pub async fn list<K: ListedKind>(hub: &Client, labels: &str) -> Result<Vec<K>> {
     Namespaces::default().list(hub, ListParams::default().labels(labels)).await
 }
 
 /// The same from the API server's cache, which may be a moment behind. Otherwise the server may decode every resource of
 /// the kind from etcd, which takes a busy hub many seconds.
-pub async fn list_cached<K: Listed>(hub: &Client, labels: &str) -> Result<Vec<K>> {
+pub async fn list_cached<K: ListedKind>(hub: &Client, labels: &str) -> Result<Vec<K>> {
     Namespaces::default().list(hub, ListParams::default().labels(labels).match_any()).await
 }
 

@@ -36,7 +36,7 @@ use crate::{
     },
     connection::Connection,
     files::BadInput,
-    output::Output,
+    output::OutputFlag,
 };
 
 /// Rolls a change across a fleet of Kubernetes clusters without breaking the fleet.
@@ -49,7 +49,7 @@ struct Arguments {
     connection: Connection,
     /// How to print
     #[arg(short, long, global = true, value_name = "FORMAT", help_heading = "Global options")]
-    output: Option<Output>,
+    output: Option<OutputFlag>,
 }
 
 #[derive(Subcommand)]
@@ -115,14 +115,17 @@ enum Command {
 }
 
 async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Result<ExitCode> {
-    let is_wide = output == Some(Output::Wide);
+    let is_wide = output == Some(OutputFlag::Wide);
     let own_format = match command {
-        Command::Plan(_) => Some(Output::Markdown),
-        Command::Versions(_) => Some(Output::Csv),
+        Command::Plan(_) => Some(OutputFlag::Markdown),
+        Command::Versions(_) => Some(OutputFlag::Csv),
         _ => None,
     };
     let has_own_format = output.is_some() && output == own_format;
-    let output = output.filter(|_| !has_own_format).map_or(Ok(None), Output::format)?;
+    let output = output
+        .filter(|_| !has_own_format)
+        .map_or(Ok(None), OutputFlag::format)
+        .map_err(|fault| BadInput(fault.into()))?;
     match command {
         Command::Demo(arguments) => demo::run(arguments).await,
         Command::Sandbox(arguments) => sandbox::run(arguments).await,

@@ -7,11 +7,9 @@ use console::{Alignment, measure_text_width, pad_str, style};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::files::BadInput;
-
 /// What `-o` takes.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Output {
+pub enum OutputFlag {
     Json,
     Yaml,
     /// More columns, and whole lists
@@ -29,15 +27,15 @@ pub enum Format {
     Yaml,
 }
 
-impl Output {
+impl OutputFlag {
     /// The format, for a command that has none of its own. `None` stands for text.
-    pub fn format(self) -> Result<Option<Format>, BadInput> {
+    pub fn format(self) -> Result<Option<Format>, &'static str> {
         match self {
             Self::Json => Ok(Some(Format::Json)),
             Self::Yaml => Ok(Some(Format::Yaml)),
             Self::Wide => Ok(None),
-            Self::Csv => Err(BadInput("only versions has -o csv. This command has json, yaml and wide".into())),
-            Self::Markdown => Err(BadInput("only plan has -o markdown. This command has json, yaml and wide".into())),
+            Self::Csv => Err("only versions has -o csv. This command has json, yaml and wide"),
+            Self::Markdown => Err("only plan has -o markdown. This command has json, yaml and wide"),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! rollout::next: (rollout, clusters, targets, now) ─► revisions, turns, status, next wake-up
 //! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
-//! fleet::Ledger: (every rollout's targets)         ─► who has the places in a budget
+//! fleet::BudgetLedger: (every rollout's targets)         ─► who has the places in a budget
 //! precache::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
 //! input::status: (each rollout's progress)         ─► a policy's or an override's status
 //! cluster_import::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete

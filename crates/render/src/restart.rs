@@ -11,7 +11,7 @@ use std::{
 use serde_json::{Value, json};
 use tranche_api::{ObjectId, Treatment, digest, marks};
 
-use crate::{Object, Rendered, handling::Order};
+use crate::{Object, handling::Order};
 
 /// Where a pod's spec names a ConfigMap or a Secret that its containers read: the field, the kind, and the key of the name.
 const REFERENCES: [(&str, &str, &str); 7] = [
@@ -91,18 +91,11 @@ impl Configurations {
     }
 }
 
-impl Rendered {
-    /// Puts the checksums of `restartOnChange` on the pod templates. A workload's digest is written to the member too, so it is
-    /// salted as well.
-    pub fn with_checksums(mut self, salt: Option<&str>) -> Self {
-        for (_, workload) in self.policies.iter_mut().flat_map(|policy| &mut policy.objects) {
-            let Some(checksum) = workload.checksum.as_ref().map(|checksum| digest(&(salt, checksum))) else { continue };
-            let object = Arc::make_mut(workload);
-            object.digest = digest(&(salt, &object.digest));
-            let patch =
-                json!({"spec": {"template": {"metadata": {"annotations": {marks::CONFIG_CHECKSUM: checksum}}}}});
-            crate::values::merge(Arc::make_mut(&mut object.manifest), patch);
-        }
-        self
-    }
+/// Puts the checksum on a workload's pod template, if it has one. Its digest is written to the member too, so that is salted as well.
+pub fn add_checksum(workload: &mut Arc<Object>, salt: Option<&str>) {
+    let Some(checksum) = workload.checksum.as_ref().map(|checksum| digest(&(salt, checksum))) else { return };
+    let object = Arc::make_mut(workload);
+    object.digest = digest(&(salt, &object.digest));
+    let patch = json!({"spec": {"template": {"metadata": {"annotations": {marks::CONFIG_CHECKSUM: checksum}}}}});
+    crate::values::merge(Arc::make_mut(&mut object.manifest), patch);
 }

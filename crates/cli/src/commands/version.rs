@@ -22,7 +22,7 @@ pub struct VersionArguments {
 }
 
 #[derive(Serialize)]
-struct Operator {
+struct InstalledOperator {
     deployment: String,
     image: String,
 }
@@ -44,13 +44,13 @@ pub async fn run(arguments: VersionArguments, connection: &Connection, format: O
 }
 
 /// The Deployments that the chart has made.
-async fn operators(connection: &Connection) -> Result<Vec<Operator>> {
+async fn operators(connection: &Connection) -> Result<Vec<InstalledOperator>> {
     let (hub, ours) = (connection.client().await?, ListParams::default().labels("app.kubernetes.io/name=tranche"));
     let all: Vec<Deployment> = Namespaces { all_namespaces: true }.list(&hub, ours).await?;
     anyhow::ensure!(!all.is_empty(), "the hub has no Deployment of the chart");
     let operator = |found: Deployment| {
         let deployment = format!("{}/{}", found.namespace()?, found.name_any());
-        Some(Operator { deployment, image: found.spec?.template.spec?.containers.first()?.image.clone()? })
+        Some(InstalledOperator { deployment, image: found.spec?.template.spec?.containers.first()?.image.clone()? })
     };
     Ok(all.into_iter().filter_map(operator).collect())
 }

@@ -1,10 +1,10 @@
-//! Each fleet's [`Ledger`], behind the one lock that makes "see the places, and take one" a single step.
+//! Each fleet's [`BudgetLedger`], behind the one lock that makes "see the places, and take one" a single step.
 
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tranche_api::FleetBudget;
-use tranche_plan::fleet::{Claim, FleetView, Ledger, Load};
+use tranche_plan::fleet::{BudgetClaim, BudgetLedger, FleetView, Load};
 
 use crate::{
     hub::client::Hub,
@@ -21,7 +21,7 @@ pub struct Ledgers {
 
 #[derive(Default)]
 struct FleetLedger {
-    ledger: Ledger,
+    ledger: BudgetLedger,
     /// The rollouts that wait, each with the fingerprint of the load that it last planned with.
     waiting: HashMap<String, (u64, Waker)>,
 }
@@ -66,11 +66,11 @@ impl Ledgers {
         &self,
         hub: &Hub,
         (rollout, waker): (&Key, &Waker),
-        claim: &Claim,
+        claim: &BudgetClaim,
         budgets: &[Arc<FleetBudget>],
         seen: &Load,
     ) -> bool {
-        if budgets.is_empty() || *claim == Claim::default() {
+        if budgets.is_empty() || *claim == BudgetClaim::default() {
             self.forget(rollout);
             return true;
         }

@@ -25,9 +25,9 @@ pub struct Controllers {
 }
 
 /// Counts one more in a queue, until it is dropped.
-pub struct Queued(IntGauge);
+pub struct QueueEntry(IntGauge);
 
-impl Drop for Queued {
+impl Drop for QueueEntry {
     fn drop(&mut self) {
         self.0.dec();
     }
@@ -55,17 +55,17 @@ impl Controllers {
         Ok(this)
     }
 
-    fn queue(&self, name: &str) -> Queued {
+    fn queue(&self, name: &str) -> QueueEntry {
         let depth = self.depth.with_label_values(&[name]);
         depth.inc();
-        Queued(depth)
+        QueueEntry(depth)
     }
 
     pub fn lead(&self) {
         self.leader.set(1);
     }
 
-    pub fn wait_for_hub(&self) -> Queued {
+    pub fn wait_for_hub(&self) -> QueueEntry {
         self.queue("hub")
     }
 

@@ -21,7 +21,7 @@ pub struct FleetView<'a> {
 
 /// What one plan asks of the budgets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Claim {
+pub struct BudgetClaim {
     /// The clusters that it starts a turn on.
     pub(crate) starts: Vec<String>,
     /// Whether they start whatever the budgets say, as a rollback does.
@@ -32,9 +32,9 @@ pub struct Claim {
 
 /// A view must be read while no other rollout can release its claim, or a turn could be in neither.
 #[derive(Debug, Default)]
-pub struct Ledger(BTreeMap<String, Claim>);
+pub struct BudgetLedger(BTreeMap<String, BudgetClaim>);
 
-impl Claim {
+impl BudgetClaim {
     /// Whether the rollout is to be asked again when the load changes.
     pub fn is_waiting(&self) -> bool {
         self.waiter.is_some()
@@ -46,7 +46,7 @@ impl Claim {
     }
 }
 
-impl Ledger {
+impl BudgetLedger {
     /// The load that the targets show, with the turns that are about to start.
     pub fn load(&self, view: &FleetView) -> Load {
         let mut occupants = load::occupants(view.rollouts, view.clusters, view.targets);
@@ -69,7 +69,13 @@ impl Ledger {
     }
 
     /// Enters a plan's claim, unless its turns no longer fit. The plan must then be made again.
-    pub fn claim(&mut self, rollout: &str, claim: &Claim, budgets: &[Arc<FleetBudget>], view: &FleetView) -> bool {
+    pub fn claim(
+        &mut self,
+        rollout: &str,
+        claim: &BudgetClaim,
+        budgets: &[Arc<FleetBudget>],
+        view: &FleetView,
+    ) -> bool {
         if claim.has_starts() && !claim.passes {
             let load = self.load(view);
             let mut places = Places::new(budgets, view.clusters, &load);

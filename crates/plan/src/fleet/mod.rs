@@ -1,9 +1,9 @@
 //! What holds across rollouts: freezes and budgets.
 //!
-//! Each rollout decides by itself, so two may want the last place of a budget in the same instant. The [`Ledger`] settles that:
+//! Each rollout decides by itself, so two may want the last place of a budget in the same instant. The [`BudgetLedger`] settles that:
 //!
 //! ```text
-//! Ledger::load ─► rollout::next ─► Ledger::claim ─► the pins are written ─► Ledger::release
+//! BudgetLedger::load ─► rollout::next ─► BudgetLedger::claim ─► the pins are written ─► BudgetLedger::release
 //!                       ▲               │ the places have gone meanwhile
 //!                       └───────────────┘
 //! ```
@@ -21,7 +21,7 @@ pub use self::{
     budget_status::{budget_event, budget_status},
     freeze_status::{freeze_event, freeze_status, turns_under_way},
     freezes::{TargetFreeze, holds_change},
-    ledger::{Claim, FleetView, Ledger},
+    ledger::{BudgetClaim, BudgetLedger, FleetView},
     load::{Load, Waiter, may_disrupt},
     places::covers,
 };

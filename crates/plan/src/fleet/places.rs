@@ -22,20 +22,20 @@ pub fn covers(budget: &FleetBudget, rollout: &ClusterGroupRollout, cluster: &Fle
 
 /// Every budget of a fleet. The default has none, and refuses nothing.
 #[derive(Clone, Default)]
-pub struct Places<'a>(pub(super) Vec<Account<'a>>);
+pub struct Places<'a>(pub(super) Vec<BudgetAccount<'a>>);
 
 /// One budget.
 #[derive(Clone)]
-pub(super) struct Account<'a> {
+pub(super) struct BudgetAccount<'a> {
     budget: &'a FleetBudget,
     load: &'a Load,
     /// The group of each cluster that it covers.
     pub group_of: Rc<HashMap<&'a str, &'a str>>,
-    pub groups: BTreeMap<&'a str, Group<'a>>,
+    pub groups: BTreeMap<&'a str, GroupAccount<'a>>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Group<'a> {
+pub(super) struct GroupAccount<'a> {
     pub total: usize,
     pub limit: Option<usize>,
     /// By cluster.
@@ -74,7 +74,7 @@ pub enum BudgetLimit {
 
 impl<'a> Places<'a> {
     pub fn new(budgets: &'a [Arc<FleetBudget>], clusters: &'a [Arc<FleetCluster>], load: &'a Load) -> Self {
-        Self(budgets.iter().map(|budget| Account::new(budget, clusters, load)).collect())
+        Self(budgets.iter().map(|budget| BudgetAccount::new(budget, clusters, load)).collect())
     }
 
     /// Gives the rollouts that have waited longer than this one what they could take now. One that can take nothing keeps
@@ -111,9 +111,9 @@ impl<'a> Places<'a> {
     }
 }
 
-impl<'a> Account<'a> {
+impl<'a> BudgetAccount<'a> {
     fn new(budget: &'a FleetBudget, clusters: &'a [Arc<FleetCluster>], load: &'a Load) -> Self {
-        let (spec, mut groups) = (&budget.spec, BTreeMap::<_, Group>::new());
+        let (spec, mut groups) = (&budget.spec, BTreeMap::<_, GroupAccount>::new());
         let value = |cluster: &'a FleetCluster| spec.per.as_ref().and_then(|key| cluster.labels().get(key));
         let covered = clusters.iter().filter(|cluster| spec.cluster_selector.matches(cluster.labels()));
         let group_of: HashMap<_, _> = covered.map(|it| (it.name(), value(it).map_or("", String::as_str))).collect();
@@ -179,7 +179,7 @@ impl<'a> Account<'a> {
     }
 }
 
-impl<'a> Group<'a> {
+impl<'a> GroupAccount<'a> {
     /// The clusters that are unhealthy, or wait for this rollout.
     pub fn stuck(&self, rollout: &str) -> impl Iterator<Item = &'a str> {
         let is_stuck = move |holder: &Holder| holder.why().is_unhealthy() || holder.awaits(rollout);

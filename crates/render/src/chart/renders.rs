@@ -25,18 +25,18 @@ const MAX_RENDERED_BYTES: usize = 128 << 20;
 #[derive(Debug, Default)]
 pub struct ChartRenders {
     stored: RwLock<Table>,
-    objects: Mutex<Objects>,
+    objects: Mutex<SharedObjects>,
 }
 
 /// Every object that is in use, stored or not.
 #[derive(Debug, Default)]
-struct Objects {
+struct SharedObjects {
     /// By digest, each with the bytes of its JSON.
     known: HashMap<Arc<str>, (Weak<ChartObject>, usize)>,
     bytes: usize,
 }
 
-impl Objects {
+impl SharedObjects {
     fn forget_unused(&mut self) {
         self.known.retain(|_, (object, _)| object.strong_count() > 0);
         self.bytes = self.known.values().map(|(_, size)| size).sum();
@@ -126,7 +126,7 @@ impl ChartRenders {
     }
 
     fn intern(&self, (digest, object): &mut Keyed) {
-        let Objects { known, bytes } = &mut *self.objects.lock();
+        let SharedObjects { known, bytes } = &mut *self.objects.lock();
         match known.get_key_value(digest).and_then(|(digest, (object, _))| Some((digest.clone(), object.upgrade()?))) {
             Some(same) => (*digest, *object) = same,
             None => {

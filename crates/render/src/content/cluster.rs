@@ -17,7 +17,7 @@ use crate::{
     object::identify,
     order::in_order,
     policy::ParsedPolicy,
-    restart::Configurations,
+    restart::{self, Configurations},
     template::{Made, Overrides, Template},
 };
 
@@ -28,6 +28,15 @@ pub struct Rendered {
     pub holding: RenderSummary,
     /// Its objects, policy by policy. Empty if `holding` has a failure: nothing is applied, and nothing is deleted.
     pub policies: Vec<RenderedPolicy>,
+}
+
+impl Rendered {
+    /// Puts the checksums of `restartOnChange` on the pod templates.
+    pub fn with_checksums(mut self, salt: Option<&str>) -> Self {
+        let objects = self.policies.iter_mut().flat_map(|policy| &mut policy.objects);
+        objects.for_each(|(_, workload)| restart::add_checksum(workload, salt));
+        self
+    }
 }
 
 /// One policy's objects for one cluster.

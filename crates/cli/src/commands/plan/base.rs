@@ -19,20 +19,16 @@ use tranche_operator::{Renderer, Revision};
 use tranche_plan::rollout::{self, SpecError, selects};
 use tranche_render::Content;
 
-use super::report::{Planned, Report};
+use super::{
+    report::{Planned, Report},
+    rollout::RolledOut,
+};
 use crate::{
     files::Files,
     fleet::Fleet,
     forecast::{Forecast, StoredRollout, inputs},
     output::remark,
 };
-
-/// What the hub would have of a rollout.
-pub struct RolledOut {
-    pub stored: StoredRollout,
-    pub status: RolloutStatus,
-    pub variables: Renderer,
-}
 
 pub struct Base {
     pub fleet: Fleet,

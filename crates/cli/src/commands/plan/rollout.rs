@@ -4,12 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use anyhow::Result;
 use kube::{Client, ResourceExt};
-use tranche_api::{ClusterGroupRollout, ClusterStatus, RevisionHead, Stage, StageApproval, State};
-use tranche_operator::Revision;
+use tranche_api::{ClusterGroupRollout, ClusterStatus, RevisionHead, RolloutStatus, Stage, StageApproval, State};
+use tranche_operator::{Renderer, Revision};
 use tranche_plan::rollout::{self, selects};
 
 use super::{
-    base::RolledOut,
     comparison::{Comparison, Findings, pinned},
     live::LiveComparison,
     report::{Finding, Planned, PlannedBatch},
@@ -19,6 +18,13 @@ use crate::{
     forecast::{Forecast, StoredRollout, inputs},
     member::MemberAccess,
 };
+
+/// What the hub would have of a rollout, going by the `--base` folder.
+pub struct RolledOut {
+    pub stored: StoredRollout,
+    pub status: RolloutStatus,
+    pub variables: Renderer,
+}
 
 /// Fetches a rollout's sources, and renders its charts for its clusters. A fault is noted for its own plan.
 pub async fn prepare(hub: Option<&Client>, fleet: &mut Fleet, rollout: &ClusterGroupRollout) -> Result<()> {

@@ -12,7 +12,7 @@ use super::{
     lineup::{self, Lineup, TurnGroup},
 };
 use crate::{
-    fleet::{Claim, Waiter, places::Places},
+    fleet::{BudgetClaim, Waiter, places::Places},
     rollout::{
         assess::assessment::{Assessment, Begun},
         checks::{self, budget},
@@ -73,7 +73,7 @@ pub fn admit<'a>(facts: &RolloutFacts<'a>, assessment: &Assessment<'a>, decision
         most: strategy.pace(table.rows[*first].stage).max_concurrency.saturating_sub(slots.0.len()).max(1),
     });
     let starts = if kind == TurnKind::Release { Vec::new() } else { names(&started) };
-    decisions.plan.claim = Claim { starts, passes: places.is_unlimited() && !started.is_empty(), waiter };
+    decisions.plan.claim = BudgetClaim { starts, passes: places.is_unlimited() && !started.is_empty(), waiter };
     let held = held.filter(|_| started.is_empty());
     if kind == TurnKind::Join {
         unapproved.iter().for_each(|stage| approvals::take_for_stable(facts, stage, decisions));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use tranche_api::{ApprovalStatus, LabelChange, Phase, Pin, RevisionHead, RolloutStatus};
 
 use super::{facts::Settling, gate_log::GateQuery, precache_log::PreCacheTask};
-use crate::{event::Event, fleet::Claim};
+use crate::{event::Event, fleet::BudgetClaim};
 
 /// What to do for one rollout. [`carry_out`](crate::rollout::carry_out) does it in an order that is safe to stop anywhere in.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,8 +17,8 @@ pub struct RolloutPlan {
     pub labels: Vec<(String, LabelChange)>,
     /// Give each of these clusters' targets this pin, creating the target if need be.
     pub pins: Vec<(String, Pin)>,
-    /// What the pins ask of the fleet's budgets. The [`Ledger`](crate::fleet::Ledger) must accept it before the plan is carried out.
-    pub claim: Claim,
+    /// What the pins ask of the fleet's budgets. The [`BudgetLedger`](crate::fleet::BudgetLedger) must accept it before the plan is carried out.
+    pub claim: BudgetClaim,
     /// Delete these clusters' targets.
     pub dropped_targets: Vec<String>,
     /// Delete these revisions.

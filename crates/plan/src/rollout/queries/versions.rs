@@ -61,6 +61,9 @@ pub struct Straggler {
     pub why: String,
 }
 
+/// A cluster, its version of one policy, and why it is a straggler if it is one.
+type PolicyOnCluster<'a> = (&'a ClusterStatus, &'a str, Option<String>);
+
 /// The versions of a rollout's policies on the clusters that `is_shown`. `targets` are the rollout's own.
 pub fn versions(
     rollout: &ClusterGroupRollout,
@@ -73,7 +76,7 @@ pub fn versions(
     let mut listed = listing(rollout, clusters, targets, now);
     sort_by_name(&mut listed, |cluster| &cluster.name);
     let given: HashMap<_, _> = targets.iter().filter_map(|it| Some((&*it.spec.cluster, it.status.as_ref()?))).collect();
-    let mut by_policy = BTreeMap::<&str, Vec<(&ClusterStatus, &str, Option<String>)>>::new();
+    let mut by_policy = BTreeMap::<&str, Vec<PolicyOnCluster>>::new();
     for cluster in &listed {
         let given = given.get(&*cluster.name).copied();
         let held = given.map_or(&[][..], |it| &it.policies);
@@ -90,7 +93,7 @@ pub fn versions(
             by_policy.entry(policy).or_default().push((cluster, NONE, why));
         }
     }
-    let of_policy = |(policy, rows): (&str, Vec<(&ClusterStatus, &str, Option<String>)>)| {
+    let of_policy = |(policy, rows): (&str, Vec<PolicyOnCluster>)| {
         let (mut groups, mut stragglers) = (BTreeMap::<&str, Vec<String>>::new(), Vec::new());
         for (cluster, version, why) in rows.into_iter().filter(|row| is_shown(&row.0.name)) {
             groups.entry(version).or_default().push(cluster.name.clone());

@@ -12,7 +12,7 @@ use tranche_api::{
     RolloutStatus, RolloutTarget, TargetStatus, marks,
 };
 use tranche_plan::{
-    fleet::Ledger,
+    fleet::BudgetLedger,
     rollout::{RolloutPlan, Settling},
 };
 
@@ -62,7 +62,7 @@ pub struct Process {
     pub started_at: Timestamp,
     pub awake: BTreeSet<Task>,
     pub timers: BTreeMap<Task, Timestamp>,
-    pub ledger: Ledger,
+    pub ledger: BudgetLedger,
     pub passes: BTreeMap<&'static str, PassState>,
     /// The rollouts that wait for a place, each with the fingerprint of the load that it saw.
     pub waiting: BTreeMap<&'static str, u64>,
