@@ -2,7 +2,7 @@
 
 use tranche_api::{Operator, Requirement, Selector};
 
-/// Such as `region=eu,size in (small,medium),!lab`. Whether the keys and values are well formed is the hub's to say.
+/// Such as `region=eu,size in (small,medium),!lab`.
 pub fn parse(text: &str) -> Result<Selector, String> {
     let (mut selector, mut is_in_set) = (Selector::default(), false);
     let terms = text.split(|next| {
@@ -14,6 +14,12 @@ pub fn parse(text: &str) -> Result<Selector, String> {
             requirement(term).filter(|it| !it.key.is_empty() && !it.key.contains([' ', '<', '>', '!', '(']));
         let Requirement { key, operator, values } =
             requirement.ok_or("give a selector such as region=eu,size!=small")?;
+        if values
+            .iter()
+            .any(|value| value.contains(|next: char| !next.is_ascii_alphanumeric() && !"-_.".contains(next)))
+        {
+            return Err("a label's value has only letters, digits, '-', '_' and '.'".into());
+        }
         match (operator, &values[..]) {
             (Operator::In, [value]) if !selector.match_labels.contains_key(&key) => {
                 drop(selector.match_labels.insert(key, value.clone()))
@@ -56,7 +62,7 @@ mod tests {
             all.unwrap(),
             "region=eu,size in (small,medium),tier notin (a),zone notin (b),gpu,!lab,region in (us)"
         );
-        for text in ["", "a,", "=eu", "size>1", "size among (a)", "size in (a", "!"] {
+        for text in ["", "a,", "=eu", "size>1", "size among (a)", "size in (a", "!", "env!=a b"] {
             assert!(query(text).is_err(), "{text}");
         }
     }

@@ -31,10 +31,10 @@ pub struct FreezeArguments {
     /// Why. Each rollout that waits shows it
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     reason: String,
-    /// Only the clusters with these labels, as for kubectl [default: every cluster]
+    /// Freeze the clusters with these labels, as for kubectl [default: every cluster, unless --cluster is given]
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector::parse)]
     selector: Option<Selector>,
-    /// Only this FleetCluster. May be repeated
+    /// Freeze this FleetCluster, beside any that -l selects. May be repeated
     #[arg(long, value_name = "NAME", value_parser = names::resource)]
     cluster: Vec<String>,
     /// When it ends, such as 2027-01-04T06:00:00Z. With no offset, in UTC [default: when it is deleted]

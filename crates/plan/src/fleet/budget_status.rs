@@ -54,6 +54,11 @@ pub fn budget_status(
     status.clusters = account.group_of.len() as u32;
 
     let so_far = format!("Disrupted: {} of {}.", status.disrupted, count(status.clusters as usize, "cluster"));
+    let so_far = match budget.spec.per.as_ref().filter(|_| account.groups.keys().all(|value| value.is_empty())) {
+        _ if status.clusters == 0 => "It selects no cluster.".into(),
+        Some(key) => format!("No cluster has the label {key}, so they are all one group. {so_far}"),
+        None => so_far,
+    };
     let (reason, message) = match full {
         _ if !failing.is_empty() => {
             let advice = "Until they heal, a rollout can start only on those.";

@@ -51,6 +51,15 @@ pub fn freeze_status(freeze: &FleetFreeze, view: &FleetView, now: Timestamp) -> 
     if !missing.is_empty() {
         message = format!("There is no cluster {missing}. {message}");
     }
+    let has_rollout = |name: &String| view.rollouts.iter().any(|it| it.metadata.name.as_ref() == Some(name));
+    let strays = some_names(spec.except.iter().map(|it| &it.rollout).filter(|name| !has_rollout(name)));
+    if !strays.is_empty() {
+        message = format!("There is no rollout {strays}. {message}");
+    }
+    let selector = spec.rollout_selector.as_ref();
+    if selector.is_some() && !view.rollouts.iter().any(|it| selects_rollout(selector, it.metadata.labels.as_ref())) {
+        message = format!("Its rolloutSelector selects no rollout. {message}");
+    }
     let before = freeze.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let why = (&*phase.to_string(), &*message);
     status.conditions = Condition::all(ConditionStatus::True, false, why, status.observed_generation, before, now);

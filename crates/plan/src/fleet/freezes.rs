@@ -15,6 +15,8 @@ pub fn selects_rollout(selector: Option<&Selector>, labels: Option<&Labels>) -> 
 
 /// Whether a freeze, while it is active, holds the change of this rollout that has this digest.
 pub fn holds_change(freeze: &FleetFreeze, rollout: &ClusterGroupRollout, digest: Option<&str>) -> bool {
+    // Deleting the rollout is another change than the one that a digest names.
+    let digest = digest.filter(|_| rollout.metadata.deletion_timestamp.is_none());
     let passes = |exception: &FreezeException| {
         Some(&exception.rollout) == rollout.metadata.name.as_ref()
             && exception.digest.as_deref().is_none_or(|named| Some(named) == digest)

@@ -56,8 +56,6 @@ fn one_command_stops_the_fleet_and_only_a_rollback_and_a_named_change_pass() {
     fleet.wait_for("web", 3, "Succeeded");
 
     fleet.hub.patch("cgr/web", json!({"spec": {"deletionPolicy": "Delete"}}));
-    fleet.hub.patch("ffz/incident", json!({"spec": {"except": null}}));
-    fleet.hub.wait_for("fleetfreezes/incident", |it| it["status"]["observedGeneration"] == 3);
     fleet.hub.kubectl("delete cgr web --wait=false");
     fleet.hub.wait_for("clustergrouprollouts/web", |it| message(&it["status"]).contains("Frozen by"));
     assert_eq!(fleet.tags(), ["3"; 3]);

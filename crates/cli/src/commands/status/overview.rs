@@ -42,10 +42,13 @@ pub async fn show(hub: &Client, namespaces: Namespaces, format: Option<Format>, 
         let status = rollout.status.clone().unwrap_or_default();
         let approve =
             format!("Run: tranche approve {} -n {}", rollout.name_any(), rollout.namespace().unwrap_or_default());
+        let has_lost_source = rollout.spec.promote_from.as_ref().is_some_and(|source| {
+            !rollouts.iter().any(|it| it.namespace() == rollout.namespace() && it.name_any() == source.rollout)
+        });
         let message = match urgency(rollout) {
             Urgency::NeedsApproval if !is_wide => &approve,
             Urgency::Unseen => "The operator has not seen the last edit. Is it running?",
-            Urgency::Done if !is_wide => "",
+            Urgency::Done if !is_wide && !has_lost_source => "",
             _ => status.ready().map_or("", |ready| &ready.message),
         };
         vec![

@@ -48,8 +48,12 @@ pub fn admit<'a>(facts: &RolloutFacts<'a>, assessment: &Assessment<'a>, decision
                 decisions.plan.wake_by(blocker.ends_at());
                 unapproved.extend(blocker.awaited_approval().map(str::to_owned));
                 if matches!(blocker, Blocker::Budget(_) | Blocker::Frozen { .. }) && slots.has_room(name, limit) {
-                    unplaced.extend(matches!(blocker, Blocker::Budget(_)).then_some(index));
-                    held.get_or_insert(blocker);
+                    let lacks_place = matches!(blocker, Blocker::Budget(_));
+                    // A wait for a budget must be in the status, which has the rollout's place in the queue.
+                    if held.is_none() || (lacks_place && unplaced.is_empty()) {
+                        held = Some(blocker);
+                    }
+                    unplaced.extend(lacks_place.then_some(index));
                 }
             } else if slots.take(name, limit) {
                 places.take(facts.name(), name);

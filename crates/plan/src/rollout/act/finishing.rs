@@ -20,7 +20,7 @@ pub fn with_queued<'a>(
 ) -> Option<Assessment<'a>> {
     let is_new = matches!(change, InputChange::Revision(_) | InputChange::Settling { error: None, .. });
     let run = facts.run();
-    let is_asked_to_end = run.superseded || run.lifted || run.forced.is_some();
+    let is_asked_to_end = run.superseded || run.lifted || run.forced.is_some() || has_been_recalled(facts);
     if facts.strategy().on_new_revision != OnNewRevision::Finish
         || !is_new
         || is_asked_to_end
@@ -54,6 +54,14 @@ pub fn with_queued<'a>(
     };
     assessment.queued = Some(new);
     goes_on.then_some(assessment)
+}
+
+/// Whether the rollout of `promoteFrom` has gone back from its stable revision, which this run may be spreading.
+fn has_been_recalled(facts: &RolloutFacts) -> bool {
+    let name = facts.rollout.spec.promote_from.as_ref().map(|source| &*source.rollout);
+    let source =
+        facts.peers.iter().find(|peer| Some(peer.name()) == name).and_then(|peer| peer.rollout.status.as_ref());
+    source.and_then(|status| status.run.as_ref()?.rollback.as_ref()).is_some_and(|rollback| rollback.all)
 }
 
 /// When to ask again, so that the queued change follows a run that has just ended.

@@ -42,11 +42,8 @@ pub fn stand_ins(
 ) -> Vec<usize> {
     let stuck = places.refusal(facts.name(), rows[blocked].cluster.name()).map(|refusal| refusal.stuck);
     let stuck: HashSet<_> = stuck.iter().flatten().map(String::as_str).collect();
-    let could_start = |row: &ClusterRow| {
-        stuck.contains(row.cluster.name())
-            && row.action == Action::Apply
-            && places.fits(facts.name(), row.cluster.name())
-    };
+    let could_start =
+        |row: &ClusterRow| stuck.contains(row.cluster.name()) && places.fits(facts.name(), row.cluster.name());
     waiting.filter(|index| could_start(&rows[*index])).collect()
 }
 
@@ -61,11 +58,16 @@ pub fn put_first(
         approvals::lacking(facts, facts.last_number(), *stage)
             .is_none_or(|name| approvals::on_offer(facts, name).is_some())
     };
-    let Some(stage) = stand_ins.iter().map(|index| rows[*index].stage).filter(is_approved).min() else { return false };
-    let chosen: Vec<_> = stand_ins.iter().copied().filter(|index| rows[*index].stage == stage).collect();
+    // A removal proves nothing of the revision, so it is no canary.
+    let queue = |index: &usize| {
+        let row = &rows[*index];
+        Queue { in_order: false, regular: row.action != Action::Apply, fresh: true, stage: row.stage }
+    };
+    let Some(first) = stand_ins.iter().map(queue).filter(|queue| is_approved(&queue.stage)).min() else { return false };
+    let chosen: Vec<_> = stand_ins.iter().copied().filter(|index| queue(index) == first).collect();
     let moved: HashSet<_> = chosen.iter().collect();
     queues.values_mut().for_each(|waiting| waiting.retain(|index| !moved.contains(index)));
     queues.retain(|_, waiting| !waiting.is_empty());
-    queues.insert(Queue { in_order: false, regular: false, fresh: true, stage }, chosen);
+    queues.insert(first, chosen);
     true
 }

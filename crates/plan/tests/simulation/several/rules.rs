@@ -87,7 +87,12 @@ impl World {
             && !turns().any(|it| is_unwell(it) || it.status.as_ref().is_some_and(|it| it.unreachable_since.is_some()))
             && !(run.superseded || run.rollback.is_some() || run.finished_batches > 0)
             && status.stable_revision != status.revision;
-        assert!(!must_finish, "Finish: {name} gives up a run that is going well");
+        let source =
+            app.rollout.spec.promote_from.as_ref().and_then(|source| self.status(&source.rollout).run?.rollback);
+        assert!(
+            !must_finish || source.is_some_and(|rollback| rollback.all),
+            "Finish: {name} gives up a run that is going well"
+        );
     }
 
     /// Each rollout's disrupted clusters, each with whether its turn or soak there is under way.

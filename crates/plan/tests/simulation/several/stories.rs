@@ -211,3 +211,33 @@ fn a_cycle_through_promotion_is_refused() {
         settled(1, &[("api", json!({"dependsOn": ["web"]})), ("web", json!({"promoteFrom": {"rollout": "api"}}))]);
     assert_eq!([world.reason("api"), world.reason("web")], ["DependencyCycle"; 2]);
 }
+
+#[test]
+fn a_failed_cluster_that_is_deselected_is_emptied_first_and_so_frees_its_place() {
+    let mut world = settled(3, &[("web", json!({"strategy": {"canaries": ["edge-1"]}}))]);
+    world.budget(json!({"maxDisrupted": 1}));
+    world.member("web", "edge-3").sick = true;
+    std::sync::Arc::make_mut(&mut world.app("web").rollout).spec =
+        serde_json::from_value(json!({"clusters": ["edge-1", "edge-2"], "strategy": {"canaries": ["edge-1"]}}))
+            .unwrap();
+    world.edit("web");
+    world.run_for("1h");
+    assert_eq!(
+        (&world.starts[..], world.versions("web")),
+        (&["web edge-3", "web edge-1", "web edge-2"].map(String::from)[..], vec![2, 2, 0])
+    );
+}
+
+#[test]
+fn production_does_not_finish_a_run_that_staging_has_taken_back() {
+    let strategy = json!({"onNewRevision": "Finish", "soak": "1h"});
+    let production = json!({"promoteFrom": {"rollout": "api"}, "strategy": strategy});
+    let mut world = settled(2, &[("api", json!({})), ("web", production)]);
+    world.run_for("2h");
+    world.edit("api");
+    world.run_for("10m");
+    assert_eq!(world.versions("web"), [2, 1]);
+    world.ask("api", "Rollback");
+    world.run_for("10m");
+    assert_eq!(world.versions("web"), [1, 1]);
+}

@@ -11,7 +11,7 @@ use crate::{
     rollout::{
         assess::assessment::Assessment,
         clusters::row::FrozenBy,
-        model::{approvals::lacking, facts::RolloutFacts},
+        model::{approvals::lacking, blocker::TurnKind, facts::RolloutFacts},
     },
 };
 
@@ -33,7 +33,7 @@ pub fn frozen_by(cause: FrozenBy) -> String {
     }
 }
 
-pub fn frozen(facts: &RolloutFacts, freezes: &[String]) -> String {
+pub fn frozen(facts: &RolloutFacts, turn: Option<TurnKind>, freezes: &[String]) -> String {
     let Some((name, others)) = freezes.split_first() else { return String::new() };
     let Some(freeze) = facts.freezes.iter().find(|it| it.metadata.name.as_ref() == Some(name)) else {
         return String::new();
@@ -48,12 +48,15 @@ pub fn frozen(facts: &RolloutFacts, freezes: &[String]) -> String {
         None => format!("Frozen by {} until {until}.", title(freeze)),
     };
     let others = if others.is_empty() { String::new() } else { format!(" Also frozen by {}.", some_names(others)) };
-    let digest = facts.current().map_or("", |current| &current.head.digest);
+    let revision = if turn == Some(TurnKind::Join) { facts.stable() } else { facts.current() };
+    let digest =
+        revision.filter(|_| turn != Some(TurnKind::Removal)).map(|it| format!(", digest: \"{}\"", it.head.digest));
     let namespace = facts.rollout.metadata.namespace.as_ref().map(|name| format!(" -n {name}")).unwrap_or_default();
     format!(
-        "{what}{others} To let this change pass, add {{rollout: {}, digest: \"{digest}\"}} to its except. To end it: tranche \
+        "{what}{others} To let this change pass, add {{rollout: {}{}}} to its except. To end it: tranche \
          unfreeze {name}{namespace}",
-        facts.name()
+        facts.name(),
+        digest.unwrap_or_default()
     )
 }
 

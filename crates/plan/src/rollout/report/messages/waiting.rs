@@ -50,7 +50,7 @@ pub fn blocker(
         }
         Blocker::PreCache => ("PreCaching", pre_caching(table)),
         Blocker::Unverified => ("Progressing", "Checking the clusters again after the operator's start.".into()),
-        Blocker::Frozen { freezes, .. } => ("Frozen", fleet::frozen(facts, freezes)),
+        Blocker::Frozen { freezes, .. } => ("Frozen", fleet::frozen(facts, assessment.state.turn_kind(), freezes)),
         Blocker::Budget(refusal) => (WAITING_FOR_BUDGET, fleet::no_place(facts, assessment, refusal)),
         Blocker::Approval { stage } => {
             ("WaitingForApproval", format!("The stage {stage} needs an approval.{}", how_to_approve(facts, stage)))
