@@ -89,6 +89,9 @@ pub struct Pin {
     /// Whether that rollback had failed on the cluster, so that failing again says nothing of this turn's change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_behind: bool,
+    /// Whether the turn went ahead of `dependsOn`, to mend a cluster that fills a budget.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub early: bool,
     /// The version of the rules by which the turn is carried out; 1 if absent.
     #[serde(default, skip_serializing_if = "RulesVersion::is_first")]
     #[schemars(with = "u32")]
@@ -182,6 +185,7 @@ impl Pin {
             rules: RulesVersion::CURRENT,
             upholds: false,
             was_behind: false,
+            early: false,
             moved_to: None,
         }
     }

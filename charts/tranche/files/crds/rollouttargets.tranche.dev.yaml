@@ -131,6 +131,11 @@ spec:
                       - revision
                       type: object
                     type: array
+                  early:
+                    description: >-
+                      Whether the turn went ahead of `dependsOn`, to mend a cluster that fills a
+                      budget.
+                    type: boolean
                   frozen:
                     description: The policies whose objects this turn neither applies nor removes.
                     items:

@@ -105,6 +105,13 @@ impl<'a> Places<'a> {
         fits
     }
 
+    /// Whether unhealthy clusters fill this cluster's group in this budget.
+    pub fn is_full_of_failures(&self, budget: &str, rollout: &str, cluster: &str) -> bool {
+        let account = self.0.iter().find(|account| account.budget.metadata.name.as_deref() == Some(budget));
+        let group = account.and_then(|account| account.groups.get(account.group(rollout, cluster)?));
+        group.is_some_and(|group| group.limit.is_some_and(|limit| group.stuck("").count() >= limit))
+    }
+
     /// The first budget that a turn does not fit.
     pub fn refusal(&self, rollout: &str, cluster: &str) -> Option<NoPlace> {
         self.0.iter().find_map(|account| account.refusal(rollout, cluster))

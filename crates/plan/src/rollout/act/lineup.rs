@@ -121,6 +121,7 @@ impl Goal<'_> {
                     retries,
                     soaking: row.must_soak(strategy),
                     unlabelled: is_labelled && row.action == Action::Apply,
+                    early: row.is_early,
                     skippable: strategy.max_unreachable > 0,
                     ..pins::current(facts, row, number, times)
                 })

@@ -89,7 +89,7 @@ impl<'a> Assessment<'a> {
         // What a dependency brings, such as a CRD, is not there to be tried against before it.
         let preflight = if dependency.is_none() { preflight::check(facts, &table) } else { PreflightReport::default() };
         preflight.mark(&mut table);
-        let early = if is_live { EarlyReports { dependency, preflight } } else { EarlyReports::default() };
+        let mut early = if is_live { EarlyReports { dependency, preflight } } else { EarlyReports::default() };
         precache::check(facts, &table).mark(&mut table);
         let removals = if is_live { removal::check(facts, &table, &strategy) } else { RemovalReport::default() };
         removals.mark(&mut table);
@@ -100,6 +100,7 @@ impl<'a> Assessment<'a> {
 
         let health = Health::new(facts, &table, &strategy);
         let places = budget::places(facts);
+        early.dependency.take_if(|_| checks::early::mark(facts, &places, &mut table));
         let schedule = Schedule::new(facts, &mut table, &strategy, &places);
         let rollback = RollbackQueue::new(facts, &table);
         let turn = ProposedTurn { revision: table.revision, length: schedule.turn_length };
@@ -188,9 +189,10 @@ impl<'a> Assessment<'a> {
         let blockers = self.removals.blocker.iter().chain(self.state.blocker()).map(Blocker::ends_at);
         let others =
             [state::ends_at(&self.state, facts, &self.strategy), self.health.changes_at, self.schedule.changes_at];
+        let next_look = self.early.dependency.as_ref().and_then(|_| checks::early::next_look(facts, &self.table));
         blockers
             .chain(others)
-            .chain([self.soak.ends_at, self.soak.gates.next_due, freezes::changes_at(facts)])
+            .chain([self.soak.ends_at, self.soak.gates.next_due, freezes::changes_at(facts), next_look])
             .flatten()
             .min()
     }

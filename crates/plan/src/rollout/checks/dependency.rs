@@ -22,7 +22,9 @@ use crate::rollout::{
 /// The first dependency that keeps the first batch from starting. Clusters that join after a success have a first batch too.
 pub fn check(facts: &RolloutFacts, table: &ClusterTable) -> Option<Blocker> {
     let finished = facts.run().finished_batches;
-    let has_begun = table.with(RowPhase::Started).any(|row| row.batch > Some(finished));
+    let has_begun = table
+        .with(RowPhase::Started)
+        .any(|row| row.batch > Some(finished) && row.target.is_none_or(|it| !it.spec.pin.early));
     if table.with(RowPhase::Waiting).next().is_none() || approvals::bypasses(facts, Bypass::Dependency) {
         return None;
     }

@@ -7,6 +7,7 @@
 pub mod approval;
 pub mod budget;
 pub mod dependency;
+pub mod early;
 pub mod freeze;
 pub mod gates;
 pub mod offline;

@@ -31,7 +31,12 @@ pub fn waiting(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedSt
     let (rows, mut queues) = (&table.rows, BTreeMap::<_, Vec<_>>::new());
     for (index, row) in rows.iter().enumerate().filter(|(_, row)| row.phase == RowPhase::Waiting) {
         queues
-            .entry(Queue { in_order: true, regular: !row.canary, fresh: !row.is_retry, stage: row.stage })
+            .entry(Queue {
+                in_order: !row.is_early,
+                regular: if row.is_early { row.action != Action::Apply } else { !row.canary },
+                fresh: !row.is_retry,
+                stage: row.stage,
+            })
             .or_default()
             .push(index);
     }
@@ -53,7 +58,7 @@ pub fn waiting(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedSt
     });
     let has_canary =
         passed || rows.iter().any(|row| row.canary && matches!(row.phase, RowPhase::Waiting | RowPhase::Started));
-    if strategy.wants_canary && !has_canary {
+    if strategy.wants_canary && !has_canary && queues.keys().all(|queue| queue.in_order) {
         let stand_in = queues.iter_mut().find_map(|(queue, waiting)| {
             let able = waiting.iter().enumerate().filter(|(_, index)| rows[**index].action == Action::Apply);
             let (position, _) = able.min_by_key(|(_, index)| rows[**index].frozen_by.is_some())?;

@@ -36,6 +36,8 @@ pub struct ClusterRow<'a> {
     pub soak: Option<Soak>,
     /// What freezes it now, if it needs a turn.
     pub frozen_by: Option<FrozenBy<'a>>,
+    /// Whether it may go ahead of `dependsOn`.
+    pub is_early: bool,
     /// Whether it has failed a turn of this run, and a retry gives it another.
     pub is_retry: bool,
     /// Whether it is offline, and has been told to give up its turn.
@@ -135,6 +137,7 @@ impl<'a> ClusterRow<'a> {
             gate: None,
             soak: None,
             frozen_by: None,
+            is_early: false,
             is_retry: false,
             is_yielding: false,
             is_held: false,

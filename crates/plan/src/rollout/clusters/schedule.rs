@@ -116,7 +116,7 @@ impl Schedule {
             let is_open = |index: &usize| standing(*index) == Standing::Open;
             let open: Vec<_> = next.iter().copied().filter(is_open).map(|index| (index, &table.rows[index])).collect();
             unplaced = room::lacking(facts, places, &open, if room > 0 { room } else { size_of(queue) });
-            if let Some(blocked) = unplaced.first().filter(|_| unplaced.len() == open.len()) {
+            if let Some(blocked) = unplaced.first().filter(|_| queue.in_order && unplaced.len() == open.len()) {
                 stand_ins = room::stand_ins(facts, places, &table.rows, *blocked, queues.values().flatten().copied());
                 stand_ins.retain(is_open);
             }

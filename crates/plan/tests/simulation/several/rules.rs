@@ -61,6 +61,10 @@ impl World {
                     "freeze: {name} catches up on {cluster} before {other}"
                 );
             }
+            assert!(
+                !pin.early || is_unwell(&app.targets[cluster]),
+                "dependsOn: {name} goes early on {cluster}, which is well"
+            );
             let needs_approval =
                 app.rollout.spec.strategy.stages.iter().any(|it| it.selects(self.cluster(cluster).labels()));
             let is_approved = app.approvals.iter().any(|it| {

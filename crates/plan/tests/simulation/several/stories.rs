@@ -241,3 +241,17 @@ fn production_does_not_finish_a_run_that_staging_has_taken_back() {
     world.run_for("10m");
     assert_eq!(world.versions("web"), [1, 1]);
 }
+
+#[test]
+fn a_dependant_mends_only_the_cluster_that_fills_the_budget_ahead_of_its_dependency() {
+    let mut world = settled(3, &[("dns", json!({})), ("web", json!({"dependsOn": ["dns"]}))]);
+    world.budget(json!({"maxDisrupted": 1}));
+    let broken = world.edit("web");
+    world.member("web", "edge-1").breaks.insert(broken);
+    world.run_for("1h");
+    world.starts.clear();
+    world.edit("dns");
+    world.edit("web");
+    world.run_for("1h");
+    assert_eq!(world.starts, ["dns edge-1", "web edge-1", "dns edge-2", "dns edge-3", "web edge-2", "web edge-3"]);
+}
