@@ -4,6 +4,7 @@ use serde_json::Value;
 use tranche_api::{ObjectId, Readiness, Verdict};
 
 use crate::{
+    catalog,
     fields::{is_stale, number, text},
     kinds, workload,
 };
@@ -17,7 +18,10 @@ pub fn is_idle(id: &ObjectId, manifest: &Value) -> bool {
 
 /// The verdict on an object that its manifest makes idle, and that is. One that someone else has stopped gets none.
 pub fn idle(id: &ObjectId, manifest: &Value, live: &Value) -> Option<Verdict> {
-    if !is_idle(id, manifest) || !is_idle(id, live) || !live["metadata"]["deletionTimestamp"].is_null() {
+    let is_paused = catalog::find(&id.group, &id.kind, live)
+        .is_some_and(|rule| rule.entry.is_paused(manifest) && rule.entry.is_paused(live));
+    let is_stopped = is_paused || (is_idle(id, manifest) && is_idle(id, live));
+    if !is_stopped || !live["metadata"]["deletionTimestamp"].is_null() {
         return None;
     }
     Some(match id.kind.as_str() {

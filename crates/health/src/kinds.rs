@@ -29,7 +29,7 @@ const BUILT_IN: [&str; 20] = [
     "storage.k8s.io",
 ];
 
-/// `None` for a kind that is left to the conventions.
+/// `None` for a kind that is left to the files in `rules/`, or to the conventions.
 pub fn rule(group: &str, kind: &str) -> Option<fn(&Value) -> Verdict> {
     Some(match (group, kind) {
         ("apps" | "extensions", "Deployment") => workload::deployment,

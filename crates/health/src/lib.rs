@@ -1,7 +1,7 @@
 //! Judges how a Kubernetes object is doing, and whether it has drifted.
 //!
 //! ```text
-//! object ─► a policy's Check, its kind's rule, or the conventions ─► Verdict { readiness, settled, failed, message }
+//! object ─► a policy's Check, a rule in Rust or in rules/, or the conventions ─► Verdict { readiness, settled, failed, message }
 //! manifest + object ─► the fields that have drifted, by manager
 //! ```
 //!
@@ -9,6 +9,7 @@
 //! for the new one's.
 
 mod argo_cd;
+mod catalog;
 mod check;
 mod checks;
 mod cluster_version;
@@ -44,21 +45,40 @@ use serde_json::Value;
 pub use stuck_pod::{may_get_stuck, stuck_pod};
 use tranche_api::{RulesVersion, Verdict, marks};
 
-/// The verdict on an object of this API group and kind.
+/// The verdict on an object of this API group and kind. The rules in `rules/` apply only to a whole object, which has an
+/// `apiVersion`.
 pub fn judge(group: &str, kind: &str, object: &Value) -> Verdict {
     let verdict = by_metadata(group, kind, object).unwrap_or_else(|| {
         let verdict = match kinds::rule(group, kind) {
             Some(rule) => Verdict { companion: olm::companion(group, kind, object).map(Box::new), ..rule(object) },
-            None => conventions::judge(object, RulesVersion::CURRENT),
+            None => match catalog::find(group, kind, object) {
+                Some(rule) => rule.entry.judge(object),
+                None => conventions::judge(object, RulesVersion::CURRENT),
+            },
         };
         freshness::weigh(group, kind, object, verdict)
     });
     Verdict { update: kinds::update(group, kind, object).map(Box::new), ..verdict }
 }
 
+/// The name of the rule that judges an object. `policy` is the policy that has a health check for the object, if any has.
+pub fn rule_name(group: &str, kind: &str, object: &Value, policy: Option<&str>) -> String {
+    match (by_metadata(group, kind, object), policy) {
+        (Some(verdict), _) if verdict.passes() => "annotation".into(),
+        (Some(_), _) => "deletion".into(),
+        (None, Some(policy)) => format!("policy/{policy}"),
+        (None, None) if kinds::rule(group, kind).is_some() => "built-in".into(),
+        (None, None) => match catalog::find(group, kind, object) {
+            Some(rule) => format!("rules/{}", rule.file),
+            None => "conventions".into(),
+        },
+    }
+}
+
 /// The verdict that earlier `rules` give an object, if it may differ from today's. Under it, upgrading the operator neither
 /// lets a stopped run go on nor rolls a run back.
 pub fn judge_by(rules: RulesVersion, group: &str, kind: &str, object: &Value) -> Option<Verdict> {
+    // The first rules had no `rules/`.
     let had_no_rule = kinds::rule(group, kind).is_none() || (group, kind) == (argo_cd::GROUP, argo_cd::APPLICATION);
     let may_differ = rules == RulesVersion::FIRST && had_no_rule && by_metadata(group, kind, object).is_none();
     may_differ.then(|| conventions::judge(object, rules))

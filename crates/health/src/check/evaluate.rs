@@ -49,9 +49,7 @@ impl<'a> CheckInput<'a> {
     }
 
     pub fn evaluate(&self, expression: &Expression) -> Result<Outcome, String> {
-        let (budget, mut context) = (Budget::default(), Context::with_env(STANDARD_LIBRARY.clone()));
-        budget.install(&mut context, expression.patterns.clone()).map_err(|error| error.to_string())?;
-        context.set_variable_resolver(self);
+        let (budget, context) = self.context(expression)?;
         match cel::Value::resolve_val(&expression.tree, &context) {
             // Whatever came out: `||` may have swallowed the meter's error.
             _ if budget.is_spent() => Err(format!("it takes more than {MAX_STEPS} steps")),
@@ -63,6 +61,20 @@ impl<'a> CheckInput<'a> {
             Err(ExecutionError::IndexOutOfBounds(_)) => Ok(Outcome::Missing("an item of a list".into())),
             Err(error) => Err(describe(&error)),
         }
+    }
+
+    /// The strings, lists and maps that an expression gives; `None` after any error. They quote the object, so this is not for
+    /// a policy's expressions.
+    pub fn read(&self, expression: &Expression) -> Option<Value> {
+        let (_, context) = self.context(expression).ok()?;
+        cel::Value::resolve_val(&expression.tree, &context).ok().map(|value| texts(value.as_ref()))
+    }
+
+    fn context(&self, expression: &Expression) -> Result<(Budget, Context<'_, '_>), String> {
+        let (budget, mut context) = (Budget::default(), Context::with_env(STANDARD_LIBRARY.clone()));
+        budget.install(&mut context, expression.patterns.clone()).map_err(|error| error.to_string())?;
+        context.set_variable_resolver(self);
+        Ok((budget, context))
     }
 
     /// Names a missing key in the source's own words. One that the source does not spell came from the object.
@@ -97,6 +109,18 @@ fn describe(error: &ExecutionError) -> String {
         ExecutionError::Overflow(..) => "a number overflows".into(),
         ExecutionError::DuplicateKey(_) => "a map has the same key twice".into(),
         _ => "a value has the wrong type".into(),
+    }
+}
+
+/// A value as JSON, with null for each scalar that is not a string.
+fn texts(value: &dyn Val) -> Value {
+    let text = |value: &dyn Val| value.downcast_ref::<CelString>().map(|text| text.inner().to_owned());
+    if let Some(list) = value.downcast_ref::<CelList>() {
+        list.inner().iter().map(|item| texts(item.as_ref())).collect()
+    } else if let Some(map) = value.downcast_ref::<CelMap>() {
+        map.inner().iter().filter_map(|(key, field)| Some((text(key.inner())?, texts(field.as_ref())))).collect()
+    } else {
+        text(value).into()
     }
 }
 

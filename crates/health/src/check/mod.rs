@@ -13,7 +13,7 @@ use std::thread;
 use serde_json::Value;
 use tranche_api::{Verdict, group_of};
 
-use self::{
+pub(crate) use self::{
     compile::Expression,
     evaluate::{CheckInput, Outcome},
 };
@@ -94,7 +94,7 @@ impl Check {
 }
 
 /// Runs `work` to its end on a thread of its own, so that the caller's stack does not matter.
-fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
+pub(crate) fn on_a_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
     thread::scope(|scope| {
         let started = thread::Builder::new().name("cel".into()).stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let running = started.map_err(|error| format!("no thread could be started for it: {error}"))?;

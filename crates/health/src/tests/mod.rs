@@ -5,6 +5,7 @@ use tranche_api::Verdict;
 
 use crate::{judge, olm::companion};
 
+mod catalog;
 mod checks;
 mod conventions;
 mod evidence;

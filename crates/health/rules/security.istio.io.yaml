@@ -1,0 +1,5 @@
+# Istio's security policies.
+
+- apiVersion: security.istio.io/v1
+  kind: [AuthorizationPolicy, PeerAuthentication, RequestAuthentication]
+  sameAs: networking.istio.io/VirtualService
