@@ -92,6 +92,7 @@ fn health_judges_files_with_or_without_a_policy() {
     let ran = tranche(&["health", "-f", "-", "-o", "json"], database.to_string());
     let judged: Value = serde_json::from_str(&ran.stdout).unwrap();
     assert_eq!((ran.code, &judged[0]["readiness"], &judged[0]["failed"]), (Some(1), &json!("NotReady"), &json!(false)));
+    assert_eq!(judged[0]["rule"], "conventions");
 
     let file = format!("{}/health-policy.json", env!("CARGO_TARGET_TMPDIR"));
     let with_check = |ready| {
@@ -99,6 +100,7 @@ fn health_judges_files_with_or_without_a_policy() {
         tranche(&["health", "-f", "-", "--policy", &file], database.to_string())
     };
     assert!(with_check("self.status.members > 0").ok().contains("Database  main  Ready"));
+    assert!(with_check("true").ok().contains("policy/db"));
     with_check("members > 0").fails(2, "FleetPolicy db: healthChecks[0]");
     tranche(&["health", "-f", "-"], "{a: 1}").fails(2, "it is not a Kubernetes object");
 }

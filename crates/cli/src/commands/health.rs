@@ -43,6 +43,8 @@ struct Judged {
     settled: bool,
     failed: bool,
     message: String,
+    /// Which rule judged the object.
+    rule: String,
 }
 
 pub async fn run(arguments: HealthArguments, format: Option<Format>) -> Result<ExitCode> {
@@ -67,14 +69,15 @@ pub async fn run(arguments: HealthArguments, format: Option<Format>) -> Result<E
             readiness,
             answer(it.settled),
             answer(it.failed),
+            one_line(&it.rule, 320),
             it.message.clone(),
         ]
     };
     match format {
         Some(format) => print(&judged, format)?,
         None => {
-            say(titled_table(&["KIND", "NAME", "READINESS", "SETTLED", "FAILED", "MESSAGE"], judged.iter().map(row))
-                .join("\n"))?
+            let titles = ["KIND", "NAME", "READINESS", "SETTLED", "FAILED", "RULE", "MESSAGE"];
+            say(titled_table(&titles, judged.iter().map(row)).join("\n"))?
         }
     }
     let all_pass = judged.iter().all(|it| it.readiness == Readiness::Ready && it.settled);
@@ -90,21 +93,24 @@ fn wanted_among(mut judged: Vec<Judged>, OfflineRender { content, objects, .. }:
         };
         let found = judged.iter().position(is_it).map(|index| judged.swap_remove(index));
         let (readiness, message) = (Readiness::NotReady, "it is not among the live objects".into());
-        let missing = Judged { kind, namespace, name, readiness, settled: false, failed: false, message };
+        let missing =
+            Judged { kind, namespace, name, readiness, settled: false, failed: false, message, rule: "missing".into() };
         found.or(object.hook().is_none().then_some(missing))
     };
     objects.iter().filter_map(verdict).collect()
 }
 
-fn checks_of(Fleet { policies, .. }: &Fleet) -> Result<Vec<Checks>, BadInput> {
+/// Each policy's name and health checks.
+fn checks_of(Fleet { policies, .. }: &Fleet) -> Result<Vec<(String, Checks)>, BadInput> {
     let compiled = policies.iter().map(|policy| {
         Checks::compile(&policy.spec.health_checks)
+            .map(|checks| (policy.name_any(), checks))
             .map_err(|fault| BadInput(format!("FleetPolicy {}: {fault}", policy.name_any())))
     });
     compiled.collect()
 }
 
-fn judge(Found { place, value }: &Found, checks: &[Checks]) -> Result<Judged, BadInput> {
+fn judge(Found { place, value }: &Found, checks: &[(String, Checks)]) -> Result<Judged, BadInput> {
     let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
     let (api_version, kind) = (text(&value["apiVersion"]), text(&value["kind"]));
     if api_version.is_empty() || kind.is_empty() {
@@ -117,11 +123,12 @@ fn judge(Found { place, value }: &Found, checks: &[Checks]) -> Result<Judged, Ba
         namespace: text(&value["metadata"]["namespace"]),
         name: text(&value["metadata"]["name"]),
     };
-    let Verdict { readiness, settled, failed, message, .. } =
-        match checks.iter().find_map(|checks| checks.for_object(&id)) {
-            Some((_, check)) => check.judge(value),
-            None => tranche_health::judge(&id.group, &id.kind, value),
-        };
+    let own = checks.iter().find_map(|(policy, checks)| Some((policy.as_str(), &checks.for_object(&id)?.1)));
+    let rule = tranche_health::rule_name(&id.group, &id.kind, value, own.map(|(policy, _)| policy));
+    let Verdict { readiness, settled, failed, message, .. } = match own {
+        Some((_, check)) => check.judge(value),
+        None => tranche_health::judge(&id.group, &id.kind, value),
+    };
     let ObjectId { kind, namespace, name, .. } = id;
-    Ok(Judged { kind, namespace, name, readiness, settled, failed, message: one_line(&message, 1024) })
+    Ok(Judged { kind, namespace, name, readiness, settled, failed, message: one_line(&message, 1024), rule })
 }
