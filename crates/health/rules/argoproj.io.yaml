@@ -15,14 +15,19 @@
 
 # Only an abort fails it: an invalid spec may just lack a Service, and a missed deadline may be the last version's. A
 # pause between steps is unsettled until someone promotes it. observedGeneration is a string. Releases before 1.0 have
-# no phase.
+# no phase, and the oldest have no stableRS at the top of the status.
 - apiVersion: argoproj.io/v1alpha1
   kind: Rollout
   failed: self.status.abort && self.status.phase == 'Degraded'
   ready: |-
     has(self.status.phase) ? self.status.phase == 'Healthy'
-    : self.status.stableRS == self.status.currentPodHash
+    : self.status.currentPodHash == self.status.?stableRS.orValue(
+        self.status.?canary.?stableRS.orValue(self.status.?blueGreen.?activeSelector.orValue('')))
       && self.status.?availableReplicas.orValue(0) >= self.spec.?replicas.orValue(1)
+      && self.status.?updatedReplicas.orValue(0) >= self.spec.?replicas.orValue(1)
+      && !self.spec.?paused.orValue(false) && size(self.status.?pauseConditions.orValue([])) == 0
+      && !self.status.?conditions.orValue([]).exists(c, c.type == 'InvalidSpec'
+        || c.?reason.orValue('') in ['RolloutAborted', 'ProgressDeadlineExceeded'])
   progressing: |-
     self.status.phase != 'Degraded'
     && self.status.?availableReplicas.orValue(0) >= self.spec.?replicas.orValue(1)

@@ -12,7 +12,7 @@
   kind: [Gateway, ListenerSet]
   ready: |-
     self.status.conditions.exists(c, c.type in ['Programmed', 'Ready'] && c.status == 'True')
-    && !self.status.conditions.exists(c, c.type in ['Accepted', 'Programmed'] && c.status != 'True')
+    && !self.status.conditions.exists(c, c.type in ['Accepted', 'Programmed', 'ResolvedRefs'] && c.status != 'True')
     && !self.status.conditions.exists(c, c.?reason.orValue('') == 'ListenersNotValid')
     && !self.status.?listeners.orValue([]).exists(l, l.?conditions.orValue([]).exists(c,
       c.type in ['Accepted', 'Programmed', 'ResolvedRefs'] && c.status != 'True'
@@ -22,7 +22,7 @@
     self.status.conditions.exists(c, c.type in ['Accepted', 'Programmed']
       && c.observedGeneration < self.metadata.generation)
   message: |-
-    [self.status.conditions.filter(c, c.type in ['Accepted', 'Programmed']
+    [self.status.conditions.filter(c, c.type in ['Accepted', 'Programmed', 'ResolvedRefs']
       && (c.status != 'True' || c.?reason.orValue('') == 'ListenersNotValid')),
      self.status.?listeners.orValue([]).map(l, l.?conditions.orValue([]).filter(c,
       c.type in ['Accepted', 'Programmed', 'ResolvedRefs'] && c.status != 'True'
@@ -41,7 +41,7 @@
     && (!has(self.status) || !self.status.?parents.orValue([]).exists(p, p.?conditions.orValue([]).exists(c,
       (c.type in ['Accepted', 'ResolvedRefs', 'Programmed'] && c.status != 'True'
       || c.type == 'PartiallyInvalid' && c.status == 'True')
-      && c.?observedGeneration.orValue(0) in [0, self.metadata.?generation.orValue(0)])))
+      && (!has(c.observedGeneration) || c.observedGeneration >= self.metadata.?generation.orValue(0)))))
   degraded: self.status.parents.exists(p, p.conditions.exists(c, c.type == 'Accepted' && c.status == 'True'))
   stale: |-
     self.spec.parentRefs.exists(r, self.status.parents.exists(p, p.parentRef.name == r.name)
@@ -60,7 +60,7 @@
   ready: |-
     !has(self.status) || !self.status.?ancestors.orValue([]).exists(a, a.?conditions.orValue([]).exists(c,
       c.type in ['Accepted', 'ResolvedRefs'] && c.status != 'True'
-      && c.?observedGeneration.orValue(0) in [0, self.metadata.?generation.orValue(0)]))
+      && (!has(c.observedGeneration) || c.observedGeneration >= self.metadata.?generation.orValue(0))))
   stale: |-
     size(self.status.ancestors) > 0
     && self.status.ancestors.all(a, a.conditions.exists(c, c.observedGeneration < self.metadata.generation))

@@ -24,6 +24,7 @@ mod judged;
 mod kinds;
 mod machine_pool;
 mod managed;
+mod metadata;
 mod olm;
 mod pod;
 mod retain;
@@ -43,7 +44,9 @@ pub use pod::pod_cause;
 pub use retain::retain;
 use serde_json::Value;
 pub use stuck_pod::{may_get_stuck, stuck_pod};
-use tranche_api::{RulesVersion, Verdict, marks};
+use tranche_api::{RulesVersion, Verdict};
+
+use self::metadata::by_metadata;
 
 /// The verdict on an object of this API group and kind. The rules in `rules/` apply only to a whole object, which has an
 /// `apiVersion`.
@@ -82,16 +85,6 @@ pub fn judge_by(rules: RulesVersion, group: &str, kind: &str, object: &Value) ->
     let had_no_rule = kinds::rule(group, kind).is_none() || (group, kind) == (argo_cd::GROUP, argo_cd::APPLICATION);
     let may_differ = rules == RulesVersion::FIRST && had_no_rule && by_metadata(group, kind, object).is_none();
     may_differ.then(|| conventions::judge(object, rules))
-}
-
-/// The verdicts that come before any rule or check.
-fn by_metadata(group: &str, kind: &str, object: &Value) -> Option<Verdict> {
-    // How a Job ended stands while it is cleaned up.
-    let is_finished_job = (group, kind) == ("batch", "Job") && workload::job(object).settled;
-    if !object["metadata"]["deletionTimestamp"].is_null() && !is_finished_job {
-        return Some(simple::terminating(object));
-    }
-    (object["metadata"]["annotations"][marks::READINESS] == "ignore").then_some(Verdict::READY)
 }
 
 #[cfg(test)]

@@ -18,9 +18,10 @@ pub(crate) use self::{
     evaluate::{CheckInput, Outcome},
 };
 use crate::{
-    argo_cd, by_metadata,
+    argo_cd,
     fields::{is_behind, text},
     freshness,
+    metadata::by_metadata,
     verdict::{degraded, failed, outdated, waiting},
 };
 
