@@ -1,7 +1,7 @@
 //! The writes that a member has refused in one turn, and has not taken since.
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{Failure, ObjectId, Pin, Tier};
+use tranche_api::{Failure, Hindrance, ObjectId, Pin, Tier};
 
 use super::step::Write;
 
@@ -17,10 +17,13 @@ pub struct Refusals {
 }
 
 impl Refusals {
-    /// Takes note of a refusal. Only a rollback goes on past one, and so has several.
+    /// Takes note of a refusal. A rollback goes on past one, and so has several. Any other turn may try to change the webhook
+    /// that refused it; if that is refused too, both are kept, or it would try each in turn without a rest.
     pub fn refused(&mut self, pin: &Pin, id: &ObjectId, mut failure: Failure, now: Timestamp) {
         failure.lasting &= failure.hindrance.is_none() || now >= self.lagging_until;
-        self.all.retain(|(other, _)| other != id && pin.goes_back());
+        let led_here =
+            |earlier: &Failure| id.tier() == Tier::Extensions && earlier.hindrance == Some(Hindrance::Admission);
+        self.all.retain(|(other, earlier)| other != id && (pin.goes_back() || led_here(earlier)));
         self.all.push((id.clone(), failure));
     }
 

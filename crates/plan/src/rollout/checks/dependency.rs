@@ -21,14 +21,17 @@ use crate::rollout::{
 
 /// The first dependency that keeps the first batch from starting. Clusters that join after a success have a first batch too.
 pub fn check(facts: &RolloutFacts, table: &ClusterTable) -> Option<Blocker> {
-    let finished = facts.run().finished_batches;
-    let has_begun = table
-        .with(RowPhase::Started)
-        .any(|row| row.batch > Some(finished) && row.target.is_none_or(|it| !it.spec.pin.early));
     if table.with(RowPhase::Waiting).next().is_none() || approvals::bypasses(facts, Bypass::Dependency) {
         return None;
     }
-    if has_begun { unreadable(facts) } else { unmet(facts, table) }
+    if has_begun(facts, table) { unreadable(facts) } else { unmet(facts, table) }
+}
+
+pub fn has_begun(facts: &RolloutFacts, table: &ClusterTable) -> bool {
+    let finished = facts.run().finished_batches;
+    table
+        .with(RowPhase::Started)
+        .any(|row| row.batch > Some(finished) && row.target.is_none_or(|it| !it.spec.pin.early))
 }
 
 /// The first dependency of which it is not known, for a moment, where a freeze has left it behind.

@@ -20,7 +20,7 @@ use crate::{
 /// Another rollout's failure can fill a budget too, and does not wake this one.
 const LOOK_INTERVAL: SignedDuration = SignedDuration::from_secs(30);
 
-fn needs_mending(row: &ClusterRow) -> bool {
+pub fn needs_mending(row: &ClusterRow) -> bool {
     row.phase == RowPhase::Waiting
         && (row.readiness() == Readiness::NotReady || row.target.is_some_and(|target| target.state().is_failure()))
 }

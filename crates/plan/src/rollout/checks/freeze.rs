@@ -2,8 +2,9 @@
 //! on this one.
 
 use jiff::SignedDuration;
-use tranche_api::{Bypass, FreezeEffect};
+use tranche_api::{Bypass, FreezeEffect, Phase};
 
+use super::{dependency, early};
 use crate::rollout::{
     clusters::{
         row::{ClusterRow, FrozenBy, RowPhase},
@@ -24,7 +25,13 @@ pub fn mark<'a>(facts: &RolloutFacts<'a>, table: &mut ClusterTable<'a>) {
     let peers = facts.peers.iter().filter(|peer| awaited.iter().any(|name| name == peer.name()));
     let behind: Vec<_> = peers
         .filter_map(|peer| {
-            Some((peer.name(), frozen_record::behind(facts, peer.rollout.status.as_ref()?.frozen.as_ref()?)?))
+            let status = peer.rollout.status.as_ref()?;
+            let clusters = frozen_record::behind(facts, status.frozen.as_ref()?)?;
+            Some((
+                peer.name(),
+                clusters,
+                status.phase != Some(Phase::Succeeded) && !dependency::has_begun(facts, table),
+            ))
         })
         .collect();
     if (facts.freezes.is_empty() && behind.is_empty()) || facts.is_rolled_back() {
@@ -34,10 +41,14 @@ pub fn mark<'a>(facts: &RolloutFacts<'a>, table: &mut ClusterTable<'a>) {
         let active = freezes::holding(facts, row.cluster, table.revision, SignedDuration::ZERO);
         // Of two freezes, the one that stops more is heeded.
         let waits = active.iter().find(|freeze| freeze.spec.effect == FreezeEffect::Wait);
-        let inherited = || behind.iter().find(|(_, clusters)| clusters.contains(row.cluster.name()));
+        // An unhealthy cluster waits for a dependency that is at work, since it may be what fills that one's budget.
+        let inherited = || {
+            let mut skipping = behind.iter().filter(|(.., is_awaited)| !(*is_awaited && early::needs_mending(row)));
+            skipping.find(|(_, clusters, _)| clusters.contains(row.cluster.name()))
+        };
         row.frozen_by = match waits.or(active.first()) {
             Some(freeze) => Some(FrozenBy::Freeze(freeze)),
-            None => inherited().map(|(name, _)| FrozenBy::Dependency(name)),
+            None => inherited().map(|(name, ..)| FrozenBy::Dependency(name)),
         };
         if row.frozen_by.is_some() && waits.is_none() {
             row.phase = RowPhase::Frozen;

@@ -50,7 +50,14 @@ pub fn records(facts: &RolloutFacts, status: &RolloutStatus, newest: Option<&Rol
     record.metadata.namespace.clone_from(&facts.rollout.metadata.namespace);
     record.metadata.labels = Some([(marks::ROLLOUT.to_owned(), facts.name().to_owned())].into());
     record.status = Some(pass.opening(&record.spec));
-    ended.into_iter().chain([RecordUpdate { is_news: true, ..pass.update(&record) }]).collect()
+    let opened = RecordUpdate { is_news: true, ..pass.update(&record) };
+    // A run may have failed, and its rollback have begun, before the run had a record.
+    let is_rolled_back = status.run.as_ref().is_some_and(|run| run.rollback.is_some());
+    let rollback = match record.spec.action == RecordAction::Release && is_rolled_back {
+        true => records(facts, status, Some(&opened.record)),
+        false => Vec::new(),
+    };
+    ended.into_iter().chain([opened]).chain(rollback).collect()
 }
 
 /// The newest record of a rollout that is about to go, if that record is still open.
