@@ -175,12 +175,25 @@ spec:
                 maxItems: 32
                 type: array
               gates:
-                description: PromQL queries, asked for each cluster during its soak, and at least once.
+                description: Queries, Jobs, chart tests and webhooks that each cluster must pass.
                 items:
-                  description: A query that each cluster must pass.
+                  description: >-
+                    A check that each cluster must pass. It has one of `query`, `job`, `helmTests`
+                    and `webhook`.
                   properties:
+                    helmTests:
+                      description: The test hooks of a policy's chart, run on the member.
+                      properties:
+                        policy:
+                          description: One of the rollout's FleetPolicies, which has a chart.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - policy
+                      type: object
                     interval:
-                      description: "How often it is asked. Default: `30s`."
+                      description: "How often a query is asked, and how soon a gate is asked again after `Wait` or an inconclusive answer. Default: `30s`."
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -190,27 +203,110 @@ spec:
                         rule: >-
                           self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
                           duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                    job:
+                      description: A Job that runs on the member.
+                      properties:
+                        namespace:
+                          description: Its namespace on the member.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        spec:
+                          description: >-
+                            A JobSpec, which may have variables. `backoffLimit` is 0 unless it is given,
+                            and `restartPolicy` is always `Never`.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - namespace
+                      - spec
+                      type: object
                     name:
                       description: Its name, for messages.
                       maxLength: 63
                       minLength: 1
                       type: string
                     prometheus:
-                      description: "Which of the operator's `--prometheus` endpoints is asked. Default: `default`."
+                      description: "Which of the operator's `--prometheus` endpoints a query is sent to, unless it has a `service`. Default: `default`."
                       maxLength: 63
                       minLength: 1
                       type: string
                     query:
                       description: >-
-                        The PromQL. It passes only if it gives series, all non-zero. `$(cluster.name)`,
+                        PromQL. It passes only if it gives series, all non-zero. `$(cluster.name)`,
                         `$(cluster.labels.KEY)` and `$(cluster.variables.KEY)` are filled in, escaped.
                       maxLength: 8192
                       minLength: 1
                       type: string
+                    service:
+                      description: >-
+                        The member's own Prometheus. The query is sent to it through the member's API
+                        server.
+                      properties:
+                        name:
+                          description: Its name.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        namespace:
+                          description: Its namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        path:
+                          description: What comes before `/api/v1/query`, such as `/prometheus`.
+                          maxLength: 253
+                          pattern: ^(/[-A-Za-z0-9_]+)*$
+                          type: string
+                        port:
+                          description: Its port, which serves plain HTTP.
+                          format: int64
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                      required:
+                      - name
+                      - namespace
+                      - port
+                      type: object
+                    timeout:
+                      description: "How long a Job or a chart's tests may run, and how long a webhook may say `Wait`. Default: `10m`."
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                          most 87600h)
+                        rule: >-
+                          self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                          duration(self) > duration('0s') && duration(self) <= duration('87600h')
+                    webhook:
+                      description: A service that answers `Pass`, `Wait` or `Fail`.
+                      properties:
+                        endpoint:
+                          description: The name in one of the operator's `--webhook NAME=URL`.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - endpoint
+                      type: object
+                    when:
+                      description: "`Soak` asks it once the cluster is compliant. `BeforeTurn` asks it when the cluster has its place, before any write. Default: `Soak`."
+                      enum:
+                      - Soak
+                      - BeforeTurn
+                      type: string
                   required:
                   - name
-                  - query
                   type: object
+                  x-kubernetes-validations:
+                  - message: give one of query, job, helmTests and webhook
+                    rule: "[has(self.query), has(self.job), has(self.helmTests), has(self.webhook)].exists_one(given, given)"
+                  - message: service is for a query
+                    rule: "!has(self.service) || has(self.query)"
+                  - message: helmTests cannot run BeforeTurn, since the cluster does not have the chart yet
+                    rule: "!has(self.helmTests) || !has(self.when) || self.when == 'Soak'"
                 maxItems: 16
                 type: array
                 x-kubernetes-validations:
@@ -740,6 +836,30 @@ spec:
                         Whether one of its objects has drifted, and is not repaired. `tranche drift`
                         says which.
                       type: boolean
+                    gates:
+                      description: The last answer of each gate that has been asked in its turn.
+                      items:
+                        description: A gate's last answer for one cluster.
+                        properties:
+                          message:
+                            description: The query's value, the Job's exit code, or the webhook's message.
+                            type: string
+                          name:
+                            description: The gate's name.
+                            type: string
+                          result:
+                            description: Its answer. `Wait` is also shown while its Job runs.
+                            enum:
+                            - Pass
+                            - Fail
+                            - Inconclusive
+                            - Wait
+                            type: string
+                        required:
+                        - name
+                        - result
+                        type: object
+                      type: array
                     message:
                       description: The object, and what is wrong with it.
                       type: string
@@ -819,6 +939,8 @@ spec:
                       - Suspended
                       - RepairPaused
                       - Frozen
+                      - GateInconclusive
+                      - WaitingForGate
                       type: string
                     revision:
                       description: The newest revision whose objects it has been given.
@@ -992,6 +1114,8 @@ spec:
                       - Suspended
                       - RepairPaused
                       - Frozen
+                      - GateInconclusive
+                      - WaitingForGate
                       type: string
                   required:
                   - clusters
@@ -1165,6 +1289,9 @@ spec:
                   resource.
                 format: int64
                 type: integer
+              outbox:
+                description: "Internal: what the notifiers have been told, and the messages that one of them has yet to take."
+                x-kubernetes-preserve-unknown-fields: true
               phase:
                 description: Where a rollout is in its run.
                 enum:
@@ -1443,6 +1570,8 @@ spec:
                               - Suspended
                               - RepairPaused
                               - Frozen
+                              - GateInconclusive
+                              - WaitingForGate
                               type: string
                           required:
                           - clusters

@@ -864,6 +864,8 @@ spec:
                       - Suspended
                       - RepairPaused
                       - Frozen
+                      - GateInconclusive
+                      - WaitingForGate
                       type: string
                   required:
                   - clusters

@@ -204,6 +204,8 @@ spec:
                       - Suspended
                       - RepairPaused
                       - Frozen
+                      - GateInconclusive
+                      - WaitingForGate
                       type: string
                   required:
                   - clusters

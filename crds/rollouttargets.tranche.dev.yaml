@@ -141,6 +141,72 @@ spec:
                     items:
                       type: string
                     type: array
+                  gated:
+                    description: >-
+                      Whether the turn writes nothing, and does not time out, until its `BeforeTurn`
+                      gates have passed.
+                    type: boolean
+                  gates:
+                    description: >-
+                      The gates' last answers in this turn. Those of queries are kept from the end of
+                      the soak.
+                    items:
+                      description: A gate's last answer as a pin keeps it, so that a restart asks nothing twice.
+                      properties:
+                        answer:
+                          description: The answer.
+                          properties:
+                            message:
+                              description: The query's value, the Job's exit code, or the webhook's message.
+                              type: string
+                            name:
+                              description: The gate's name.
+                              type: string
+                            result:
+                              description: Its answer. `Wait` is also shown while its Job runs.
+                              enum:
+                              - Pass
+                              - Fail
+                              - Inconclusive
+                              - Wait
+                              type: string
+                          required:
+                          - name
+                          - result
+                          type: object
+                        gate:
+                          description: The digest of the gate that gave it.
+                          type: string
+                        missedAt:
+                          description: When the last of those came.
+                          format: date-time
+                          type: string
+                        misses:
+                          description: How many answers in a row have been inconclusive.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        question:
+                          description: >-
+                            Counts the questions of this turn from 0. A retry, or an edit of the gate, asks
+                            a new one.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        retries:
+                          description: How many times the run had been retried then.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        waitingSince:
+                          description: When the question was first answered with `Wait`.
+                          format: date-time
+                          type: string
+                      required:
+                      - answer
+                      - gate
+                      type: object
+                    type: array
                   hold:
                     description: If true, and the turn has written nothing to the cluster yet, it writes nothing.
                     type: boolean
@@ -415,6 +481,10 @@ spec:
                 default: false
                 description: Whether one of its objects has drifted, and is not repaired.
                 type: boolean
+              hinderedSince:
+                description: "Internal: in a turn that has been waiting for a gate, since when something else is in the way. Its time counts from then."
+                format: date-time
+                type: string
               leftChanged:
                 description: >-
                   The objects that were there before a revision changed them, and keep its values
@@ -567,6 +637,8 @@ spec:
                 - Suspended
                 - RepairPaused
                 - Frozen
+                - GateInconclusive
+                - WaitingForGate
                 type: string
               rebooting:
                 description: "Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure."

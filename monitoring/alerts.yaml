@@ -54,6 +54,13 @@ groups:
         annotations:
           summary: Rollout {{ $labels.namespace }}/{{ $labels.rollout }} has waited too long for {{ $labels.kind }} {{ $labels.name }}
           runbook: docs/alerts.md#trancherolloutwaitingtoolong
+      - alert: TrancheNotifierFailing
+        expr: tranche_notifier_ready == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: FleetNotifier {{ $labels.namespace }}/{{ $labels.notifier }} cannot send its messages
+          runbook: docs/alerts.md#tranchenotifierfailing
       - alert: TrancheFleetNotReady
         expr: tranche_rollout_phase{phase="Succeeded", reason="NotReady"}
         for: 5m

@@ -219,3 +219,17 @@ tests:
             exp_annotations:
               summary: Rollout fleet/logs has waited too long for FleetFreeze holiday
               runbook: docs/alerts.md#trancherolloutwaitingtoolong
+  - interval: 1m
+    input_series:
+      - series: 'tranche_notifier_ready{namespace="fleet",notifier="slack"}'
+        values: 0x11 1
+    alert_rule_test:
+      - {alertname: TrancheNotifierFailing, eval_time: 9m, exp_alerts: []}
+      - alertname: TrancheNotifierFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: fleet, notifier: slack}
+            exp_annotations:
+              summary: FleetNotifier fleet/slack cannot send its messages
+              runbook: docs/alerts.md#tranchenotifierfailing
+      - {alertname: TrancheNotifierFailing, eval_time: 12m, exp_alerts: []}

@@ -22,9 +22,23 @@ allowExec: []
 allowSources: []
 # The endpoints that gates can ask, as NAME: URL. A URL may use $(VARIABLE) from extraEnv, for a password.
 prometheus: {}
-# For some of those endpoints, as NAME: FILE in the pod: a bearer token, and a certificate authority.
+# For some of those endpoints, as NAME: FILE in the pod: a bearer token, a certificate authority, and a client certificate.
 prometheusTokenFiles: {}
 prometheusCaFiles: {}
+prometheusCertFiles: {}
+prometheusKeyFiles: {}
+# As NAME: {HEADER: VALUE}, such as a tenant's X-Scope-OrgID.
+prometheusHeaders: {}
+# The same for the webhooks that gates can ask. A secret file signs the requests.
+webhooks: {}
+webhookTokenFiles: {}
+webhookCaFiles: {}
+webhookCertFiles: {}
+webhookKeyFiles: {}
+webhookHeaders: {}
+webhookSecretFiles: {}
+# If there are any, notifiers send only to addresses that begin so. Plain HTTP needs such a prefix.
+allowNotify: []
 # How long a RolloutRecord is kept after its run has ended, such as 365d. If empty, 90 days.
 keepRecords: ""
 log:

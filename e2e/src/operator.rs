@@ -18,7 +18,8 @@ pub struct Operator {
     /// Its process.
     pub process: Process,
     log: PathBuf,
-    pub(crate) address: String,
+    /// Where it serves its metrics.
+    pub address: String,
 }
 
 impl Operator {

@@ -21,7 +21,8 @@ pub fn binary() -> &'static Path {
         }
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(repository()).args(["build", "--quiet", "--workspace", "--bin", "tranche"]);
-        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+        // Beside a test, the crates get the features that `cargo test` has built them with, and are not built again.
+        cargo.arg(if cfg!(debug_assertions) { "--test=released_paths" } else { "--release" });
         // Build scripts that saw this test's own variables would run again.
         for (name, _) in std::env::vars_os() {
             if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -2,7 +2,7 @@
 
 use std::{process::Command, time::Duration};
 
-use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tranche_sandbox::{Programs, Sandbox, SandboxOptions};
 
@@ -13,8 +13,6 @@ pub const MEMBERS: [&str; 6] = ["spoke1", "spoke2", "spoke3", "spoke4", "spoke5"
 
 /// Scenarios freeze and cordon members, so each has a sandbox to itself. They mostly wait, so there are two.
 static LANES: [Mutex<Lane>; 2] = [const { Mutex::new(Lane { sandbox: None, names: Vec::new() }) }; 2];
-/// Shared by the scenarios.
-static MACHINE: RwLock<()> = RwLock::new(());
 
 struct Lane {
     sandbox: Option<&'static Sandbox>,
@@ -23,16 +21,15 @@ struct Lane {
 }
 
 /// The right to run a sandbox, which keeps the tests within the machine's memory.
-pub(crate) struct Turn {
+pub struct Turn {
     lane: MutexGuard<'static, Lane>,
-    _machine: RwLockReadGuard<'static, ()>,
 }
 
 impl Turn {
-    pub(crate) fn wait() -> Self {
-        let _machine = MACHINE.read();
+    /// Waits until fewer than two tests are running one.
+    pub fn wait() -> Self {
         let lane = LANES.iter().cycle().find_map(|lane| lane.try_lock_for(Duration::from_millis(50))).unwrap();
-        Self { lane, _machine }
+        Self { lane }
     }
 }
 
@@ -52,11 +49,6 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// Keeps scenarios from running, for a test that needs the machine to itself.
-    pub fn exclude_all() -> RwLockWriteGuard<'static, ()> {
-        MACHINE.write()
-    }
-
     /// Starts a sandbox with the chart installed. It is never dropped: its watchdog clears it up when the process ends.
     pub fn sandbox(members: &[&str], audit: bool) -> &'static Sandbox {
         binary();

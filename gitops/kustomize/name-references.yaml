@@ -15,6 +15,7 @@ nameReference:
       - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/secretRef/name}
       - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/chart/verify/secretRef/name}
       - {group: tranche.dev, kind: FleetPolicy, path: spec/helm/valuesFrom/secretRef/name}
+      - {group: tranche.dev, kind: FleetNotifier, path: spec/secretRef/name}
       - {group: tranche.dev, kind: FleetCluster, path: spec/kubeconfigSecretRef/name}
       - {group: tranche.dev, kind: FleetCluster, path: spec/variablesFrom/secretRef/name}
   - kind: FleetCluster
@@ -31,6 +32,7 @@ nameReference:
     group: tranche.dev
     fieldSpecs:
       - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/policies}
+      - {group: tranche.dev, kind: ClusterGroupRollout, path: spec/gates/helmTests/policy}
       - {group: tranche.dev, kind: FleetOverride, path: spec/policies}
   - kind: ClusterGroupRollout
     group: tranche.dev

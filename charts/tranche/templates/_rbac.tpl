@@ -6,6 +6,7 @@
     - fleetbudgets
     - fleetclusters
     - fleetfreezes
+    - fleetnotifiers
     - fleetoverrides
     - fleetpolicies
     - rolloutapprovals
@@ -27,6 +28,7 @@
     - fleetbudgets/status
     - fleetclusters/status
     - fleetfreezes/status
+    - fleetnotifiers/status
     - fleetoverrides/status
     - fleetpolicies/status
     - rolloutapprovals/status

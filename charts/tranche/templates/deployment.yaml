@@ -46,14 +46,20 @@ spec:
             {{- range .Values.allowSources }}
             - {{ printf "--allow-source=%s" . | quote }}
             {{- end }}
-            {{- range $name, $url := .Values.prometheus }}
-            - {{ printf "--prometheus=%s=%s" $name $url | quote }}
+            {{- range .Values.allowNotify }}
+            - {{ printf "--allow-notify=%s" . | quote }}
             {{- end }}
-            {{- range $name, $file := .Values.prometheusTokenFiles }}
-            - {{ printf "--prometheus-token-file=%s=%s" $name $file | quote }}
+            {{- range $key := list "prometheus" "prometheusTokenFiles" "prometheusCaFiles" "prometheusCertFiles" "prometheusKeyFiles" "webhooks" "webhookTokenFiles" "webhookCaFiles" "webhookCertFiles" "webhookKeyFiles" "webhookSecretFiles" }}
+            {{- range $name, $value := get $.Values $key | default dict }}
+            - {{ printf "--%s=%s=%s" (regexReplaceAll "(ile|hook)s$" (kebabcase $key) "${1}") $name $value | quote }}
             {{- end }}
-            {{- range $name, $file := .Values.prometheusCaFiles }}
-            - {{ printf "--prometheus-ca-file=%s=%s" $name $file | quote }}
+            {{- end }}
+            {{- range $kind := list "prometheus" "webhook" }}
+            {{- range $name, $headers := get $.Values (print $kind "Headers") | default dict }}
+            {{- range $header, $value := $headers }}
+            - {{ printf "--%s-header=%s=%s: %s" $kind $name $header $value | quote }}
+            {{- end }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -13,7 +13,7 @@ rules:
     verbs: [get, list, watch]
   {{- if eq . "editor" }}
   - apiGroups: [tranche.dev]
-    resources: [clustergrouprollouts, fleetbudgets, fleetclusters, fleetoverrides, fleetpolicies]
+    resources: [clustergrouprollouts, fleetbudgets, fleetclusters, fleetnotifiers, fleetoverrides, fleetpolicies]
     verbs: [create, update, patch, delete]
   {{- else if eq . "approver" }}
   - apiGroups: [tranche.dev]

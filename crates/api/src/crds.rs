@@ -4,8 +4,8 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, RolloutApproval,
-    RolloutRecord, RolloutTarget,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, FleetOverride, FleetPolicy,
+    RolloutApproval, RolloutRecord, RolloutTarget,
 };
 
 /// The CRD of every kind, as JSON.
@@ -17,6 +17,7 @@ pub fn crds() -> Vec<Value> {
         ClusterGroupRollout::crd(),
         FleetFreeze::crd(),
         FleetBudget::crd(),
+        FleetNotifier::crd(),
     ];
     let named_by_users = named_by_users.into_iter().map(|crd| finish(json!(crd), true));
     let others = [RolloutApproval::crd(), RolloutTarget::crd()].map(|crd| finish(json!(crd), false));

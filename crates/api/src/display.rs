@@ -24,6 +24,9 @@ display_as_serialized!(
     crate::FreezePhase,
     crate::DisruptionCause,
     crate::HoldKind,
+    crate::GateOutcome,
+    crate::NotifierEvent,
+    crate::NotifierType,
     crate::RecordAction,
     crate::DriftChange,
     crate::DriftOutcome

@@ -15,6 +15,7 @@ mod approval;
 mod backup;
 mod budget;
 mod cluster;
+mod compact;
 mod compat;
 mod condition;
 mod crds;
@@ -24,6 +25,8 @@ mod drift;
 mod duration;
 mod failure;
 mod freeze;
+mod gate;
+mod gate_objects;
 mod health_check;
 mod helm;
 mod input_status;
@@ -33,6 +36,8 @@ mod live;
 pub mod marks;
 mod message;
 pub mod names;
+mod notification;
+mod notifier;
 mod object;
 mod object_name;
 mod overrides;
@@ -51,6 +56,7 @@ mod selector;
 mod source;
 mod state;
 mod strategy;
+mod summary;
 mod target;
 mod upgrade;
 
@@ -71,6 +77,10 @@ pub use drift::{Departure, DriftChange, DriftEntry, DriftMode, DriftOutcome, Dri
 pub use duration::Duration;
 pub use failure::{Failure, Hindrance};
 pub use freeze::{FleetFreeze, FreezeEffect, FreezeException, FreezePhase, FreezeRepairs, FreezeSpec, FreezeStatus};
+pub use gate::{
+    Gate, GateJob, GateOutcome, GateRecord, GateService, GateStatus, GateTime, GateWebhook, HelmTests, MAX_GATE_MISSES,
+};
+pub use gate_objects::{GateObject, GateObjects};
 pub use health_check::HealthCheck;
 pub use helm::{ChartSource, Generated, HelmOverrider, HelmSpec, ValuesSource};
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
@@ -78,6 +88,8 @@ pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use json_limit::write_json_within;
 pub use live::{LiveObject, Verdict};
 pub use message::{count, one_line, sent_bytes, some_names};
+pub use notification::{Notification, NotifierEvent, Outbox, OutboxEntry};
+pub use notifier::{FleetNotifier, LastSent, LastTest, NotifierSpec, NotifierStatus, NotifierType};
 pub use object::{Existing, Hook, ObjectId, Tier, Treatment, group_of};
 pub use object_name::can_exist;
 pub use overrides::{
@@ -98,17 +110,18 @@ pub use revision::{
     RenderSummary, RevisionHead,
 };
 pub use rollout::{
-    ClusterGroupRollout, ClusterLabels, DeletionPolicy, Gate, LabelChange, PromoteFrom, RolloutSpec, ServiceAccountRef,
+    ClusterGroupRollout, ClusterLabels, DeletionPolicy, LabelChange, PromoteFrom, RolloutSpec, ServiceAccountRef,
     Window,
 };
 pub use rollout_status::{
-    BatchStatus, ClusterStatus, Columns, FailureGroup, FrozenClusters, HeldBy, HistoryEntry, HoldKind, Input,
-    PolicySummary, Queued, ReadinessRollup, RevisionCount, Rollback, RolloutStatus, Run, Summary,
+    BatchStatus, ClusterStatus, Columns, FrozenClusters, HeldBy, HistoryEntry, HoldKind, Input, PolicySummary, Queued,
+    ReadinessRollup, RevisionCount, Rollback, RolloutStatus, Run,
 };
 pub use rules_version::RulesVersion;
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use source::{FetchedSource, FluxKind, FluxSourceRef, OciSource, Verification};
 pub use state::{Phase, PolicyStatus, Readiness, Reason, State, StepStatus};
 pub use strategy::{Mode, OnFailure, OnNewRevision, Stage, StageApproval, Strategy};
+pub use summary::{FailureGroup, Summary};
 pub use target::{PausedObject, RolloutTarget, TargetSpec, TargetStatus, UnreadyObject};
 pub use upgrade::{Update, Upgrade};

@@ -55,6 +55,12 @@ pub const BACKUP: &str = "tranche.dev/backup";
 pub const OBJECTS: &str = "tranche.dev/objects";
 /// Label on the pods and Secrets that pull images on a member: a digest of the rollout and the FleetCluster.
 pub const PRE_CACHE: &str = "tranche.dev/pre-cache";
+/// Label on a gate's objects and pods: the rollout and the gate. With a suffix, the annotation on a target that lists the objects.
+pub const GATE: &str = "tranche.dev/gate";
+/// Label on a gate's objects: which run of the gate they are.
+pub const GATE_RUN: &str = "tranche.dev/gate-run";
+/// Annotation that a user sets on a notifier: each new value sends a trial message.
+pub const TEST: &str = "tranche.dev/test";
 /// Label on what `tranche pack` makes: the policy's name.
 pub const POLICY: &str = "tranche.dev/policy";
 /// Annotation on a FleetCluster that is kept in step with an inventory: `KIND:NAMESPACE/NAME` of what it is made from.

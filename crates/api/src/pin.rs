@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use serde_json::json;
 
-use crate::{ClusterValues, Labels, RenderSummary, RulesVersion};
+use crate::{ClusterValues, GateRecord, Labels, RenderSummary, RulesVersion, compact::is_zero};
 
 /// What a cluster must hold, and the turn in which it was told so.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +58,12 @@ pub struct Pin {
     /// Whether the cluster has yet to pass its soak and gates with these objects.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub soaking: bool,
+    /// Whether the turn writes nothing, and does not time out, until its `BeforeTurn` gates have passed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gated: bool,
+    /// The gates' last answers in this turn. Those of queries are kept from the end of the soak.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<GateRecord>,
     /// Whether the FleetCluster has yet to be given the labels of `clusterLabels.onCompliant`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unlabelled: bool,
@@ -168,12 +174,14 @@ impl Pin {
             batch: 0,
             batch_size: 0,
             canary: false,
-            started_at: MicroTime(started_at),
-            deadline: MicroTime(deadline),
+            started_at: crate::microseconds(started_at),
+            deadline: crate::microseconds(deadline),
             hold: false,
             stage: None,
             retries: 0,
             soaking: false,
+            gated: false,
+            gates: Vec::new(),
             unlabelled: false,
             skippable: false,
             skipped: false,
@@ -213,10 +221,6 @@ impl Pin {
             .iter()
             .chain(self.earlier.iter().chain(&self.stable).flat_map(|earlier| &earlier.secret_variables))
     }
-}
-
-pub(crate) fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 /// What a turn does.

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BackupPolicy, Duration, FleetCluster, Labels, PreCache, RolloutStatus, Selector, Strategy, strategy::unique_names,
+    BackupPolicy, Duration, FleetCluster, Gate, Labels, PreCache, RolloutStatus, Selector, Strategy,
+    strategy::unique_names,
 };
 
 /// The clusters, the policies and the pace.
@@ -82,7 +83,7 @@ pub struct RolloutSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub windows: Vec<Window>,
-    /// PromQL queries, asked for each cluster during its soak, and at least once.
+    /// Queries, Jobs, chart tests and webhooks that each cluster must pass.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-validations" = unique_names("gate")))]
     pub gates: Vec<Gate>,
@@ -168,26 +169,6 @@ pub struct Window {
     pub time_zone: Option<String>,
 }
 
-/// A query that each cluster must pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Gate {
-    /// Its name, for messages.
-    #[schemars(length(min = 1, max = 63))]
-    pub name: String,
-    /// Which of the operator's `--prometheus` endpoints is asked.
-    #[serde(default = "default_prometheus")]
-    #[schemars(length(min = 1, max = 63))]
-    pub prometheus: String,
-    /// The PromQL. It passes only if it gives series, all non-zero. `$(cluster.name)`, `$(cluster.labels.KEY)` and
-    /// `$(cluster.variables.KEY)` are filled in, escaped.
-    #[schemars(length(min = 1, max = 8192))]
-    pub query: String,
-    /// How often it is asked.
-    #[serde(default = "half_a_minute")]
-    #[schemars(extend("x-kubernetes-validations" = Duration::rules(false)))]
-    pub interval: Duration,
-}
-
 /// The labels that a rollout puts on its FleetClusters.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -233,12 +214,4 @@ pub enum DeletionPolicy {
 
 fn ten() -> u32 {
     10
-}
-
-fn default_prometheus() -> String {
-    "default".into()
-}
-
-fn half_a_minute() -> Duration {
-    "30s".into()
 }

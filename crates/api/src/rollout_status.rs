@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Condition, ConditionType, Phase, PolicyStatus, PreCacheRecord, Readiness, Reason, RequestResult, State, StepStatus,
-    Upgrade,
+    Condition, ConditionType, FailureGroup, Phase, PolicyStatus, PreCacheRecord, Readiness, Reason, RequestResult,
+    State, StepStatus, Summary, Upgrade,
 };
 
 /// How far the current revision has got, and how the fleet is. It stays under 64 KiB at any fleet size.
@@ -107,6 +107,10 @@ pub struct RolloutStatus {
     /// Internal: which clusters a freeze has left behind, for the rollouts that depend on this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frozen: Option<FrozenClusters>,
+    /// Internal: what the notifiers have been told, and the messages that one of them has yet to take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<crate::AnyValue>")]
+    pub outbox: Option<crate::Outbox>,
     /// Internal: what the operator needs to carry the run on after a restart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
@@ -192,50 +196,6 @@ pub struct BatchStatus {
     pub started_at: Time,
 }
 
-/// Clusters counted by state. The six states add up to `total`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    /// All of them.
-    pub total: u32,
-    /// Those whose turn has not come.
-    pub not_applied: u32,
-    /// Those being applied, or applied and not yet ready.
-    pub in_progress: u32,
-    /// Those on which every object became ready.
-    pub compliant: u32,
-    /// Those not compliant within their time.
-    pub timed_out: u32,
-    /// Those with an error that waiting does not mend.
-    pub failed: u32,
-    /// Those that are suspended, or offline within `maxUnreachable`.
-    pub skipped: u32,
-    /// Those, in whichever state, with an object that has drifted and is not repaired.
-    #[serde(default)]
-    pub drifted: u32,
-}
-
-impl Summary {
-    /// Counts one more cluster.
-    pub fn add(&mut self, state: State) {
-        self.total += 1;
-        *match state {
-            State::NotApplied => &mut self.not_applied,
-            State::InProgress => &mut self.in_progress,
-            State::Compliant => &mut self.compliant,
-            State::TimedOut => &mut self.timed_out,
-            State::Failed => &mut self.failed,
-            State::Skipped => &mut self.skipped,
-        } += 1;
-    }
-
-    /// Each state with its count.
-    pub fn counts(&self) -> impl Iterator<Item = (State, u32)> {
-        let counts = [self.not_applied, self.in_progress, self.compliant, self.timed_out, self.failed, self.skipped];
-        State::ALL.into_iter().zip(counts)
-    }
-}
-
 /// Clusters counted by readiness.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -278,25 +238,6 @@ pub struct PolicySummary {
     pub summary: Summary,
 }
 
-/// Clusters that fail for the same cause.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FailureGroup {
-    /// The kind of cause.
-    pub reason: Reason,
-    /// The object, and what is wrong with it.
-    pub message: String,
-    /// The policy that the object is in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub policy: Option<String>,
-    /// The override that is the cause.
-    #[serde(default, rename = "override", skip_serializing_if = "Option::is_none")]
-    pub override_: Option<String>,
-    /// How many clusters fail this way.
-    pub count: u32,
-    /// The first 10 of them.
-    pub clusters: Vec<String>,
-}
-
 /// One cluster in a rollout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -333,6 +274,9 @@ pub struct ClusterStatus {
     /// How far each of its policies got.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyStatus>,
+    /// The last answer of each gate that has been asked in its turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<crate::GateStatus>,
     /// How far its images have been pulled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pre_cache: Option<StepStatus>,
@@ -390,7 +334,7 @@ pub struct Run {
     /// How many batches had started when the run last succeeded. Their clusters can no longer stop it.
     pub finished_batches: u32,
     /// How many times it has been retried.
-    #[serde(default, skip_serializing_if = "crate::pin::is_zero")]
+    #[serde(default, skip_serializing_if = "crate::compact::is_zero")]
     pub retries: u32,
     /// Present from the decision to roll it back until it is retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -71,7 +71,7 @@ pub enum Reason {
     NotReady,
     /// Under `Inform`, a live object is not as the policy has it.
     NonCompliant,
-    /// A gate's query does not pass for it.
+    /// It fails a gate.
     GateFailed,
     /// It could not pull an image before the run.
     PreCacheFailed,
@@ -83,6 +83,17 @@ pub enum Reason {
     RepairPaused,
     /// A FleetFreeze holds the cluster.
     Frozen,
+    /// A gate could not run, three times in a row.
+    GateInconclusive,
+    /// It has its place, and a `BeforeTurn` gate has not passed yet.
+    WaitingForGate,
+}
+
+impl Reason {
+    /// Whether a gate has stopped the cluster.
+    pub fn is_of_a_gate(self) -> bool {
+        matches!(self, Self::GateFailed | Self::GateInconclusive)
+    }
 }
 
 /// Where a rollout is in its run.

@@ -126,6 +126,9 @@ pub struct TargetStatus {
     /// Internal: whether its trouble is with its credentials, or is a 429, and so rolls nothing back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blameless: bool,
+    /// Internal: in a turn that has been waiting for a gate, since when something else is in the way. Its time counts from then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hindered_since: Option<MicroTime>,
     /// While it soaks, since when a controller has been at work on one of its objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsettled_since: Option<MicroTime>,

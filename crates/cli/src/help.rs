@@ -50,6 +50,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
             "helm template web ./chart -n web --include-crds | tranche pack web --target-namespace web -f - | kubectl apply -f -",
         ],
     ),
+    ("notify", &["tranche notify slack --test"]),
     ("pause", &["tranche pause web"]),
     (
         "plan",

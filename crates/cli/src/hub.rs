@@ -9,7 +9,9 @@ use kube::{
     api::{ApiResource, DynamicObject, ListParams},
 };
 use serde::de::DeserializeOwned;
-use tranche_api::{ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, can_exist};
+use tranche_api::{
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, FleetOverride, FleetPolicy, can_exist,
+};
 
 use crate::{connection::call, names::Kind};
 
@@ -70,6 +72,7 @@ pub async fn names(hub: &Client, kind: Kind) -> Result<Vec<String>> {
         Kind::Override => ApiResource::erase::<FleetOverride>(&()),
         Kind::Cluster => ApiResource::erase::<FleetCluster>(&()),
         Kind::Freeze => ApiResource::erase::<FleetFreeze>(&()),
+        Kind::Notifier => ApiResource::erase::<FleetNotifier>(&()),
         Kind::Budget => ApiResource::erase::<FleetBudget>(&()),
     };
     let api = Api::<DynamicObject>::default_namespaced_with(hub.clone(), &resource);

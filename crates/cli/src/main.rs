@@ -5,6 +5,7 @@ mod charts;
 mod commands;
 mod connection;
 mod diff;
+mod endpoints;
 mod files;
 mod fleet;
 mod forecast;
@@ -31,7 +32,7 @@ use tranche_api::RequestAction;
 use crate::{
     commands::{
         approve, completions, crds, demo, describe, diff as diff_command, drift, freeze, health, history, import, join,
-        operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui, unjoin, version,
+        notify, operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui, unjoin, version,
         versions,
     },
     connection::Connection,
@@ -61,7 +62,7 @@ enum Command {
     /// Print the CustomResourceDefinitions
     Crds,
     /// Run the controllers against the hub
-    Operator(operator::OperatorArguments),
+    Operator(Box<operator::OperatorArguments>),
     /// Register a member cluster, with a ServiceAccount of its own
     Join(join::JoinArguments),
     /// Unregister a member cluster and revoke its ServiceAccount. Its workloads stay
@@ -76,7 +77,7 @@ enum Command {
     Status(status::StatusArguments),
     /// Show which version of each policy runs where, and which clusters are behind
     Versions(versions::VersionsArguments),
-    /// Show where a rollout, policy, override, cluster, freeze or budget has got to, and why not further
+    /// Show where a rollout, policy, override, cluster, freeze, budget or notifier has got to, and why not further
     Describe(describe::DescribeArguments),
     /// Show what was changed on the members, by which program, and what was done about it
     Drift(drift::DriftArguments),
@@ -108,6 +109,8 @@ enum Command {
     Rollback(rollback::RollbackArguments),
     /// Put a cluster's objects back as a backup has them, and keep the rollout from undoing that
     Restore(restore::RestoreArguments),
+    /// Have the operator send a trial message through a notifier, and print the receiver's answer
+    Notify(notify::NotifyArguments),
     /// Print a script that completes commands, flags and names in a shell
     Completions(completions::CompletionsArguments),
     /// Print the version of this program, and of the operator on the hub
@@ -131,7 +134,7 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Sandbox(arguments) => sandbox::run(arguments).await,
         Command::Completions(arguments) => completions::run(arguments),
         Command::Crds => crds::run(output),
-        Command::Operator(arguments) => operator::run(arguments, &connection).await,
+        Command::Operator(arguments) => operator::run(*arguments, &connection).await,
         Command::Join(arguments) => join::run(arguments, &connection, output).await,
         Command::Unjoin(arguments) => unjoin::run(arguments, &connection).await,
         Command::Pack(arguments) => pack::run(arguments, &connection, output),
@@ -153,6 +156,7 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Approve(arguments) => approve::run(arguments, &connection, output).await,
         Command::Freeze(arguments) => freeze::freeze(arguments, &connection, output, is_wide).await,
         Command::Unfreeze(arguments) => freeze::unfreeze(arguments, &connection).await,
+        Command::Notify(arguments) => notify::run(arguments, &connection, output).await,
         Command::Retry(arguments) => request::run(arguments, RequestAction::Retry, &connection).await,
         Command::Supersede(arguments) => request::run(arguments, RequestAction::Supersede, &connection).await,
         Command::Rollback(arguments) => rollback::run(arguments, &connection).await,

@@ -26,6 +26,7 @@ pub enum Kind {
     Cluster,
     Freeze,
     Budget,
+    Notifier,
 }
 
 impl Kind {
@@ -41,6 +42,7 @@ impl Kind {
             "cluster" | "fcl" => Some(Self::Cluster),
             "freeze" | "ffz" => Some(Self::Freeze),
             "budget" | "fbu" => Some(Self::Budget),
+            "notifier" | "fno" => Some(Self::Notifier),
             _ => None,
         }
     }
@@ -53,6 +55,7 @@ impl Kind {
             Self::Cluster => "cluster",
             Self::Freeze => "freeze",
             Self::Budget => "budget",
+            Self::Notifier => "notifier",
         }
     }
 
@@ -86,7 +89,8 @@ pub fn named(words: &[String]) -> Result<(Option<Kind>, String), BadInput> {
 
 /// `KIND/NAME`.
 pub fn kind_and_name(text: &str) -> Result<(Kind, String), String> {
-    let usage = "give rollout/NAME, policy/NAME, override/NAME, cluster/NAME, freeze/NAME or budget/NAME";
+    let usage =
+        "give rollout/NAME, policy/NAME, override/NAME, cluster/NAME, freeze/NAME, budget/NAME or notifier/NAME";
     let (kind, name) = text.split_once('/').ok_or(usage)?;
     Ok((Kind::parse(kind).ok_or(usage)?, resource(name)?))
 }

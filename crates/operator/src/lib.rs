@@ -10,6 +10,7 @@
 //! | `metrics` | The series |
 //! | `hub` | The client, its caches and its errors |
 //! | `notify` | Events |
+//! | `outbound` | Gates' endpoints, and notifiers' receivers |
 //! | `rendering` | Renders, with each cluster's variables |
 //! | `storage` | Revisions, chart renders, secret variables and backups |
 //! | `sources` | What a policy or a pin refers to. The trait `Source` |
@@ -26,6 +27,7 @@ mod hub;
 mod member;
 mod metrics;
 mod notify;
+mod outbound;
 mod rendering;
 mod runtime;
 mod sources;
@@ -41,6 +43,7 @@ pub use self::{
     controllers::cluster_source::ClusterSource,
     hub::ocm::ClusterSet,
     member::blame::desired,
+    outbound::endpoint::EndpointSettings,
     rendering::renderer::{Masks, Renderer},
     runtime::lease::LeaseName,
     storage::{

@@ -5,6 +5,8 @@
 //! target::next:  (wanted, inventory, seen, now)    ─► one cluster's next writes, and its status
 //! fleet::BudgetLedger: (every rollout's targets)         ─► who has the places in a budget
 //! precache::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
+//! gate::JobFollower: (a Job, its pods, the time)   ─► a gate's answer
+//! notifier::next:    (outboxes, the queue, now)    ─► a notifier's status
 //! input::status: (each rollout's progress)         ─► a policy's or an override's status
 //! cluster_import::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete
 //! ```
@@ -17,8 +19,10 @@ pub mod cluster_import;
 mod compat;
 mod event;
 pub mod fleet;
+pub mod gate;
 pub mod input;
 mod limits;
+pub mod notifier;
 pub mod precache;
 pub mod rollout;
 pub mod target;

@@ -49,6 +49,16 @@ pub fn is_left_out(manifest: &Value) -> bool {
     hook_side(manifest).is_none()
 }
 
+/// Whether it is there for `helm test` alone.
+pub fn is_test(manifest: &Value) -> bool {
+    is_left_out(manifest) && hooks(manifest).any(|hook| matches!(hook, "test" | "test-success"))
+}
+
+/// A hook's weight. Helm takes one that is no number for 0.
+pub fn weight(manifest: &Value) -> i64 {
+    annotation(manifest, HOOK_WEIGHT).and_then(|weight| weight.parse().ok()).unwrap_or(0)
+}
+
 impl Handling {
     /// A value that is still a placeholder passes, and is judged once it is filled.
     pub fn new(manifest: &Value, filled: bool) -> Result<Self, ManifestError> {
@@ -62,8 +72,7 @@ impl Handling {
         let wave = given(marks::WAVE).map(str::parse::<i64>).transpose();
         let wave = wave.map_err(|_| ManifestError::Annotation(marks::WAVE, "a whole number, in quotes"))?;
         let side = hook_side(manifest).unwrap_or(0);
-        // Helm takes a weight that is no number for 0.
-        let weight = given(HOOK_WEIGHT).and_then(|weight| weight.parse().ok()).filter(|_| side != 0).unwrap_or(0);
+        let weight = if side == 0 { 0 } else { weight(manifest) };
         let order_at = |occasion: &str| {
             let has = |when| hooks(manifest).any(|hook| hook.split_once('-') == Some((when, occasion)));
             [("pre", -1), ("post", 1)]

@@ -48,7 +48,7 @@ pub use chart::{
 };
 #[doc(hidden)]
 pub use compat::*;
-pub use content::{Content, ContentError, Rendered, RenderedPolicy, Stored};
+pub use content::{Content, ContentError, GateManifest, Rendered, RenderedPolicy, Stored};
 pub use document::{Document, MAX_BYTES, ReadError};
 pub use documents::{as_kubectl_applies, read_documents};
 pub use handling::is_left_out;

@@ -131,7 +131,8 @@ impl ControlPlane {
         self.restart_with(&["--watch-cache=false"])
     }
 
-    fn restart_with(&self, flags: &[&str]) -> Result<(), Error> {
+    /// The same, with these flags added until the next restart.
+    pub fn restart_with(&self, flags: &[&str]) -> Result<(), Error> {
         let mut servers = self.servers.lock();
         *servers = None;
         let api = self.launcher.api_server(self.port, flags)?;

@@ -2,7 +2,7 @@
 
 use reqwest::Url;
 
-/// The prefixes of `--allow-source`. With none, any `https://` or `oci://` address is allowed.
+/// The prefixes of `--allow-source`, or of `--allow-notify`. With none, any `https://` or `oci://` address is allowed.
 #[derive(Clone, Debug, Default)]
 pub struct AllowedSources {
     prefixes: Vec<Url>,
@@ -31,8 +31,9 @@ impl AllowedSources {
     pub(crate) fn lists(&self, url: &Url) -> bool {
         let host =
             |url: &Url| (url.scheme().to_owned(), url.host_str().map(str::to_lowercase), url.port_or_known_default());
-        // A server may decode these before it resolves the path.
-        let is_plain = !["%2f", "%5c"].iter().any(|escape| url.path().to_lowercase().contains(escape));
+        // A server may decode a slash before it resolves the dots beside it.
+        let has = |pieces: [&str; 2]| pieces.iter().any(|piece| url.path().to_lowercase().contains(piece));
+        let is_plain = !(has(["%2f", "%5c"]) && has(["..", "%2e"]));
         self.prefixes.iter().any(|prefix| {
             let rest = url.path().strip_prefix(prefix.path().trim_end_matches('/'));
             is_plain
@@ -41,11 +42,15 @@ impl AllowedSources {
         })
     }
 
+    /// Whether an address may be used: a prefix covers it, or there is no prefix and it is encrypted.
+    pub fn allows(&self, url: &Url) -> bool {
+        self.is_open || self.lists(url) || (self.prefixes.is_empty() && matches!(url.scheme(), "https" | "oci"))
+    }
+
     /// Checks the address that a policy names.
     pub(crate) fn check(&self, url: &Url) -> Result<(), String> {
         match url.scheme() {
-            _ if self.is_open || self.lists(url) => Ok(()),
-            "https" | "oci" if self.prefixes.is_empty() => Ok(()),
+            _ if self.allows(url) => Ok(()),
             "http" => Err("plain HTTP is used only where the operator's --allow-source names the address".into()),
             _ => Err("the operator's --allow-source does not name that address".into()),
         }
@@ -82,6 +87,7 @@ mod tests {
             "https://charts.example/team-b",
             "https://charts.example/team/../other",
             "https://charts.example/team/..%2Fother",
+            "https://charts.example/team/.%2E%5Cother",
             "https://charts.example.org/team/",
             "oci://registry.example.org/a",
             "oci://registry.example:5000/a",

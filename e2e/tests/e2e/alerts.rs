@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tranche_e2e::{Monitoring, Scenario, eventually, manifests::*, repository, webhook::*, within};
+use tranche_e2e::{Monitoring, Scenario, eventually, manifests::*, receivers, repository, webhook::*, within};
 
 use crate::is_patient;
 
@@ -81,17 +81,25 @@ fn alerts_fire_with_the_cluster_and_the_object_and_then_resolve() {
 }
 
 #[test]
-fn a_thousand_healthy_clusters_have_as_many_series_as_ten() {
-    let fleet = Scenario::begin("series");
-    let policy = with_spec(fleet.policy("web", &[namespace("default")]), json!({"remediation": "Inform"}));
+fn a_thousand_healthy_clusters_have_as_many_series_and_messages_as_ten() {
+    let (mut fleet, webhook) = (Scenario::begin("series"), receivers::webhook());
+    fleet.restart_operator(&["--allow-notify", &webhook.url]);
+    fleet.hub.apply(&receivers::notifier("Webhook", &webhook.url, json!({})));
+    fleet.hub.wait_for("fleetnotifiers/webhook", |it| it["status"]["conditions"][0]["status"] == "True");
+    let policy = |name| with_spec(fleet.policy("web", &[namespace(name)]), json!({"remediation": "Inform"}));
     let spec =
         json!({"clusterSelector": {"matchLabels": {"many": "true", "du": null}}, "strategy": {"maxConcurrency": 100}});
-    fleet.hub.apply(&[policy, rollout("web", spec)]);
-    let series = |numbers: std::ops::Range<usize>| {
+    let series = |numbers: std::ops::Range<usize>, revision, looked_for| {
         let total = numbers.end;
+        if revision > 1 {
+            fleet.tranche("pause web").ok();
+        }
         fleet.hub.create_all(numbers.map(|n| {
             cluster(&format!("n{n}"), json!({"many": "true"}), json!({"name": format!("spoke{}", n % 6 + 1)}))
         }));
+        fleet.hub.apply(&[policy(looked_for), rollout("web", with(spec.clone(), json!({"suspend": true})))]);
+        fleet.wait_for("web", revision, "Suspended");
+        fleet.tranche("resume web").ok();
         let done = format!(
             r#"tranche_rollout_clusters_readiness{{namespace="series",readiness="Ready",rollout="web"}} {total}"#
         );
@@ -103,7 +111,9 @@ fn a_thousand_healthy_clusters_have_as_many_series_as_ten() {
                 .filter(|page| page.lines().any(|line| line == done))
                 .ok_or("not all are ready".to_owned())
         });
+        assert_eq!(webhook.wait_for(revision as usize).pop().unwrap().body["data"]["summary"]["compliant"], total);
         page.lines().filter(|line| !line.starts_with('#')).count()
     };
-    assert_eq!(series(0..10), series(10..1000));
+    assert_eq!(series(0..10, 1, "default"), series(10..1000, 2, "kube-system"));
+    assert_eq!(receivers::events(&webhook.accepted()), ["succeeded"; 2]);
 }

@@ -5,11 +5,11 @@ use std::{
     process::{Command, Stdio},
 };
 
-use tranche_e2e::{Scenario, binary};
+use tranche_e2e::{Turn, binary};
 
 #[test]
 fn the_demo_shows_its_acts_and_keeps_the_fleet_until_it_is_interrupted() {
-    let _alone = Scenario::exclude_all();
+    let _turn = Turn::wait();
     let mut demo =
         Command::new(binary()).args(["demo", "--keep"]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);

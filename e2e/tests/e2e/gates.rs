@@ -1,6 +1,9 @@
-//! Gates, against a real Prometheus.
+//! Gates. This file has those that ask a real Prometheus.
 
-mod endpoints;
+pub mod endpoints;
+pub mod jobs;
+mod service;
+mod webhooks;
 
 use serde_json::{Value, json};
 use tranche_e2e::{Monitoring, Scenario, manifests::*};
@@ -43,7 +46,8 @@ fn a_gate_passes_only_on_real_data_that_is_not_zero() {
     says(message(&status), "spoke2: gate errors: the query gives 0");
     assert!(!fleet.spoke(3).has("configmaps/web"));
     monitoring.publish(&errors(0));
-    fleet.wait_for("web", 1, "Succeeded");
+    let passed = json!([{"name": "errors", "result": "Pass", "message": "the query gives 1"}]);
+    assert_eq!(fleet.wait_for("web", 1, "Succeeded")["clusters"][0]["gates"], passed);
 
     monitoring.publish("");
     fleet.hub.apply(&[second]);

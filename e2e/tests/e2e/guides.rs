@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use tranche_e2e::{Ran, Scenario, binary, repository};
+use tranche_e2e::{Ran, Turn, binary, repository};
 
 struct Sandbox(Child);
 
@@ -51,7 +51,7 @@ fn steady(text: &str) -> String {
 
 #[test]
 fn every_command_of_the_tutorial_and_the_guides_works_and_prints_what_is_shown() {
-    let _alone = Scenario::exclude_all();
+    let _turn = Turn::wait();
     let tutorial = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
     let start = tutorial.lines().find_map(|line| line.strip_prefix("cargo run -- ")).unwrap();
     let mut sandbox = Sandbox(Command::new(binary()).args(start.split(' ')).stdout(Stdio::piped()).spawn().unwrap());

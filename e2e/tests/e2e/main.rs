@@ -30,6 +30,7 @@ mod karmada;
 mod keeping;
 mod leader;
 mod manual;
+mod notifiers;
 mod objects;
 mod open_cluster_management;
 mod operating;

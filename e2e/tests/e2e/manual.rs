@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
 use serde_json::json;
-use tranche_e2e::{Scenario, binary, repository};
+use tranche_e2e::{Scenario, Turn, binary, repository};
 use tranche_sandbox::{Sandbox, SandboxOptions};
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
@@ -15,7 +15,7 @@ fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
 
 #[test]
 fn the_commands_of_getting_started_work_in_order() {
-    let _alone = Scenario::exclude_all();
+    let _turn = Turn::wait();
     let sandbox =
         Sandbox::start(SandboxOptions { members: vec!["edge-1".into(), "edge-2".into()], audit: false }).unwrap();
     let home = tempfile::tempdir().unwrap();

@@ -367,3 +367,21 @@ fn an_upgrade_and_an_operator_are_waited_for_through_feedback() {
     );
     member.kubectl("delete crd clusterversions.config.openshift.io subscriptions.operators.coreos.com clusterserviceversions.operators.coreos.com");
 }
+
+#[test]
+fn a_gates_job_runs_through_the_agent_and_a_service_is_refused() {
+    use crate::gates::jobs::{smoke, wait_for_count};
+    let (fleet, _release) = begin("ocm-gates");
+    let managed = join(&fleet, 1);
+    let gated = |gate: Value| with_spec(rollout_to("web", &[&managed.name]), json!({"gates": [gate]}));
+    let query = json!({"name": "up", "query": "up", "service": {"namespace": "a", "name": "b", "port": 9090}});
+    fleet.hub.apply(&[fleet.policy("web", &[namespace(fleet.name)]), gated(query)]);
+    says(crate::message(&fleet.wait_for("web", 0, "InvalidSpec")), "cannot be queried through Open Cluster Management");
+    fleet.hub.apply(&[gated(smoke(fleet.name, "smoke:crash"))]);
+    says(crate::message(&fleet.wait_for("web", 1, "TooManyFailures")), "gate smoke: its Job has failed");
+    wait_for_count(fleet.spoke(1), "jobs", 1);
+    fleet.hub.apply(&[gated(smoke(fleet.name, "smoke:1"))]);
+    fleet.wait_for("web", 1, "Succeeded");
+    wait_for_count(fleet.spoke(1), "jobs", 0);
+    managed.wait_for_works(1);
+}

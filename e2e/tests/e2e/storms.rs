@@ -15,7 +15,7 @@ mod workload;
 use std::{ops::Range, thread, time::Instant};
 
 use parking_lot::Mutex;
-use tranche_e2e::Scenario;
+use tranche_e2e::Turn;
 
 use self::{
     fault::{Fault, Tally},
@@ -35,7 +35,7 @@ fn seeds() -> Range<u64> {
 fn no_fault_breaks_a_rule() {
     let seeds = seeds();
     assert!(!seeds.is_empty(), "TRANCHE_STORMS names no seed");
-    let _alone = Scenario::exclude_all();
+    let _turn = Turn::wait();
     let (planes, began) = (Planes::start(), Instant::now());
     let (left, failed, tally) = (Mutex::new(seeds.clone()), Mutex::new(Vec::new()), Tally::default());
     let next = || left.lock().next().filter(|_| failed.lock().len() < AT_ONCE);

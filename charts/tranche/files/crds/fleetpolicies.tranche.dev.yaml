@@ -701,6 +701,8 @@ spec:
                       - Suspended
                       - RepairPaused
                       - Frozen
+                      - GateInconclusive
+                      - WaitingForGate
                       type: string
                   required:
                   - clusters

@@ -34,7 +34,16 @@ pub fn answer(program: fn() -> Command) {
     let with_names = move || {
         program().mut_subcommands(|command| {
             let named: &[Kind] = match command.get_name() {
-                "describe" => &[Kind::Rollout, Kind::Cluster, Kind::Policy, Kind::Override, Kind::Freeze, Kind::Budget],
+                "describe" => &[
+                    Kind::Rollout,
+                    Kind::Cluster,
+                    Kind::Policy,
+                    Kind::Override,
+                    Kind::Freeze,
+                    Kind::Budget,
+                    Kind::Notifier,
+                ],
+                "notify" => &[Kind::Notifier],
                 "unfreeze" => &[Kind::Freeze],
                 "join" | "unjoin" => &[Kind::Cluster],
                 "pack" => &[Kind::Policy],

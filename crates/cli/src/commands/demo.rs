@@ -55,7 +55,7 @@ pub async fn run(arguments: DemoArguments) -> Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     };
-    fleet.operate(demo).await
+    fleet.operate(Default::default(), demo).await
 }
 
 async fn show(fleet: &LocalFleet) -> Result<()> {

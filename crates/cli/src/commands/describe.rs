@@ -9,11 +9,15 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tranche_api::{
     ClusterGroupRollout, Condition, ConditionStatus, ConditionType, FetchedSource, FleetBudget, FleetCluster,
-    FleetFreeze, FleetOverride, FleetPolicy, InputStatus, Labels, Readiness, RolloutTarget, count, marks, some_names,
+    FleetFreeze, FleetNotifier, FleetOverride, FleetPolicy, InputStatus, Labels, Readiness, RolloutTarget, count,
+    marks, some_names,
 };
 use tranche_plan::rollout::selects;
 
-use super::status::{fetch, view};
+use super::{
+    notify,
+    status::{fetch, view},
+};
 use crate::{
     connection::{Connection, call},
     holds, hub,
@@ -23,7 +27,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct DescribeArguments {
-    /// NAME, KIND/NAME or KIND NAME. The kinds are rollout, cluster, policy, override, freeze and budget, and kubectl's names for those
+    /// NAME, KIND/NAME or KIND NAME. The kinds are rollout, cluster, policy, override, freeze, budget and notifier, and kubectl's names for those
     #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
     name: Vec<String>,
 }
@@ -55,6 +59,13 @@ pub async fn run(
             })
             .await?
         }
+        Kind::Notifier => {
+            show(&hub, &name, format, async |it: &FleetNotifier| {
+                let status = it.status.clone().unwrap_or_default();
+                Ok([heading(it, status.observed_generation, &status.conditions), notify::describe(it)].concat())
+            })
+            .await?
+        }
         Kind::Policy => {
             show(&hub, &name, format, async |it: &FleetPolicy| Ok(input(it, &it.status.clone().unwrap_or_default())))
                 .await?
@@ -83,7 +94,7 @@ async fn kind_of(hub: &Client, name: &str) -> Result<Kind> {
         found.extend(hub::names(hub, kind).await?.iter().any(|other| other == name).then_some(kind));
     }
     // A role from before there were these must not keep the other kinds from being found.
-    for kind in [Kind::Freeze, Kind::Budget] {
+    for kind in [Kind::Freeze, Kind::Budget, Kind::Notifier] {
         found
             .extend(hub::names(hub, kind).await.is_ok_and(|all| all.iter().any(|other| other == name)).then_some(kind));
     }
@@ -245,6 +256,9 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
     let own = target.and_then(|target| target.status.clone()).unwrap_or_default();
     // A large rollout's status may have no room for this cluster. Its target then speaks of its last turn.
     let listed = status.clusters.iter().find(|listed| listed.name == cluster).cloned();
+    let stored =
+        || target.iter().flat_map(|target| &target.spec.pin.gates).map(|record| record.answer.clone()).collect();
+    let gates = listed.as_ref().map_or_else(stored, |listed| listed.gates.clone());
     let (state, readiness, message, policies, steps) = match listed {
         Some(it) => (it.state, it.readiness, it.message, it.policies, [it.pre_cache, it.backup]),
         None => {
@@ -263,6 +277,7 @@ fn in_rollout(rollout: &ClusterGroupRollout, cluster: &str, target: Option<&Roll
         let detail = |message: Option<String>| message.map(|message| format!(", {message}")).unwrap_or_default();
         lines.extend(step.map(|step| format!("  {title}: {}{}", step.state, detail(step.message))));
     }
+    lines.extend(gates.iter().map(|gate| format!("  Gate {}: {}", gate.name, view::gate_answer(gate))));
     lines.extend(own.upgrade.map(|it| format!("  Upgrade: {}, {}", view::upgrade(&it), it.message)));
     lines.extend((!policies.is_empty()).then(|| {
         format!("  Policies: {}", some_names(policies.iter().map(|it| format!("{} {}", view::policy(it), it.state))))

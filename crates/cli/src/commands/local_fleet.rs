@@ -49,7 +49,11 @@ impl LocalFleet {
     }
 
     /// Runs the operator beside `work`, and returns when that does.
-    pub async fn operate<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn operate<T>(
+        &self,
+        mut installation: tranche_operator::Installation,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let log = File::create(self.sandbox.dir().join("operator.log")).context("cannot create the operator's log")?;
         logging::start(LogFormat::Text, tracing::Level::INFO, Mutex::new(log));
         let config = Connection::to(self.sandbox.hub().operator_kubeconfig(), None).config().await?;
@@ -60,7 +64,6 @@ impl LocalFleet {
             namespaces: Vec::new(),
             prometheus: Vec::new(),
         };
-        let mut installation = tranche_operator::Installation::default();
         installation.fetcher.programs = artifacts::programs();
         let operator = tokio::spawn(tranche_operator::run_in(installation, config, options, std::future::pending()));
         tokio::select! {

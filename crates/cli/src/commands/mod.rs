@@ -13,6 +13,7 @@ pub mod history;
 pub mod import;
 pub mod join;
 mod local_fleet;
+pub mod notify;
 pub mod operator;
 pub mod pack;
 pub mod pause;

@@ -1,6 +1,6 @@
 //! `tranche operator`.
 
-use std::{net::ToSocketAddrs, path::PathBuf, process::ExitCode, time::Duration};
+use std::{net::ToSocketAddrs, process::ExitCode, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tranche_operator::{ClusterSet, ClusterSource, Installation, LeaseName};
@@ -9,6 +9,7 @@ use tranche_source::AllowedSources;
 use crate::{
     artifacts,
     connection::Connection,
+    endpoints::EndpointArguments,
     logging::{self, LogFormat},
     signals, times,
 };
@@ -37,15 +38,10 @@ pub struct OperatorArguments {
     /// repeated
     #[arg(long, value_name = "SET=FLEET")]
     allow_cluster_set: Vec<ClusterSet>,
-    /// A Prometheus that gates can ask, such as default=http://prometheus.monitoring:9090. May be repeated
-    #[arg(long, value_name = "NAME=URL", value_parser = endpoint)]
-    prometheus: Vec<(String, String)>,
-    /// A file with the bearer token for that Prometheus. It is read again for each query. May be repeated
-    #[arg(long, value_name = "NAME=FILE", value_parser = endpoint_file)]
-    prometheus_token_file: Vec<(String, PathBuf)>,
-    /// A file with the certificate authority of that Prometheus, in PEM [default: the system's]. May be repeated
-    #[arg(long, value_name = "NAME=FILE", value_parser = endpoint_file)]
-    prometheus_ca_file: Vec<(String, PathBuf)>,
+    /// Let notifiers send only to addresses that begin so, such as https://hooks.slack.com. Plain HTTP needs such a prefix. May be
+    /// repeated [default: any https:// address]
+    #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
+    allow_notify: Vec<String>,
     /// Fetch charts and artifacts only from addresses that begin so, such as oci://registry.example.com/charts. Plain HTTP needs
     /// such a prefix. May be repeated [default: any https:// or oci:// address]
     #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
@@ -62,6 +58,8 @@ pub struct OperatorArguments {
     /// The least severe lines to log: error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
+    #[command(flatten)]
+    endpoints: EndpointArguments,
 }
 
 fn address(text: &str) -> Result<std::net::SocketAddr, String> {
@@ -71,21 +69,6 @@ fn address(text: &str) -> Result<std::net::SocketAddr, String> {
 
 fn source_prefix(text: &str) -> Result<String, String> {
     AllowedSources::new(&[text.to_owned()]).map(|_| text.to_owned())
-}
-
-fn endpoint(text: &str) -> Result<(String, String), String> {
-    let pair = text
-        .split_once('=')
-        .filter(|(name, url)| !name.is_empty() && (url.starts_with("http://") || url.starts_with("https://")));
-    let (name, url) = pair.ok_or("give a name and a URL, such as default=http://prometheus.monitoring:9090")?;
-    Ok((name.to_owned(), url.to_owned()))
-}
-
-fn endpoint_file(text: &str) -> Result<(String, PathBuf), String> {
-    let pair = text.split_once('=').filter(|(name, file)| !name.is_empty() && !file.is_empty());
-    let (name, file) =
-        pair.ok_or("give the name of a --prometheus and a file, such as default=/var/run/secrets/token")?;
-    Ok((name.to_owned(), file.into()))
 }
 
 /// Each member takes a socket, and a process often starts with leave to open only 1,024 files.
@@ -98,16 +81,16 @@ fn allow_every_file() {
 
 pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyhow::Result<ExitCode> {
     let stop = signals::stop()?;
-    let OperatorArguments { metrics_addr, allow_exec, watch_namespace: namespaces, prometheus, .. } = arguments;
+    let OperatorArguments { metrics_addr, allow_exec, watch_namespace: namespaces, .. } = arguments;
     logging::start(arguments.log_format, arguments.log_level, std::io::stderr);
     allow_every_file();
-    let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus };
+    let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus: Vec::new() };
     let mut installation = Installation::default();
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
     installation.keep_records = Some(arguments.keep_records);
     installation.cluster_sets = arguments.allow_cluster_set;
-    installation.prometheus_token_files = arguments.prometheus_token_file;
-    installation.prometheus_ca_files = arguments.prometheus_ca_file;
+    (installation.prometheus, installation.webhooks) = arguments.endpoints.settings();
+    installation.allow_notify = AllowedSources::new(&arguments.allow_notify).map_err(anyhow::Error::msg)?;
     installation.fetcher.allowed = AllowedSources::new(&arguments.allow_source).map_err(anyhow::Error::msg)?;
     installation.fetcher.programs = artifacts::programs();
     installation.fetcher.programs.timeout = arguments.render_timeout;

@@ -53,12 +53,12 @@ impl Work {
     }
 }
 
-fn condition<'a>(of: &'a Value, type_: &str) -> &'a Value {
+pub(super) fn condition<'a>(of: &'a Value, type_: &str) -> &'a Value {
     of["conditions"].as_array().into_iter().flatten().find(|it| it["type"] == type_).unwrap_or(&Value::Null)
 }
 
 /// The agent passes on only the member's words, so the rest of the refusal is worked out from them.
-fn failure(condition: &Value, subject: Subject) -> Failure {
+pub(super) fn failure(condition: &Value, subject: Subject) -> Failure {
     let said = condition["message"].as_str().unwrap_or_default();
     let said = said.strip_prefix("Failed to ").and_then(|rest| rest.split_once(": ")).map_or(said, |(_, words)| words);
     let invalid = said.split_once(" is invalid: ").and_then(|(_, cause)| cause.split_once(": "));

@@ -13,6 +13,7 @@
 
 mod answer;
 mod feedback;
+pub mod gates;
 mod order;
 mod progress;
 

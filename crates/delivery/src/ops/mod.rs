@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod conflicts;
 pub mod copies;
+pub mod gates;
 pub mod helm_records;
 pub mod install_plans;
 pub mod observe;

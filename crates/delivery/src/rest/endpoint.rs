@@ -136,7 +136,7 @@ impl Shared {
     fn patience(&self) -> Duration {
         match self.peer {
             Peer::Hub => Duration::from_secs(20),
-            Peer::Member | Peer::Prometheus => Duration::from_secs(4),
+            Peer::Member | Peer::Prometheus | Peer::Webhook => Duration::from_secs(4),
         }
     }
 }

@@ -83,7 +83,8 @@ impl Caller<'_> {
         self.traffic.unless_stalled(self.patience, answer).await?.map_err(|error| unreachable(&*error))
     }
 
-    pub async fn read(self, answer: Response<Incoming>, subject: Subject) -> Result<Reply<Vec<u8>>, Failure> {
+    /// The status and the body, whatever they are.
+    pub async fn read_raw(self, answer: Response<Incoming>) -> Result<(StatusCode, Vec<u8>), Failure> {
         let ((head, mut body), mut bytes) = (answer.into_parts(), Vec::new());
         while let Some(frame) = self.traffic.unless_stalled(self.patience, body.frame().boxed()).await? {
             let piece = frame.map_err(|error| unreachable(&*error))?.into_data().unwrap_or_default();
@@ -96,12 +97,17 @@ impl Caller<'_> {
         if head.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
             bytes = gunzip(&bytes)?;
         }
-        if head.status.is_success() {
-            return Ok(Reply::Done(head.status, bytes));
+        Ok((head.status, bytes))
+    }
+
+    pub async fn read(self, answer: Response<Incoming>, subject: Subject) -> Result<Reply<Vec<u8>>, Failure> {
+        let (code, bytes) = self.read_raw(answer).await?;
+        if code.is_success() {
+            return Ok(Reply::Done(code, bytes));
         }
         // What is not a Status may come from any server that a kubeconfig points at, and is not repeated.
         let status = serde_json::from_slice::<Status>(&bytes).ok().filter(Status::is_failure).unwrap_or_default();
-        Ok(Reply::Refused(Box::new(Refusal::new(status.with_code(head.status.as_u16()), subject))))
+        Ok(Reply::Refused(Box::new(Refusal::new(status.with_code(code.as_u16()), subject))))
     }
 }
 

@@ -18,9 +18,11 @@ pub enum Peer {
     Member,
     /// A gate's Prometheus.
     Prometheus,
+    /// A gate's webhook.
+    Webhook,
 }
 
-const PEERS: [&str; 3] = ["hub", "member", "prometheus"];
+const PEERS: [&str; 4] = ["hub", "member", "prometheus", "webhook"];
 const VERBS: [&str; 5] = ["get", "watch", "post", "patch", "delete"];
 const RESULTS: [&str; 6] = ["success", "notFound", "conflict", "refused", "serverError", "noAnswer"];
 

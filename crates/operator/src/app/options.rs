@@ -2,7 +2,10 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use crate::{controllers::cluster_source::ClusterSource, hub::ocm::ClusterSet, runtime::lease::LeaseName};
+use crate::{
+    controllers::cluster_source::ClusterSource, hub::ocm::ClusterSet, outbound::endpoint::EndpointSettings,
+    runtime::lease::LeaseName,
+};
 
 /// How the operator is run.
 #[derive(Clone, Debug)]
@@ -31,6 +34,12 @@ pub struct Installation {
     pub prometheus_token_files: Vec<(String, PathBuf)>,
     /// Files with the certificate authorities to trust in place of the system's, each after the name of its Prometheus.
     pub prometheus_ca_files: Vec<(String, PathBuf)>,
+    /// More endpoints for queries, and more settings for those that are named above.
+    pub prometheus: EndpointSettings,
+    /// The webhooks that gates can ask.
+    pub webhooks: EndpointSettings,
+    /// Where notifiers may send.
+    pub allow_notify: tranche_source::AllowedSources,
     /// Where charts and artifacts may be fetched from, and the programs that render them.
     pub fetcher: tranche_source::Fetcher,
     /// How long a RolloutRecord is kept after its run has ended. With none, only their number is limited.
@@ -49,6 +58,9 @@ pub enum StartError {
     /// An endpoint for gates cannot be used.
     #[error("--prometheus {0}: {1}")]
     Prometheus(String, String),
+    /// A webhook for gates cannot be used.
+    #[error("--webhook {0}: {1}")]
+    Webhook(String, String),
     /// The metrics address is taken, or not ours.
     #[error("cannot listen on {0}: {1}. Choose another address with --metrics-addr")]
     Listen(SocketAddr, std::io::Error),

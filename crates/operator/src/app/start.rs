@@ -14,6 +14,7 @@ use futures::{
     future::{BoxFuture, join_all},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tranche_delivery::Peer;
 
 use super::{
     options::{Installation, Options, StartError},
@@ -21,10 +22,10 @@ use super::{
     wiring::Wiring,
 };
 use crate::{
-    checks::prometheus,
     controllers::{cluster_source::ClusterSource, manifest_work},
     hub::{client::Hub, ocm::Ocm},
     metrics::Metrics,
+    outbound::endpoint::GateEndpoints,
     rendering::helm_runs::HelmPool,
     runtime::{lease::Candidate, lease_thread::LeaseThread},
 };
@@ -67,6 +68,9 @@ async fn operate(
         mut cluster_sets,
         prometheus_token_files,
         prometheus_ca_files,
+        mut prometheus,
+        webhooks,
+        allow_notify,
         fetcher,
         keep_records,
     }: Installation,
@@ -93,8 +97,13 @@ async fn operate(
         tranche_delivery::client(config.clone())
             .map_err(|error| StartError::Client(tranche_delivery::root_cause(&*error)))
     };
-    let endpoints = prometheus::endpoints(&options.prometheus, &prometheus_token_files, &prometheus_ca_files)
-        .map_err(|(name, fault)| StartError::Prometheus(name, fault))?;
+    prometheus.urls.extend(options.prometheus.iter().cloned());
+    prometheus.token_files.extend(prometheus_token_files);
+    prometheus.ca_files.extend(prometheus_ca_files);
+    let endpoints = GateEndpoints {
+        prometheus: prometheus.open(Peer::Prometheus).map_err(|(name, fault)| StartError::Prometheus(name, fault))?,
+        webhooks: webhooks.open(Peer::Webhook).map_err(|(name, fault)| StartError::Webhook(name, fault))?,
+    };
     cluster_sets.extend(sources.iter().filter_map(ClusterSource::cluster_set));
     let ocm = Arc::new(Ocm::new(cluster_sets));
     let (mut hubs, endpoints) = (Vec::new(), Arc::new(endpoints));
@@ -125,7 +134,8 @@ async fn operate(
         metrics.controllers.lead();
         let helm = Arc::new(HelmPool::new(fetcher.programs.clone()));
         let supervise = |hub: &Arc<Hub>| {
-            let wiring = Wiring::new(hub, &metrics, &events, &endpoints, &options.allow_exec, &fetcher, &helm);
+            let wiring =
+                Wiring::new(hub, &metrics, &events, &endpoints, (&options.allow_exec, &allow_notify), &fetcher, &helm);
             let sources = sources.iter().filter(|source| is_in(&hub.namespace, source)).cloned().collect();
             supervisor::run(wiring, sources, keep_records).boxed()
         };

@@ -16,7 +16,7 @@ use crate::{
     controllers::{
         approval, budget, cluster, cluster_import,
         cluster_source::ClusterSource,
-        freeze, input,
+        freeze, input, notifier,
         rollout::{self, state::RolloutDeps},
         target, unreadable,
     },
@@ -41,8 +41,19 @@ const PAGE_SIZE: u32 = 100;
 pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Option<std::time::Duration>) {
     let RolloutDeps { hub, reports, events, metrics, .. } = &*wiring.rollout;
     let channel = mpsc::unbounded_channel::<StoreEvent>;
-    let [clusters, targets, rollouts, policies, overrides, approvals, freezes, budgets, secrets, config_maps] =
-        std::array::from_fn(|_| channel());
+    let [
+        clusters,
+        targets,
+        rollouts,
+        policies,
+        overrides,
+        approvals,
+        freezes,
+        budgets,
+        notifiers,
+        secrets,
+        config_maps,
+    ] = std::array::from_fn(|_| channel());
     let watches = async {
         tokio::join!(
             fill(hub, &hub.clusters, clusters.0, guarded),
@@ -53,6 +64,7 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
             fill(hub, &hub.approvals, approvals.0, guarded),
             fill(hub, &hub.freezes, freezes.0, guarded),
             fill(hub, &hub.budgets, budgets.0, guarded),
+            fill(hub, &hub.notifiers, notifiers.0, guarded),
             // Behind a guard, these would be sent whole instead of as metadata.
             fill(hub, &hub.secrets, secrets.0, identity),
             fill(hub, &hub.config_maps, config_maps.0, identity),
@@ -69,13 +81,15 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
             approvals.1,
             freezes.1,
             budgets.1,
+            notifiers.1,
             secrets.1,
             config_maps.1,
         ];
         for notices in &mut notices {
             notices.recv().await;
         }
-        let [clusters, targets, rollouts, policies, overrides, approvals, freezes, budgets, unused @ ..] = notices;
+        let [clusters, targets, rollouts, policies, overrides, approvals, freezes, budgets, notifiers, unused @ ..] =
+            notices;
         drop(unused);
         hub.rollouts.all().iter().for_each(|rollout| metrics.open(&Key::new(&**rollout)));
         for target in hub.targets.all().into_iter().filter(|target| is_readable(&**target)) {
@@ -101,6 +115,7 @@ pub async fn run(wiring: Wiring, sources: Vec<ClusterSource>, keep_records: Opti
             supervise(&wiring, approvals, &hub.approvals, start(hub, approval::run)),
             supervise(&wiring, freezes, &hub.freezes, start(&wiring.fleet, freeze::run)),
             supervise(&wiring, budgets, &hub.budgets, start(&wiring.fleet, budget::run)),
+            supervise(&wiring, notifiers, &hub.notifiers, start(&wiring.notifier, notifier::run)),
             budget::wake_waiters(&wiring.fleet),
         )
     };

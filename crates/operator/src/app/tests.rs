@@ -49,7 +49,7 @@ impl OneCluster {
             &server.metrics,
             &TaskTracker::new(),
             &Arc::default(),
-            &[],
+            (&[], &Default::default()),
             &Default::default(),
             &Arc::new(crate::rendering::helm_runs::HelmPool::new(Default::default())),
         );

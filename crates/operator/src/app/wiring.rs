@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
-use tranche_source::Fetcher;
+use tranche_source::{AllowedSources, Fetcher};
 
 use crate::{
-    checks::{deps::CheckDeps, prometheus::Endpoints},
+    checks::deps::CheckDeps,
     controllers::{
-        cluster::ClusterDeps, fleet_deps::FleetDeps, input::InputDeps, ledgers::Ledgers, reports::Reports,
-        rollout::state::RolloutDeps, target::deps::TargetDeps, unreadable::UnreadableDeps,
+        cluster::ClusterDeps, fleet_deps::FleetDeps, input::InputDeps, ledgers::Ledgers, notifier::NotifierDeps,
+        reports::Reports, rollout::state::RolloutDeps, target::deps::TargetDeps, unreadable::UnreadableDeps,
     },
     hub::client::Hub,
     member::registry::MemberRegistry,
     metrics::Metrics,
     notify::events::EventRecorder,
+    outbound::endpoint::GateEndpoints,
     rendering::{helm_runs::HelmPool, queue::RenderQueue},
     sources::resolver::InputResolver,
     storage::revisions::RevisionStore,
@@ -26,6 +27,7 @@ pub struct Wiring {
     pub target: Arc<TargetDeps>,
     pub input: Arc<InputDeps>,
     pub fleet: Arc<FleetDeps>,
+    pub notifier: Arc<NotifierDeps>,
     pub unreadable: Arc<UnreadableDeps>,
 }
 
@@ -34,8 +36,8 @@ impl Wiring {
         hub: &Arc<Hub>,
         metrics: &Arc<Metrics>,
         sending: &TaskTracker,
-        prometheus: &Arc<Endpoints>,
-        allow_exec: &[String],
+        endpoints: &Arc<GateEndpoints>,
+        (allow_exec, allow_notify): (&[String], &AllowedSources),
         fetcher: &Fetcher,
         helm: &Arc<HelmPool>,
     ) -> Self {
@@ -56,7 +58,7 @@ impl Wiring {
             inputs: inputs.clone(),
             render_queue,
             members: members.clone(),
-            prometheus: prometheus.clone(),
+            endpoints: endpoints.clone(),
         });
         Self {
             cluster: Arc::new(ClusterDeps {
@@ -87,6 +89,12 @@ impl Wiring {
             }),
             input: Arc::new(InputDeps { hub: hub.clone(), reports, events: events.clone(), metrics: metrics.clone() }),
             fleet: Arc::new(FleetDeps { hub: hub.clone(), ledgers, events: events.clone(), metrics: metrics.clone() }),
+            notifier: Arc::new(NotifierDeps {
+                hub: hub.clone(),
+                allowed: allow_notify.clone(),
+                events: events.clone(),
+                metrics: metrics.clone(),
+            }),
             unreadable: Arc::new(UnreadableDeps { hub: hub.clone(), events, metrics: metrics.clone() }),
         }
     }

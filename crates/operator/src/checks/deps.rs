@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::prometheus::Endpoints;
 use crate::{
-    hub::client::Hub, member::registry::MemberRegistry, rendering::queue::RenderQueue,
-    sources::resolver::InputResolver, storage::revisions::RevisionStore,
+    hub::client::Hub, member::registry::MemberRegistry, outbound::endpoint::GateEndpoints,
+    rendering::queue::RenderQueue, sources::resolver::InputResolver, storage::revisions::RevisionStore,
 };
 
 pub struct CheckDeps {
@@ -14,5 +13,5 @@ pub struct CheckDeps {
     pub inputs: Arc<InputResolver>,
     pub render_queue: Arc<RenderQueue>,
     pub members: Arc<MemberRegistry>,
-    pub prometheus: Arc<Endpoints>,
+    pub endpoints: Arc<GateEndpoints>,
 }

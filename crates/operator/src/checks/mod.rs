@@ -5,4 +5,3 @@ pub mod deps;
 pub mod gates;
 pub mod precache;
 pub mod preflight;
-pub mod prometheus;

@@ -7,6 +7,7 @@
 //! cluster ─► the session with the member, FleetCluster.status
 //! approval ─► the status of an approval that has no rollout
 //! freeze, budget ─► their statuses
+//! notifier ─► its receiver, and its status
 //! manifest_work ─► each ManifestWork's next stage
 //! unreadable ─► the status of a resource that cannot be parsed
 //! cluster_import ─► FleetClusters, from another tool's inventory
@@ -22,6 +23,7 @@ pub mod freeze;
 pub mod input;
 pub mod ledgers;
 pub mod manifest_work;
+pub mod notifier;
 pub mod reports;
 pub mod rollout;
 pub mod target;

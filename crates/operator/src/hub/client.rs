@@ -15,8 +15,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tranche_api::{
-    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, RolloutApproval,
-    RolloutTarget, can_exist, marks,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, FleetOverride, FleetPolicy,
+    RolloutApproval, RolloutTarget, can_exist, marks,
 };
 use tranche_delivery::root_cause;
 
@@ -46,6 +46,7 @@ pub struct Hub {
     pub approvals: Store<RolloutApproval>,
     pub freezes: Store<FleetFreeze>,
     pub budgets: Store<FleetBudget>,
+    pub notifiers: Store<FleetNotifier>,
     pub targets: Store<RolloutTarget>,
     /// Only their names and versions: the few that are needed are fetched.
     pub secrets: Store<PartialObjectMeta<Secret>>,
@@ -66,7 +67,7 @@ impl Hub {
             metrics,
             ready: AtomicBool::new(false),
             rollouts: Store::new(|old, new| {
-                // What other rollouts, freezes and budgets read of it. A status that has been lost shows here too.
+                // What other rollouts, freezes, budgets and notifiers read of it. A status that has been lost shows here too.
                 let outcome = |it: &ClusterGroupRollout| {
                     let status = it.status.as_ref()?;
                     Some((
@@ -74,6 +75,7 @@ impl Hub {
                         status.observed_generation,
                         (status.digest.clone(), status.stable_revision, status.held_by.clone(), status.frozen.clone()),
                         status.summary.as_ref().map(|it| (it.total, it.skipped)),
+                        status.outbox.as_ref().and_then(|it| Some(it.entries.last()?.notification.id.clone())),
                     ))
                 };
                 is_edited(old, new)
@@ -88,6 +90,7 @@ impl Hub {
             approvals: Store::new(|_, _| true),
             freezes: Store::new(is_edited),
             budgets: Store::new(is_edited),
+            notifiers: Store::new(|_, _| true),
             targets: Store::new(|_, _| true).noting(tranche_plan::fleet::may_disrupt),
             secrets: Store::new(|_, _| true),
             config_maps: Store::new(|_, _| true),

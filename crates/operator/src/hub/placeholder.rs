@@ -10,8 +10,8 @@ use serde::{
 };
 use serde_json::{Value, json, value::RawValue};
 use tranche_api::{
-    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetOverride, FleetPolicy, FreezePhase, Phase,
-    ResourceSelector, RolloutApproval, RolloutTarget, marks, one_line,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, FleetOverride, FleetPolicy,
+    FreezePhase, Phase, ResourceSelector, RolloutApproval, RolloutTarget, marks, one_line,
 };
 
 use super::{client::Hub, kind::HubKind, store::Store, unreadable::CAUSE};
@@ -168,6 +168,20 @@ impl Placeholder for FleetBudget {
     }
 }
 
+impl Placeholder for FleetNotifier {
+    /// Its queue is lost, but it goes on to tell of what comes.
+    const HAS_DERIVED_STATUS: bool = true;
+
+    fn store(hub: &Hub) -> &Store<Self> {
+        &hub.notifiers
+    }
+
+    /// It wants nothing, so no rollout keeps a message for it.
+    fn placeholder(_: &Fields) -> Value {
+        json!({"spec": {"type": "Webhook", "secretRef": {"name": ""}, "events": []}})
+    }
+}
+
 impl Placeholder for RolloutTarget {
     const HAS_DERIVED_STATUS: bool = false;
 
@@ -277,6 +291,7 @@ mod tests {
         check::<RolloutApproval>();
         check::<FleetFreeze>();
         check::<FleetBudget>();
+        check::<FleetNotifier>();
         check::<RolloutTarget>();
     }
 

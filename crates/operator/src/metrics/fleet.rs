@@ -1,4 +1,4 @@
-//! The series of each freeze and budget.
+//! The series of each freeze, budget and notifier.
 
 use std::collections::BTreeMap;
 
@@ -11,9 +11,11 @@ use crate::runtime::key::Key;
 pub struct FleetSeries {
     pub freezes: BTreeMap<Key, FreezeStatus>,
     pub budgets: BTreeMap<Key, BudgetStatus>,
+    /// Whether each is ready, and how many messages it has waiting and has given up on.
+    pub notifiers: BTreeMap<Key, [u32; 3]>,
 }
 
-pub fn register(registry: &Registry, FleetSeries { freezes, budgets }: &FleetSeries) -> Result<()> {
+pub fn register(registry: &Registry, FleetSeries { freezes, budgets, notifiers }: &FleetSeries) -> Result<()> {
     let gauge = |name: &str, help: &str, [kind, detail]: [&str; 2]| {
         let gauge = IntGaugeVec::new(Opts::new(name, help), &["namespace", kind, detail])?;
         registry.register(Box::new(gauge.clone())).map(|()| gauge)
@@ -32,6 +34,18 @@ pub fn register(registry: &Registry, FleetSeries { freezes, budgets }: &FleetSer
     for (key, group) in budgets.iter().flat_map(|(key, status)| status.groups.iter().map(move |group| (key, group))) {
         set(&used, key, &group.value, group.used)?;
         group.limit.iter().try_for_each(|most| set(&limit, key, &group.value, *most))?;
+    }
+    let of_notifiers = [
+        ("tranche_notifier_ready", "1 while a notifier's Secret can be used and its receiver takes messages."),
+        ("tranche_notifier_pending_messages", "The messages that wait to be sent."),
+        ("tranche_notifier_dropped_messages", "The messages that it has given up on since it was created."),
+    ];
+    for (index, (name, help)) in of_notifiers.into_iter().enumerate() {
+        let gauge = IntGaugeVec::new(Opts::new(name, help), &["namespace", "notifier"])?;
+        registry.register(Box::new(gauge.clone()))?;
+        for (key, values) in notifiers {
+            gauge.get_metric_with_label_values(&[&key.namespace, &key.name])?.set(values[index].into());
+        }
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus::{Registry, TextEncoder};
-use tranche_api::{BudgetStatus, FreezeStatus, Phase, RolloutStatus};
+use tranche_api::{BudgetStatus, ConditionStatus, FreezeStatus, NotifierStatus, Phase, RolloutStatus};
 use tranche_plan::rollout::FailureReport;
 
 pub use self::controllers::{Controllers, Loop};
@@ -93,6 +93,14 @@ impl Metrics {
         let all = &mut self.fleet.lock().budgets;
         all.remove(key);
         all.extend(status.map(|status| (key.clone(), status)));
+    }
+
+    /// The same for a notifier.
+    pub fn notifier(&self, key: &Key, status: Option<&NotifierStatus>) {
+        let is_ready = |status: &NotifierStatus| status.conditions.iter().all(|it| it.status == ConditionStatus::True);
+        let all = &mut self.fleet.lock().notifiers;
+        all.remove(key);
+        all.extend(status.map(|status| (key.clone(), [is_ready(status).into(), status.pending, status.dropped])));
     }
 
     /// Every series, in Prometheus' text format.

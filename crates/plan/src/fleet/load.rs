@@ -110,9 +110,9 @@ fn soak(
         return None;
     }
     let listed = status.clusters.iter().find(|it| it.name == target.spec.cluster);
-    if listed
-        .is_some_and(|it| it.reason == Some(Reason::GateFailed) && it.started_at == Some(seconds(pin.started_at.0)))
-    {
+    if listed.is_some_and(|it| {
+        it.reason.is_some_and(Reason::is_of_a_gate) && it.started_at == Some(seconds(pin.started_at.0))
+    }) {
         return Some((DisruptionCause::GateFailed, false));
     }
     let is_stopped = status.phase.is_some_and(|phase| phase.is_stopped())

@@ -35,7 +35,7 @@ pub use self::{
             newest_pinned,
         },
         gate_log::{GateLog, GateQuery, GateResult},
-        plan::{DryRuns, RolloutPlan},
+        plan::{DryRuns, GateSweep, RolloutPlan},
         precache_log::{PreCacheAction, PreCacheEvent, PreCacheLog, PreCacheTask, TaskSubject},
         spec_error::{SourceFault, SpecError},
     },

@@ -16,7 +16,7 @@ use super::{
         facts::{RolloutFacts, Settling},
         plan::RolloutPlan,
     },
-    report::{messages::requests, plan, status},
+    report::{messages::requests, outbox, plan, status},
     revision::{
         change::{self, InputChange},
         head,
@@ -78,6 +78,7 @@ fn advance(facts: &RolloutFacts) -> RolloutPlan {
     decisions.plan.wake_by(assessment.changes_at(facts));
     decisions.plan.wake_by(finishing::due_at(facts, &assessment));
     let status = status::build(facts, &assessment);
+    decisions.plan.wake_by(outbox::due_at(facts, &status));
     if !assessment.state.is_about_inputs() {
         retention::tidy(facts, &assessment.table, &status, &mut decisions);
     }
@@ -122,6 +123,7 @@ fn delete(facts: &RolloutFacts) -> RolloutPlan {
     }
     let mut decisions = Decisions::default();
     decisions.plan.errands = Some(pulls::sweeps(facts).collect());
+    decisions.plan.gate_sweeps = Some(assessment.soak.gates.sweeps(facts));
     let begun = admit(facts, &assessment, &mut decisions);
     let assessment = assessment.after(&begun, facts.now);
     running::hold_back(facts, &assessment, &mut decisions.pins);

@@ -41,7 +41,7 @@ pub struct TargetFacts<'a> {
     pub member: Result<&'a HashMap<ObjectId, ObjectState>, &'a Failure>,
     /// The last write that the member refused in this turn, unless it has since taken it.
     pub refusal: Option<&'a (ObjectId, Failure)>,
-    /// In a rollback, those that it refused before that one, oldest first.
+    /// Those that it refused before that one, and that still matter, oldest first.
     pub earlier_refusals: &'a [(ObjectId, Failure)],
     /// What the other rollouts want. It may be left empty while no object is to be removed or is another's.
     pub others: &'a Others,

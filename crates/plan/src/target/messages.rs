@@ -72,6 +72,7 @@ pub const NOT_AS_WANTED: &str = "it is not as its policy has it";
 
 // mod.rs
 
+pub const AWAITING_GATES: &str = "nothing is written to it until its gates have passed";
 pub const ON_HOLD: &str = "nothing is written to it until the run reaches it again";
 
 // ownership.rs

@@ -29,7 +29,7 @@ mod step;
 mod trail;
 mod updates;
 
-use tranche_api::{DriftEntry, Failure, Reason, State};
+use tranche_api::{DriftEntry, Failure, GateOutcome, GateRecord, Reason, State};
 
 use self::{drift::DriftScan, left_behind::LeftBehind, status::TurnFinding};
 #[doc(hidden)]
@@ -66,12 +66,12 @@ pub fn next(facts: &TargetFacts) -> TargetPlan {
 
 /// `pinned` has all the pin's policies, and `facts` what the turn does not leave alone.
 fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
-    let touched = facts.answer().is_some_and(|status| status.touched) || facts.shows_this_turn();
+    let touched = facts.answer().is_some_and(|status| status.touched) || (facts.shows_this_turn() && !facts.pin.gated);
     let may_write = match facts.answer().and_then(|status| status.state) {
         _ if facts.suspended => false,
         Some(State::NotApplied | State::Skipped) => false,
         Some(State::Compliant) => true,
-        _ => touched || !(facts.is_on_hold() || facts.pin.skipped),
+        _ => touched || !(facts.is_on_hold() || facts.pin.skipped || facts.pin.gated),
     };
 
     let mut passed = facts.passed_before();
@@ -142,6 +142,15 @@ fn work(
 
 /// The failure when a write is due, and may not be made.
 fn held_back(facts: &TargetFacts) -> Failure {
+    if facts.pin.gated && !facts.suspended {
+        if let Some(failure) = facts.pin.gates.iter().find_map(GateRecord::failure) {
+            return failure;
+        } else if !facts.is_on_hold() && !facts.pin.skipped {
+            let unpassed = facts.pin.gates.iter().find(|record| record.answer.result != GateOutcome::Pass);
+            let message = unpassed.map_or(messages::AWAITING_GATES.into(), |record| record.answer.complaint());
+            return Failure::transient(Reason::WaitingForGate, message);
+        }
+    }
     // What stopped it before it was held says more than the hold does.
     if let Some(status) = facts.answer().filter(|status| status.state.is_some_and(State::is_failure))
         && let Some(reason @ (Reason::Rejected | Reason::Forbidden | Reason::OverrideFailed | Reason::BackupFailed)) =

@@ -2,14 +2,14 @@
 //!
 //! Bad news cannot wait, since it may stop a run. Good news can, and a workload that flaps has a lot of both.
 
-use tranche_api::{State, TargetStatus};
+use tranche_api::{Reason, State, TargetStatus};
 
 /// What a new status has to say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StatusNews {
     /// The turn is still under way.
     Progress,
-    /// The turn has ended, or has ended otherwise than was said.
+    /// The turn has ended, has ended otherwise than was said, or is ready for its gates.
     Outcome,
     /// The cluster is less ready, has drifted, or has been unready in between.
     Worse,
@@ -24,7 +24,11 @@ impl StatusNews {
     pub fn between(before: Option<&TargetStatus>, after: &TargetStatus) -> Self {
         let outcome = |status: &TargetStatus| (status.turn, status.state, status.touched);
         if after.state == Some(State::InProgress) {
-            return Self::Progress;
+            // The gates are asked only once the hub has this.
+            let awaiting =
+                |status: &TargetStatus| status.turn.filter(|_| status.reason == Some(Reason::WaitingForGate));
+            let is_ready_for_gates = awaiting(after).is_some() && awaiting(after) != before.and_then(awaiting);
+            return if is_ready_for_gates { Self::Outcome } else { Self::Progress };
         }
         let Some(before) = before.filter(|before| outcome(before) == outcome(after)) else { return Self::Outcome };
         // A time that has only gone may be the end of the soak.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tranche_api::{
     Failure, ObjectId, PausedObject, Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, microseconds, one_line,
     seconds,
@@ -33,7 +34,15 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
     if rebooting && facts.now < facts.pin.deadline.0 {
         finding.blocker = finding.blocker.map(|blocker| updates::waited_out(facts, blocker));
     }
-    let state = state(facts, &finding);
+    let reason = finding.blocker.as_ref().map(|blocker| blocker.reason);
+    let hindered_since =
+        facts.answer().filter(|_| facts.pin.gated && reason != Some(Reason::WaitingForGate)).and_then(|before| {
+            before
+                .hindered_since
+                .clone()
+                .or((before.reason == Some(Reason::WaitingForGate)).then(|| microseconds(facts.now)))
+        });
+    let state = state(facts, &finding, deadline(facts.pin, reason, hindered_since.as_ref()));
     let TurnFinding { blocker, passed, touched, unready } = finding;
     let compliant = state == State::Compliant;
     // An object that nothing is done about, such as one deleted under `Report`, is still why the cluster is not ready.
@@ -75,6 +84,7 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
         backup: backup::status(facts, state, blocker.as_ref(), touched),
         upgrade: updates::upgrade(facts),
         rebooting,
+        hindered_since: hindered_since.filter(|_| state == State::InProgress),
         blameless: blocker.as_ref().is_some_and(|blocker| blocker.blameless),
         override_: blocker.and_then(|blocker| blocker.override_),
         policies: policies.collect(),
@@ -123,7 +133,7 @@ fn paused(facts: &TargetFacts) -> Vec<PausedObject> {
     facts.pauses().collect::<BTreeSet<_>>().into_iter().take(MAX_DRIFT_ENTRIES).map(paused).collect()
 }
 
-fn state(facts: &TargetFacts, finding: &TurnFinding) -> State {
+fn state(facts: &TargetFacts, finding: &TurnFinding, deadline: Option<Timestamp>) -> State {
     let before = facts.answer().and_then(|status| status.state).unwrap_or(State::InProgress);
     // A kubeconfig that is missing or refused is no verdict on the change, and must not get round `maxUnreachable`.
     let is_waited_for =
@@ -137,7 +147,7 @@ fn state(facts: &TargetFacts, finding: &TurnFinding) -> State {
         (_, Some(blocker)) if blocker.lasting && !is_waited_for(blocker) => State::Failed,
         _ if facts.is_on_hold() && !finding.touched => State::NotApplied,
         (_, Some(blocker)) if blocker.reason == Reason::RepairPaused && skips_pauses(facts.pin) => State::Skipped,
-        _ if facts.now >= facts.pin.deadline.0 => State::TimedOut,
+        _ if deadline.is_some_and(|deadline| facts.now >= deadline) => State::TimedOut,
         _ => State::InProgress,
     }
 }
@@ -177,7 +187,7 @@ pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> TargetStatus
     if status.state == Some(State::InProgress) {
         status.reason = status.reason.or(Some(Reason::Unreachable));
         status.message = status.message.or(Some(messages::AWAITING_MEMBER.into()));
-        if now >= pin.deadline.0 {
+        if wake_at(pin, &status).is_some_and(|deadline| now >= deadline) {
             status.state = Some(State::TimedOut);
             let under_way = status.policies.iter_mut().filter(|policy| policy.state == State::InProgress);
             under_way.for_each(|policy| policy.state = State::TimedOut);
@@ -187,5 +197,15 @@ pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> TargetStatus
 }
 
 pub fn wake_at(pin: &Pin, status: &TargetStatus) -> Option<Timestamp> {
-    (status.state == Some(State::InProgress)).then_some(pin.deadline.0)
+    deadline(pin, status.reason, status.hindered_since.as_ref()).filter(|_| status.state == Some(State::InProgress))
+}
+
+/// When a turn times out. Gates have timeouts of their own, so the time that they take does not count, and a moment's trouble after
+/// a long wait fails nothing.
+fn deadline(pin: &Pin, reason: Option<Reason>, hindered_since: Option<&MicroTime>) -> Option<Timestamp> {
+    match (pin.gated, hindered_since) {
+        (true, _) if reason == Some(Reason::WaitingForGate) => None,
+        (true, Some(since)) => since.0.checked_add(pin.deadline.0.duration_since(pin.started_at.0)).ok(),
+        (true, None) | (false, _) => Some(pin.deadline.0),
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use tranche_api::{
     Action, ApprovalStatus, Failure, LabelChange, Pin, Reason, RevisionHead, RolloutStatus, RolloutTarget, TargetSpec,
 };
-use tranche_plan::rollout::{self, DryRuns, Event, Executor, GateQuery, GateResult, PreCacheTask, Settling};
+use tranche_plan::rollout::{self, DryRuns, Event, Executor, GateQuery, GateResult, GateSweep, PreCacheTask, Settling};
 
 use crate::{fleet::Fleet, operator::Killed};
 
@@ -17,11 +17,12 @@ pub struct Pass<'a> {
     /// These run in the background, so their answers come after the status has been written.
     dry_runs: DryRuns,
     queries: Vec<GateQuery>,
+    sweeps: Vec<GateSweep>,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(fleet: &'a mut Fleet) -> Self {
-        Self { fleet, dry_runs: DryRuns::default(), queries: Vec::new() }
+        Self { fleet, dry_runs: DryRuns::default(), queries: Vec::new(), sweeps: Vec::new() }
     }
 }
 
@@ -45,11 +46,16 @@ impl Executor for Pass<'_> {
         self.fleet.hub_write(None, format_args!("decision {}", json!(status)))?;
         self.fleet.judge_decision(&status);
         self.fleet.rollout.status = Some(status);
+        self.fleet.run_notifier();
         Ok(())
     }
 
     fn query_gates(&mut self, queries: Vec<GateQuery>) {
         self.queries = queries;
+    }
+
+    fn sweep_gates(&mut self, sweeps: Vec<GateSweep>) {
+        self.sweeps = sweeps;
     }
 
     fn run_pre_cache_tasks(&mut self, tasks: Vec<PreCacheTask>) {
@@ -107,6 +113,7 @@ impl Executor for Pass<'_> {
             self.fleet.hub_write(None, format_args!("status {}", json!(status)))?;
             self.fleet.rollout.status = Some(status);
             self.fleet.judge_status();
+            self.fleet.run_notifier();
         }
         Ok(())
     }
@@ -114,7 +121,10 @@ impl Executor for Pass<'_> {
     async fn drop_targets(&mut self, clusters: Vec<String>) -> Result<(), Killed> {
         let fleet = &mut *self.fleet;
         self.dry_runs.due.iter().chain(&self.dry_runs.refused).for_each(|name| fleet.try_on(name));
-        self.queries.drain(..).for_each(|query| fleet.ask_gate(query));
+        self.sweeps.drain(..).try_for_each(|sweep| fleet.sweep_gate(sweep))?;
+        for query in self.queries.drain(..) {
+            if query.gate.is_periodic() { fleet.ask_gate(query) } else { fleet.ask_once(query)? }
+        }
         for name in clusters {
             fleet.hub_write(Some(&name), "delete target")?;
             fleet.targets.remove(&name);
@@ -183,6 +193,9 @@ impl Fleet {
                 Some(pin.revision) <= self.rollout.status.as_ref().and_then(|it| it.stable_revision)
                     || pin.action != Action::Apply,
             );
+        }
+        if self.targets.get(&name).is_none_or(|target| target.spec.pin.gates != pin.gates) {
+            self.judge.tests.unstored.remove(&name);
         }
         let spec =
             TargetSpec { rollout: "web".into(), cluster: name.clone(), pin: pin.clone(), inventory: String::new() };

@@ -41,6 +41,10 @@ pub struct Fleet {
     pub request: Option<Request>,
     /// The other rollouts. The first is `platform`.
     pub peers: Vec<PeerRollout>,
+    pub notifiers: Vec<Arc<tranche_api::FleetNotifier>>,
+    /// What the notifier has been told, and how much of that a story has looked at.
+    pub told: Vec<tranche_api::Notification>,
+    pub heard: usize,
     pub events: Vec<String>,
     pub hub_writes: usize,
     pub journal: Journal,
@@ -88,6 +92,9 @@ impl Fleet {
             approvals: Vec::new(),
             request: None,
             peers: Vec::new(),
+            notifiers: Vec::new(),
+            told: Vec::new(),
+            heard: 0,
             events: Vec::new(),
             hub_writes: 0,
             journal: Journal::default(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{ClusterGroupRollout, Phase};
+use tranche_api::{ClusterGroupRollout, Phase, Reason};
 use tranche_plan::rollout::GateResult;
 
 use crate::release::Release;
@@ -23,6 +23,7 @@ pub struct Judge {
     pub ready_since: BTreeMap<String, Timestamp>,
     /// By cluster and turn.
     pub gates: BTreeMap<(String, u64), GateRecord>,
+    pub tests: GateMemory,
     /// The clusters whose turn has met a refusal or a pause, or is out of time.
     pub hindered: BTreeSet<String>,
     /// The turns that have written to their member.
@@ -62,6 +63,8 @@ impl Judge {
         self.sealed.retain(|(name, _)| name != cluster);
         self.written.retain(|(name, _)| name != cluster);
         self.gates.retain(|(name, _), _| name != cluster);
+        self.tests.passed.retain(|(name, ..)| name != cluster);
+        self.tests.unstored.remove(cluster);
         self.stable.remove(cluster);
     }
 
@@ -74,6 +77,7 @@ impl Judge {
 
     pub fn restarted(&mut self, now: Timestamp) {
         self.gates.clear();
+        self.tests.unstored.clear();
         self.ready_since.values_mut().for_each(|since| *since = now);
     }
 
@@ -82,7 +86,7 @@ impl Judge {
         (record.passed_at, record.strikes) = match answer {
             GateResult::Pass => (Some(now), 0),
             GateResult::Fail(_) => (None, 3),
-            GateResult::Miss(_) => (None, record.strikes + 1),
+            GateResult::Miss(_) | GateResult::Wait(_) => (None, record.strikes + 1),
         };
     }
 
@@ -91,4 +95,15 @@ impl Judge {
             self.spent += time;
         }
     }
+}
+
+/// What the rules remember of the gates that answer once.
+#[derive(Default)]
+pub struct GateMemory {
+    /// By cluster, turn and gate.
+    pub passed: BTreeSet<(String, u64, String)>,
+    /// Every Job that has been created.
+    pub runs: BTreeSet<String>,
+    /// By cluster, the turn that a Job has stopped, until the pin says so or the operator is killed.
+    pub unstored: BTreeMap<String, (u64, Reason)>,
 }

@@ -49,7 +49,9 @@ impl Fleet {
             }
             let events = self.members.iter().filter_map(|(name, member)| Some((name, member.next_event(self.now)?)));
             let pulls = self.members.iter().filter_map(|(name, member)| Some((name, member.pods_until?)));
-            let events = events.chain(pulls.filter(|(_, time)| *time > self.now));
+            let rollout = String::new();
+            let jobs = self.members.values().flat_map(|member| member.jobs.values()).map(|(ends, _)| (&rollout, *ends));
+            let events = events.chain(pulls.chain(jobs).filter(|(_, time)| *time > self.now));
             let timers: Vec<_> = self.operator.timers.iter().map(|(name, time)| (name, *time)).chain(events).collect();
             let next = timers.iter().map(|(_, time)| *time).min().unwrap_or(Timestamp::MAX).min(end).max(self.now);
             let due = timers.iter().filter(|(_, time)| *time <= next).map(|(name, _)| (*name).clone());
@@ -122,6 +124,8 @@ impl Fleet {
             pulls: &self.operator.pulls,
             gates: &self.operator.gates,
             prometheus: Some(&["default".into()].into()),
+            webhooks: None,
+            notifiers: &self.notifiers,
             freezes: &[],
             budgets: &[],
             load: &Default::default(),

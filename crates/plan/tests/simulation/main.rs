@@ -7,12 +7,15 @@
 
 mod executor;
 mod fleet;
+mod gate_stories;
+mod gates;
 mod hold_rules;
 mod hold_stories;
 mod journal;
 mod judge;
 mod loops;
 mod member;
+mod notifier;
 mod operator;
 mod pulling;
 mod pulling_stories;

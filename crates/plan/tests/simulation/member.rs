@@ -30,6 +30,15 @@ pub struct Member {
     pub degraded: bool,
     /// Its gate gives no series.
     pub unscraped: bool,
+    /// The versions with which its Job fails, and how long that takes.
+    pub test_fails: BTreeSet<String>,
+    pub test_time: SignedDuration,
+    /// Its Job and its webhook are inconclusive.
+    pub cannot_test: bool,
+    /// Its webhook says Wait.
+    pub lacks_ticket: bool,
+    /// By run, when each of its Jobs ends and whether it passes.
+    pub jobs: BTreeMap<String, (Timestamp, bool)>,
     /// How long a Deployment takes to become ready.
     pub delay: SignedDuration,
     pub writes: usize,

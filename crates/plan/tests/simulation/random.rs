@@ -13,7 +13,7 @@ use jiff::SignedDuration;
 use serde_json::json;
 use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, RequestAction, digest};
 
-use crate::{fleet::Fleet, journal, member::Member, release::Release};
+use crate::{fleet::Fleet, gates, journal, member::Member, release::Release};
 
 /// How many seeds run by default. A digest of each one's writes is stored.
 const STORED_SEEDS: u64 = 300;
@@ -51,6 +51,13 @@ fn no_rule_is_broken_and_every_run_ends() {
     }
 }
 
+/// Each of these reaches a corner that the stored seeds do not: a gate that cannot run on a cluster that was behind, a retry of a
+/// cluster that had nothing to take back, a webhook whose own change is refused, and a rollback before its run has a record.
+#[test]
+fn rare_corners_break_no_rule() {
+    [5623, 1471, 3316, 6273].map(run).iter().for_each(|writes| assert!(!writes.is_empty()));
+}
+
 /// Returns the run's writes.
 fn run(seed: u64) -> String {
     let mut fleet = some_fleet(seed);
@@ -61,6 +68,9 @@ fn run(seed: u64) -> String {
     }
     for _ in 0..40 {
         disturb(&mut fleet, &mut releases);
+        if has_tests(seed) {
+            disturb_tests(&mut fleet);
+        }
         let most = fleet.random.choice([0, 3, 20, 120, 900]).unwrap();
         let pause = SignedDuration::from_millis(fleet.random.i64(0..=most * 1000));
         fleet.run_until(fleet.now + pause);
@@ -79,6 +89,8 @@ fn run(seed: u64) -> String {
         assert!(fleet.members[name].edited.is_empty(), "rule 10: {name} is left drifted");
     }
 
+    assert!(!fleet.is_paged(), "notifiers: the last word is of trouble");
+
     let writes = (fleet.hub_writes, fleet.member_writes());
     fleet.restart();
     fleet.run_for("24h");
@@ -94,6 +106,9 @@ fn see_through(fleet: &mut Fleet) {
         match fleet.status().awaited_approval.clone() {
             Some(stage) => fleet.approve_with(json!({"stage": stage})),
             None if fleet.phase() == Phase::RolledBack => fleet.ask(RequestAction::Retry, None),
+            None if fleet.status().failures.iter().any(|group| group.reason.is_of_a_gate()) => {
+                fleet.ask(RequestAction::Retry, None)
+            }
             None => break,
         }
     }
@@ -143,8 +158,32 @@ fn some_fleet(seed: u64) -> Fleet {
         fleet.spec().pre_cache = Some(PreCache { max_concurrency: some_amount(&mut random), ..PreCache::default() });
         fleet.members.values_mut().for_each(|member| member.pull_time = SignedDuration::from_secs(random.i64(0..200)));
     }
+    if has_tests(seed) {
+        let gates = [gates::job(), gates::webhook()].into_iter().filter(|_| random.u8(..3) > 0);
+        fleet.spec().gates.extend(gates.map(|gate| serde_json::from_value(gate).unwrap()));
+        fleet.add_notifier();
+    }
     fleet.random = random;
     fleet
+}
+
+/// Whether a seed's fleet has a notifier, and may have a Job and a webhook as gates.
+fn has_tests(seed: u64) -> bool {
+    seed % 3 == 1
+}
+
+fn disturb_tests(fleet: &mut Fleet) {
+    let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return };
+    let (which, often, time) = (fleet.random.u8(..10), fleet.random.u8(..4) > 0, fleet.random.i64(0..200));
+    let member = fleet.member(&name);
+    match which {
+        0 => member.cannot_test = !often,
+        1 => member.lacks_ticket ^= true,
+        2 | 3 => member.test_time = SignedDuration::from_secs(time),
+        4 => member.test_fails = if often { member.gate_fails.clone() } else { BTreeSet::new() },
+        5 if !often => member.test_fails.extend(member.objects.values().map(|object| object.digest.clone())),
+        _ => {}
+    }
 }
 
 fn some_amount(random: &mut fastrand::Rng) -> Amount {
@@ -248,8 +287,8 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
 
 fn heal(fleet: &mut Fleet, name: &str) {
     let member = fleet.member(name);
-    let Member { objects, writes, edited, given, .. } = std::mem::take(member);
-    *member = Member { objects, writes, edited, given, ..Member::default() };
+    let Member { objects, writes, edited, given, jobs, .. } = std::mem::take(member);
+    *member = Member { objects, writes, edited, given, jobs, ..Member::default() };
     fleet.cluster(name).spec.suspend = false;
     fleet.label(name, "in", "yes");
 }
@@ -276,6 +315,7 @@ fn wind_up(fleet: &mut Fleet) {
     fleet.delete_rollout();
     fleet.run_for("1h");
     assert!(fleet.finalized && fleet.targets.is_empty() && fleet.revisions.is_empty(), "the deletion does not finish");
+    assert!(fleet.clusters.keys().all(|name| fleet.members[name].jobs.is_empty()), "gates: a Job outlives its rollout");
     assert_eq!(counts(fleet), if delete { vec![0; before.len()] } else { before });
     assert!(fleet.clusters.keys().flat_map(|name| fleet.members[name].objects.values()).all(|it| it.owner.is_none()));
 }

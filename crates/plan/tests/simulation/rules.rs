@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use tranche_api::{
-    Action, Amount, ConditionType, Inventory, Phase, Pin, Readiness, RevisionHead, RolloutTarget, State,
+    Action, Amount, ConditionType, GateTime, Inventory, Phase, Pin, Readiness, Reason, RevisionHead, RolloutTarget,
+    State,
 };
 use tranche_plan::target::Write;
 
@@ -58,8 +59,10 @@ impl Fleet {
 
     pub fn awaits_retry(&self, target: &RolloutTarget) -> bool {
         let status = self.rollout.status.as_ref().filter(|status| status.revision == Some(target.spec.pin.revision));
-        target.state().is_failure()
-            && status.and_then(|status| status.run.as_ref()).is_some_and(|run| target.spec.pin.retries < run.retries)
+        let is_retried =
+            status.and_then(|status| status.run.as_ref()).is_some_and(|run| target.spec.pin.retries < run.retries);
+        let has_lost_its_gate = target.spec.pin.gated && self.rollout.spec.gates.is_empty();
+        target.state().is_failure() && (is_retried || has_lost_its_gate)
     }
 
     /// Whether it has been told to skip its turn, and has not answered since.
@@ -77,7 +80,9 @@ impl Fleet {
         let gate = self.judge.gates.get(&(target.spec.cluster.clone(), pin.turn)).filter(|_| pin.soaking);
         match target.state() {
             State::Compliant => {
-                lost || status.readiness == Some(Readiness::NotReady) || gate.is_some_and(|gate| gate.strikes >= 3)
+                lost || status.readiness == Some(Readiness::NotReady)
+                    || gate.is_some_and(|gate| gate.strikes >= 3)
+                    || self.stopped_by_test(target) == Some(Reason::GateFailed)
             }
             State::InProgress => lost && status.touched && !status.rebooting,
             state => state.is_failure() && (status.reached || !self.is_offline(target)),
@@ -190,6 +195,7 @@ impl Fleet {
 
         assert!(!self.is_rolled_back(), "rule 7: {name} gets a revision that has been rolled back");
         assert!(!self.is_stopped_by(|_| true), "rule 5: {name} starts though the run has too many failures");
+        assert!(!self.has_unchecked_cluster(), "gates: {name} starts though a check could not run");
         assert!(!spec.suspend, "rule 6: {name} starts while the rollout is suspended");
         let timeout = strategy.timeout.as_ref().and_then(|timeout| timeout.get());
         assert!(timeout.is_none_or(|timeout| self.judge.spent < timeout), "rule 6: {name} starts after the timeout");
@@ -205,6 +211,11 @@ impl Fleet {
         let (pin, wanted) = (&target.spec.pin, self.moving(&target.spec.pin));
         assert!(!self.is_frozen(pin, &id.name), "rule 7: {id} is rolled back, though its policy says Never");
         self.judge_held_write(name, id);
+        let is_spared = pin.batch == 0 || pin.action != Action::Apply || target.state() == State::Compliant;
+        assert!(
+            is_spared || self.has_passed_gates(name, pin, GateTime::BeforeTurn),
+            "gates: a write to {name} before its gate"
+        );
         assert!(!self.clusters[name].spec.suspend, "a write to {name}, which is suspended");
         assert!(
             !matches!(target.state(), State::NotApplied | State::Skipped),
@@ -273,8 +284,12 @@ impl Fleet {
             was == is || was == State::InProgress || is != State::InProgress,
             "rule 6: {name} went back to inProgress"
         );
-        assert!(is != State::TimedOut || self.now >= pin.deadline.0, "{name} timed out early");
-        assert!(is != State::InProgress || self.now < pin.deadline.0, "{name} did not time out");
+        assert!(is != State::TimedOut || was == is || self.now >= pin.deadline.0, "{name} timed out early");
+        let awaits_gate = pin.gated
+            && target
+                .answer()
+                .is_some_and(|status| status.reason == Some(Reason::WaitingForGate) || status.hindered_since.is_some());
+        assert!(is != State::InProgress || self.now < pin.deadline.0 || awaits_gate, "{name} did not time out");
         if is == State::Compliant && was != is {
             let wanted: BTreeMap<_, _> =
                 self.moving(pin).into_iter().flat_map(|policy| policy.objects).map(|it| (it.id, it.digest)).collect();
@@ -311,6 +326,7 @@ impl Fleet {
         if self.phase() == Phase::Succeeded || (self.phase() == Phase::RolledBack && !self.is_rolled_back()) {
             assert!(summary.total as usize >= self.selected());
             assert!(!self.is_stopped_by(|_| true), "rule 5: succeeded with too many failures");
+            assert!(!self.has_unchecked_cluster(), "gates: succeeded though a check could not run");
             let is_excused = |name: &String| {
                 self.targets
                     .get(name)
@@ -332,7 +348,7 @@ impl Fleet {
             assert_eq!(self.clusters.keys().find(behind), None, "succeeded before every cluster had its turn");
             let is_stable = status.stable_revision == Some(self.current());
             let was_stable = self.judge.stable_revision == Some(self.current());
-            assert_eq!(is_stable, was_stable || self.is_proven(), "rule 7: stable without evidence, or not with it");
+            assert!(is_stable == was_stable || (is_stable && self.is_proven()), "rule 7: stable without evidence");
             let release = self.revisions[&self.current()].1.clone();
             self.judge.succeeded.extend((is_stable && !self.judge.succeeded.contains(&release)).then_some(release));
             if is_stable {
@@ -350,7 +366,7 @@ impl Fleet {
     }
 
     /// Whether a cluster has passed its turn with the current revision, or none needs one.
-    fn is_proven(&self) -> bool {
+    pub fn is_proven(&self) -> bool {
         let selected = || self.clusters.keys().filter(|name| self.is_selected(name));
         let turn = |name: &String| {
             self.targets.get(name).filter(|it| it.spec.pin.revision == self.current() && it.spec.pin.batch > 0)

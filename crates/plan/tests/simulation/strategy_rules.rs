@@ -1,7 +1,7 @@
 //! The rules on soaks, gates, stages, windows, dependencies and offline clusters, checked at each pin.
 
 use jiff::SignedDuration;
-use tranche_api::{Action, Bypass, Mode, Phase, Pin, RolloutTarget, Stage, StageApproval, State};
+use tranche_api::{Action, Bypass, GateTime, Mode, Phase, Pin, RolloutTarget, Stage, StageApproval, State};
 
 use crate::fleet::Fleet;
 
@@ -78,7 +78,7 @@ impl Fleet {
         let may_begin = spec.depends_on.is_empty() || self.platform_is_done() || self.bypasses(Bypass::Dependency);
         assert!(has_begun || may_begin, "dependsOn: {name} starts before the platform has succeeded");
         assert!(self.may_have(name, self.current()), "stages: {name} starts unapproved");
-        let has_test = self.soak_of(name).is_positive() || !spec.gates.is_empty();
+        let has_test = self.soak_of(name).is_positive() || spec.gates.iter().any(|gate| gate.when == GateTime::Soak);
         assert!(pin.soaking || !has_test || pin.action != Action::Apply, "rule 5: {name} is spared its soak");
 
         let is_retry = self.targets.get(name).is_some_and(|it| self.awaits_retry(it));
@@ -111,9 +111,18 @@ impl Fleet {
             let passed_at = self.judge.gates.get(&(name.into(), pin.turn)).and_then(|gate| gate.passed_at);
             let is_fresh = |at| soak.is_zero() || since.is_some_and(|since| at >= *since + soak);
             assert!(
-                self.rollout.spec.gates.is_empty() || passed_at.is_some_and(is_fresh),
+                !self.rollout.spec.gates.iter().any(|gate| gate.is_periodic()) || passed_at.is_some_and(is_fresh),
                 "rule 5: {name} has not passed its gate"
             );
+            assert!(self.has_passed_gates(name, pin, GateTime::Soak), "gates: {name} has not passed its Job");
+        }
+        if target.spec.pin.gated && !pin.gated && pin.batch > 0 {
+            self.judge_window(name, pin);
+            assert!(
+                target.state().is_failure() || (!self.is_stopped_by(|_| true) && !self.has_unchecked_cluster()),
+                "gates: {name} is let into a stopped run"
+            );
+            assert!(!self.rollout.spec.suspend, "gates: {name} is let through while the rollout is suspended");
         }
         if pin.skipped && !target.spec.pin.skipped {
             let was_written = self.judge.written.contains(&(name.into(), pin.turn));
@@ -134,6 +143,9 @@ impl Fleet {
         if self.rollout.metadata.deletion_timestamp.is_some() {
             return;
         }
+        if self.phase() == Phase::Succeeded && self.is_proven() {
+            assert_eq!(self.status().stable_revision, Some(self.current()), "rule 7: not stable, with evidence");
+        }
         let message = self.message();
         let names = |waits: &dyn Fn(&RolloutTarget) -> bool| {
             self.targets.iter().any(|(name, target)| waits(target) && message.contains(name.as_str()))
@@ -143,9 +155,9 @@ impl Fleet {
             (Phase::RollingBack, _) => self.targets.values().any(|target| target.state() == State::InProgress),
             (_, "PreCaching") => !self.with_pods().is_empty(),
             (_, "Progressing") if message.contains("Pulling images") => !self.with_pods().is_empty(),
-            (_, "Progressing") => {
-                names(&|target| target.state() == State::InProgress && target.spec.pin.deadline.0 > self.now)
-            }
+            (_, "Progressing") => names(&|target| {
+                target.state() == State::InProgress && (target.spec.pin.deadline.0 > self.now || target.spec.pin.gated)
+            }),
             (_, "Soaking") => names(&|target| self.is_soaking(target)),
             (_, "WaitingForWindow") => message.contains("opens at") && !self.rollout.spec.windows.is_empty(),
             (_, "WaitingForApproval") => message.contains("tranche approve web --stage"),

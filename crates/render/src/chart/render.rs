@@ -9,7 +9,7 @@ use tranche_api::{ObjectId, digest, one_line, some_names};
 
 use super::job::ChartJob;
 use crate::{
-    Cleaned, as_kubectl_applies, compact::CompactManifest, documents::each_document, is_left_out,
+    Cleaned, as_kubectl_applies, compact::CompactManifest, documents::each_document, handling::is_test, is_left_out,
     object::fold_string_data, overrides::changed_paths,
 };
 
@@ -39,6 +39,7 @@ impl ChartObject {
 /// The answer to a job: objects, or why there are none.
 #[derive(Debug, Default)]
 pub struct ChartRender {
+    /// With its test hooks, which only a gate creates.
     pub(crate) objects: Vec<Keyed>,
     pub(crate) failure: Option<String>,
     /// The hooks that are not applied.
@@ -64,7 +65,10 @@ impl ChartOutput {
                 fold_string_data(fields).map_err(fault)?;
             }
             match places.get(&object.id) {
-                _ if is_left_out(&object.manifest) => left_out.push(format!("{} {}", object.id.kind, object.id.name)),
+                _ if is_left_out(&object.manifest) => {
+                    left_out.push(format!("{} {}", object.id.kind, object.id.name));
+                    objects.extend(is_test(&object.manifest).then_some(object));
+                }
                 // Two subcharts may bring the same CRD.
                 Some(&first) if objects[first] == object => {}
                 Some(_) => return Err(format!("it renders {} {} twice", object.id.kind, object.id.name)),
@@ -76,7 +80,7 @@ impl ChartOutput {
             Ok(())
         };
         each_document(printed, add).map_err(|error| format!("what it renders cannot be read: {error}"))??;
-        match objects.is_empty() {
+        match objects.iter().all(|object| is_test(&object.manifest)) {
             true => Err("it renders no object. To keep it off a cluster, use the policy's clusterSelector".into()),
             false => Ok(Self { objects, left_out }),
         }
@@ -127,7 +131,11 @@ impl ChartRender {
             let sensitive = id.is("", "Secret")
                 || repeats_a_secret
                 || (job.decoy.is_some() && decoy.as_ref().is_none_or(is_revealing));
-            unstable.extend((!paths.is_empty()).then(|| format!("{} {} {}", id.kind, id.name, some_names(&paths))));
+            // A test is made anew for each run, and many have a random name.
+            unstable.extend(
+                (!paths.is_empty() && !is_test(&manifest))
+                    .then(|| format!("{} {} {}", id.kind, id.name, some_names(&paths))),
+            );
             let is_kept = |path: &String| {
                 (id.is("", "Secret") && path.starts_with("/data/"))
                     || (path.ends_with("/caBundle") && manifest.pointer(path).is_some())

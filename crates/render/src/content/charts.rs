@@ -16,6 +16,7 @@ use crate::chart::{
 };
 use crate::{
     Artifacts, Target,
+    handling::is_test,
     overrides::{Compiled, admits},
     policy::ParsedPolicy,
     scope,
@@ -95,6 +96,12 @@ impl<'a> Chart<'a> {
         Err(refusal)
     }
 
+    /// What helm has rendered for the cluster.
+    pub fn render(&self, target: Target) -> Result<Arc<ChartRender>, Failure> {
+        let job = self.release.job(&self.policy.name, target, &self.applied(target), self.artifacts)?;
+        self.look_up(job, target, &mut Vec::new())
+    }
+
     fn look_up(&self, job: ChartJob, target: Target, uses: &mut Vec<ChartUse>) -> Result<Arc<ChartRender>, Failure> {
         let (key, cluster) = (job.key(), target.site.name.to_owned());
         let found = self.known.renders.get().and_then(|renders| renders.get(&job, &key, &cluster));
@@ -113,7 +120,7 @@ impl<'a> Chart<'a> {
         left_out.lock().entry(self.policy.name.clone()).or_default().extend(render.left_out.iter().cloned());
 
         let (mut templates, mut found) = (templates.lock(), Vec::new());
-        for (digest, object) in &render.objects {
+        for (digest, object) in render.objects.iter().filter(|(_, it)| !is_test(&it.manifest.outline)) {
             let is_of = |(group, kind): &(String, String)| {
                 let outline = &object.manifest.outline;
                 outline["kind"] == *kind && outline["apiVersion"].as_str().map(tranche_api::group_of) == Some(group)

@@ -199,6 +199,7 @@ impl Content {
             if policy.remediation == Remediation::Enforce {
                 all.extend(templates.iter().filter_map(identity));
                 let known = failure.and(self.charts.renders.get()).into_iter().flat_map(|renders| renders.objects());
+                let known = known.filter(|it| !crate::handling::is_test(&it.manifest.outline));
                 let known = known.filter_map(|it| identify(&it.manifest.outline, &policy.target_namespace, false).ok());
                 all.extend(known.map(|(id, _)| id).collect::<HashSet<_>>());
             }

@@ -246,6 +246,18 @@ impl Filled {
         pod["containers"][0]["image"].as_str().map_or(name, str::to_owned)
     }
 
+    /// Makes only its edits of images, to an object that is in no policy. A mirror applies even if the object is not `selected`.
+    pub fn apply_to_images(&self, object: &mut Value, is_selected: bool) {
+        for edit in self.0.iter().flatten() {
+            // An edit that makes no valid name fails the policy's own objects, which is where it is reported.
+            let _ = match edit {
+                (OverrideEdit::Mirror(mirrors), None) => image::mirror(object, mirrors, true),
+                (OverrideEdit::Image(overrider), None) if is_selected => image::apply(object, overrider, true),
+                _ => continue,
+            };
+        }
+    }
+
     /// Makes the edits. What goes in `notes` is odd, but no failure. A message about a `sensitive` object quotes no value.
     /// `held` is a secret variable that the object holds: from then on it is sensitive, and must stay a Secret.
     pub fn apply(

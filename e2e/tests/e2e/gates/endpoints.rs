@@ -1,56 +1,49 @@
 //! Endpoints that are more than a URL. The server is a stand-in for OpenShift's Thanos, with its own authority, a bearer token
-//! and a tenant in the query.
+//! and a tenant in the query and in a header.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
-    sync::Arc,
-};
+use std::{fs, sync::Arc};
 
 use parking_lot::Mutex;
-use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::CryptoProvider, pki_types::PrivateKeyDer};
+use rustls::{
+    ServerConfig,
+    crypto::CryptoProvider,
+    pki_types::PrivateKeyDer,
+    server::{WebPkiClientVerifier, danger::ClientCertVerifier},
+};
 use serde_json::{Value, json};
-use tranche_e2e::{Scenario, manifests::*};
+use tranche_e2e::{Inbox, Reaction, Scenario, manifests::*};
 
 use crate::message;
 
 /// The token that it takes, and the warnings that it gives.
 type Settings = Arc<Mutex<(&'static str, Value)>>;
 
-/// Returns its address and its certificate.
-fn thanos(settings: Settings) -> (String, String) {
+/// The settings of a server with a certificate of its own making, and that certificate.
+pub fn self_signed(clients: Arc<dyn ClientCertVerifier>) -> (ServerConfig, String) {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
     let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
-    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let tls = Arc::new(tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let mut stream = BufReader::new(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream));
-            let head: Vec<_> =
-                stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let _ = stream.read_exact(&mut vec![0; length.unwrap_or(0)]);
-            let (token, warnings) = settings.lock().clone();
-            let data = json!({"resultType": "vector", "result": [{"metric": {}, "value": [0, "1"]}]});
-            let (code, body) = match head.first().map(String::as_str) {
-                _ if !head.contains(&format!("authorization: Bearer {token}")) => (401, "Unauthorized".to_owned()),
-                Some("POST /thanos/api/v1/query?namespace=shop HTTP/1.1") => {
-                    (200, json!({"status": "success", "data": data, "warnings": warnings}).to_string())
-                }
-                _ => (400, "The request is malformed.".to_owned()),
-            };
-            let _ = write!(
-                stream.get_mut(),
-                "HTTP/1.1 {code} \r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-                body.len()
-            );
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_client_cert_verifier(clients);
+    (tls.with_single_cert(vec![identity.cert.der().clone()], key).unwrap(), identity.cert.pem())
+}
+
+/// Returns its URL and its certificate.
+fn thanos(settings: Settings) -> (String, String) {
+    let (tls, certificate) = self_signed(WebPkiClientVerifier::no_client_auth());
+    let server = Inbox::start_with(Some(tls), move |posted| {
+        let (token, warnings) = settings.lock().clone();
+        let data = json!({"resultType": "vector", "result": [{"metric": {}, "value": [0, "1"]}]});
+        match (&*posted.line, posted.header("x-scope-orgid")) {
+            _ if posted.header("authorization") != format!("Bearer {token}") => {
+                Reaction::Answer(401, "Unauthorized".into())
+            }
+            ("POST /thanos/api/v1/query?namespace=shop", "shop") => {
+                Reaction::Answer(200, json!({"status": "success", "data": data, "warnings": warnings}).to_string())
+            }
+            _ => Reaction::Answer(400, "The request is malformed.".into()),
         }
     });
-    (address, identity.cert.pem())
+    (server.url, certificate)
 }
 
 #[test]
@@ -60,9 +53,10 @@ fn a_gate_asks_with_its_endpoints_query_and_present_token_and_does_not_pass_on_a
     let ((address, certificate), folder) = (thanos(settings.clone()), tempfile::tempdir().unwrap());
     let [token, authority] = ["token", "ca.crt"].map(|name| folder.path().join(name));
     let flags = [
-        format!("--prometheus=default=https://{address}/thanos/?namespace=shop"),
+        format!("--prometheus=default={address}/thanos/?namespace=shop"),
         format!("--prometheus-token-file=default={}", token.display()),
         format!("--prometheus-ca-file=default={}", authority.display()),
+        "--prometheus-header=default=X-Scope-OrgID: shop".into(),
     ];
     fleet.tranche(&format!("operator {} {}", flags[0], flags[1])).fails(1, "--prometheus default: its token file");
     fleet.tranche(&format!("operator {}", flags[1])).fails(1, "is given for it, but no URL");

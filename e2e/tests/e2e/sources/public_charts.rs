@@ -5,7 +5,7 @@
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
-use tranche_e2e::{Cluster, FileServer, Operator, Ran, Scenario, charts, eventually, manifests::*};
+use tranche_e2e::{Cluster, FileServer, Operator, Ran, Scenario, Turn, charts, eventually, manifests::*};
 use tranche_sandbox::Sandbox;
 
 use crate::yaml;
@@ -144,7 +144,7 @@ fn check(sandbox: &'static Sandbox, folder: &Path) {
 #[test]
 #[ignore = "needs TRANCHE_CHARTS"]
 fn public_charts_install_upgrade_and_roll_back_as_with_helm() {
-    let (_alone, mut failed) = (Scenario::exclude_all(), Vec::new());
+    let (_turn, mut failed) = (Turn::wait(), Vec::new());
     for folder in fs::read_dir(std::env::var("TRANCHE_CHARTS").unwrap()).unwrap().map(|entry| entry.unwrap().path()) {
         // A chart's webhooks and APIServices reach beyond its namespace, so each has clusters of its own.
         let sandbox = Scenario::sandbox(&["ours", "helms"], true);

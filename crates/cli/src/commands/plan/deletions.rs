@@ -30,6 +30,9 @@ impl Deletions {
             Kind::Override => fleet.overrides.remove(name).is_some(),
             Kind::Freeze => fleet.freezes.remove(name).is_some(),
             Kind::Budget => fleet.budgets.remove(name).is_some(),
+            Kind::Notifier => {
+                return Err(BadInput("--delete: a notifier changes no cluster, so there is nothing to plan".into()));
+            }
             Kind::Cluster => fleet.clusters.remove(name).map(|_| self.clusters.push(name.to_owned())).is_some(),
             Kind::Policy => fleet.policies.extract_if(.., |policy| policy.name_any() == name).count() > 0,
             Kind::Rollout => fleet.rollouts.remove(name).map(|rollout| self.rollouts.push(rollout)).is_some(),

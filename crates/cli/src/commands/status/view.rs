@@ -4,8 +4,8 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
-    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, PolicyStatus,
-    Readiness, RevisionCount, RolloutStatus, State, StepStatus, Upgrade, count,
+    ClusterGroupRollout, ClusterStatus, Condition, ConditionStatus, ConditionType, FailureGroup, GateStatus,
+    PolicyStatus, Readiness, RevisionCount, RolloutStatus, State, StepStatus, Upgrade, count,
 };
 
 use crate::output::titled_table;
@@ -148,11 +148,26 @@ fn clusters(status: &RolloutStatus, optional: &[(&str, Cell)]) -> Vec<String> {
 type Cell = fn(&ClusterStatus) -> Option<String>;
 
 /// The columns that are shown only if some cluster has something for them.
-const STEPS: [(&str, Cell); 3] = [
+const STEPS: [(&str, Cell); 4] = [
     ("PRE-CACHE", |cluster| cluster.pre_cache.as_ref().map(step)),
     ("BACKUP", |cluster| cluster.backup.as_ref().map(step)),
     ("UPGRADE", |cluster| cluster.upgrade.as_ref().map(upgrade)),
+    ("GATES", |cluster| {
+        (!cluster.gates.is_empty()).then(|| cluster.gates.iter().map(gate).collect::<Vec<_>>().join(", "))
+    }),
 ];
+
+/// A gate's answer, and the value or the exit code in it. The rest of a failure is in the cluster's message.
+fn gate(gate: &GateStatus) -> String {
+    let first = gate.message.as_deref().and_then(|message| message.split([':', ',']).next()?.split(". ").next());
+    let value = first.map(|words| words.trim_start_matches("the query gives ")).filter(|words| words.len() <= 24);
+    format!("{} {}{}", gate.name, gate.result, value.map(|value| format!(" ({value})")).unwrap_or_default())
+}
+
+/// The whole of it.
+pub fn gate_answer(GateStatus { result, message, .. }: &GateStatus) -> String {
+    format!("{result}{}", message.as_ref().map(|message| format!(", {message}")).unwrap_or_default())
+}
 
 /// How much is done, or else its state: the cause of a failure is in the cluster's message.
 fn step(step: &StepStatus) -> String {

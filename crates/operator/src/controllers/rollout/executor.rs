@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::time::Instant;
 use tranche_api::{ApprovalStatus, ClusterGroupRollout, LabelChange, Pin, RevisionHead, RolloutStatus};
-use tranche_plan::rollout::{DryRuns, Event, Executor, GateQuery, PreCacheTask, Settling};
+use tranche_plan::rollout::{DryRuns, Event, Executor, GateQuery, GateSweep, PreCacheTask, Settling};
 use tranche_render::Content;
 
 use super::{
@@ -84,8 +84,14 @@ impl Executor for HubExecutor<'_> {
     }
 
     fn query_gates(&mut self, queries: Vec<GateQuery>) {
-        let RolloutController { gates, deps, key, waker, .. } = self.controller;
-        gates.start((&deps.checks, key, waker), queries);
+        if let RolloutController { gates, deps, key, waker, newest: Some(newest), .. } = self.controller {
+            gates.start((&deps.checks, key, waker), newest, queries);
+        }
+    }
+
+    fn sweep_gates(&mut self, sweeps: Vec<GateSweep>) {
+        let RolloutController { gates, deps, key, .. } = self.controller;
+        gates.sweep(&deps.checks, key, sweeps);
     }
 
     fn run_pre_cache_tasks(&mut self, tasks: Vec<PreCacheTask>) {
@@ -134,6 +140,10 @@ impl Executor for HubExecutor<'_> {
         controller.deps.metrics.record(&controller.key, &controller.status, &status);
         let is_news = headline(&status) != headline(&controller.status);
         Box::pin(controller.note_run(self.rollout, self.reading, self.began, &status)).await;
+        // The next pass follows the notifiers, and takes the message out once they have it.
+        if is_news && status.outbox.as_ref().is_some_and(|outbox| !outbox.entries.is_empty()) {
+            controller.waker.notify_one();
+        }
         controller.status = status;
         let due =
             [controller.write_status(self.rollout).await?, controller.report(self.rollout, self.reading, is_news)];

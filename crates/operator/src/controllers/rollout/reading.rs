@@ -8,7 +8,8 @@ use std::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tranche_api::{
-    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, Phase, RolloutApproval, RolloutTarget, State, names,
+    ClusterGroupRollout, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, Phase, RolloutApproval, RolloutTarget,
+    State, names,
 };
 use tranche_plan::{
     fleet::Load,
@@ -34,6 +35,7 @@ pub struct Reading {
     pub budgets: Vec<Arc<FleetBudget>>,
     pub load: Load,
     freezes: Vec<Arc<FleetFreeze>>,
+    notifiers: Vec<Arc<FleetNotifier>>,
     stored: BTreeSet<u64>,
     peers: Vec<PeerRollout>,
 }
@@ -83,7 +85,12 @@ impl RolloutController {
         let peers = self.peers(rollout).await?;
         let budgets = hub.budgets.with_prefix(&key.sibling(""), waker);
         let load = if budgets.is_empty() { Load::default() } else { self.deps.ledgers.load(hub, key) };
+        // A notifier's status changes with each message, and matters only to a rollout whose message it has yet to take.
+        if self.status.outbox.as_ref().is_some_and(|outbox| !outbox.entries.is_empty()) {
+            hub.notifiers.follow(&key.sibling(""), waker);
+        }
         let reading = Reading {
+            notifiers: hub.notifiers.peek_prefix(&key.sibling("")),
             budgets,
             load,
             freezes: hub.freezes.with_prefix(&key.sibling(""), waker),
@@ -153,7 +160,9 @@ impl RolloutController {
         let newest = self.newest.as_ref().map(|newest| (newest, renderer(&newest.content)));
         let stable = self.stable.as_ref().map(|stable| (stable, renderer(&stable.content)));
         let forced = self.forced.as_ref().map(|forced| (forced, renderer(&forced.content)));
-        let (prometheus, now) = (self.deps.checks.prometheus.keys().cloned().collect(), Timestamp::now());
+        let (endpoints, now) = (&self.deps.checks.endpoints, Timestamp::now());
+        let [prometheus, webhooks] =
+            [&endpoints.prometheus, &endpoints.webhooks].map(|it| it.keys().cloned().collect());
         let facts = RolloutFacts {
             now,
             rollout,
@@ -168,6 +177,8 @@ impl RolloutController {
             pulls: &self.pre_caching.log,
             gates: &self.gates.log,
             prometheus: Some(&prometheus),
+            webhooks: Some(&webhooks),
+            notifiers: &reading.notifiers,
             freezes: &reading.freezes,
             budgets: &reading.budgets,
             load: &reading.load,

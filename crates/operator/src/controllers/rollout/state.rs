@@ -8,7 +8,7 @@ use tranche_api::{Phase, RolloutStatus, ServiceAccountRef, names};
 use tranche_plan::rollout::Settling;
 
 use crate::{
-    checks::{deps::CheckDeps, gates::Gates, precache::tasks::PreCaching, preflight::Preflight},
+    checks::{deps::CheckDeps, gates::tasks::Gates, precache::tasks::PreCaching, preflight::Preflight},
     controllers::{ledgers::Ledgers, reports::Reports},
     hub::client::Hub,
     metrics::Metrics,
@@ -84,6 +84,7 @@ pub fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let holds = (
         status.held_by.clone(),
         status.queued.clone(),
+        status.outbox.as_ref().and_then(|it| Some(it.entries.last()?.notification.id.clone())),
         status.frozen.as_ref().map(|it| (it.names.clone(), it.skipped.clone())),
     );
     (status.observed_generation, status.revision, status.phase, reason, conditions, status.inputs.clone(), holds)

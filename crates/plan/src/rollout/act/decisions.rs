@@ -36,6 +36,8 @@ pub enum Notice<'a> {
     NotReleased(Vec<String>),
     /// A deleted rollout has had to leave pre-caching's pods on these clusters.
     NotSwept(Vec<String>),
+    /// The same for a gate's objects.
+    GatesNotSwept(Vec<String>),
 }
 
 pub struct BatchMember<'a> {

@@ -18,7 +18,7 @@ use crate::{
     rollout::model::{
         facts::Settling,
         gate_log::GateQuery,
-        plan::{DryRuns, RolloutPlan},
+        plan::{DryRuns, GateSweep, RolloutPlan},
         precache_log::PreCacheTask,
     },
 };
@@ -29,6 +29,7 @@ enum Effect {
     Remember(Settling),
     RecordDecision(Box<RolloutStatus>),
     QueryGates(Vec<GateQuery>),
+    SweepGates(Vec<GateSweep>),
     RunPreCacheTasks(Vec<PreCacheTask>),
     SetApprovals(Vec<(String, ApprovalStatus)>),
     LabelClusters(Vec<(String, LabelChange)>),
@@ -59,6 +60,8 @@ pub trait Executor {
     async fn record_decision(&mut self, status: RolloutStatus) -> Result<(), Self::Error>;
     /// Starts each of these queries in the background, unless it is running.
     fn query_gates(&mut self, queries: Vec<GateQuery>);
+    /// Makes these sweeps, and no others, be running in the background. Each ends the run whose objects it deletes.
+    fn sweep_gates(&mut self, sweeps: Vec<GateSweep>);
     /// Makes these tasks, and no others, be running in the background.
     fn run_pre_cache_tasks(&mut self, tasks: Vec<PreCacheTask>);
     /// Gives each of these approvals this status.
@@ -102,6 +105,7 @@ fn effects(plan: RolloutPlan) -> Vec<Effect> {
         trials,
         errands,
         asks,
+        gate_sweeps,
         wake_at,
     } = plan;
     if let Some(head) = new_revision {
@@ -110,6 +114,7 @@ fn effects(plan: RolloutPlan) -> Vec<Effect> {
     [
         Some(Effect::Remember(settling)),
         binding.then(|| status.clone()).flatten().map(|status| Effect::RecordDecision(status.into())),
+        gate_sweeps.map(Effect::SweepGates),
         Some(Effect::QueryGates(asks)),
         errands.map(Effect::RunPreCacheTasks),
         Some(Effect::SetApprovals(approvals)),
@@ -137,6 +142,7 @@ pub async fn carry_out<E: Executor>(plan: RolloutPlan, executor: &mut E) -> Resu
             Effect::Remember(settling) => executor.remember(settling),
             Effect::RecordDecision(status) => executor.record_decision(*status).await?,
             Effect::QueryGates(queries) => executor.query_gates(queries),
+            Effect::SweepGates(sweeps) => executor.sweep_gates(sweeps),
             Effect::RunPreCacheTasks(tasks) => executor.run_pre_cache_tasks(tasks),
             Effect::SetApprovals(statuses) => executor.set_approvals(statuses).await?,
             Effect::LabelClusters(changes) => executor.label_clusters(changes).await?,

@@ -120,6 +120,7 @@ impl Goal<'_> {
                 PinRole::Batch(slot).store(Pin {
                     retries,
                     soaking: row.must_soak(strategy),
+                    gated: strategy.has_turn_gates && row.action == Action::Apply,
                     unlabelled: is_labelled && row.action == Action::Apply,
                     early: row.is_early,
                     skippable: strategy.max_unreachable > 0,

@@ -66,7 +66,8 @@ fn retry(facts: &RolloutFacts) -> (RolloutStatus, Grant) {
     let is_stuck = facts.is_rolled_back()
         || facts.status.phase == Some(Phase::TimedOut)
         || facts.targets.iter().any(|target| target.state().is_failure())
-        || facts.status.failures.iter().any(|group| group.reason == Reason::PreCacheFailed);
+        || facts.status.failures.iter().any(|group| group.reason == Reason::PreCacheFailed)
+        || facts.targets.iter().flat_map(|target| &target.spec.pin.gates).any(|record| record.failure().is_some());
     let again = Run { retries: run.retries.saturating_add(1), ..Run::default() };
     let status = match run.rollback {
         Some(_) => RolloutStatus { batch: None, ..facts.status_with(again) },

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use tranche_api::{Action, Pin, RolloutStatus, State};
+use tranche_api::{Action, GateObjects, Pin, RolloutStatus, State};
 
 use super::{decisions::Decisions, pins};
 use crate::rollout::{
@@ -29,7 +29,7 @@ pub fn tidy(
     let gone = facts.targets.iter().filter(|target| {
         let (name, pin) = (&*target.spec.cluster, &target.spec.pin);
         let emptied = pin.action == Action::Remove && target.state() == State::Compliant && !listed.contains(name);
-        !fleet.contains(name) || (emptied && is_over(pin))
+        !fleet.contains(name) || (emptied && is_over(pin) && GateObjects::of(target).next().is_none())
     });
     plan.dropped_targets = gone.map(|target| target.spec.cluster.clone()).collect();
 
@@ -44,7 +44,10 @@ pub fn tidy(
             let same = pins::current(facts, row, pin.turn, (pin.started_at.0, pin.deadline.0));
             let earlier = if pin.frozen.is_empty() { same.earlier.clone() } else { pin.earlier.clone() };
             let (frozen, upholds) = (pin.frozen.clone(), same.upholds && pin.goes_back());
-            pins.set(row.cluster.name(), Pin { rules: pin.rules, earlier, frozen, upholds, ..same });
+            pins.set(
+                row.cluster.name(),
+                Pin { rules: pin.rules, gates: pin.gates.clone(), earlier, frozen, upholds, ..same },
+            );
         }
     }
     let mut pinned = BTreeSet::new();

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use jiff::SignedDuration;
-use tranche_api::{Action, Pin, State};
+use tranche_api::{Action, Pin, State, microseconds};
 
 use super::{
     decisions::{Decisions, Notice},
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::rollout::{
     assess::assessment::Assessment,
+    checks::gates::GateReport,
     clusters::{
         row::{ClusterRow, RowPhase},
         table::ClusterTable,
@@ -36,8 +37,28 @@ pub fn follow_checks<'a>(
     edit(&soak.passed, |pin| pin.soaking = false);
     let skipped: Vec<_> = offline.to_skip.iter().map(|index| table.rows[*index].cluster.name()).collect();
     decisions.notices.extend((!skipped.is_empty()).then_some(Notice::Skipped(skipped)));
-    decisions.plan.asks.clone_from(&soak.gates.queries);
+    follow_gates(facts, table, &soak.gates, decisions);
     count_retries(facts, table, &mut decisions.pins);
+}
+
+fn follow_gates(
+    facts: &RolloutFacts,
+    table: &ClusterTable,
+    gates: &GateReport,
+    Decisions { plan, pins, .. }: &mut Decisions,
+) {
+    (plan.asks, plan.gate_sweeps) = (gates.queries.clone(), Some(gates.sweeps(facts)));
+    for (target, record) in gates.records.iter().filter_map(|(index, it)| Some((table.rows[*index].target?, it))) {
+        pins.edit(target, |pin| {
+            pin.gates.retain(|other| other.answer.name != record.answer.name);
+            pin.gates.push(record.clone());
+        });
+    }
+    for target in gates.cleared.iter().filter_map(|index| table.rows[*index].target) {
+        // The cluster's time begins now.
+        let length = target.spec.pin.deadline.0.duration_since(target.spec.pin.started_at.0);
+        pins.edit(target, |pin| (pin.gated, pin.deadline) = (false, microseconds(facts.after(length))));
+    }
 }
 
 /// A retry is of the turns that had failed by then. So a turn that is in progress counts as having begun after it.
@@ -54,9 +75,10 @@ fn count_retries(facts: &RolloutFacts, table: &ClusterTable, pins: &mut PinWrite
 
 /// Keeps a change from clusters that were given it but have had no write yet, once it is known to be bad or is no longer
 /// wanted there; and lets it through again when that has passed.
-pub fn hold_back(facts: &RolloutFacts, Assessment { table, health, .. }: &Assessment, pins: &mut PinWrites) {
+pub fn hold_back(facts: &RolloutFacts, Assessment { table, health, soak, .. }: &Assessment, pins: &mut PinWrites) {
     let is_stopped = health.is_halted_by_the_change || facts.is_rolled_back();
-    let in_turn = table.rows.iter().filter(|row| row.phase == RowPhase::Started || row.is_retry);
+    let in_time = table.indexed().filter(|(index, _)| !soak.gates.too_late.contains(index)).map(|(_, row)| row);
+    let in_turn = in_time.filter(|row| row.phase == RowPhase::Started || row.is_retry);
     // A cluster may have moved to a stage that needs an approval since its turn began.
     let is_unapproved = |row: &ClusterRow| {
         let began_in = row.target.and_then(|target| PinRole::new(&target.spec.pin).batch()?.stage);

@@ -95,7 +95,7 @@ impl<'a> Assessment<'a> {
         removals.mark(&mut table);
         let offline = offline::check(facts, &table, &strategy);
         offline.mark(&mut table);
-        let soak = soak::check(facts, &table, &strategy);
+        let mut soak = soak::check(facts, &table, &strategy);
         soak.mark(&mut table);
 
         let health = Health::new(facts, &table, &strategy);
@@ -116,6 +116,9 @@ impl<'a> Assessment<'a> {
             let blockers = checks::run_blockers(facts, &table, &early, TurnKind::Batch).chain(next);
             state::of_run(facts, &table, &strategy, &health, blockers)
         });
+        if health.halt.is_some() || matches!(state, RolloutState::TimedOut) {
+            soak.gates.stop(&table);
+        }
         Self {
             strategy,
             table,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use tranche_api::State;
 
-use super::gates::GateReport;
+use super::gates::{self, GateReport};
 use crate::rollout::{
     clusters::{
         row::{ClusterRow, RowPhase, Soak},
@@ -31,7 +31,10 @@ pub struct SoakReport {
 }
 
 pub fn check(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStrategy) -> SoakReport {
-    let (mut report, finished) = (SoakReport::default(), facts.run().finished_batches);
+    let (mut report, finished) = (
+        SoakReport { gates: gates::check(facts, table, strategy), ..SoakReport::default() },
+        facts.run().finished_batches,
+    );
     if facts.is_rolled_back() {
         return report;
     }
@@ -56,10 +59,12 @@ pub fn check(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStra
         let mut has_passed = together.is_some_and(|end| end <= facts.now);
         for (&(index, row), own) in rows.iter().zip(ends).filter(|((_, row), _)| row.state() == State::Compliant) {
             let passing_since = report.gates.poll(facts, strategy, row, together);
-            has_passed &= passing_since.is_some() && passing_since >= together;
+            let is_tested = gates::has_passed_tests(facts, row);
+            has_passed &= is_tested && passing_since.is_some() && passing_since >= together;
             let soak = match together.or(own) {
                 None => Soak::Broken,
                 Some(_) if passing_since.is_none() => Soak::Unanswered,
+                Some(_) if !is_tested => Soak::Testing,
                 Some(end) if end > facts.now => Soak::Until(end),
                 Some(_) => Soak::Ending,
             };
@@ -67,7 +72,10 @@ pub fn check(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStra
         }
         report.ends_at = report.ends_at.into_iter().chain(together.filter(|end| *end > facts.now)).min();
         if has_passed {
-            report.passed.extend(rows.iter().map(|(index, _)| index));
+            for (index, target) in rows.iter().filter_map(|(index, row)| Some((*index, row.target?))) {
+                report.passed.push(index);
+                report.gates.keep_last_answers(facts, index, target);
+            }
         }
     }
     report
@@ -83,7 +91,8 @@ fn end(facts: &RolloutFacts, strategy: &ResolvedStrategy, row: &ClusterRow) -> O
     if length.is_zero() {
         return Some(Timestamp::MIN);
     }
-    let recoveries = facts.rollout.spec.gates.iter().filter_map(|gate| facts.gates.entry(target, gate)?.recovered_at);
+    let periodic = facts.rollout.spec.gates.iter().filter(|gate| gate.is_periodic());
+    let recoveries = periodic.filter_map(|gate| facts.gates.entry(target, gate)?.recovered_at);
     // What happened while the operator was down was not seen.
     let since = recoveries.fold(row.answer()?.ready_since.as_ref()?.0.max(facts.watching_since), Timestamp::max);
     let end = since.checked_add(length).ok()?;

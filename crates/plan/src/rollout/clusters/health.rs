@@ -4,7 +4,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use jiff::Timestamp;
-use tranche_api::{FailureGroup, Reason, one_line};
+use tranche_api::{FailureGroup, Readiness, Reason, one_line};
 
 use super::{
     row::{ClusterRow, RowPhase},
@@ -35,10 +35,14 @@ impl Health {
         let finished = facts.run().finished_batches;
         let started =
             table.with(RowPhase::Started).filter(|row| row.batch > Some(finished) && row.is_unhealthy(facts.now));
-        let is_excused =
-            |row: &ClusterRow| row.target.is_some_and(|it| it.spec.pin.was_behind && it.state().is_failure());
-        let failures: Vec<&ClusterRow> =
-            started.filter(|row| !is_excused(row)).chain(table.with(RowPhase::Refused)).collect();
+        let is_excused = |row: &ClusterRow| {
+            row.target.is_some_and(|it| it.spec.pin.was_behind && it.state().is_failure())
+                && !is_only_unchecked(row, facts.now)
+        };
+        let failures = started.filter(|row| !is_excused(row)).chain(table.with(RowPhase::Refused));
+        // A check that cannot run says nothing of the change, and `maxFailures` is no leave to go on without it.
+        let (unchecked, failures): (Vec<_>, Vec<_>) = failures.partition(|row| is_only_unchecked(row, facts.now));
+        let unchecked: Vec<_> = unchecked.iter().map(|row| row.cluster.name().to_owned()).collect();
         let touched = failures
             .iter()
             .copied()
@@ -47,11 +51,18 @@ impl Health {
             failures.iter().copied().filter(|row| !row.answer().is_some_and(|status| status.blameless)).collect();
         Self {
             calls_for_rollback: halt_reason(&blamed, strategy).is_some(),
-            halt: halt_reason(&failures, strategy),
+            halt: halt_reason(&failures, strategy)
+                .or((!unchecked.is_empty()).then_some(HaltReason::GateInconclusive(unchecked))),
             is_halted_by_the_change: halt_reason(&touched.collect::<Vec<_>>(), strategy).is_some(),
             changes_at: table.rows.iter().filter_map(ClusterRow::lost_at).filter(|time| *time > facts.now).min(),
         }
     }
+}
+
+/// Whether all that is wrong with a cluster is that a gate could not run.
+fn is_only_unchecked(row: &ClusterRow, now: Timestamp) -> bool {
+    let is_down = row.readiness() == Readiness::NotReady || row.lost_at().is_some_and(|time| time <= now);
+    row.cause().reason == Some(Reason::GateInconclusive) && !(row.gate.is_some() && is_down)
 }
 
 fn halt_reason(failures: &[&ClusterRow], strategy: &ResolvedStrategy) -> Option<HaltReason> {

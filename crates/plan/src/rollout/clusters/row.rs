@@ -245,7 +245,9 @@ impl<'a> ClusterRow<'a> {
 
     /// Whether a reason is about what its last turn was given, while it waits to be given something else.
     fn is_outdated(&self, reason: Option<Reason>) -> bool {
-        matches!(reason, Some(Reason::RenderFailed | Reason::OverrideFailed | Reason::Rejected | Reason::Conflict))
+        let is_of_the_render =
+            matches!(reason, Some(Reason::RenderFailed | Reason::OverrideFailed | Reason::Rejected | Reason::Conflict));
+        (is_of_the_render || reason.is_some_and(Reason::is_of_a_gate))
             && matches!(self.phase, RowPhase::Waiting | RowPhase::Deferred)
             && self.target.is_some_and(|target| target.spec.pin.digest != self.rendered.digest)
     }
@@ -282,7 +284,7 @@ impl<'a> ClusterRow<'a> {
 
     /// Whether it has anything to pass once it is compliant.
     pub fn must_soak(&self, strategy: &ResolvedStrategy) -> bool {
-        self.action == Action::Apply && (!strategy.gates.is_empty() || self.soak_time(strategy).is_positive())
+        self.action == Action::Apply && (strategy.has_soak_gates || self.soak_time(strategy).is_positive())
     }
 
     /// Whether it is to lose objects because the rollout, or a policy that is still in it, no longer selects it.
@@ -317,8 +319,10 @@ pub fn is_paused(target: &RolloutTarget) -> bool {
 pub enum Soak {
     /// It is not Ready, so its time does not run; or not settled, so its time does not end.
     Broken,
-    /// A gate has not passed for it when last asked.
+    /// A periodic gate has not passed for it when last asked.
     Unanswered,
+    /// A Job, a chart's tests or a webhook has yet to pass.
+    Testing,
     /// Its time, or that of its batch.
     Until(Timestamp),
     /// The rest of its batch, or the gates' last word.

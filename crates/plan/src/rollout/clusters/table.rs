@@ -7,7 +7,7 @@ use tranche_api::{Action, RolloutTarget, State};
 
 use super::row::{ClusterRow, RowPhase};
 use crate::rollout::{
-    model::facts::RolloutFacts,
+    model::{facts::RolloutFacts, gate_answers},
     spec::selection::{Selection, sort_by_name},
 };
 
@@ -59,10 +59,13 @@ impl<'a> ClusterTable<'a> {
             let pin = &target.spec.pin;
             if run.rollback.is_some() && pin.rolls_back.as_ref().is_some_and(|undone| undone.revision == revision) {
                 row.phase = RowPhase::Returning;
-            } else if row.phase == RowPhase::Started && pin.retries < run.retries && target.state().is_failure() {
+            } else if row.phase == RowPhase::Started
+                && target.state().is_failure()
+                && (pin.retries < run.retries || gate_answers::is_stopped_by_a_former_gate(facts, target))
+            {
                 (row.phase, row.is_retry, row.batch, row.started_at) = (RowPhase::Waiting, true, None, None);
             } else if row.phase == RowPhase::Started && pin.soaking && run.rollback.is_none() {
-                row.gate = facts.gates.failure(target, &facts.rollout.spec.gates);
+                row.gate = gate_answers::soak_failure(facts, target);
             }
         }
         Self { revision, rows }

@@ -8,8 +8,8 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
-    ClusterGroupRollout, ClusterValues, Failure, FleetBudget, FleetCluster, FleetFreeze, Hold, Labels, Part, Pin,
-    RenderSummary, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run, Strategy,
+    ClusterGroupRollout, ClusterValues, Failure, FleetBudget, FleetCluster, FleetFreeze, FleetNotifier, Hold, Labels,
+    Part, Pin, RenderSummary, RevisionHead, RolloutApproval, RolloutStatus, RolloutTarget, Run, Strategy,
 };
 
 use super::{
@@ -49,6 +49,10 @@ pub struct RolloutFacts<'a> {
     pub gates: &'a GateLog,
     /// The names of the endpoints that gates can ask, if they are known.
     pub prometheus: Option<&'a BTreeSet<String>>,
+    /// The same for webhooks.
+    pub webhooks: Option<&'a BTreeSet<String>>,
+    /// The fleet's notifiers.
+    pub notifiers: &'a [Arc<FleetNotifier>],
     /// The fleet's freezes.
     pub freezes: &'a [Arc<FleetFreeze>],
     /// The fleet's budgets.
@@ -150,6 +154,8 @@ impl EmptyMemory {
             pulls,
             gates,
             prometheus: None,
+            webhooks: None,
+            notifiers: &[],
             freezes: &[],
             budgets: &[],
             load,

@@ -5,6 +5,7 @@ pub mod bits;
 pub mod blocker;
 pub mod facts;
 pub mod frozen_record;
+pub mod gate_answers;
 pub mod gate_log;
 pub mod plan;
 pub mod precache_log;

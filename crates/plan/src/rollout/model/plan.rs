@@ -1,7 +1,7 @@
 //! What the planner answers: the writes to the hub, the background work to start, and when to ask again.
 
 use jiff::Timestamp;
-use tranche_api::{ApprovalStatus, LabelChange, Phase, Pin, RevisionHead, RolloutStatus};
+use tranche_api::{ApprovalStatus, GateObjects, LabelChange, Phase, Pin, RevisionHead, RolloutStatus};
 
 use super::{facts::Settling, gate_log::GateQuery, precache_log::PreCacheTask};
 use crate::{event::Event, fleet::BudgetClaim};
@@ -39,6 +39,8 @@ pub struct RolloutPlan {
     pub errands: Option<Vec<PreCacheTask>>,
     /// The gates to ask, unless they are being asked.
     pub asks: Vec<GateQuery>,
+    /// All the gates' objects that are to be deleted; `None` to go on as it is.
+    pub gate_sweeps: Option<Vec<GateSweep>>,
     /// When to ask again if nothing changes.
     pub wake_at: Option<Timestamp>,
 }
@@ -63,4 +65,13 @@ pub struct DryRuns {
     pub due: Vec<String>,
     /// Those that refused, to be asked again after a while.
     pub refused: Vec<String>,
+}
+
+/// Objects of a gate to delete from a cluster, and then from its target's annotations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GateSweep {
+    /// The FleetCluster's name.
+    pub cluster: String,
+    /// The objects.
+    pub objects: GateObjects,
 }

@@ -34,6 +34,19 @@ pub enum SpecFault {
         name: String,
         known: Vec<String>,
     },
+    UnknownWebhook {
+        gate: String,
+        name: String,
+        known: Vec<String>,
+    },
+    TestsOfNoPolicy {
+        gate: String,
+        policy: String,
+    },
+    ServiceOutOfReach {
+        gate: String,
+        clusters: Vec<String>,
+    },
     /// The index of the window.
     BadWindow(usize, WindowFault),
     BadClusterTimeZone {
@@ -164,6 +177,9 @@ impl SpecError {
             | SpecFault::BadAmount(..)
             | SpecFault::BadDuration(..)
             | SpecFault::UnknownPrometheus { .. }
+            | SpecFault::UnknownWebhook { .. }
+            | SpecFault::TestsOfNoPolicy { .. }
+            | SpecFault::ServiceOutOfReach { .. }
             | SpecFault::BadWindow(..)
             | SpecFault::BadClusterTimeZone { .. }
             | SpecFault::WindowsTooShort(_)

@@ -43,6 +43,8 @@ pub enum HaltReason {
     TooManyFailures(usize),
     PreflightFailed(usize),
     PreCacheFailed(usize),
+    /// A gate could not run for these clusters.
+    GateInconclusive(Vec<String>),
 }
 
 /// A rollback, and how far it has to go.
@@ -64,6 +66,7 @@ impl HaltReason {
             Self::TooManyFailures(_) => "TooManyFailures",
             Self::PreflightFailed(_) => "PreflightFailed",
             Self::PreCacheFailed(_) => "PreCacheFailed",
+            Self::GateInconclusive(_) => "GateInconclusive",
         }
     }
 
@@ -71,7 +74,7 @@ impl HaltReason {
     pub fn is_of_turns(&self) -> bool {
         match self {
             Self::CanaryFailed(_) | Self::TooManyFailures(_) => true,
-            Self::PreflightFailed(_) | Self::PreCacheFailed(_) => false,
+            Self::PreflightFailed(_) | Self::PreCacheFailed(_) | Self::GateInconclusive(_) => false,
         }
     }
 }

@@ -95,7 +95,8 @@ pub fn amend(listed: &mut [ClusterStatus], status: &RolloutStatus) {
     for cluster in listed {
         let Some(&known) = known.get(&*cluster.name) else { continue };
         cluster.pre_cache.clone_from(&known.pre_cache);
-        if known.state == State::Failed || matches!(known.reason, Some(Reason::GateFailed | Reason::Frozen)) {
+        cluster.gates.clone_from(&known.gates);
+        if known.state == State::Failed || known.reason.is_some_and(|it| it.is_of_a_gate() || it == Reason::Frozen) {
             cluster.clone_from(known);
         } else if known.state == cluster.state && cluster.policies.is_empty() {
             cluster.policies.clone_from(&known.policies);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use tranche_api::{
-    Amount, DeletionPolicy, FleetCluster, OnFailure, RolloutSpec, Stage, StageApproval, one_line, some_names,
+    Amount, DeletionPolicy, FleetCluster, Gate, OnFailure, RolloutSpec, Stage, StageApproval, one_line, some_names,
 };
 
 use crate::rollout::spec::selection::{is_canary, selects};
@@ -35,7 +35,12 @@ pub fn weakened_safeguards(
     for gate in &before.gates {
         match after.gates.iter().find(|other| other.name == gate.name) {
             None => note(true, format!("the gate {} is removed", gate.name)),
-            Some(other) => note(other.query != gate.query, format!("the gate {} has another query", gate.name)),
+            Some(other) if other.query != gate.query => note(true, format!("the gate {} has another query", gate.name)),
+            Some(other) => {
+                let same_pace =
+                    Gate { interval: gate.interval.clone(), timeout: gate.timeout.clone(), ..other.clone() };
+                note(same_pace != *gate, format!("the gate {} checks something else", gate.name));
+            }
         }
     }
     let former = names(&|was, is| is_canary(before, was) && !is_canary(after, is));

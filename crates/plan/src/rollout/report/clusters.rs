@@ -4,7 +4,10 @@
 use tranche_api::{ClusterStatus, PolicyDigest, PolicyStatus, RolloutStatus, State, seconds, sent_bytes};
 
 use super::{
-    messages::clusters::{pull, reason_and_message},
+    messages::{
+        clusters::{pull, reason_and_message},
+        gates,
+    },
     running,
 };
 use crate::rollout::{
@@ -84,6 +87,7 @@ pub fn cluster(facts: &RolloutFacts, row: &ClusterRow) -> ClusterStatus {
         started_at: row.started_at.map(seconds),
         completed_at: row.answer().filter(|_| row.phase == RowPhase::Started).and_then(|it| it.completed_at.clone()),
         policies: row.rendered.policies.iter().map(policy).collect(),
+        gates: gates::answers(facts, row),
         pre_cache: row.pre_cache.as_ref().map(pull),
         reason,
         message,

@@ -6,6 +6,7 @@ pub mod conditions;
 pub mod history;
 mod holds;
 pub mod messages;
+pub mod outbox;
 pub mod plan;
 pub mod precache;
 pub mod running;

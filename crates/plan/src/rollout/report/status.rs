@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use tranche_api::{
-    Columns, Input, Part, PartKind, Phase, PolicySummary, Queued, Readiness, ReadinessRollup, Reason, RolloutStatus,
-    Run, State, Summary, microseconds, seconds,
+    Columns, Input, Part, PartKind, Phase, PolicySummary, Queued, Readiness, ReadinessRollup, RolloutStatus, Run,
+    State, Summary, microseconds, seconds,
 };
 
 use super::{
     clusters::{list_clusters, policy_state},
     conditions, history, holds,
     messages::{clusters::as_it_stands, phrases::StatusParts, revisions::cause},
-    running,
+    outbox, running,
 };
 use crate::rollout::{
     assess::assessment::Assessment,
@@ -113,6 +113,7 @@ pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
     status.proven = stable::proven(facts, status.stable_revision);
     status.given_up = stable::given_up(facts, &status.proven);
     status.history = history::entries(facts, &status, state);
+    status.outbox = outbox::next(facts, assessment, &status);
     list_clusters(facts, table, &mut status);
     status
 }
@@ -181,7 +182,7 @@ pub fn last_word_stands(facts: &RolloutFacts, Assessment { state, table, .. }: &
     matches!(state, RolloutState::Progressing)
         && before.phase == Some(Phase::Halted)
         && Some(before.observed_generation) == facts.rollout.metadata.generation
-        && before.failures.iter().any(|group| group.reason == Reason::GateFailed)
+        && before.failures.iter().any(|group| group.reason.is_of_a_gate())
         && table.rows.iter().any(|row| row.soak == Some(Soak::Unanswered))
         && table.with(RowPhase::Starting).next().is_none()
 }

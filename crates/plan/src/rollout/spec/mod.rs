@@ -3,6 +3,7 @@
 
 pub mod dependencies;
 pub mod freezes;
+pub mod gates;
 pub mod labels;
 pub mod selection;
 pub mod strategy;

@@ -2,9 +2,9 @@
 //! taken out. A field that is wrong gives an error, and the most careful value stands in for it.
 
 use jiff::SignedDuration;
-use tranche_api::{Amount, Bypass, Duration, Mode, StageApproval};
+use tranche_api::{Amount, Bypass, Duration, GateTime, Mode, StageApproval};
 
-use super::{dependencies, selection::Selection, windows::Windows};
+use super::{dependencies, gates, selection::Selection, windows::Windows};
 use crate::rollout::model::{
     approvals,
     blocker::TurnKind,
@@ -31,8 +31,9 @@ pub struct ResolvedStrategy {
     pub timeout: Option<SignedDuration>,
     pub settle: SignedDuration,
     pub windows: Windows,
-    /// How often each gate is asked.
-    pub gates: Vec<SignedDuration>,
+    /// Whether there are gates for a soak, and for before a turn.
+    pub has_soak_gates: bool,
+    pub has_turn_gates: bool,
     /// Whether the run must begin with a canary.
     pub wants_canary: bool,
     /// A field that is wrong. Its most careful value stands in for it.
@@ -75,19 +76,16 @@ impl ResolvedStrategy {
             }
         });
         let stages = stages.collect();
-        let gates = facts.rollout.spec.gates.iter().map(|gate| {
-            if let Some(known) = facts.prometheus.filter(|known| !known.contains(&gate.prometheus)) {
-                let (gate, name) = (gate.name.clone(), gate.prometheus.clone());
-                read.fault(SpecFault::UnknownPrometheus { gate, name, known: known.iter().cloned().collect() });
-            }
-            // Zero would ask without a pause.
-            read.duration(StrategyField::OfGate("interval"), Some(&gate.interval))
-                .unwrap_or_default()
-                .max(SignedDuration::from_millis(100))
-        });
+        for gate in &facts.rollout.spec.gates {
+            read.0 = read.0.take().or_else(|| gates::fault(facts, selection, gate));
+            read.duration(StrategyField::OfGate("interval"), Some(&gate.interval));
+            read.duration(StrategyField::OfGate("timeout"), Some(&gate.timeout));
+        }
+        let has_gates = |when| facts.rollout.spec.gates.iter().any(|gate| gate.when == when);
         let least_removals = usize::from(strategy.max_removals.of(100) != Some(0));
         let mut resolved = Self {
-            gates: gates.collect(),
+            has_soak_gates: has_gates(GateTime::Soak),
+            has_turn_gates: has_gates(GateTime::BeforeTurn),
             stages,
             rest,
             sliding: strategy.mode == Mode::Sliding,

@@ -207,6 +207,8 @@ impl Executor for Outbox<'_> {
 
     fn query_gates(&mut self, _: Vec<GateQuery>) {}
 
+    fn sweep_gates(&mut self, _: Vec<rollout::GateSweep>) {}
+
     fn run_pre_cache_tasks(&mut self, _: Vec<PreCacheTask>) {}
 
     async fn set_approvals(&mut self, statuses: Vec<(String, ApprovalStatus)>) -> Result<(), Infallible> {

@@ -31,6 +31,12 @@ fn no_rule_across_rollouts_is_broken_and_none_starves() {
     assert_eq!(failed, [0; 0], "these seeds fail");
 }
 
+/// An unhealthy cluster, which a dependency had skipped under a freeze, fills the budget that this dependency waits for.
+#[test]
+fn a_cluster_that_was_skipped_under_a_freeze_deadlocks_nothing() {
+    run(2653);
+}
+
 fn pick(world: &mut World, choices: Value) -> Value {
     world.random.choice(choices.as_array().unwrap()).unwrap().clone()
 }
@@ -126,7 +132,12 @@ fn see_through(world: &mut World) {
     let names = Vec::from_iter(world.apps.keys().copied());
     for _ in 0..20 {
         world.run_for("2h");
-        let waiting = Vec::from_iter(names.iter().filter(|name| world.status(name).awaited_approval.is_some()));
+        let asks = |name: &&&str| {
+            let status = world.status(name);
+            let advice = format!("tranche approve {name} --stage production");
+            status.awaited_approval.is_some() || status.conditions.iter().any(|it| it.message.contains(&advice))
+        };
+        let waiting = Vec::from_iter(names.iter().filter(asks));
         if waiting.is_empty() {
             break;
         }

@@ -57,7 +57,7 @@ impl World {
             let is_batch = pin.batch > 0 && app.rollout.metadata.deletion_timestamp.is_none();
             for other in app.rollout.spec.depends_on.iter().filter(|other| is_batch && !self.apps[&***other].is_gone) {
                 assert!(
-                    !self.apps[&**other].behind.contains(cluster),
+                    pin.early || !self.apps[&**other].behind.contains(cluster),
                     "freeze: {name} catches up on {cluster} before {other}"
                 );
             }

@@ -18,6 +18,8 @@ const READINESS = {
   Unknown: 'Unknown: unreachable, or nothing applied yet',
 };
 
+const GATE_LOOKS = /** @type {const} */ ({ Pass: 'compliant', Fail: 'failed', Inconclusive: 'unwell', Wait: 'inProgress' });
+
 /** @param {View} view @param {{isLost: boolean, isHeard: boolean}} feed @param {Route} route */
 export function clusterPanel(view, { isLost, isHeard }, route) {
   const cluster = view.cluster?.status.name === route.cluster ? view.cluster : undefined;
@@ -61,6 +63,9 @@ function facts({ status, labels, connection, kubernetesVersion, otherRollouts },
     ['Started', startedAt && [clock(startedAt), took]],
     ['Pre-cache', step(status.preCache)],
     ['Backup', step(status.backup)],
+    ['Gates', status.gates?.map(({ name, result, message }) => {
+      return h('div', {}, badge(GATE_LOOKS[result], `${name}: ${result}`), message && h('p.message', {}, message));
+    })],
     ['Upgrade', upgrade && [
       `${upgrade.from ? `${upgrade.from} → ` : ''}${upgrade.to}: ${upgrade.percent}% `,
       h('progress', { max: 100, value: upgrade.percent, 'aria-label': 'Upgrade' }),

@@ -29,7 +29,7 @@ export const ALL_LOOKS = /** @type {Look[]} */ (Object.keys(LOOKS));
 /** A cluster at rest keeps its state when it falls ill, and must not then look well. @param {Row} row @returns {Look} */
 export function lookOf({ state, readiness, reason, stable }) {
   const isIll = readiness === 'NotReady' || readiness === 'Degraded';
-  if (state === 'compliant') return isIll || reason === 'GateFailed' || reason === 'Unreachable' ? 'unwell' : state;
+  if (state === 'compliant') return isIll || reason === 'GateFailed' || reason === 'GateInconclusive' || reason === 'Unreachable' ? 'unwell' : state;
   if (state === 'notApplied' && isIll) return 'unwell';
   return stable ? 'stable' : state;
 }

@@ -58,6 +58,7 @@
  * @property {Policy[]} [policies]
  * @property {Step} [preCache]
  * @property {Step} [backup]
+ * @property {{name: string, result: 'Pass' | 'Fail' | 'Inconclusive' | 'Wait', message?: string}[]} [gates]
  * @property {{from?: string, to: string, percent: number, message?: string}} [upgrade]
  */
 

@@ -54,6 +54,10 @@ pub fn of_notice(notice: Notice) -> Event {
                 format!("Could not clear the annotation tranche.dev/owner on {}. {advice}", some_names(names)),
             )
         }
+        Notice::GatesNotSwept(names) => {
+            let advice = "Delete the objects labelled tranche.dev/gate there.";
+            Event::warning("NotSwept", format!("Could not remove what a gate left on {}. {advice}", some_names(names)))
+        }
         Notice::NotSwept(names) => {
             let advice = "Delete the pods and Secrets labelled tranche.dev/pre-cache there.";
             Event::warning(

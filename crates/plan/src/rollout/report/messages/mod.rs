@@ -6,6 +6,8 @@ pub mod clusters;
 pub mod drift;
 pub mod events;
 pub mod fleet;
+pub mod gates;
+pub mod notifications;
 pub mod phrases;
 pub mod progress;
 pub mod ready;

@@ -1,8 +1,9 @@
 //! The `Ready` message of a run that is going well, or has ended well: its batch, the clusters that it waits for, and until when.
 
-use tranche_api::{Readiness, State, Summary, count, some_names};
+use tranche_api::{GateOutcome, Readiness, State, Summary, count, some_names};
 
 use super::{
+    gates,
     phrases::{StatusParts, emergency, largest_cause, names, time},
     waiting,
 };
@@ -23,8 +24,9 @@ use crate::rollout::{
 /// The clusters that are in progress, their deadline, and what the first of them that says so waits for.
 pub fn under_way(facts: &RolloutFacts, table: &ClusterTable) -> Option<String> {
     let rows: Vec<_> = table.rows.iter().filter(|row| row.state() == State::InProgress).collect();
-    let deadlines =
-        rows.iter().map(|row| Some(row.target.filter(|_| row.phase != RowPhase::Starting)?.spec.pin.deadline.0));
+    let deadlines = rows.iter().map(|row| {
+        Some(row.target.filter(|target| row.phase != RowPhase::Starting && !target.spec.pin.gated)?.spec.pin.deadline.0)
+    });
     let until =
         deadlines.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()).filter(|it| *it > facts.now);
     let until = until.map(|until| format!(", until {} at most", time(until))).unwrap_or_default();
@@ -46,14 +48,20 @@ fn soaking(facts: &RolloutFacts, table: &ClusterTable, soak: Soak) -> String {
             }
         }
         Soak::Until(end) => format!("soaking {clusters} until {}. {}", time(end), emergency(facts)),
+        Soak::Testing => {
+            let mut answers = rows().flat_map(|row| gates::answers(facts, row));
+            let detail =
+                answers.find(|answer| answer.result != GateOutcome::Pass).map(|it| format!(": {}", it.complaint()));
+            format!("waiting for the gates to pass for {clusters}{}.", detail.unwrap_or_default().trim_end_matches('.'))
+        }
         Soak::Unanswered | Soak::Ending => {
-            let asked = rows()
-                .filter_map(|row| row.target)
-                .flat_map(|it| facts.rollout.spec.gates.iter().map(move |gate| (it, gate)));
+            let asked = rows().filter_map(|row| row.target).flat_map(|it| {
+                facts.rollout.spec.gates.iter().filter(|gate| gate.is_periodic()).map(move |gate| (it, gate))
+            });
             let complaint = asked.into_iter().find_map(|(target, gate)| facts.gates.entry(target, gate)?.complaint());
             match complaint {
                 Some(complaint) => format!(
-                    "waiting for the gates to pass for {clusters}: {complaint}. Three such answers in a row fail it."
+                    "waiting for the gates to pass for {clusters}: {complaint}. Three such answers in a row stop it."
                 ),
                 None if facts.rollout.spec.gates.is_empty() => format!("the soak of {clusters} has ended."),
                 None => format!("asking the gates about {clusters}."),

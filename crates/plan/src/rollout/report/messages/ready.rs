@@ -10,7 +10,10 @@ use super::{
 };
 use crate::rollout::{
     assess::assessment::Assessment,
-    clusters::table::ClusterTable,
+    clusters::{
+        row::{ClusterRow, RowPhase},
+        table::ClusterTable,
+    },
     model::{
         blocker::TurnKind,
         facts::RolloutFacts,
@@ -79,6 +82,7 @@ pub fn halt_cause(facts: &RolloutFacts, halt: &HaltReason) -> String {
         HaltReason::CanaryFailed(names) => format!("the canary {} failed", some_names(names)),
         HaltReason::PreflightFailed(number) => format!("preflight found that {} would fail", count(*number, "cluster")),
         HaltReason::PreCacheFailed(number) => format!("{} could not pull an image", count(*number, "cluster")),
+        HaltReason::GateInconclusive(names) => format!("a check could not run on {}", some_names(names)),
         HaltReason::TooManyFailures(number) => {
             format!("{} failed, and maxFailures is {}", count(*number, "cluster"), facts.strategy().max_failures)
         }
@@ -86,6 +90,14 @@ pub fn halt_cause(facts: &RolloutFacts, halt: &HaltReason) -> String {
 }
 
 fn halted(facts: &RolloutFacts, table: &ClusterTable, parts: &StatusParts, halt: &HaltReason) -> String {
+    let (at, what, cause) = (parts.at_batch(), halt_cause(facts, halt), largest_cause(parts.failures));
+    let retry = command(facts, "retry", "");
+    let is_final = |row: &ClusterRow| {
+        let is_stored = row.gate.as_ref().is_some_and(|failure| failure.lasting);
+        is_stored || (row.state().is_failure() && row.cause().reason.is_some_and(Reason::is_of_a_gate))
+    };
+    // Such a gate is not asked again by itself.
+    let needs_retry = table.with(RowPhase::Started).any(is_final);
     let faulty = match parts.failures.first() {
         Some(group) if group.override_.is_some() => "override",
         Some(group) if group.reason == Reason::GateFailed => "policy, the cluster or the gate",
@@ -93,11 +105,21 @@ fn halted(facts: &RolloutFacts, table: &ClusterTable, parts: &StatusParts, halt:
         Some(_) | None => "policy or the cluster",
     };
     let advice = match halt {
+        HaltReason::GateInconclusive(_) => {
+            let advice = if needs_retry { format!("then run: {retry}") } else { "and the rollout goes on.".into() };
+            return format!(
+                "Halted{at}: {what}.{cause} Nothing is rolled back for this. Fix the gate or what it needs, {advice}"
+            );
+        }
         HaltReason::PreflightFailed(_) => ".".into(),
-        HaltReason::PreCacheFailed(_) => format!(". To try again at once: {}", command(facts, "retry", "")),
+        HaltReason::CanaryFailed(_) | HaltReason::TooManyFailures(_) if needs_retry => {
+            return format!(
+                "Halted{at}: {what}.{cause} Fix the policy or the gate, and the rollout goes on. To ask again: {retry}"
+            );
+        }
+        HaltReason::PreCacheFailed(_) => format!(". To try again at once: {retry}"),
         HaltReason::CanaryFailed(_) | HaltReason::TooManyFailures(_) => way_out(facts, table),
     };
-    let (at, what, cause) = (parts.at_batch(), halt_cause(facts, halt), largest_cause(parts.failures));
     let joining = waiting::unapproved_joiners(facts, table);
     format!("Halted{at}: {what}.{cause}{joining} Fix the {faulty}, and the rollout goes on{advice}")
 }

@@ -58,6 +58,20 @@ pub fn message(SpecError(fault): &SpecError) -> String {
                  --prometheus {name}=URL"
             )
         }
+        SpecFault::UnknownWebhook { gate, name, known } => {
+            let known = if known.is_empty() { "none".into() } else { some_names(known) };
+            format!(
+                "gate {gate}: the operator knows no webhook named {name} (it has: {known}). Start it with --webhook {name}=URL"
+            )
+        }
+        SpecFault::TestsOfNoPolicy { gate, policy } => {
+            format!("gate {gate}: helmTests names the policy {policy}, which is not one of the rollout's")
+        }
+        SpecFault::ServiceOutOfReach { gate, clusters } => format!(
+            "gate {gate}: a service cannot be queried through Open Cluster Management, which is how {} is reached. Use a job, or \
+             one of the operator's endpoints",
+            some_names(clusters)
+        ),
         SpecFault::BadWindow(index, fault) => format!("windows[{index}]: {}", bad_window(fault)),
         SpecFault::BadClusterTimeZone { cluster, zone } => format!("FleetCluster {cluster}: {}", bad_time_zone(zone)),
         SpecFault::WindowsTooShort(turn) => {
