@@ -1,12 +1,17 @@
-//! The operator's flags for the endpoints that gates ask.
+//! The operator's flags for the endpoints that gates ask and notifiers send to. The sandbox takes them too.
 
 use std::path::PathBuf;
 
-use tranche_operator::EndpointSettings;
+use tranche_operator::Installation;
+use tranche_source::AllowedSources;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Endpoints for gates (each may be repeated)")]
 pub struct EndpointArguments {
+    /// Let notifiers send only to addresses that begin so, such as https://hooks.slack.com. Plain HTTP needs such a prefix. May be
+    /// repeated [default: any https:// address]
+    #[arg(long, value_name = "PREFIX", value_parser = address_prefix, help_heading = None)]
+    allow_notify: Vec<String>,
     /// A Prometheus that gates can ask, such as default=http://prometheus.monitoring:9090
     #[arg(long, value_name = "NAME=URL", value_parser = url)]
     prometheus: Vec<(String, String)>,
@@ -49,9 +54,11 @@ pub struct EndpointArguments {
 }
 
 impl EndpointArguments {
-    /// Those of the Prometheus servers, and those of the webhooks.
-    pub fn settings(self) -> (EndpointSettings, EndpointSettings) {
-        let (mut queries, mut webhooks) = (EndpointSettings::default(), EndpointSettings::default());
+    /// An installation with these endpoints, and defaults for all else.
+    pub fn installation(self) -> anyhow::Result<Installation> {
+        let mut installation = Installation::default();
+        installation.allow_notify = AllowedSources::new(&self.allow_notify).map_err(anyhow::Error::msg)?;
+        let (queries, webhooks) = (&mut installation.prometheus, &mut installation.webhooks);
         (queries.urls, queries.headers) = (self.prometheus, self.prometheus_header);
         (queries.token_files, queries.ca_files) = (self.prometheus_token_file, self.prometheus_ca_file);
         (queries.cert_files, queries.key_files) = (self.prometheus_cert_file, self.prometheus_key_file);
@@ -59,8 +66,12 @@ impl EndpointArguments {
         (webhooks.token_files, webhooks.ca_files) = (self.webhook_token_file, self.webhook_ca_file);
         (webhooks.cert_files, webhooks.key_files) = (self.webhook_cert_file, self.webhook_key_file);
         webhooks.secret_files = self.webhook_secret_file;
-        (queries, webhooks)
+        Ok(installation)
     }
+}
+
+pub fn address_prefix(text: &str) -> Result<String, String> {
+    AllowedSources::new(&[text.to_owned()]).map(|_| text.to_owned())
 }
 
 fn named(text: &str) -> Option<(String, String)> {

@@ -3,13 +3,13 @@
 use std::{net::ToSocketAddrs, process::ExitCode, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tranche_operator::{ClusterSet, ClusterSource, Installation, LeaseName};
+use tranche_operator::{ClusterSet, ClusterSource, LeaseName};
 use tranche_source::AllowedSources;
 
 use crate::{
     artifacts,
     connection::Connection,
-    endpoints::EndpointArguments,
+    endpoints::{EndpointArguments, address_prefix},
     logging::{self, LogFormat},
     signals, times,
 };
@@ -38,13 +38,9 @@ pub struct OperatorArguments {
     /// repeated
     #[arg(long, value_name = "SET=FLEET")]
     allow_cluster_set: Vec<ClusterSet>,
-    /// Let notifiers send only to addresses that begin so, such as https://hooks.slack.com. Plain HTTP needs such a prefix. May be
-    /// repeated [default: any https:// address]
-    #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
-    allow_notify: Vec<String>,
     /// Fetch charts and artifacts only from addresses that begin so, such as oci://registry.example.com/charts. Plain HTTP needs
     /// such a prefix. May be repeated [default: any https:// or oci:// address]
-    #[arg(long, value_name = "PREFIX", value_parser = source_prefix)]
+    #[arg(long, value_name = "PREFIX", value_parser = address_prefix)]
     allow_source: Vec<String>,
     /// How long one run of helm or kustomize may take
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = times::duration)]
@@ -67,10 +63,6 @@ fn address(text: &str) -> Result<std::net::SocketAddr, String> {
     found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
 }
 
-fn source_prefix(text: &str) -> Result<String, String> {
-    AllowedSources::new(&[text.to_owned()]).map(|_| text.to_owned())
-}
-
 /// Each member takes a socket, and a process often starts with leave to open only 1,024 files.
 fn allow_every_file() {
     let most = getrlimit(Resource::Nofile).maximum;
@@ -85,12 +77,10 @@ pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyho
     logging::start(arguments.log_format, arguments.log_level, std::io::stderr);
     allow_every_file();
     let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus: Vec::new() };
-    let mut installation = Installation::default();
+    let mut installation = arguments.endpoints.installation()?;
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
     installation.keep_records = Some(arguments.keep_records);
     installation.cluster_sets = arguments.allow_cluster_set;
-    (installation.prometheus, installation.webhooks) = arguments.endpoints.settings();
-    installation.allow_notify = AllowedSources::new(&arguments.allow_notify).map_err(anyhow::Error::msg)?;
     installation.fetcher.allowed = AllowedSources::new(&arguments.allow_source).map_err(anyhow::Error::msg)?;
     installation.fetcher.programs = artifacts::programs();
     installation.fetcher.programs.timeout = arguments.render_timeout;
