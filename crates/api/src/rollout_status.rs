@@ -117,6 +117,11 @@ pub struct RolloutStatus {
 }
 
 impl RolloutStatus {
+    /// The last message in the outbox. `None` once the notifiers have taken them all.
+    pub fn newest_notification(&self) -> Option<&crate::Notification> {
+        Some(&self.outbox.as_ref()?.entries.last()?.notification)
+    }
+
     /// The `Ready` condition, which carries the phase's reason and message.
     pub fn ready(&self) -> Option<&Condition> {
         Condition::find(&self.conditions, ConditionType::Ready)

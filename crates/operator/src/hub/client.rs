@@ -75,7 +75,7 @@ impl Hub {
                         status.observed_generation,
                         (status.digest.clone(), status.stable_revision, status.held_by.clone(), status.frozen.clone()),
                         status.summary.as_ref().map(|it| (it.total, it.skipped)),
-                        status.outbox.as_ref().and_then(|it| Some(it.entries.last()?.notification.id.clone())),
+                        status.newest_notification().map(|it| it.id.clone()),
                     ))
                 };
                 is_edited(old, new)

@@ -141,7 +141,7 @@ impl Executor for HubExecutor<'_> {
         let is_news = headline(&status) != headline(&controller.status);
         Box::pin(controller.note_run(self.rollout, self.reading, self.began, &status)).await;
         // The next pass follows the notifiers, and takes the message out once they have it.
-        if is_news && status.outbox.as_ref().is_some_and(|outbox| !outbox.entries.is_empty()) {
+        if is_news && status.newest_notification().is_some() {
             controller.waker.notify_one();
         }
         controller.status = status;

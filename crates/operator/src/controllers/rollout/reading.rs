@@ -86,7 +86,7 @@ impl RolloutController {
         let budgets = hub.budgets.with_prefix(&key.sibling(""), waker);
         let load = if budgets.is_empty() { Load::default() } else { self.deps.ledgers.load(hub, key) };
         // A notifier's status changes with each message, and matters only to a rollout whose message it has yet to take.
-        if self.status.outbox.as_ref().is_some_and(|outbox| !outbox.entries.is_empty()) {
+        if self.status.newest_notification().is_some() {
             hub.notifiers.follow(&key.sibling(""), waker);
         }
         let reading = Reading {

@@ -84,7 +84,7 @@ pub fn headline(status: &RolloutStatus) -> impl PartialEq + use<> {
     let holds = (
         status.held_by.clone(),
         status.queued.clone(),
-        status.outbox.as_ref().and_then(|it| Some(it.entries.last()?.notification.id.clone())),
+        status.newest_notification().map(|it| it.id.clone()),
         status.frozen.as_ref().map(|it| (it.names.clone(), it.skipped.clone())),
     );
     (status.observed_generation, status.revision, status.phase, reason, conditions, status.inputs.clone(), holds)

@@ -68,7 +68,7 @@ struct Teller<'a> {
 /// The outbox for `status`, which is otherwise complete.
 pub fn next(facts: &RolloutFacts, assessment: &Assessment, status: &RolloutStatus) -> Option<Outbox> {
     let notifiers: Vec<_> = facts.notifiers.iter().filter(|it| it.spec.selects(facts.rollout)).collect();
-    let has_entries = facts.status.outbox.as_ref().is_some_and(|outbox| !outbox.entries.is_empty());
+    let has_entries = facts.status.newest_notification().is_some();
     if notifiers.is_empty() && !has_entries {
         return None;
     }
