@@ -60,7 +60,10 @@ fn supersede(facts: &RolloutFacts) -> RequestOutcome {
 fn retry(facts: &RolloutFacts) -> (RolloutStatus, Grant) {
     let run = facts.run();
     let has_ended = facts.same_run().is_some_and(|status| status.completed_at.is_some()) && !facts.is_rolled_back();
-    if has_ended && let Some(hold) = facts.hold() {
+    // A second retry must not take back the first, which waits for the inputs to be quiet.
+    if (has_ended || run.lifted)
+        && let Some(hold) = facts.hold()
+    {
         return (facts.status_with(Run { lifted: true, ..run }), Grant::LiftHold { undone: hold.revision });
     }
     let is_stuck = facts.is_rolled_back()
