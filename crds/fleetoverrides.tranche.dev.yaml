@@ -866,6 +866,7 @@ spec:
                       - Frozen
                       - GateInconclusive
                       - WaitingForGate
+                      - CutOff
                       type: string
                   required:
                   - clusters

@@ -206,6 +206,7 @@ spec:
                       - Frozen
                       - GateInconclusive
                       - WaitingForGate
+                      - CutOff
                       type: string
                   required:
                   - clusters

@@ -18,6 +18,28 @@ clustersFrom: []
 allowClusterSets: []
 # The programs that members' kubeconfigs may run. The image has none: add them to it, or mount them.
 allowExec: []
+# The ServiceAccounts that FleetClusters may name in spec.identity: [{fleet: NAMESPACE, serviceAccountName: NAME}]. The operator can
+# get tokens for these and no others. With `clustersFrom: {FIELD: VALUE}`, which may be empty, the EKS, GKE and AKS clusters that
+# clustersFrom brings into the fleet get this identity.
+identities: []
+# For sovereign clouds, as PROVIDER: URL. The providers are aws, gcp, gcp-iam and azure.
+tokenEndpoints: {}
+agents:
+  # The address that agents dial, such as https://hub.example.com:8443. If empty, no agents are accepted.
+  url: ""
+  # "[::]" in an IPv6 cluster.
+  host: 0.0.0.0
+  port: 8443
+  # The image for agents. If empty, the operator's own.
+  image: ""
+  # Whatever is in front of it must pass TLS through.
+  service:
+    type: LoadBalancer
+    port: 8443
+    # For the type NodePort. If 0, Kubernetes chooses.
+    nodePort: 0
+    annotations: {}
+    loadBalancerSourceRanges: []
 # If there are any, charts and artifacts are fetched only from addresses that begin so. Plain HTTP needs such a prefix.
 allowSources: []
 # The endpoints that gates can ask, as NAME: URL. A URL may use $(VARIABLE) from extraEnv, for a password.

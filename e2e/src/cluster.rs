@@ -124,6 +124,9 @@ impl Cluster {
     /// `kubectl apply` of these objects, which must succeed.
     #[track_caller]
     pub fn apply(&self, objects: &[Value]) {
+        if objects.is_empty() {
+            return;
+        }
         self.try_apply(serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})).ok();
     }
 
@@ -205,6 +208,8 @@ impl Cluster {
     /// Every write that any operator has asked this cluster for in this scenario, from its audit log.
     pub fn operator_writes(&self) -> Vec<AuditedWrite> {
         let writes = self.plane.writes().unwrap().into_iter().filter(|write| write.received >= self.began);
+        // An agent's own Secrets are not the operator's writes.
+        let writes = writes.filter(|write| !write.namespace.starts_with("tranche-agent-"));
         writes.filter(|write| is_operator(&write.user) && !write.dry_run).collect()
     }
 }

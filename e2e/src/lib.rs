@@ -7,6 +7,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failure here is a failed test")]
 
+mod agent;
 pub mod charts;
 mod cluster;
 mod container;
@@ -32,6 +33,7 @@ pub mod webhook;
 mod wire;
 mod witness;
 
+pub use agent::{Agent, agent_address, agent_flags, through_agents};
 pub use cluster::Cluster;
 pub use container::Container;
 pub use denial::Denial;

@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tranche_sandbox::{Process, Sandbox};
 
-use crate::{Cluster, binary, eventually, helm};
+use crate::{Cluster, agent_flags, binary, eventually, helm, through_agents};
 
 const LOOPBACK: &str = "--metrics-addr=127.0.0.1:0";
 
@@ -32,7 +32,7 @@ impl Operator {
     /// The same, with this binary and this kubeconfig.
     pub fn start_as(sandbox: &Sandbox, program: (&Path, &Path), namespace: &str, flags: &[&str]) -> Self {
         let arguments = ["operator", LOOPBACK, "--log-level=debug", "--watch-namespace", namespace];
-        Self::run(sandbox, program, namespace, &[&arguments, flags].concat())
+        Self::run(sandbox, program, (namespace, namespace), &[&arguments, flags].concat())
     }
 
     /// The kubeconfig that [`Self::start`] gives it.
@@ -47,15 +47,28 @@ impl Operator {
         let arguments: Vec<_> =
             arguments.map(|it| if it.starts_with("--metrics-addr=") { LOOPBACK } else { it }).collect();
         let kubeconfig = cluster.kubeconfig_of(pod["serviceAccountName"].as_str().unwrap());
-        Self::run(cluster.sandbox, (binary(), &kubeconfig), &format!("{}.{name}", cluster.namespace), &arguments)
+        Self::run(
+            cluster.sandbox,
+            (binary(), &kubeconfig),
+            (&cluster.namespace, &format!("{}.{name}", cluster.namespace)),
+            &arguments,
+        )
     }
 
-    fn run(sandbox: &Sandbox, (binary, kubeconfig): (&Path, &Path), log: &str, arguments: &[&str]) -> Self {
+    fn run(
+        sandbox: &Sandbox,
+        (binary, kubeconfig): (&Path, &Path),
+        (fleet, log): (&str, &str),
+        arguments: &[&str],
+    ) -> Self {
         let log = sandbox.dir().join(format!("{log}.log"));
         let file = File::options().create(true).append(true).open(&log).unwrap();
         let earlier = file.metadata().unwrap().len() as usize;
         let mut command = Command::new(binary);
         command.arg("--kubeconfig").arg(kubeconfig).args(arguments).stderr(file);
+        if through_agents() && !arguments.iter().any(|argument| argument.starts_with("--agent-addr")) {
+            command.args(agent_flags(fleet));
+        }
         let process = sandbox.spawn(command).unwrap();
         let address = eventually(|| {
             let ended = process.try_wait().unwrap();

@@ -6,7 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tranche_sandbox::{Programs, Sandbox, SandboxOptions};
 
-use crate::{Cluster, Operator, Ran, binary, manifests, release};
+use crate::{Agent, Cluster, Operator, Ran, agent_flags, binary, manifests, release, through_agents};
 
 /// The members, each labelled `du: "true"`.
 pub const MEMBERS: [&str; 6] = ["spoke1", "spoke2", "spoke3", "spoke4", "spoke5", "spoke6"];
@@ -43,6 +43,8 @@ pub struct Scenario {
     pub members: Vec<Cluster>,
     /// The operator, which watches this namespace only.
     pub operator: Operator,
+    /// The members' agents, if the scenarios are run through agents.
+    agents: Vec<Agent>,
     cordoned: Mutex<Vec<usize>>,
     stopped: Mutex<Vec<usize>>,
     _turn: Turn,
@@ -67,6 +69,49 @@ impl Scenario {
 
     /// The same, with only the first `count` members. Each member costs a connection, and its watches.
     pub fn with_members(name: &'static str, count: usize) -> Self {
+        if !through_agents() {
+            return Self::dialled(name, count);
+        }
+        let mut fleet = Self::start(name, count, &[]);
+        // A scenario may name them in further FleetClusters.
+        fleet.hub.apply(&Vec::from_iter(fleet.members.iter().map(kubeconfig_secret)));
+        let join = |member: &Cluster| {
+            let printed = fleet.tranche(&format!("join {} --agent --label du=true -o json", member.plane.name())).ok();
+            Agent::install_as_operator(member, &serde_json::from_str(&printed).unwrap())
+        };
+        fleet.agents = fleet.members.iter().map(join).collect();
+        fleet.wait_for_members();
+        fleet
+    }
+
+    /// The same for a scenario about the members' kubeconfigs, or with two operators, which is never run through agents.
+    pub fn dialled(name: &'static str, count: usize) -> Self {
+        let fleet = Self::start(name, count, &[]);
+        let register = |member: &Cluster| {
+            let name = member.plane.name();
+            [kubeconfig_secret(member), manifests::cluster(name, json!({"du": "true"}), json!({"name": name}))]
+        };
+        fleet.hub.apply(&Vec::from_iter(fleet.members.iter().flat_map(register)));
+        fleet.wait_for_members();
+        fleet
+    }
+
+    /// The same with an operator that accepts agents and has these flags too, and with no FleetClusters.
+    pub fn for_agents(name: &'static str, count: usize, flags: &[&str]) -> Self {
+        let own = agent_flags(name);
+        Self::start(name, count, &[&[&*own[0], &*own[1]], flags].concat())
+    }
+
+    /// Waits until the FleetCluster of each member is Ready.
+    #[track_caller]
+    pub fn wait_for_members(&self) {
+        for member in &MEMBERS[..self.members.len()] {
+            self.hub
+                .wait_for(&format!("fleetclusters/{member}"), |it| it["status"]["conditions"][0]["status"] == "True");
+        }
+    }
+
+    fn start(name: &'static str, count: usize, flags: &[&str]) -> Self {
         let mut turn = Turn::wait();
         let lane = &mut turn.lane;
         assert!(!lane.names.contains(&name), "two scenarios are named {name}");
@@ -75,18 +120,18 @@ impl Scenario {
         let hub = Cluster::new(sandbox, sandbox.hub(), name);
         let planes = &sandbox.members()[..count];
         let members: Vec<_> = planes.iter().map(|plane| Cluster::new(sandbox, plane, name)).collect();
-        let mut objects = vec![manifests::namespace(name)];
-        for member in planes {
-            let kubeconfig = std::fs::read_to_string(member.operator_kubeconfig()).unwrap();
-            objects.push(manifests::secret(member.name(), json!({"kubeconfig": kubeconfig})));
-            objects.push(manifests::cluster(member.name(), json!({"du": "true"}), json!({"name": member.name()})));
+        hub.try_call("POST", "namespaces", &manifests::namespace(name)).unwrap();
+        let operator = Operator::start(sandbox, name, flags);
+        Self {
+            name,
+            hub,
+            members,
+            operator,
+            agents: Vec::new(),
+            cordoned: Mutex::default(),
+            stopped: Mutex::default(),
+            _turn: turn,
         }
-        hub.apply(&objects);
-        let operator = Operator::start(sandbox, name, &[]);
-        for member in &MEMBERS[..count] {
-            hub.wait_for(&format!("fleetclusters/{member}"), |it| it["status"]["conditions"][0]["status"] == "True");
-        }
-        Self { name, hub, members, operator, cordoned: Mutex::default(), stopped: Mutex::default(), _turn: turn }
     }
 
     /// The member `spokeN`.
@@ -128,6 +173,10 @@ impl Scenario {
     pub fn tranche_with(&self, words: &str, objects: &[Value]) -> Ran {
         let mut command = Command::new(binary());
         command.env("KUBECONFIG", self.hub.plane.kubeconfig()).args(["-n", self.name]).args(words.split_whitespace());
+        if !self.agents.is_empty() && (words.starts_with("plan ") || words.starts_with("restore ")) {
+            let files = self.members.iter().map(|member| member.plane.operator_kubeconfig().display());
+            command.args(files.map(|file| format!("--member-kubeconfig={file}")));
+        }
         Ran::from(&mut command, objects.iter().map(Value::to_string).collect::<String>().as_bytes())
     }
 
@@ -209,6 +258,11 @@ impl Scenario {
     pub fn member_writes(&self) -> Vec<usize> {
         self.members.iter().map(|member| member.operator_writes().len()).collect()
     }
+}
+
+fn kubeconfig_secret(member: &Cluster) -> Value {
+    let kubeconfig = std::fs::read_to_string(member.plane.operator_kubeconfig()).unwrap();
+    manifests::secret(member.plane.name(), json!({"kubeconfig": kubeconfig}))
 }
 
 impl Drop for Scenario {

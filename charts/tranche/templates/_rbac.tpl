@@ -18,7 +18,7 @@
 {{/* What the operator does in a fleet. */}}
 {{- define "tranche.fleetRules" -}}
 {{ include "tranche.readRule" . }}
-# A rollout's finalizer, and clusterLabels.
+# A rollout's finalizer; clusterLabels, and the key of an agent that has joined.
 - apiGroups: [tranche.dev]
   resources: [clustergrouprollouts, fleetclusters]
   verbs: [patch]
@@ -60,6 +60,14 @@
 # RBAC cannot limit a create by name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
+  verbs: [create]
+{{- end }}
+
+{{/* What spec.identity does in a fleet. Takes the names of its ServiceAccounts. */}}
+{{- define "tranche.identityRules" -}}
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  resourceNames: {{ uniq . | toJson }}
   verbs: [create]
 {{- end }}
 

@@ -43,6 +43,23 @@ spec:
             {{- range .Values.allowExec }}
             - {{ printf "--allow-exec=%s" . | quote }}
             {{- end }}
+            {{- range $identity := .Values.identities }}
+            {{- if hasKey . "clustersFrom" }}
+            {{- $parts := list (printf "--clusters-identity=%s=%s" .fleet .serviceAccountName) }}
+            {{- range $field, $value := .clustersFrom }}
+            {{- $parts = append $parts (printf "%s=%s" $field $value) }}
+            {{- end }}
+            - {{ join "," $parts | quote }}
+            {{- end }}
+            {{- end }}
+            {{- range $provider, $url := .Values.tokenEndpoints }}
+            - {{ printf "--token-endpoint=%s=%s" $provider $url | quote }}
+            {{- end }}
+            {{- if (.Values.agents).url }}
+            - {{ printf "--agent-addr=%s:%d" .Values.agents.host (int .Values.agents.port) | quote }}
+            - {{ printf "--agent-url=%s" .Values.agents.url | quote }}
+            - {{ printf "--agent-image=%s" (.Values.agents.image | default (include "tranche.image" .)) | quote }}
+            {{- end }}
             {{- range .Values.allowSources }}
             - {{ printf "--allow-source=%s" . | quote }}
             {{- end }}
@@ -67,6 +84,10 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- if (.Values.agents).url }}
+            - name: agents
+              containerPort: {{ .Values.agents.port }}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

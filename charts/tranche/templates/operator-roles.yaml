@@ -4,6 +4,17 @@
 {{- end }}
 {{- include "tranche.grant" (list $ "lease" .Release.Namespace (include "tranche.leaseRules" $)) }}
 
+{{- $accounts := dict }}
+{{- range .Values.identities }}
+{{- if and (eq .fleet $.Release.Namespace) (eq .serviceAccountName (include "tranche.serviceAccount" $)) }}
+{{- fail "identities names the operator's own ServiceAccount. Give the fleet an account of its own" }}
+{{- end }}
+{{- $_ := set $accounts .fleet (append (get $accounts .fleet | default list) .serviceAccountName) }}
+{{- end }}
+{{- range $fleet, $names := $accounts }}
+{{- include "tranche.grant" (list $ "identities" $fleet (include "tranche.identityRules" $names)) }}
+{{- end }}
+
 {{- /* Sources may share a namespace or a fleet, and each role must come once. */}}
 {{- $grants := list }}
 {{- $works := list "open-cluster-management" "" (include "tranche.workRules" $) }}

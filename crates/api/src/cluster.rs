@@ -4,7 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterValues, Condition, Labels, SecretName};
+use crate::{
+    AgentInvitation, AgentKey, AgentSpec, AgentStatus, ClusterValues, Condition, Identity, JoinToken, Labels,
+    MemberServer, SecretName, marks,
+};
 
 /// How to reach the member.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,8 +34,12 @@ use crate::{ClusterValues, Condition, Labels, SecretName};
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.kubeconfigSecretRef) != has(self.openClusterManagement)",
-    "message": "give either kubeconfigSecretRef or openClusterManagement",
+    "rule": "[has(self.kubeconfigSecretRef), has(self.openClusterManagement), has(self.identity), has(self.agent)]\
+             .exists_one(given, given)",
+    "message": "give either kubeconfigSecretRef or openClusterManagement or identity or agent",
+}, {
+    "rule": "has(self.server) == has(self.identity)",
+    "message": "give server and identity together",
 }]))]
 pub struct FleetClusterSpec {
     /// The Secret, in this namespace, that holds the member's kubeconfig. The kubeconfig must carry its credentials
@@ -42,6 +49,15 @@ pub struct FleetClusterSpec {
     /// In place of a kubeconfig: the member is given its objects as ManifestWork, by its Open Cluster Management agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open_cluster_management: Option<OpenClusterManagement>,
+    /// The member's API server, for `identity`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<MemberServer>,
+    /// In place of a kubeconfig: the operator signs in with short-lived tokens, and no credential is stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
+    /// In place of a kubeconfig: tranche's agent on the member dials the hub. `tranche join --agent` prints its manifests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentSpec>,
     /// Values for `$(cluster.variables.KEY)` in manifests and overrides.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub variables: Labels,
@@ -108,9 +124,15 @@ pub struct FleetClusterStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubernetes_version: Option<String>,
     /// `Ready` says whether the member answers. Its reasons are `Connected`, `SecretNotFound`, `InvalidKubeconfig`,
-    /// `Unauthorized` and `Unreachable`.
+    /// `Unauthorized`, `Unreachable`, `InvalidIdentity`, `NoCredential`, `AgentNotJoined` and `AgentsNotAccepted`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// The member's agent, once one has connected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentStatus>,
+    /// Internal: what `tranche join --agent` reads. It is there until the join token has been used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invitation: Option<AgentInvitation>,
 }
 
 impl FleetCluster {
@@ -122,6 +144,17 @@ impl FleetCluster {
     /// What it is rendered for now, given the digest of its secret variables.
     pub fn cluster_values<'a>(&'a self, secret_variables: Option<&'a str>) -> ClusterValues<'a> {
         ClusterValues { name: self.name(), labels: self.labels(), variables: &self.spec.variables, secret_variables }
+    }
+
+    /// The latest join token, used or not.
+    pub fn join_token(&self) -> Option<JoinToken> {
+        self.metadata.annotations.as_ref()?.get(marks::JOIN_TOKEN)?.parse().ok()
+    }
+
+    /// The key of the agent that has joined. A backup keeps the annotation, and `kubectl replace` keeps the status.
+    pub fn agent_key(&self) -> Option<AgentKey> {
+        let annotated = self.metadata.annotations.as_ref().and_then(|all| all.get(marks::AGENT_KEY));
+        annotated.or_else(|| self.status.as_ref()?.agent.as_ref()?.key.as_ref())?.parse().ok()
     }
 
     /// Its labels.

@@ -19,6 +19,8 @@ pub struct Failure {
     pub immutable: bool,
     /// Whether it is with the member's credentials, or the member asks for a wait. It says nothing of the change.
     pub blameless: bool,
+    /// Whether a token service gives no credential. The time for which this lasts counts toward no failure or timeout.
+    pub stops_clock: bool,
     /// What else on the member has kept it from taking the object.
     pub hindrance: Option<Hindrance>,
 }
@@ -47,6 +49,7 @@ impl Failure {
             override_: None,
             immutable: false,
             blameless: false,
+            stops_clock: false,
             hindrance: None,
         }
     }

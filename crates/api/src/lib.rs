@@ -9,6 +9,7 @@
 
 #![allow(clippy::duplicated_attributes, reason = "it takes the printer columns of one type for repeats")]
 
+mod agent;
 mod amount;
 mod any_value;
 mod approval;
@@ -29,6 +30,7 @@ mod gate;
 mod gate_objects;
 mod health_check;
 mod helm;
+mod identity;
 mod input_status;
 mod inventory;
 mod json_limit;
@@ -58,8 +60,10 @@ mod state;
 mod strategy;
 mod summary;
 mod target;
+pub mod tunnel;
 mod upgrade;
 
+pub use agent::{AgentInvitation, AgentKey, AgentSpec, AgentStatus, JoinToken, sha256};
 pub use amount::Amount;
 pub use any_value::AnyValue;
 pub use approval::{ApprovalSpec, ApprovalStatus, Bypass, REMOVAL_STAGE, RolloutApproval};
@@ -83,6 +87,7 @@ pub use gate::{
 pub use gate_objects::{GateObject, GateObjects};
 pub use health_check::HealthCheck;
 pub use helm::{ChartSource, Generated, HelmOverrider, HelmSpec, ValuesSource};
+pub use identity::{AwsIdentity, AzureIdentity, GcpIdentity, Identity, MemberServer, OidcIdentity};
 pub use input_status::{InputRollout, InputStatus, Matched, ObjectProgress, OverrideStatus};
 pub use inventory::{Inventory, InventoryEntry, InventoryError};
 pub use json_limit::write_json_within;

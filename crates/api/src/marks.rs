@@ -65,6 +65,12 @@ pub const TEST: &str = "tranche.dev/test";
 pub const POLICY: &str = "tranche.dev/policy";
 /// Annotation on a FleetCluster that is kept in step with an inventory: `KIND:NAMESPACE/NAME` of what it is made from.
 pub const ORIGIN: &str = "tranche.dev/origin";
+/// Annotation on a FleetCluster: the digest of its agent's join token, and when the token expires.
+pub const JOIN_TOKEN: &str = "tranche.dev/join-token";
+/// Annotation on a FleetCluster: the digests of its agent's public key, and of the token that admitted the key.
+pub const AGENT_KEY: &str = "tranche.dev/agent-key";
+/// Label on the Secrets in which an agent keeps an undo: the rollout's name.
+pub const UNDO: &str = "tranche.dev/undo";
 /// Finalizer on a rollout: its targets and revisions are still there. On a target: its pin and inventory are still needed.
 pub const FINALIZER: &str = "tranche.dev/finalizer";
 

@@ -65,6 +65,17 @@ pub fn kubeconfig(cluster: &str) -> String {
     format!("tranche-kubeconfig.{cluster}")
 }
 
+/// The name of the Secret with the certificate authority of a fleet's agents.
+pub const AGENT_AUTHORITY: &str = "tranche-agent-ca";
+/// The name of an agent's objects on its member.
+pub const AGENT: &str = "tranche-agent";
+
+/// The namespace of a fleet's agent on a member. Each fleet has its own, so that no agent can read another's Secrets.
+pub fn agent_namespace(fleet: &str) -> String {
+    let plain = format!("{AGENT}-{fleet}");
+    if is_valid(&plain) { plain } else { format!("{AGENT}-{}", digest(&fleet)) }
+}
+
 /// Whether a cluster, policy or rollout can have this name.
 pub fn is_valid(name: &str) -> bool {
     let is_label = |part: &str| {

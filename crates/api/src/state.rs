@@ -87,6 +87,8 @@ pub enum Reason {
     GateInconclusive,
     /// It has its place, and a `BeforeTurn` gate has not passed yet.
     WaitingForGate,
+    /// Its agent could not reach the hub after the change, and has undone the change.
+    CutOff,
 }
 
 impl Reason {

@@ -54,6 +54,11 @@ pub struct Strategy {
     /// What a change does to a run that is under way: with `Restart` it begins again from the canaries, and with `Finish` the
     /// run goes to its end first.
     pub on_new_revision: OnNewRevision,
+    /// For members with an agent: if the agent can make no new connection to the hub for this long during a turn or its soak, it
+    /// undoes the turn by itself. If absent, it never does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = Duration::rules(false)))]
+    pub revert_if_cut_off: Option<Duration>,
     /// A label of the FleetClusters. Each batch is dealt out across its values.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
@@ -84,6 +89,7 @@ impl Default for Strategy {
             max_unreachable: Amount::Count(0),
             on_failure: OnFailure::Halt,
             on_new_revision: OnNewRevision::Restart,
+            revert_if_cut_off: None,
             spread_by: None,
             stages: Vec::new(),
         }

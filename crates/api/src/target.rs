@@ -129,6 +129,18 @@ pub struct TargetStatus {
     /// Internal: in a turn that has been waiting for a gate, since when something else is in the way. Its time counts from then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hindered_since: Option<MicroTime>,
+    /// Internal: since when a token service has given no credential for the member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_stopped_at: Option<MicroTime>,
+    /// Internal: how long the turn was without a credential before that. Its deadline is this much later.
+    #[serde(default, skip_serializing_if = "crate::compact::is_zero")]
+    pub excused_seconds: u32,
+    /// Whether the member's agent holds an undo, for `revertIfCutOff`. The run waits until it is withdrawn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_undo: bool,
+    /// Internal: whether the agent has carried out an undo, and no turn has been compliant since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undone: bool,
     /// While it soaks, since when a controller has been at work on one of its objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsettled_since: Option<MicroTime>,
@@ -191,6 +203,11 @@ impl RolloutTarget {
     /// How far the present turn has got. One that has not reported yet is in progress.
     pub fn state(&self) -> State {
         self.answer().and_then(|status| status.state).unwrap_or(State::InProgress)
+    }
+
+    /// Whether the member's agent may still undo a turn.
+    pub fn holds_undo(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.holds_undo)
     }
 
     /// Whether the present turn has reported a write to the cluster.

@@ -36,7 +36,15 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ),
     ("version", &["tranche version --client"]),
     ("versions", &["tranche versions", "tranche versions --policy web -l region=eu -o csv"]),
-    ("join", &["tranche -n production join edge-1 --member-kubeconfig edge-1.yaml --label region=eu"]),
+    ("agent", &["tranche agent -n tranche-agent-production"]),
+    (
+        "join",
+        &[
+            "tranche -n production join edge-1 --member-kubeconfig edge-1.yaml --label region=eu",
+            "tranche -n production join shop --member-kubeconfig eks.yaml --identity deployer,roleARN=arn:aws:iam::111122223333:role/tranche",
+            "tranche -n production join store-17 --agent > agent.yaml",
+        ],
+    ),
     (
         "operator",
         &[

@@ -1,4 +1,4 @@
-//! The operator's log.
+//! The log of the operator and of the agent.
 
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, fmt::MakeWriter, prelude::*};
@@ -8,6 +8,22 @@ use tracing_subscriber::{filter::Targets, fmt, fmt::MakeWriter, prelude::*};
 pub enum LogFormat {
     Json,
     Text,
+}
+
+#[derive(clap::Args)]
+pub struct LogArguments {
+    /// How log lines are written, to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    log_format: LogFormat,
+    /// The least severe lines to log: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+impl LogArguments {
+    pub fn start(&self) {
+        start(self.log_format, self.log_level, std::io::stderr);
+    }
 }
 
 /// Starts logging. Only tranche's own lines are let through, at any level: kube and hyper log the bodies of requests

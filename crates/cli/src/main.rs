@@ -31,9 +31,9 @@ use tranche_api::RequestAction;
 
 use crate::{
     commands::{
-        approve, completions, crds, demo, describe, diff as diff_command, drift, freeze, health, history, import, join,
-        notify, operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui, unjoin, version,
-        versions,
+        agent, approve, completions, crds, demo, describe, diff as diff_command, drift, freeze, health, history,
+        import, join, notify, operator, pack, pause, plan, render, request, restore, rollback, sandbox, status, ui,
+        unjoin, version, versions,
     },
     connection::Connection,
     files::BadInput,
@@ -63,8 +63,10 @@ enum Command {
     Crds,
     /// Run the controllers against the hub
     Operator(Box<operator::OperatorArguments>),
-    /// Register a member cluster, with a ServiceAccount of its own
-    Join(join::JoinArguments),
+    /// Run on a member that the hub cannot dial: connect to the hub, and carry its requests
+    Agent(agent::AgentArguments),
+    /// Register a member cluster: with a ServiceAccount of its own, with an identity in its cloud, or with an agent
+    Join(Box<join::JoinArguments>),
     /// Unregister a member cluster and revoke its ServiceAccount. Its workloads stay
     Unjoin(unjoin::UnjoinArguments),
     /// Wrap plain manifests in a FleetPolicy that `kubectl apply` accepts
@@ -135,7 +137,8 @@ async fn run(Arguments { command, connection, output }: Arguments) -> anyhow::Re
         Command::Completions(arguments) => completions::run(arguments),
         Command::Crds => crds::run(output),
         Command::Operator(arguments) => operator::run(*arguments, &connection).await,
-        Command::Join(arguments) => join::run(arguments, &connection, output).await,
+        Command::Join(arguments) => join::run(*arguments, &connection, output).await,
+        Command::Agent(arguments) => agent::run(arguments, &connection).await,
         Command::Unjoin(arguments) => unjoin::run(arguments, &connection).await,
         Command::Pack(arguments) => pack::run(arguments, &connection, output),
         Command::Import(arguments) => import::run(arguments, &connection, output),

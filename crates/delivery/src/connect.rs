@@ -2,10 +2,14 @@
 //! accept and refuse the same kubeconfigs.
 
 use k8s_openapi::api::core::v1::Secret;
-use tranche_api::{KubeconfigRef, can_exist};
+use serde_json::json;
+use tranche_api::{Identity, KubeconfigRef, MemberServer, can_exist};
 
 use crate::{
-    auth::kubeconfig::{error::KubeconfigError, trusted::trusted_config},
+    auth::{
+        identity::Identities,
+        kubeconfig::{error::KubeconfigError, trusted::trusted_config},
+    },
     rest::endpoint::{Endpoint, EndpointError},
     transport::requests::Peer,
 };
@@ -30,6 +34,8 @@ pub enum ConnectError {
     Refused { secret: String, key: String, error: KubeconfigError },
     #[error("Secret {secret}, key {key}: the kubeconfig cannot be used: {error}")]
     Unusable { secret: String, key: String, error: EndpointError },
+    #[error("spec.server cannot be used: {0}")]
+    BadServer(&'static str),
 }
 
 impl ConnectError {
@@ -38,6 +44,7 @@ impl ConnectError {
         match self {
             Self::ImpossibleName(_) | Self::NoSecret(_) | Self::NoKey { .. } => "SecretNotFound",
             Self::Refused { .. } | Self::Unusable { .. } => "InvalidKubeconfig",
+            Self::BadServer(_) => "InvalidIdentity",
         }
     }
 }
@@ -65,6 +72,29 @@ pub fn member_endpoint(
         }),
         Err(error) => Err(ConnectError::Refused { secret, key: key.into(), error }),
     }
+}
+
+/// The member at `server`, signed in to as this identity of the fleet.
+pub fn identity_endpoint(
+    identities: &Identities,
+    fleet: &str,
+    server: &MemberServer,
+    identity: &Identity,
+) -> Result<Endpoint, ConnectError> {
+    // As a kubeconfig, so that the address, the authority and the environment's proxy mean what they do there.
+    let cluster = json!({"server": server.url, "certificate-authority-data": server.ca_bundle});
+    let kubeconfig = json!({
+        "current-context": "member",
+        "clusters": [{"name": "member", "cluster": cluster}],
+        "users": [{"name": "member", "user": {}}],
+        "contexts": [{"name": "member", "context": {"cluster": "member", "user": "member"}}],
+    });
+    let config = trusted_config(kubeconfig.to_string().as_bytes(), &[]).ok();
+    let credentials = identities.credentials(fleet, server, identity);
+    let endpoint = config.and_then(|config| Endpoint::signed_in(config, credentials).ok());
+    endpoint.ok_or(ConnectError::BadServer(
+        "url must be like https://HOST:PORT, and caBundle the base64 of a certificate in PEM",
+    ))
 }
 
 /// The key that a FleetCluster's kubeconfig is under in its Secret, and the kubeconfig.

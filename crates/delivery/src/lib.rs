@@ -8,8 +8,8 @@
 //! | Folder | Its job |
 //! |---|---|
 //! | `error` | What can go wrong, in words that are safe to show |
-//! | `transport` | A connection: TLS, proxies and the fence. The trait `Dial` |
-//! | `auth` | A kubeconfig, its credential and the renewal of that. The trait `Credentials` |
+//! | `transport` | A connection: TLS, proxies, an agent's tunnel and the fence. The trait `Dial` |
+//! | `auth` | A kubeconfig or an identity, its credential and the renewal of that. The trait `Credentials` |
 //! | `rest` | An endpoint, requests, discovery and lists |
 //! | `object` | Marks, field managers, and what is kept of a live object |
 //! | `cache` | Watches |
@@ -33,9 +33,13 @@ mod transport;
 #[doc(hidden)]
 pub use self::compat::*;
 pub use self::{
+    auth::identity::{
+        Identities,
+        services::{TokenEndpoint, issuer},
+    },
     auth::kubeconfig::{context::context_config, error::KubeconfigError, trusted::trusted_config},
     cache::watch::{Listed, Watch},
-    connect::{ConnectError, kubeconfig_in, member_endpoint},
+    connect::{ConnectError, identity_endpoint, kubeconfig_in, member_endpoint},
     error::{cause::root_cause, refusal::CallError},
     object::{
         desired::{Desired, Retain, Writer},
@@ -52,7 +56,12 @@ pub use self::{
     session::Session,
     transport::{
         backoff::Backoff,
+        connection::UNBOUNDED_WINDOW,
         fence,
+        hub_dialer::HubDialer,
         requests::{Peer, requests},
+        service::{Incoming, Transport},
+        tls::provider as tls_provider,
+        tunnel::{TUNNEL_PING, TUNNEL_WINDOW, Tunnel, fenced, until_silent},
     },
 };

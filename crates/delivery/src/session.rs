@@ -32,7 +32,7 @@ use crate::{
         subscription::Subscription,
         traffic::LONGEST_STALL,
     },
-    transport::requests::Peer,
+    transport::{requests::Peer, tunnel::Tunnel},
 };
 
 /// A watch cannot tell a quiet member from a silent one, so one that has said nothing for this long is asked whether
@@ -76,7 +76,7 @@ impl Session {
     /// The same, for a member that may be connected to again. `deadline` begins once there is a credential. Every
     /// failure is transient.
     pub async fn connect_to(endpoint: &Endpoint, judge: Judge, deadline: Duration) -> Result<Self, Failure> {
-        endpoint.sign_in().await.map_err(|error| unreachable(&error).blameless())?;
+        endpoint.credential().await.map_err(|error| unreachable(&error))?;
         let rest = RestClient::new(endpoint);
         let version = version(&rest, deadline).await.map_err(|(_, failure)| failure)?;
         Ok(Self {
@@ -130,6 +130,11 @@ impl Session {
     /// The member's Kubernetes version.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    /// The connection from the member's agent, if it is reached through one.
+    pub fn tunnel(&self) -> Option<&Tunnel> {
+        self.rest.endpoint.tunnel()
     }
 
     /// Is marked whenever a watched object changes in a way that matters.

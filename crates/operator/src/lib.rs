@@ -14,11 +14,13 @@
 //! | `rendering` | Renders, with each cluster's variables |
 //! | `storage` | Revisions, chart renders, secret variables and backups |
 //! | `sources` | What a policy or a pin refers to. The trait `Source` |
+//! | `agents` | Accepts agents, and keeps their connections |
 //! | `member` | The trait `Member`: direct, through Open Cluster Management, or a fake |
 //! | `checks` | Gates, preflight and pre-caching, in the background |
 //! | `controllers` | A file or folder for each kind |
 //! | `app` | The wiring |
 
+mod agents;
 mod app;
 mod checks;
 mod compat;
@@ -36,11 +38,12 @@ mod storage;
 #[doc(hidden)]
 pub use self::compat::*;
 pub use self::{
+    agents::registry::AgentService,
     app::{
         options::{Installation, Options, StartError},
         start::{run, run_in},
     },
-    controllers::cluster_source::ClusterSource,
+    controllers::cluster_source::{ClusterSource, FleetIdentity},
     hub::ocm::ClusterSet,
     member::blame::desired,
     outbound::endpoint::EndpointSettings,

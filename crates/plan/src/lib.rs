@@ -7,6 +7,7 @@
 //! precache::Puller:  (images, nodes, pods, now)        ─► the pods that pull one cluster's images
 //! gate::JobFollower: (a Job, its pods, the time)   ─► a gate's answer
 //! notifier::next:    (outboxes, the queue, now)    ─► a notifier's status
+//! agent::admit:      (a FleetCluster, a certificate)   ─► whether an agent speaks for it
 //! input::status: (each rollout's progress)         ─► a policy's or an override's status
 //! cluster_import::next: (an inventory, the fleet, now)    ─► the FleetClusters to write and delete
 //! ```
@@ -15,6 +16,7 @@
 
 #![warn(clippy::wildcard_enum_match_arm)]
 
+pub mod agent;
 pub mod cluster_import;
 mod compat;
 mod event;

@@ -186,7 +186,9 @@ impl Launcher {
         let Host { etcd, audit, background, .. } = &*self.host;
         let programs = self.host.programs(self.role);
         let mut command = flags::api_server(&programs.api_server, &self.dir, &self.name, port, &etcd.url, *audit);
-        command.args(more_flags);
+        // A member can trust the hub's issuer only if its own is another.
+        let domain = if self.role == Role::Member { ".cluster.local" } else { "" };
+        command.arg(format!("--service-account-issuer=https://kubernetes.default.svc{domain}")).args(more_flags);
         if self.role == Role::Member {
             // Collecting less often starts a tenth sooner, for some 70 MiB. A hub's heap can be too large for that.
             command.env("GOGC", "300");

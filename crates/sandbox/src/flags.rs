@@ -66,7 +66,6 @@ pub(crate) fn api_server(program: &Path, dir: &Path, name: &str, port: u16, etcd
             // Endpoints may not hold a loopback address.
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
-            "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.96.0.0/16",
             // A webhook's Service is then looked up among the endpoints, of which there are none, and its address is never dialled.
             "--enable-aggregator-routing=true",

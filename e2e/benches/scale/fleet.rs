@@ -33,6 +33,8 @@ pub struct Fleet {
     pub kubeconfigs: Vec<Value>,
     /// The `PATH` of the next operator.
     pub path: Option<PathBuf>,
+    /// Its further flags.
+    pub flags: Vec<String>,
     operator: Option<Process>,
     _members: Vec<Process>,
     sandbox: Sandbox,
@@ -160,6 +162,7 @@ impl Fleet {
             hub_kubeconfig,
             kubeconfigs,
             path: None,
+            flags: Vec::new(),
             operator: None,
             _members: processes,
             sandbox,
@@ -187,11 +190,24 @@ impl Fleet {
         assert!(self.command().args(words).output().unwrap().status.success());
     }
 
+    pub fn dir(&self) -> &Path {
+        self.sandbox.dir()
+    }
+
+    pub fn spawn(&self, command: Command) -> Process {
+        self.sandbox.spawn(command).unwrap()
+    }
+
+    /// `kill -9`.
+    pub fn stop_operator(&mut self) {
+        self.operator = None;
+    }
+
     /// Starts a new operator, and returns once it has logged these words so many times and has nothing left to write.
     pub async fn start_operator(&mut self, words: &str, times: usize) -> Cost {
-        self.operator = None;
+        self.stop_operator();
         let (mut command, log) = (self.command(), self.sandbox.dir().join("operator.log"));
-        command.args(["operator", "--metrics-addr=127.0.0.1:0", "--watch-namespace=default"]);
+        command.args(["operator", "--metrics-addr=127.0.0.1:0", "--watch-namespace=default"]).args(&self.flags);
         command.envs(self.path.iter().map(|path| ("PATH", path)));
         // As in the image.
         command.env("MALLOC_ARENA_MAX", "4").stderr(File::create(&log).unwrap());

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a failure here is a failed benchmark")]
 
+mod agents;
 mod charts;
 mod flags;
 mod fleet;
@@ -20,7 +21,8 @@ use std::time::Duration;
 
 use self::gauges::Cost;
 
-const SHAPES: &str = "one,many,budget,hundred,chart,overrides,secrets,long-life,round-trips,flapping,thin-link,large";
+const SHAPES: &str =
+    "one,agents,many,budget,hundred,chart,overrides,secrets,long-life,round-trips,flapping,thin-link,idle-agent,large";
 
 #[tokio::main]
 async fn main() {
@@ -28,10 +30,15 @@ async fn main() {
     if let [first, count, delay] = flags::numbers(fleet::SERVE, "0", "0")[..] {
         return fleet::serve(first..first + count, Duration::from_millis(delay.into())).await;
     }
+    if let Some(file) = flags::text(agents::SERVE) {
+        return agents::serve(&file).await;
+    }
     for shape in flags::text("--shapes").as_deref().unwrap_or(SHAPES).split(',') {
         println!("\n== {shape}\n{}", Cost::TITLES);
         match shape {
             "one" => one_rollout::measure_each_size().await,
+            "agents" => agents::beside_dialled().await,
+            "idle-agent" => agents::idle().await,
             "many" => many_rollouts::measure().await,
             "hundred" => many_rollouts::first_install().await,
             "budget" => holds::measure().await,

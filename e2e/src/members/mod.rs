@@ -1,7 +1,7 @@
 //! Simulated members: a stand-in for thousands of API servers, for the benchmark.
 //!
 //! Each has its own loopback address, certificate, token and objects, and speaks HTTP/2 over TLS. It serves discovery, and
-//! get, list, watch and server-side apply of ConfigMaps and Deployments, for one writer. A Deployment is ready at once. A
+//! get, list, watch and server-side apply of ConfigMaps, Secrets and Deployments, for one writer. A Deployment is ready at once. A
 //! test holds its answers to a real API server's.
 
 mod discovery;

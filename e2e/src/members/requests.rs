@@ -37,7 +37,10 @@ pub async fn pause(delay: Duration) {
 
 pub(super) async fn answer(member: &Arc<Member>, request: Request<Incoming>) -> Answer {
     let (head, body) = request.into_parts();
-    let (body, network) = (body.collect().await.map(|body| body.to_bytes()).unwrap_or_default(), &member.network);
+    let Ok(body) = body.collect().await else {
+        return refusal(400, "BadRequest", "the body is incomplete", Value::Null);
+    };
+    let (body, network) = (body.to_bytes(), &member.network);
     if head.uri.path() == COUNTS {
         return json(
             200,
@@ -67,10 +70,11 @@ fn route(member: &Arc<Member>, head: &http::request::Parts, body: &[u8]) -> Answ
     let query: HashMap<_, _> = pairs.map(|(key, value)| (key, percent_decode_str(value).decode_utf8_lossy())).collect();
     let rest = path.strip_prefix("/api/v1/").or(path.strip_prefix("/apis/apps/v1/")).unwrap_or_default();
     match (&head.method, &rest.split('/').collect::<Vec<_>>()[..]) {
-        (&Method::GET, &([resource] | ["namespaces", _, resource @ "pods"])) => {
+        (&Method::GET, &([resource] | ["namespaces", _, resource @ ("pods" | "secrets")])) => {
             let (api_version, kind) = match resource {
                 "deployments" => ("apps/v1", "Deployment"),
                 "configmaps" => ("v1", "ConfigMap"),
+                "secrets" => ("v1", "Secret"),
                 _ => ("v1", "Pod"),
             };
             let label = query.get("labelSelector").and_then(|it| it.split_once('=')).map(|(k, v)| (k.into(), v.into()));

@@ -136,7 +136,7 @@ fn what_a_member_refuses_fails_at_once_and_deletes_nothing() {
 
 #[test]
 fn an_object_in_two_policies_fails_before_any_write() {
-    let fleet = Scenario::begin("twice");
+    let fleet = Scenario::dialled("twice", 6);
     let before = fleet.member_writes();
     let plan = with(rollout_to("web", &["spoke1"]), json!({"spec": {"policies": ["web", "twin"]}}));
     let twin = with(fleet.policy("twin", &[namespace("twice")]), json!({"spec": {"targetNamespace": "other"}}));
@@ -155,7 +155,7 @@ fn kubeconfig_with(fleet: &Scenario, user: Value) -> Value {
 
 #[test]
 fn a_bad_kubeconfig_is_named_and_runs_nothing_unless_allowed() {
-    let mut fleet = Scenario::with_members("kubeconfig", 1);
+    let mut fleet = Scenario::dialled("kubeconfig", 1);
     let admin: Value =
         serde_json::from_slice(&std::fs::read(fleet.spoke(1).plane.operator_kubeconfig()).unwrap()).unwrap();
     let folder = fleet.hub.plane.kubeconfig().parent().unwrap();

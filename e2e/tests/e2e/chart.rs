@@ -113,6 +113,32 @@ fn only_a_cluster_set_brings_rights_to_manifest_works() {
 }
 
 #[test]
+fn agents_get_a_port_and_identities_get_rights_to_the_named_accounts_alone() {
+    let service = json!({"type": "NodePort", "nodePort": 30443});
+    let accounts = ["a", "b"].map(|name| json!({"fleet": "shops", "serviceAccountName": name}));
+    let objects =
+        render(json!({"agents": {"url": "https://hub.example.com", "service": service}, "identities": accounts}));
+    let named = |name: &str| objects.iter().find(|it| it["metadata"]["name"] == name).unwrap();
+    let container = &the("Deployment", &objects)["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(container["ports"][1], json!({"name": "agents", "containerPort": 8443}));
+    assert_eq!(
+        named("tranche-agents")["spec"]["ports"],
+        json!([{"name": "agents", "port": 8443, "targetPort": "agents", "nodePort": 30443}])
+    );
+    let image = format!("--agent-image={}", container["image"].as_str().unwrap());
+    for flag in ["--agent-addr=0.0.0.0:8443", "--agent-url=https://hub.example.com", &image] {
+        assert!(container["args"].as_array().unwrap().contains(&flag.into()), "{flag}");
+    }
+    let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts/token"], "resourceNames": ["a", "b"], "verbs": ["create"]});
+    assert_eq!(
+        [&named("tranche-identities")["metadata"]["namespace"], &named("tranche-identities")["rules"]],
+        [&json!("shops"), &json!([rule])]
+    );
+    let own = json!({"identities": [{"fleet": "system", "serviceAccountName": "tranche"}]});
+    helm(&format!("template tranche {CHART} -n system"), &own).fails(1, "the operator's own ServiceAccount");
+}
+
+#[test]
 fn values_that_cannot_be_right_are_refused() {
     helm("template tranche charts/tranche", &json!({})).fails(1, "set image.repository");
     let source = json!([{"kind": "argocd", "namespace": "argocd"}]);

@@ -180,7 +180,7 @@ fn kubeconfig(file: &std::path::Path) -> Value {
 
 #[test]
 fn a_large_crd_is_applied_and_repaired_whole_and_is_listed_gzipped() {
-    let mut fleet = Scenario::with_members("large-crd", 0);
+    let mut fleet = Scenario::dialled("large-crd", 0);
     let member = Cluster::new(fleet.hub.sandbox, &fleet.hub.sandbox.members()[0], fleet.name);
     let link = Cluster::runtime().block_on(Link::start(kubeconfig(member.plane.operator_kubeconfig())));
     join(&fleet, "edge", link.kubeconfig());

@@ -54,7 +54,7 @@ fn wait_for_cluster(fleet: &Scenario, name: &str, words: &str) -> Value {
 
 #[test]
 fn an_account_that_may_only_impersonate_does_what_the_rollouts_account_may() {
-    let fleet = Scenario::with_members("impersonation", 2);
+    let fleet = Scenario::dialled("impersonation", 2);
     let member = fleet.spoke(1);
     member.apply(&[namespace(fleet.name)]);
     member.kubectl(
@@ -101,7 +101,7 @@ fn an_account_that_may_only_impersonate_does_what_the_rollouts_account_may() {
 
 #[test]
 fn rotated_credentials_are_used_without_a_restart() {
-    let fleet = Scenario::with_members("rotation", 1);
+    let fleet = Scenario::dialled("rotation", 1);
     let member = fleet.spoke(1);
     member.apply(&[namespace(fleet.name)]);
     let rotate_to = |account: &str| {

@@ -82,7 +82,7 @@ fn a_member_that_is_down_says_so_and_catches_up() {
 
 #[test]
 fn a_member_behind_a_proxy_that_speaks_only_http_1_is_served_too() {
-    let fleet = Scenario::with_members("http1", 1);
+    let fleet = Scenario::dialled("http1", 1);
     let (member, log) = (fleet.spoke(1), fleet.hub.sandbox.dir().join("proxy.log"));
     let mut proxy = std::process::Command::new(member.sandbox.programs().kubectl());
     proxy.env("KUBECONFIG", member.plane.kubeconfig()).args(["proxy", "--port=0", "--api-prefix=/edge/"]);

@@ -30,7 +30,7 @@ fn states(status: &Value) -> String {
 
 #[test]
 fn a_standby_takes_over_in_mid_batch_and_a_leader_that_wakes_writes_nothing() {
-    let mut fleet = Scenario::begin("leader");
+    let mut fleet = Scenario::dialled("leader", 6);
     fleet.restart_operator(&[LEASE]);
     let (second, witness) = (standby(&fleet), Witness::begin(&fleet));
     [2, 4].into_iter().for_each(|number| fleet.cordon(number));

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a failure here is a failed test")]
 
+mod agents;
 mod alerts;
 mod applying;
 mod backup;
@@ -24,6 +25,7 @@ mod gitops;
 mod guides;
 mod habits;
 mod hooks;
+mod identity;
 mod import;
 mod inventories;
 mod karmada;

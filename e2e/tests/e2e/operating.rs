@@ -55,6 +55,8 @@ fn sigterm_ends_it_cleanly_and_a_restart_writes_nothing() {
     });
     let mut written = fleet.hub.operator_writes().split_off(hub);
     written.retain(|write| !write.name.contains("marker"));
+    // A FleetCluster says since when its agent has been connected.
+    written.retain(|write| !(tranche_e2e::through_agents() && write.resource == "fleetclusters"));
     assert_eq!((written.len(), fleet.member_writes()), (0, members), "{written:#?}");
 }
 

@@ -172,7 +172,7 @@ fn a_tenant_pulls_on_its_own_nodes_and_leaves_nothing_when_it_is_deleted() {
 
 #[test]
 fn a_dead_cluster_is_passed_over_and_bad_settings_are_refused() {
-    let fleet = Scenario::begin("precache-offline");
+    let fleet = Scenario::dialled("precache-offline", 6);
     let listed = |spec: Value| {
         with_spec(rollout_to("web", &["spoke1", "dead"]), json!({"preCache": spec, "strategy": {"maxUnreachable": 1}}))
     };

@@ -12,7 +12,7 @@ const MARK: &str = "correct-horse-battery";
 
 #[test]
 fn a_secret_value_appears_in_no_status_event_log_or_metric() {
-    let fleet = Scenario::with_members("secrets", 2);
+    let fleet = Scenario::dialled("secrets", 2);
     let source = |manifests: String| secret("source", json!({"manifests": manifests}));
     let policy = with(
         fleet.policy("web", &[namespace("secrets")]),

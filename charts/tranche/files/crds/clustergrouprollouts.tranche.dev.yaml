@@ -577,6 +577,17 @@ spec:
                     - Restart
                     - Finish
                     type: string
+                  revertIfCutOff:
+                    description: "For members with an agent: if the agent can make no new connection to the hub for this long during a turn or its soak, it undoes the turn by itself. If absent, it never does."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        must be a duration above zero, such as 90s or 1h30m (units ms, s, m and h; at
+                        most 87600h)
+                      rule: >-
+                        self.matches('^(0|([0-9]{1,9}([.][0-9]{1,9})?(ns|us|µs|ms|s|m|h))+)$') &&
+                        duration(self) > duration('0s') && duration(self) <= duration('87600h')
                   settle:
                     default: 5s
                     description: >-
@@ -941,6 +952,7 @@ spec:
                       - Frozen
                       - GateInconclusive
                       - WaitingForGate
+                      - CutOff
                       type: string
                     revision:
                       description: The newest revision whose objects it has been given.
@@ -1116,6 +1128,7 @@ spec:
                       - Frozen
                       - GateInconclusive
                       - WaitingForGate
+                      - CutOff
                       type: string
                   required:
                   - clusters
@@ -1572,6 +1585,7 @@ spec:
                               - Frozen
                               - GateInconclusive
                               - WaitingForGate
+                              - CutOff
                               type: string
                           required:
                           - clusters

@@ -703,6 +703,7 @@ spec:
                       - Frozen
                       - GateInconclusive
                       - WaitingForGate
+                      - CutOff
                       type: string
                   required:
                   - clusters

@@ -397,6 +397,10 @@ spec:
               canary:
                 description: Whether it was a canary.
                 type: boolean
+              clockStoppedAt:
+                description: "Internal: since when a token service has given no credential for the member."
+                format: date-time
+                type: string
               completedAt:
                 description: When it became compliant.
                 format: date-time
@@ -481,10 +485,20 @@ spec:
                 default: false
                 description: Whether one of its objects has drifted, and is not repaired.
                 type: boolean
+              excusedSeconds:
+                description: "Internal: how long the turn was without a credential before that. Its deadline is this much later."
+                format: int64
+                minimum: 0
+                type: integer
               hinderedSince:
                 description: "Internal: in a turn that has been waiting for a gate, since when something else is in the way. Its time counts from then."
                 format: date-time
                 type: string
+              holdsUndo:
+                description: >-
+                  Whether the member's agent holds an undo, for `revertIfCutOff`. The run waits
+                  until it is withdrawn.
+                type: boolean
               leftChanged:
                 description: >-
                   The objects that were there before a revision changed them, and keep its values
@@ -639,6 +653,7 @@ spec:
                 - Frozen
                 - GateInconclusive
                 - WaitingForGate
+                - CutOff
                 type: string
               rebooting:
                 description: "Internal: whether the policy under way restarts nodes, so that losing sight of the member is no failure."
@@ -670,6 +685,9 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              undone:
+                description: "Internal: whether the agent has carried out an undo, and no turn has been compliant since."
+                type: boolean
               unreachableSince:
                 description: Since when the member has not been seen.
                 format: date-time

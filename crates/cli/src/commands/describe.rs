@@ -229,6 +229,23 @@ async fn cluster(hub: &Client, cluster: &FleetCluster) -> Result<Vec<String>> {
             managed.cluster_name
         )
     }));
+    lines.extend(cluster.spec.server.as_ref().zip(cluster.spec.identity.as_ref()).map(|(server, identity)| {
+        let (account, audience) = (&identity.service_account_name, identity.audience(server));
+        format!(
+            "It is at {}, and is signed in to with tokens of the ServiceAccount {account} for {audience}.",
+            server.url
+        )
+    }));
+    lines.extend(cluster.status.as_ref().and_then(|status| status.agent.as_ref()).map(|agent| {
+        let state = agent
+            .connected_since
+            .as_ref()
+            .map_or("is away".into(), |since| format!("has been connected since {}", since.0));
+        format!(
+            "Its agent, version {}, {state}. Its certificate expires at {}.",
+            agent.version, agent.certificate_expires.0
+        )
+    }));
     lines.extend(cluster.spec.suspend.then(|| "It is suspended: nothing is written to it.".to_owned()));
     lines.extend((!cluster.labels().is_empty()).then(|| format!("Labels: {}", pairs(cluster.labels()))));
     lines

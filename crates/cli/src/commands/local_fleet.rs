@@ -38,7 +38,7 @@ impl LocalFleet {
         let joins = sandbox.members().iter().zip(["eu", "us"].into_iter().cycle()).map(|(member, region)| {
             let arguments = join::JoinArguments {
                 name: vec![member.name().to_owned()],
-                member_kubeconfig: member.kubeconfig().to_owned(),
+                member_kubeconfig: Some(member.kubeconfig().to_owned()),
                 labels: vec![("region".into(), region.into())],
                 ..Default::default()
             };

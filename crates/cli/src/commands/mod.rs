@@ -1,5 +1,6 @@
 //! The commands.
 
+pub mod agent;
 pub mod approve;
 pub mod completions;
 pub mod crds;

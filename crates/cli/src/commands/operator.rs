@@ -3,14 +3,15 @@
 use std::{net::ToSocketAddrs, process::ExitCode, time::Duration};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tranche_operator::{ClusterSet, ClusterSource, LeaseName};
+use tranche_delivery::TokenEndpoint;
+use tranche_operator::{AgentService, ClusterSet, ClusterSource, FleetIdentity, LeaseName};
 use tranche_source::AllowedSources;
 
 use crate::{
     artifacts,
     connection::Connection,
     endpoints::{EndpointArguments, address_prefix},
-    logging::{self, LogFormat},
+    logging::LogArguments,
     signals, times,
 };
 
@@ -48,12 +49,27 @@ pub struct OperatorArguments {
     /// How long a RolloutRecord is kept after its run has ended. A rollout keeps at most 500
     #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = times::duration)]
     keep_records: Duration,
-    /// How log lines are written, to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "json")]
-    log_format: LogFormat,
-    /// The least severe lines to log: error, warn, info or debug
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: tracing::Level,
+    /// Where to accept agents while leading. In a Pod, give 0.0.0.0:8443
+    #[arg(long, value_name = "HOST:PORT", value_parser = address, requires = "agent_url")]
+    agent_addr: Option<std::net::SocketAddr>,
+    /// The address that agents dial, such as https://hub.example.com:8443. Nothing on the way may terminate TLS
+    #[arg(long, value_name = "URL", value_parser = agent_url, requires = "agent_addr")]
+    agent_url: Option<http::Uri>,
+    /// The image that `tranche join --agent` gives agents
+    #[arg(long, value_name = "IMAGE", requires = "agent_addr")]
+    agent_image: Option<String>,
+    /// How long an agent's certificate is good for. It is renewed after a quarter of this
+    #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = times::duration)]
+    agent_certificate_lifetime: Duration,
+    /// Ask this token service in place of a cloud's public one. The provider is aws, gcp, gcp-iam or azure. May be repeated
+    #[arg(long, value_name = "PROVIDER=URL")]
+    token_endpoint: Vec<TokenEndpoint>,
+    /// Give the EKS, GKE and AKS clusters that --clusters-from brings into this fleet an identity, with this ServiceAccount. The
+    /// fields are those that `tranche join --identity` takes. May be repeated
+    #[arg(long, value_name = "FLEET=ACCOUNT[,FIELD=VALUE]")]
+    clusters_identity: Vec<FleetIdentity>,
+    #[command(flatten)]
+    log: LogArguments,
     #[command(flatten)]
     endpoints: EndpointArguments,
 }
@@ -61,6 +77,12 @@ pub struct OperatorArguments {
 fn address(text: &str) -> Result<std::net::SocketAddr, String> {
     let found = text.to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080".into())
+}
+
+fn agent_url(text: &str) -> Result<http::Uri, &'static str> {
+    let is_plain =
+        |url: &http::Uri| url.scheme_str() == Some("https") && url.path_and_query().is_none_or(|it| it == "/");
+    text.parse().ok().filter(is_plain).ok_or("give https://HOST:PORT, with no path")
 }
 
 /// Each member takes a socket, and a process often starts with leave to open only 1,024 files.
@@ -74,12 +96,18 @@ fn allow_every_file() {
 pub async fn run(arguments: OperatorArguments, connection: &Connection) -> anyhow::Result<ExitCode> {
     let stop = signals::stop()?;
     let OperatorArguments { metrics_addr, allow_exec, watch_namespace: namespaces, .. } = arguments;
-    logging::start(arguments.log_format, arguments.log_level, std::io::stderr);
+    arguments.log.start();
     allow_every_file();
     let options = tranche_operator::Options { metrics_addr, allow_exec, namespaces, prometheus: Vec::new() };
     let mut installation = arguments.endpoints.installation()?;
     (installation.lease, installation.sources) = (arguments.lease, arguments.clusters_from);
     installation.keep_records = Some(arguments.keep_records);
+    installation.agents = arguments.agent_addr.zip(arguments.agent_url).map(|(addr, url)| {
+        let mut service = AgentService::new(addr, url);
+        (service.image, service.certificate_lifetime) = (arguments.agent_image, arguments.agent_certificate_lifetime);
+        service
+    });
+    (installation.token_endpoints, installation.identities) = (arguments.token_endpoint, arguments.clusters_identity);
     installation.cluster_sets = arguments.allow_cluster_set;
     installation.fetcher.allowed = AllowedSources::new(&arguments.allow_source).map_err(anyhow::Error::msg)?;
     installation.fetcher.programs = artifacts::programs();

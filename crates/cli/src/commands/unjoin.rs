@@ -2,14 +2,18 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, bail};
-use k8s_openapi::api::{core::v1::Secret, rbac::v1::ClusterRoleBinding};
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::{
+    core::v1::{Namespace, Secret},
+    rbac::v1::ClusterRoleBinding,
+};
 use kube::{Api, Client, ResourceExt, api::DeleteParams};
-use tranche_api::{ClusterGroupRollout, FleetCluster, marks};
+use tranche_api::{ClusterGroupRollout, FleetCluster, marks, names};
 
 use super::join::{KUBECONFIG_KEY, account, is_ours};
 use crate::{
     connection::{self, Connection, call},
+    member::agent_of,
     names::Kind,
     output::{remark, say},
 };
@@ -19,7 +23,7 @@ pub struct UnjoinArguments {
     /// The FleetCluster, as NAME, cluster/NAME or cluster NAME
     #[arg(value_name = "NAME", required = true, num_args = 1..=2)]
     name: Vec<String>,
-    /// A kubeconfig for the member, if the stored one does not reach it from here
+    /// A kubeconfig for the member: to remove its agent, or if the stored kubeconfig does not reach it from here
     #[arg(long, value_name = "FILE")]
     member_kubeconfig: Option<PathBuf>,
     /// The context to use in that kubeconfig
@@ -39,7 +43,18 @@ pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<
     let cluster = call("read the FleetCluster", clusters.get_opt(name)).await?;
     let secret = call("read its Secret", secrets.get_opt(&format!("{name}-kubeconfig"))).await?;
     let secret = secret.filter(|secret| is_ours(secret, name));
-    if cluster.is_none() && secret.is_none() {
+    let has_agent = cluster.as_ref().is_some_and(|cluster| cluster.spec.agent.is_some());
+    let agent_is_there = match &given {
+        Some(member) if has_agent || (cluster.is_none() && secret.is_none()) => {
+            agent_of(member, fleet).await?.as_ref() == Some(name)
+        }
+        Some(_) | None => false,
+    };
+    ensure!(
+        agent_is_there || !has_agent || given.is_none(),
+        "the member in --member-kubeconfig has no agent for {name}, so nothing is changed"
+    );
+    if cluster.is_none() && secret.is_none() && !agent_is_there {
         bail!("there is no FleetCluster {name} in the namespace {fleet}");
     }
 
@@ -53,6 +68,9 @@ pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<
     }
     say(format_args!("{name} has left the fleet {fleet}. What was rolled out to it stays there."))?;
     warn_of_rollouts(&hub, name).await;
+    if has_agent || agent_is_there {
+        remove_agent(given.as_ref(), fleet).await?;
+    }
     let Some(secret) = secret else { return Ok(ExitCode::SUCCESS) };
 
     let account = account(fleet, name);
@@ -67,6 +85,24 @@ pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<
     call("delete its Secret", secrets.delete(&secret.name_any(), &DeleteParams::default())).await?;
     say(format_args!("Its ServiceAccount {account} is revoked."))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The hub no longer accepts the agent, and cannot reach the member.
+async fn remove_agent(member: Option<&Client>, fleet: &str) -> Result<()> {
+    let name = names::agent_namespace(fleet);
+    let command = format!("kubectl delete namespace/{name} clusterrolebinding/{name}");
+    let Some(member) = member else {
+        return say(format_args!(
+            "Its agent's certificate is revoked. To remove the agent, run on the member: {command}"
+        ));
+    };
+    let remove = async {
+        let background = DeleteParams::background();
+        call("delete its binding", Api::<ClusterRoleBinding>::all(member.clone()).delete(&name, &background)).await?;
+        call("delete its namespace", Api::<Namespace>::all(member.clone()).delete(&name, &background)).await
+    };
+    remove.await.context("its agent is not removed yet, so run this command again")?;
+    say(format_args!("Its agent is removed."))
 }
 
 /// Deletes the account's binding. The member's garbage collector takes the account and its token.

@@ -104,7 +104,9 @@ impl Plugin {
             Some(outcome) => outcome,
             None => self.renew().await,
         };
-        outcome.map_err(|fault| CredentialError(format!("the kubeconfig's exec program {} {fault}", self.program)))
+        outcome.map_err(|fault| {
+            CredentialError::Program(format!("the kubeconfig's exec program {} {fault}", self.program))
+        })
     }
 
     /// Has the program run again for the next request, unless it has given another credential since this one.

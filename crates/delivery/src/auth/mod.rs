@@ -2,6 +2,7 @@
 
 pub mod credentials;
 mod exec;
+pub mod identity;
 pub mod kubeconfig;
 mod token_file;
 pub mod user;

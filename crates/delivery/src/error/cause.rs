@@ -32,8 +32,12 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 
 /// Why no credential can be had. Its words are tranche's own, so they may be shown.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct CredentialError(pub String);
+pub(crate) enum CredentialError {
+    #[error("{0}")]
+    Program(String),
+    #[error("{0}")]
+    TokenService(String),
+}
 
 #[cfg(test)]
 mod tests {

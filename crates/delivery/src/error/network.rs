@@ -1,8 +1,9 @@
 //! The failures of a call that got no usable answer from the member. All of them are transient.
 
+use kube::client::AuthError;
 use tranche_api::{Failure, Reason};
 
-use super::cause::root_cause;
+use super::cause::{CredentialError, root_cause};
 
 /// The most that is held of one answer or watch event. It is many times the largest object that etcd takes.
 pub(crate) const MAX_BYTES: usize = 32 << 20;
@@ -13,9 +14,16 @@ pub(crate) fn not_kubernetes() -> Failure {
 
 pub(crate) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Failure {
     let blameless = matches!(error.downcast_ref(), Some(kube::Error::Auth(_)));
+    let credential = match error.downcast_ref() {
+        Some(kube::Error::Auth(AuthError::AuthExecStart(error))) => error.get_ref().and_then(|it| it.downcast_ref()),
+        _ => None,
+    };
+    let stops_clock = matches!(credential, Some(CredentialError::TokenService(_)));
+    let what = if stops_clock { "no credential for" } else { "cannot reach" };
     Failure {
         blameless,
-        ..Failure::transient(Reason::Unreachable, format!("cannot reach the member: {}", root_cause(error)))
+        stops_clock,
+        ..Failure::transient(Reason::Unreachable, format!("{what} the member: {}", root_cause(error)))
     }
 }
 

@@ -36,10 +36,24 @@ impl Session {
         sensitive: bool,
     ) -> Result<(), CallError> {
         let mut metadata = copy["metadata"].as_object().cloned().unwrap_or_default();
-        let managers = metadata.remove("managedFields");
         let mut annotations = copy["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
         annotations.insert(marks::PAUSE_REPAIR.into(), "true".into());
         metadata.insert("annotations".into(), annotations.into());
+        let mut paused = copy.as_object().cloned().unwrap_or_default();
+        paused.insert("metadata".into(), metadata.into());
+        self.revert(resource, id, &paused.into(), sensitive).await
+    }
+
+    /// Makes an object be as in a copy, whatever it is now.
+    pub async fn revert(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        copy: &Value,
+        sensitive: bool,
+    ) -> Result<(), CallError> {
+        let mut metadata = copy["metadata"].as_object().cloned().unwrap_or_default();
+        let managers = metadata.remove("managedFields");
         let (method, path) = match self.get_whole(resource, id).await? {
             Some(live) => {
                 metadata.insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone());

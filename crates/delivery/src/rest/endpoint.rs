@@ -30,9 +30,10 @@ use crate::{
     error::cause::CredentialError,
     transport::{
         requests::{Counted, Peer},
-        route::{Liveness, Route},
+        route::{DialledRoute, Liveness, Route},
         service::{Incoming, Transport},
         throttle::Throttle,
+        tunnel::Tunnel,
     },
 };
 
@@ -73,7 +74,39 @@ struct Channel {
 impl Endpoint {
     /// The server that `config` names. Its requests are counted as ones to this peer.
     pub fn new(peer: Peer, config: Config) -> Result<Self, EndpointError> {
-        Shared::new(peer, config).map(|shared| Self(Arc::new(shared))).map_err(EndpointError)
+        let route =
+            user::client_certificate(&config.auth_info).and_then(|identity| DialledRoute::new(&config, identity));
+        let parts = route.and_then(|route| Ok((Route::Dialled(route), user::credentials(peer, &config)?)));
+        parts.map_err(EndpointError).and_then(|(route, credentials)| Self::of(peer, config, route, credentials))
+    }
+
+    /// The member at the other end of a tunnel. Its agent adds the credential.
+    pub fn through(tunnel: Tunnel) -> Result<Self, EndpointError> {
+        let config = Config::new(Uri::from_static("https://kubernetes"));
+        Self::of(Peer::Member, config, Route::Tunnelled(tunnel), Box::new(Credential::default()))
+    }
+
+    /// The member that `config` names, signed in to with these credentials.
+    pub(crate) fn signed_in(config: Config, credentials: Box<dyn Credentials>) -> Result<Self, EndpointError> {
+        let route = DialledRoute::new(&config, None).map_err(EndpointError)?;
+        Self::of(Peer::Member, config, Route::Dialled(route), credentials)
+    }
+
+    fn of(peer: Peer, config: Config, route: Route, credentials: Box<dyn Credentials>) -> Result<Self, EndpointError> {
+        Shared::new(peer, config, route, credentials).map(|shared| Self(Arc::new(shared))).map_err(EndpointError)
+    }
+
+    pub(crate) fn tunnel(&self) -> Option<&Tunnel> {
+        if let Route::Tunnelled(tunnel) = &self.0.route { Some(tunnel) } else { None }
+    }
+
+    /// A new connection that sends pings, and hands back each answer as it comes.
+    pub fn connection(&self) -> Transport {
+        self.transport(Liveness::Pinged, None)
+    }
+
+    pub(crate) async fn credential(&self) -> Result<(), kube::Error> {
+        self.0.credentials.current().await.map(drop).map_err(auth_error)
     }
 
     /// Runs the exec plugin, if there is one and no credential of its is at hand. A request would do so too, but within
@@ -96,7 +129,7 @@ impl Endpoint {
 }
 
 impl Shared {
-    fn new(peer: Peer, mut config: Config) -> Result<Self, String> {
+    fn new(peer: Peer, mut config: Config, route: Route, credentials: Box<dyn Credentials>) -> Result<Self, String> {
         const MALFORMED: &str = "its server must be like https://HOST:PORT";
         let url = &config.cluster_url;
         let scheme = url.scheme().filter(|scheme| [Scheme::HTTPS, Scheme::HTTP].contains(scheme)).ok_or(MALFORMED)?;
@@ -117,8 +150,8 @@ impl Shared {
             scheme,
             authority,
             prefix,
-            route: Route::new(&config, user::client_certificate(&config.auth_info)?)?,
-            credentials: user::credentials(peer, &config)?,
+            route,
+            credentials,
             headers,
             impersonates: config.auth_info.impersonate.is_some(),
             throttle: Throttle::default(),

@@ -29,6 +29,9 @@ use super::service::{Incoming, Transport};
 /// How much a stream, and the connection, may send unasked: enough for a long list over a slow link.
 const WINDOWS: (u32, u32) = (2 << 20, 5 << 20);
 
+/// A connection's window that the streams' own windows never fill, so that a stream which nobody reads stalls no other.
+pub const UNBOUNDED_WINDOW: u32 = 1 << 30;
+
 /// What makes a socket, with its TLS.
 pub(crate) trait Connector:
     Service<
@@ -85,30 +88,37 @@ impl<D: Connector> Http2Connection<D> {
     }
 
     async fn send(self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
-        let mut sender = match self.link(request.uri()).await? {
-            Negotiated::Http2(sender) => sender,
-            Negotiated::Http1(transport) => return transport.oneshot(request).await,
-        };
-        let (mut head, body) = request.into_parts();
-        let body = body.collect_bytes().await?;
-        head.version = Version::HTTP_2;
-        head.headers.extend((!body.is_empty()).then(|| (CONTENT_LENGTH, body.len().into())));
-        let (answer, mut sending) = sender.send_request(Request::from_parts(head, ()), body.is_empty())?;
-        if !body.is_empty() {
-            // If this fails, the answer says why.
-            let _ = sending.send_data(body, true);
+        match self.link(request.uri()).await? {
+            Negotiated::Http2(sender) => exchange(sender, request).await,
+            Negotiated::Http1(transport) => transport.oneshot(request).await,
         }
-        Ok(answer.await?.map(|mut body| {
-            let frames = stream::poll_fn(move |context| {
-                body.poll_data(context).map(|bytes| {
-                    let release =
-                        |bytes: Bytes| body.flow_control().release_capacity(bytes.len()).map(|()| Frame::data(bytes));
-                    Some(bytes?.and_then(release).map_err(BoxError::from))
-                })
-            });
-            StreamBody::new(frames).boxed_unsync()
-        }))
     }
+}
+
+/// Sends a request on a connection that is ready, and returns as soon as the answer begins.
+pub(super) async fn exchange(
+    mut sender: SendRequest<Bytes>,
+    request: Request<Body>,
+) -> Result<Response<Incoming>, BoxError> {
+    let (mut head, body) = request.into_parts();
+    let body = body.collect_bytes().await?;
+    head.version = Version::HTTP_2;
+    head.headers.extend((!body.is_empty()).then(|| (CONTENT_LENGTH, body.len().into())));
+    let (answer, mut sending) = sender.send_request(Request::from_parts(head, ()), body.is_empty())?;
+    if !body.is_empty() {
+        // If this fails, the answer says why.
+        let _ = sending.send_data(body, true);
+    }
+    Ok(answer.await?.map(|mut body| {
+        let frames = stream::poll_fn(move |context| {
+            body.poll_data(context).map(|bytes| {
+                let release =
+                    |bytes: Bytes| body.flow_control().release_capacity(bytes.len()).map(|()| Frame::data(bytes));
+                Some(bytes?.and_then(release).map_err(BoxError::from))
+            })
+        });
+        StreamBody::new(frames).boxed_unsync()
+    }))
 }
 
 async fn dial(dialer: impl Connector, server: Uri) -> Result<Negotiated, BoxError> {
@@ -144,6 +154,7 @@ const PING: Duration = Duration::from_secs(45);
 pub fn pooled(dialer: impl Connector) -> Transport {
     let mut http = legacy::Client::builder(TokioExecutor::new());
     http.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_keep_alive_interval(PING);
+    http.http2_initial_connection_window_size(UNBOUNDED_WINDOW);
     let boxed = |answer: Response<hyper::body::Incoming>| answer.map(|body| body.map_err(Into::into).boxed_unsync());
     Transport::new(ServiceExt::<Request<Body>>::map_response(http.build(dialer), boxed).map_err(BoxError::from))
 }

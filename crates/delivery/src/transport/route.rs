@@ -16,6 +16,7 @@ use super::{
     proxy::Proxy,
     service::Transport,
     tls,
+    tunnel::Tunnel,
 };
 
 /// How a connection notices that its server has gone silent.
@@ -28,14 +29,30 @@ pub(crate) enum Liveness {
 }
 
 /// All that it takes to open a connection to one server.
-pub(crate) struct Route {
+pub(crate) enum Route {
+    Dialled(DialledRoute),
+    /// The server's agent has opened the one connection that there is.
+    Tunnelled(Tunnel),
+}
+
+impl Route {
+    /// A connection that is dialled when it is first used. `identity` replaces the route's own client certificate.
+    pub fn connection(&self, liveness: Liveness, identity: Option<Arc<CertifiedKey>>) -> Transport {
+        match self {
+            Self::Dialled(route) => route.connection(liveness, identity),
+            Self::Tunnelled(tunnel) => tunnel.transport(),
+        }
+    }
+}
+
+pub(crate) struct DialledRoute {
     tls: Arc<ClientConfig>,
     server_name: Arc<dyn ResolveServerName + Send + Sync>,
     dial: Box<dyn Dial>,
     connect_timeout: Option<Duration>,
 }
 
-impl Route {
+impl DialledRoute {
     /// The error names the kubeconfig's field, and repeats no value.
     pub fn new(config: &Config, identity: Option<Arc<CertifiedKey>>) -> Result<Self, String> {
         let mut tls = tls::client_config(config)?;
@@ -55,8 +72,7 @@ impl Route {
         Ok(Self { tls: Arc::new(tls), server_name, dial, connect_timeout: config.connect_timeout })
     }
 
-    /// A connection that is dialled when it is first used. `identity` replaces the route's own client certificate.
-    pub fn connection(&self, liveness: Liveness, identity: Option<Arc<CertifiedKey>>) -> Transport {
+    fn connection(&self, liveness: Liveness, identity: Option<Arc<CertifiedKey>>) -> Transport {
         let mut tls = self.tls.clone();
         if let Some(identity) = identity {
             Arc::make_mut(&mut tls).client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));

@@ -7,5 +7,6 @@ use kube::client::Body;
 use tower::{BoxError, util::BoxCloneSyncService};
 
 /// What carries a client's requests. Members are called through it directly: kube's client adds a task and a queue to each.
-pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
-pub(crate) type Incoming = UnsyncBoxBody<Bytes, BoxError>;
+pub type Transport = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
+/// The body of an answer.
+pub type Incoming = UnsyncBoxBody<Bytes, BoxError>;

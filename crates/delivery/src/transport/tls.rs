@@ -16,7 +16,7 @@ use super::verifier::Verifier;
 
 /// Offers X25519 first, as Kubernetes' own clients do. P-384, the default, would be half of what a start costs.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is what kube is built with")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().cloned().unwrap_or_else(|| {
         let mut provider = rustls::crypto::ring::default_provider();
         provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);

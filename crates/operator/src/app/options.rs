@@ -3,7 +3,10 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use crate::{
-    controllers::cluster_source::ClusterSource, hub::ocm::ClusterSet, outbound::endpoint::EndpointSettings,
+    agents::registry::AgentService,
+    controllers::cluster_source::{ClusterSource, FleetIdentity},
+    hub::ocm::ClusterSet,
+    outbound::endpoint::EndpointSettings,
     runtime::lease::LeaseName,
 };
 
@@ -44,6 +47,12 @@ pub struct Installation {
     pub fetcher: tranche_source::Fetcher,
     /// How long a RolloutRecord is kept after its run has ended. With none, only their number is limited.
     pub keep_records: Option<std::time::Duration>,
+    /// Where it accepts agents. With none, it accepts none.
+    pub agents: Option<AgentService>,
+    /// The token services to ask in place of the clouds' public ones.
+    pub token_endpoints: Vec<tranche_delivery::TokenEndpoint>,
+    /// The identities that clusters from an inventory get in place of a cloud's program.
+    pub identities: Vec<FleetIdentity>,
 }
 
 /// Why the operator could not start, or go on.
@@ -64,6 +73,9 @@ pub enum StartError {
     /// The metrics address is taken, or not ours.
     #[error("cannot listen on {0}: {1}. Choose another address with --metrics-addr")]
     Listen(SocketAddr, std::io::Error),
+    /// The address for agents is taken, or not ours.
+    #[error("cannot listen on {0}: {1}. Choose another address with --agent-addr")]
+    ListenForAgents(SocketAddr, std::io::Error),
     /// An inventory is for a fleet that it does not look after.
     #[error("--clusters-from {0} is for the fleet {1}, which is not watched. Add --watch-namespace {1}")]
     UnwatchedFleet(String, String),

@@ -19,9 +19,10 @@ use tranche_delivery::Peer;
 use super::{
     options::{Installation, Options, StartError},
     server, supervisor,
-    wiring::Wiring,
+    wiring::{SharedParts, Wiring},
 };
 use crate::{
+    agents::{listener, registry::Agents},
     controllers::{cluster_source::ClusterSource, manifest_work},
     hub::{client::Hub, ocm::Ocm},
     metrics::Metrics,
@@ -73,6 +74,9 @@ async fn operate(
         allow_notify,
         fetcher,
         keep_records,
+        agents,
+        token_endpoints,
+        identities,
     }: Installation,
     config: kube::Config,
     options: Options,
@@ -85,6 +89,9 @@ async fn operate(
     scopes.dedup();
     if scopes.is_empty() {
         scopes.push(None);
+    }
+    for source in &mut sources {
+        source.identity = identities.iter().rfind(|it| it.fleet == source.fleet).map(|it| it.hints.clone());
     }
     sources.sort();
     sources.dedup();
@@ -133,9 +140,20 @@ async fn operate(
         standing_by.store(false, Ordering::Relaxed);
         metrics.controllers.lead();
         let helm = Arc::new(HelmPool::new(fetcher.programs.clone()));
+        let agents = Arc::new(Agents::new(agents));
+        let shared = SharedParts {
+            metrics: metrics.clone(),
+            sending: events.clone(),
+            endpoints,
+            allow_exec: options.allow_exec,
+            allow_notify,
+            fetcher,
+            helm,
+            agents: agents.clone(),
+            token_endpoints,
+        };
         let supervise = |hub: &Arc<Hub>| {
-            let wiring =
-                Wiring::new(hub, &metrics, &events, &endpoints, (&options.allow_exec, &allow_notify), &fetcher, &helm);
+            let wiring = Wiring::new(hub, &shared);
             let sources = sources.iter().filter(|source| is_in(&hub.namespace, source)).cloned().collect();
             supervisor::run(wiring, sources, keep_records).boxed()
         };
@@ -145,6 +163,9 @@ async fn operate(
         tokio::select! {
             biased;
             why = lost => Err(StartError::LeaseLost(why)),
+            (address, error) = listener::run(agents, hubs.clone(), candidate.is_some()).boxed() => {
+                Err(StartError::ListenForAgents(address, error))
+            }
             () = manifest_work::run(&hubs).boxed() => Ok(()),
             _ = join_all(hubs.iter().map(supervise)) => Ok(()),
         }

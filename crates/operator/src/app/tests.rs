@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 use tranche_api::{Failure, Phase, Reason, State, TargetStatus};
 use tranche_delivery::CallError;
 
-use super::wiring::Wiring;
+use super::wiring::{SharedParts, Wiring};
 use crate::{
     controllers::{
         rollout::state::RolloutController,
@@ -44,15 +44,18 @@ impl OneCluster {
         server.add(&server.hub.clusters, "edge", json!({"kubeconfigSecretRef": {"name": "edge"}})).await;
         server.add(&server.hub.policies, "web", json!({"manifests": [config_map("a"), config_map("b")]})).await;
         server.add(&server.hub.rollouts, "web", spec).await;
-        let wiring = Wiring::new(
-            &server.hub,
-            &server.metrics,
-            &TaskTracker::new(),
-            &Arc::default(),
-            (&[], &Default::default()),
-            &Default::default(),
-            &Arc::new(crate::rendering::helm_runs::HelmPool::new(Default::default())),
-        );
+        let shared = SharedParts {
+            metrics: server.metrics.clone(),
+            sending: TaskTracker::new(),
+            endpoints: Arc::default(),
+            allow_exec: Vec::new(),
+            allow_notify: Default::default(),
+            fetcher: Default::default(),
+            helm: Arc::new(crate::rendering::helm_runs::HelmPool::new(Default::default())),
+            agents: Arc::new(crate::agents::registry::Agents::new(None)),
+            token_endpoints: Vec::new(),
+        };
+        let wiring = Wiring::new(&server.hub, &shared);
         let rollout = RolloutController::new(wiring.rollout.clone(), key("web"));
         Self { server, member: FakeMember::default(), wiring, rollout }
     }

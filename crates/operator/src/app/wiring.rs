@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
+use tranche_delivery::{Identities, TokenEndpoint};
 use tranche_source::{AllowedSources, Fetcher};
 
 use crate::{
+    agents::registry::Agents,
     checks::deps::CheckDeps,
     controllers::{
-        cluster::ClusterDeps, fleet_deps::FleetDeps, input::InputDeps, ledgers::Ledgers, notifier::NotifierDeps,
-        reports::Reports, rollout::state::RolloutDeps, target::deps::TargetDeps, unreadable::UnreadableDeps,
+        cluster::access::ClusterDeps, fleet_deps::FleetDeps, input::InputDeps, ledgers::Ledgers,
+        notifier::NotifierDeps, reports::Reports, rollout::state::RolloutDeps, target::deps::TargetDeps,
+        unreadable::UnreadableDeps,
     },
     hub::client::Hub,
     member::registry::MemberRegistry,
@@ -31,16 +34,23 @@ pub struct Wiring {
     pub unreadable: Arc<UnreadableDeps>,
 }
 
+/// What the controllers of every namespace share.
+pub struct SharedParts {
+    pub metrics: Arc<Metrics>,
+    /// The Events that are being sent.
+    pub sending: TaskTracker,
+    pub endpoints: Arc<GateEndpoints>,
+    pub allow_exec: Vec<String>,
+    pub allow_notify: AllowedSources,
+    pub fetcher: Fetcher,
+    pub helm: Arc<HelmPool>,
+    pub agents: Arc<Agents>,
+    pub token_endpoints: Vec<TokenEndpoint>,
+}
+
 impl Wiring {
-    pub fn new(
-        hub: &Arc<Hub>,
-        metrics: &Arc<Metrics>,
-        sending: &TaskTracker,
-        endpoints: &Arc<GateEndpoints>,
-        (allow_exec, allow_notify): (&[String], &AllowedSources),
-        fetcher: &Fetcher,
-        helm: &Arc<HelmPool>,
-    ) -> Self {
+    pub fn new(hub: &Arc<Hub>, shared: &SharedParts) -> Self {
+        let SharedParts { metrics, sending, endpoints, allow_exec, allow_notify, fetcher, helm, agents, .. } = shared;
         let events = EventRecorder { hub: hub.clone(), sending: sending.clone() };
         let (members, reports, render_queue): (Arc<MemberRegistry>, Arc<Reports>, Arc<RenderQueue>) =
             Default::default();
@@ -64,6 +74,8 @@ impl Wiring {
             cluster: Arc::new(ClusterDeps {
                 hub: hub.clone(),
                 members: members.clone(),
+                agents: agents.clone(),
+                identities: Identities::new(hub.client.clone(), shared.token_endpoints.clone()),
                 allow_exec: allow_exec.to_vec(),
             }),
             rollout: Arc::new(RolloutDeps {
@@ -81,6 +93,7 @@ impl Wiring {
                 hub: hub.clone(),
                 inputs,
                 members,
+                agents: agents.clone(),
                 first_lists: Default::default(),
                 leftovers: Default::default(),
                 reports: reports.clone(),

@@ -17,9 +17,9 @@ use kube::{
 use serde_json::json;
 use tokio::{sync::mpsc, time::Instant};
 use tranche_api::{FleetCluster, marks, names};
-use tranche_delivery::{Backoff, root_cause};
+use tranche_delivery::{Backoff, issuer, root_cause};
 use tranche_plan::{
-    cluster_import::{self, ClusterChange, ClusterEntry, argocd, cluster_api, open_cluster_management},
+    cluster_import::{self, ClusterChange, ClusterEntry, argocd, cluster_api, identity, open_cluster_management},
     rollout::Event,
 };
 
@@ -123,7 +123,11 @@ impl ImportController {
         let all = Key { namespace: self.source.namespace.clone(), name: String::new() };
         let secrets = self.secrets.with_prefix(&all, &self.waker);
         if self.source.kind == InventoryKind::ArgoCd {
-            return secrets.iter().map(|secret| argocd::entry(secret)).collect();
+            let entries = secrets.iter().map(|secret| argocd::entry(secret));
+            return match &self.source.identity {
+                Some(hints) => entries.map(|entry| entry.with_identity(hints)).collect(),
+                None => entries.collect(),
+            };
         }
         let entry = |cluster: &Arc<DynamicObject>| {
             let secret = self.secrets.peek(&all.sibling(cluster.name_any() + cluster_api::SUFFIX));
@@ -181,7 +185,7 @@ impl ImportController {
 
     async fn write(
         &self,
-        ClusterChange { name, labels, annotations, kubeconfig }: ClusterChange<'_>,
+        ClusterChange { name, labels, annotations, kubeconfig, identity }: ClusterChange<'_>,
     ) -> Result<(), HubError> {
         let secret = names::kubeconfig(&name);
         // First, or the cluster would begin by failing for want of it.
@@ -193,12 +197,24 @@ impl ImportController {
         if let Some(annotations) = annotations {
             tracing::info!(cluster = name, "brought in step with its inventory");
             let metadata = json!({"labels": labels, "annotations": annotations});
-            let spec = match self.source.kind {
-                InventoryKind::Ocm => json!({"openClusterManagement": {"clusterName": name}}),
+            let spec = match (self.source.kind, identity) {
+                (_, Some((server, identity))) => json!({"server": server, "identity": identity}),
+                (InventoryKind::Ocm, None) => json!({"openClusterManagement": {"clusterName": name}}),
                 _ => json!({"kubeconfigSecretRef": {"name": secret}}),
             };
             let fields = json!({"metadata": metadata, "spec": spec});
-            self.hub.clusters.answered(self.hub.apply(&self.key(name), fields).await?);
+            let before = self.hub.clusters.peek(&self.key(name.clone()));
+            let cluster: FleetCluster = self.hub.apply(&self.key(name), fields).await?;
+            if let Some((server, identity)) = identity {
+                if before.is_none_or(|before| before.spec.identity.as_ref() != Some(identity)) {
+                    let message =
+                        identity::trust(&self.source.fleet, server, identity, &issuer(&self.hub.client).await);
+                    self.events
+                        .publish(&cluster, vec![Event { warning: false, reason: "TrustNeeded".into(), message }]);
+                }
+                self.hub.delete::<Secret>(&self.key(secret)).await?;
+            }
+            self.hub.clusters.answered(cluster);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use tranche_api::names;
+use tranche_plan::cluster_import::identity::IdentityHints;
 
 use crate::hub::ocm::ClusterSet;
 
@@ -13,6 +14,7 @@ pub struct ClusterSource {
     /// Or the ManagedClusterSet.
     pub(super) namespace: String,
     pub(crate) fleet: String,
+    pub(crate) identity: Option<IdentityHints>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +45,7 @@ impl FromStr for ClusterSource {
             _ => return Err(usage),
         };
         let (namespace, fleet) = rest.split_once('=').unwrap_or((rest, rest));
-        let source = Self { kind, namespace: namespace.into(), fleet: fleet.into() };
+        let source = Self { kind, namespace: namespace.into(), fleet: fleet.into(), identity: None };
         (names::is_valid(namespace) && names::is_valid(fleet)).then_some(source).ok_or(usage)
     }
 }
@@ -56,5 +58,22 @@ impl fmt::Display for ClusterSource {
             InventoryKind::Ocm => "open-cluster-management",
         };
         write!(f, "{kind}:{}", self.namespace)
+    }
+}
+
+/// The identity that a fleet's EKS, GKE and AKS clusters get from `--clusters-from`. It is written `FLEET=ACCOUNT[,FIELD=VALUE]...`.
+#[derive(Clone, Debug)]
+pub struct FleetIdentity {
+    pub(crate) fleet: String,
+    pub(crate) hints: IdentityHints,
+}
+
+impl FromStr for FleetIdentity {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (fleet, hints) =
+            text.split_once('=').filter(|(fleet, _)| names::is_valid(fleet)).ok_or("give FLEET=ACCOUNT")?;
+        Ok(Self { fleet: fleet.into(), hints: hints.parse()? })
     }
 }

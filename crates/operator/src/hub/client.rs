@@ -84,7 +84,11 @@ impl Hub {
                     || old.metadata.finalizers != new.metadata.finalizers
                     || old.annotations().get(marks::REQUEST) != new.annotations().get(marks::REQUEST)
             }),
-            clusters: Store::new(|old, new| is_edited(old, new) || old.labels() != new.labels()),
+            clusters: Store::new(|old: &FleetCluster, new| {
+                is_edited(old, new)
+                    || old.labels() != new.labels()
+                    || (old.join_token(), old.agent_key()) != (new.join_token(), new.agent_key())
+            }),
             policies: Store::new(is_edited),
             overrides: Store::new(is_edited),
             approvals: Store::new(|_, _| true),

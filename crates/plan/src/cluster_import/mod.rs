@@ -2,6 +2,7 @@
 
 pub mod argocd;
 pub mod cluster_api;
+pub mod identity;
 mod messages;
 pub mod open_cluster_management;
 
@@ -11,7 +12,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use tranche_api::{FleetCluster, Labels, digest, marks, names};
+use tranche_api::{FleetCluster, Identity, Labels, MemberServer, digest, marks, names};
 
 /// A cluster that has left its inventory is kept this long. Deleting a FleetCluster drops what is known of its objects,
 /// and some tools replace a Secret by deleting it first.
@@ -45,10 +46,27 @@ pub enum ClusterAccess {
     Kubeconfig(Vec<u8>),
     /// Through its Open Cluster Management agent.
     Agent,
+    /// With short-lived tokens.
+    Identity(Box<(MemberServer, Identity)>),
     /// It is still being made.
     NotYet,
     /// It cannot be, for this reason, which quotes no credential.
     Unusable(String),
+}
+
+impl ClusterEntry {
+    /// The same cluster with an identity, if its kubeconfig runs a cloud's program.
+    pub fn with_identity(self, hints: &identity::IdentityHints) -> Self {
+        let ClusterAccess::Kubeconfig(kubeconfig) = &self.access else { return self };
+        // Only Argo CD's clusters run such programs, and tranche itself has written their kubeconfigs.
+        let kubeconfig: serde_json::Value = serde_json::from_slice(kubeconfig).unwrap_or_default();
+        let (cluster, user) = (&kubeconfig["clusters"][0]["cluster"], &kubeconfig["users"][0]["user"]);
+        let Some(found) = identity::identity(user, cluster["server"].as_str().unwrap_or_default(), hints) else {
+            return self;
+        };
+        let access = found.and_then(|found| Ok(ClusterAccess::Identity(Box::new((identity::server(cluster)?, found)))));
+        Self { access: access.unwrap_or_else(ClusterAccess::Unusable), ..self }
+    }
 }
 
 /// What is known of one inventory and its fleet.
@@ -77,6 +95,8 @@ pub struct ClusterChange<'a> {
     pub annotations: Option<Labels>,
     /// A kubeconfig to write first, and its Secret's annotations.
     pub kubeconfig: Option<(&'a [u8], Labels)>,
+    /// What it has in place of a kubeconfig. A copy of an earlier kubeconfig is then deleted.
+    pub identity: Option<&'a (MemberServer, Identity)>,
 }
 
 /// What to do next for one inventory.
@@ -109,7 +129,7 @@ pub fn next<'a>(facts: &ImportFacts<'a>) -> ImportPlan<'a> {
             _ if !is_free => messages::name_taken(&name),
             ClusterAccess::Unusable(why) => why.clone(),
             ClusterAccess::NotYet => continue,
-            ClusterAccess::Kubeconfig(_) | ClusterAccess::Agent => {
+            ClusterAccess::Kubeconfig(_) | ClusterAccess::Agent | ClusterAccess::Identity(_) => {
                 plan.changes.extend(change(facts, name, (entry, origin(entry)), known));
                 continue;
             }
@@ -143,11 +163,16 @@ fn change<'a>(
     let (secret, wanted) = (names::kubeconfig(&name), digest(&(&labels, &origin)));
     let kubeconfig =
         if let ClusterAccess::Kubeconfig(kubeconfig) = &entry.access { Some(&kubeconfig[..]) } else { None };
+    let identity = if let ClusterAccess::Identity(identity) = &entry.access { Some(&**identity) } else { None };
     let is_right = known.is_some_and(|cluster| {
         mark(cluster, marks::DIGEST) == Some(&wanted)
-            && match &cluster.spec.open_cluster_management {
-                Some(managed) => kubeconfig.is_none() && managed.cluster_name == name,
-                None => kubeconfig.is_some() && cluster.spec.kubeconfig_secret_ref.name == secret,
+            && match (&cluster.spec.open_cluster_management, identity) {
+                (_, Some((server, identity))) => {
+                    (cluster.spec.server.as_ref(), cluster.spec.identity.as_ref()) == (Some(server), Some(identity))
+                        && !facts.copies.contains_key(&name)
+                }
+                (Some(managed), None) => kubeconfig.is_none() && managed.cluster_name == name,
+                (None, None) => kubeconfig.is_some() && cluster.spec.kubeconfig_secret_ref.name == secret,
             }
             && labels.iter().all(|(key, value)| cluster.labels().get(key) == Some(value))
     });
@@ -156,7 +181,13 @@ fn change<'a>(
     let kubeconfig = kubeconfig
         .map(|kubeconfig| (kubeconfig, marked(digest(&String::from_utf8_lossy(kubeconfig)))))
         .filter(|(_, annotations)| facts.copies.get(&name) != Some(annotations));
-    (annotations.is_some() || kubeconfig.is_some()).then_some(ClusterChange { name, labels, annotations, kubeconfig })
+    (annotations.is_some() || kubeconfig.is_some()).then_some(ClusterChange {
+        name,
+        labels,
+        annotations,
+        kubeconfig,
+        identity,
+    })
 }
 
 fn mark<'a>(cluster: &'a FleetCluster, key: &str) -> Option<&'a String> {

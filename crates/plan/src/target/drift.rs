@@ -134,6 +134,8 @@ fn given<'a>(
             let live = if let ObjectState::Present(live) = facts.state_of(id) { Some(live) } else { None };
             let marked =
                 live.filter(|live| facts.owns(live) && !live.terminating).and_then(|live| live.digest.as_ref());
+            // A repair must not bring back what an undo has taken away.
+            let stands = stands && (is_pinned || !facts.is_undone());
             let is_it = match marked.or(facts.memory.digest(id)) {
                 _ if object.treatment == Treatment::Absent => stands && !pinned_elsewhere(pinned, policy, id),
                 _ if !is_pinned && !is_shut && goes_first(facts, pinned, id) => false,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use tranche_api::{
     Action, BackupHead, Failure, Inventory, LiveObject, ObjectId, Pin, Reason, State, TargetStatus, marks,
+    tunnel::Reverted,
 };
 
 use super::{
@@ -33,7 +34,7 @@ pub struct TargetFacts<'a> {
     /// The policies of the pins before it, newest first. It may be left empty once the turn is compliant, unless the pin
     /// has frozen policies.
     pub earlier: &'a [Earlier],
-    /// What has been seen and repaired.
+    /// What has been seen and repaired. The caller empties it when the agent tells of an undo that it has carried out.
     pub memory: &'a Memory,
     /// The target's inventory.
     pub inventory: &'a Inventory,
@@ -47,6 +48,8 @@ pub struct TargetFacts<'a> {
     pub others: &'a Others,
     /// The cluster's backups; `None` if the rollout takes none.
     pub backups: Option<Backups<'a>>,
+    /// What the member's agent holds; `None` if it has no agent, or is away.
+    pub undo: Option<UndoFacts<'a>>,
     /// What the pods of workloads say, by workload.
     pub pod_causes: &'a HashMap<ObjectId, String>,
 }
@@ -60,6 +63,24 @@ impl TargetFacts<'_> {
     /// Whether the turn is to write nothing, if it has written nothing yet.
     pub(super) fn is_on_hold(&self) -> bool {
         self.pin.hold || self.freeze.holds_turn.is_some()
+    }
+
+    /// Whether the agent tells of an undo that it has carried out.
+    pub(super) fn undo_is_reported(&self) -> bool {
+        matches!(self.undo.and_then(|undo| undo.held), Some(UndoState::Reverted { .. }))
+    }
+
+    /// Whether an undo may have taken back what the earlier pins gave, so that they no longer say what the cluster should hold.
+    pub(super) fn is_undone(&self) -> bool {
+        self.status.undone || self.undo_is_reported()
+    }
+
+    /// Whether the agent may still undo a turn. While the member is away, that is as it was last known.
+    pub(super) fn holds_undo(&self) -> bool {
+        match self.undo {
+            Some(undo) => matches!(undo.held, Some(UndoState::OfThisTurn | UndoState::OfEarlierTurn)),
+            None => self.member.is_err() && self.status.holds_undo,
+        }
     }
 
     pub(super) fn has_passed(&self) -> bool {
@@ -135,4 +156,36 @@ pub struct Backups<'a> {
     pub newest: Option<&'a BackupHead>,
     /// Why the last try in this turn failed.
     pub failure: Option<&'a Failure>,
+}
+
+/// What is known of `revertIfCutOff` on a member with an agent.
+#[derive(Clone, Copy)]
+pub struct UndoFacts<'a> {
+    /// Whether the rollout has that setting.
+    pub is_wanted: bool,
+    /// The policies with `rollback: Never`.
+    pub irreversible: &'a [String],
+    /// What the agent holds for the rollout.
+    pub held: Option<UndoState<'a>>,
+    /// Why the last try in this turn to leave an undo failed.
+    pub failure: Option<&'a Failure>,
+}
+
+/// An undo that an agent holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UndoState<'a> {
+    /// It is ready to undo the present turn.
+    OfThisTurn,
+    /// It is ready to undo an earlier turn.
+    OfEarlierTurn,
+    /// It has undone a turn.
+    Reverted {
+        /// How that went.
+        how: &'a Reverted,
+        /// Whether that was the present turn.
+        is_this_turn: bool,
+        /// Whether the hub accepted no agents for some of the time in which the agent tried.
+        hub_was_away: bool,
+    },
 }

@@ -186,3 +186,19 @@ pub fn pause_has_no_end(
              that is removed."
     )
 }
+
+// undo.rs
+
+pub const AWAITING_WITHDRAWAL: &str = "its agent holds an undo until it has made a new connection";
+pub const LEAVING_UNDO: &str = "its agent is saving what undoes the turn";
+
+pub fn cut_off(how: &tranche_api::tunnel::Reverted, hub_was_away: bool) -> String {
+    let after = jiff::SignedDuration::from_millis(how.after_millis.try_into().unwrap_or(i64::MAX));
+    let away = if hub_was_away { ". The hub itself was away meanwhile, so the change may be harmless" } else { "" };
+    let left = how.left.first().map(|first| format!(". Not undone: {first}")).unwrap_or_default();
+    format!(
+        "its agent could not reach the hub for {}, and undid the change{away}. Only `tranche retry` applies it again{left}. The agent said: {}",
+        tranche_api::Duration::from(after),
+        how.cause
+    )
+}

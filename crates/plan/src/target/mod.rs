@@ -6,6 +6,7 @@
 mod applying;
 mod backup;
 mod clearing;
+mod clock;
 mod drift;
 pub mod dry_run;
 mod facts;
@@ -27,6 +28,7 @@ mod side_by_side;
 mod status;
 mod step;
 mod trail;
+mod undo;
 mod updates;
 
 use tranche_api::{DriftEntry, Failure, GateOutcome, GateRecord, Reason, State};
@@ -35,10 +37,11 @@ use self::{drift::DriftScan, left_behind::LeftBehind, status::TurnFinding};
 #[doc(hidden)]
 pub use crate::compat::target::*;
 pub use backup::backups_kept;
-pub use facts::{Backups, TargetFacts};
+pub use facts::{Backups, TargetFacts, UndoFacts, UndoState};
 pub use held::Held;
 pub use memory::Memory;
 pub use objects::{Earlier, ObjectState, Others, Wanted, WantedPolicy};
+pub(crate) use ownership::may_delete;
 pub use ownership::other_helm_release;
 pub use pauses::misspelt_pauses;
 pub use plan::TargetPlan;
@@ -67,25 +70,35 @@ pub fn next(facts: &TargetFacts) -> TargetPlan {
 /// `pinned` has all the pin's policies, and `facts` what the turn does not leave alone.
 fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan {
     let touched = facts.answer().is_some_and(|status| status.touched) || (facts.shows_this_turn() && !facts.pin.gated);
+    let cut_off = undo::cut_off(facts);
     let may_write = match facts.answer().and_then(|status| status.state) {
-        _ if facts.suspended => false,
+        _ if facts.suspended || cut_off.is_some() => false,
         Some(State::NotApplied | State::Skipped) => false,
         Some(State::Compliant) => true,
         _ => touched || !(facts.is_on_hold() || facts.pin.skipped || facts.pin.gated),
     };
 
     let mut passed = facts.passed_before();
-    let is_shut = !touched && (!may_write || facts.wanted.is_err()) && !facts.has_passed();
+    if cut_off.is_some() || facts.undo_is_reported() {
+        passed.retain(|digest| pinned.iter().any(|policy| policy.digest == *digest && undo::is_intact(facts, policy)));
+    }
+    let is_shut = cut_off.is_some() || (!touched && (!may_write || facts.wanted.is_err()) && !facts.has_passed());
     let mut scan = facts.member.ok().map(|_| drift::scan(facts, pinned, &passed, is_shut));
     let (drift, news) =
         scan.as_ref().map_or_else(|| (facts.status.drift.clone(), Vec::new()), |it| trail::update(facts, it));
     let DriftScan { step: first, unwatched, wake_at, cases, .. } = scan.take().unwrap_or_default();
-    let (step, blocker) = match work(facts, (pinned, touched), &cases, &mut passed) {
+    let next = match cut_off {
+        Some(failure) => (Step::Rest, Some(failure)),
+        None => work(facts, (pinned, touched), &cases, &mut passed),
+    };
+    let (step, blocker) = match next {
         (Step::Record(_) | Step::Write(_), _) if !may_write => (Step::Rest, Some(held_back(facts))),
-        (write @ Step::Write(_), blocker) => match backup::before_writing(facts, pinned, touched) {
-            Some((step, failure)) => (step, Some(failure)),
-            None => (write, blocker),
-        },
+        (write @ Step::Write(_), blocker) => {
+            match backup::before_writing(facts, pinned, touched).or_else(|| undo::before_writing(facts, pinned)) {
+                Some((step, failure)) => (step, Some(failure)),
+                None => (write, blocker),
+            }
+        }
         (Step::Rest, blocker) if unwatched => (Step::Retry, blocker),
         work => work,
     };
@@ -96,13 +109,26 @@ fn decide<'a>(facts: &TargetFacts<'a>, pinned: &'a [WantedPolicy]) -> TargetPlan
     let mut status = status::build(facts, TurnFinding { blocker, passed, touched, unready });
     status.left_changed = left_behind::left_changed(facts, &step);
     (status.drifted, status.drift) = (drift.iter().any(DriftEntry::is_open), drift);
+    status.holds_undo = facts.holds_undo();
+    status.undone = facts.is_undone() && status.state != Some(State::Compliant);
+    let withdraws_undo = undo::is_withdrawn(facts, &step, &status);
     // A member that a write cuts off must not look, after a crash, as if it had been offline all along.
     let report_first = facts.pin.skippable && status.state != Some(State::Compliant) && matches!(step, Step::Write(_));
     let thaws_at = facts.freeze.changes_at.filter(|_| status.drifted || status.state != Some(State::Compliant));
     let wake_at =
-        [status::wake_at(facts.pin, &status), wake_at, facts.next_pause_end(), thaws_at].into_iter().flatten().min();
+        [clock::wake_at(facts.pin, &status), wake_at, facts.next_pause_end(), thaws_at].into_iter().flatten().min();
     let updating = if may_write { applying::updating(facts) } else { Vec::new() };
-    TargetPlan { step, report_first, news, wake_at, status, pods, updating, held: Held::new(facts, &dormant) }
+    TargetPlan {
+        step,
+        report_first,
+        withdraws_undo,
+        news,
+        wake_at,
+        status,
+        pods,
+        updating,
+        held: Held::new(facts, &dormant),
+    }
 }
 
 /// The next step, and what keeps the cluster from being compliant.

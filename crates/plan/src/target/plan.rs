@@ -12,6 +12,8 @@ pub struct TargetPlan {
     pub step: Step,
     /// Whether the hub must have a status of this turn with `reached` before the step is taken.
     pub report_first: bool,
+    /// Whether to ask the agent to drop its undo. If the agent has carried it out, the hub must have the status first.
+    pub withdraws_undo: bool,
     /// The target's status.
     pub status: TargetStatus,
     /// What that status says of drift that the last did not.

@@ -92,6 +92,7 @@ fn overdue<'a>(
         || facts.answer().and_then(|status| status.state).is_some_and(State::is_failure)
         || blocker.is_some_and(|blocker| blocker.lasting || facts.now >= facts.pin.deadline.0);
     let under_way = facts.wanted.unwrap_or_default().iter().find(|policy| !passed.contains(&policy.digest));
+    let is_stuck = is_stuck && blocker.is_none_or(|blocker| blocker.reason != Reason::CutOff);
     let Some(policy) = under_way.filter(|policy| is_stuck && !policy.inform) else { return Vec::new() };
     let finished = inventory::finished(facts.inventory);
     let unfinished = policy.objects.iter().filter(|object| !finished.contains_key(&object.id));

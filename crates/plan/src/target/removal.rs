@@ -52,8 +52,11 @@ pub fn next(
     is_kept: impl Fn(&ObjectId) -> bool,
 ) -> (Step, Option<Failure>) {
     let stays = stays(facts, wanted, pinned);
-    inventory.0.retain(|entry| stays(entry) || !is_dealt_with(facts, entry));
-    let left: Vec<_> = inventory.0.iter().rev().filter(|entry| !stays(entry) && !is_kept(&entry.id)).collect();
+    // An undo would bring a removed object back, and nothing may be on a member without being recorded.
+    let may_return = facts.holds_undo();
+    inventory.0.retain(|entry| may_return || stays(entry) || !is_dealt_with(facts, entry));
+    let is_left = |entry: &&InventoryEntry| !stays(entry) && !is_dealt_with(facts, entry) && !is_kept(&entry.id);
+    let left: Vec<_> = inventory.0.iter().rev().filter(is_left).collect();
     let group = next_group(&left);
     let (step, failure) = match group.first() {
         Some(last) => {

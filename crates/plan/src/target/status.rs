@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tranche_api::{
     Failure, ObjectId, PausedObject, Pin, PolicyStatus, Readiness, Reason, State, TargetStatus, microseconds, one_line,
     seconds,
@@ -11,13 +10,14 @@ use tranche_api::{
 
 use super::{
     backup,
+    clock::{TurnClock, wake_at},
     facts::TargetFacts,
     messages,
     objects::{ObjectState, Wanted, WantedPolicy},
     pauses::skips_pauses,
     readiness::UnreadyObjects,
     trail::MAX_DRIFT_ENTRIES,
-    updates,
+    undo, updates,
 };
 use crate::limits::MESSAGE_BYTES;
 
@@ -34,15 +34,8 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
     if rebooting && facts.now < facts.pin.deadline.0 {
         finding.blocker = finding.blocker.map(|blocker| updates::waited_out(facts, blocker));
     }
-    let reason = finding.blocker.as_ref().map(|blocker| blocker.reason);
-    let hindered_since =
-        facts.answer().filter(|_| facts.pin.gated && reason != Some(Reason::WaitingForGate)).and_then(|before| {
-            before
-                .hindered_since
-                .clone()
-                .or((before.reason == Some(Reason::WaitingForGate)).then(|| microseconds(facts.now)))
-        });
-    let state = state(facts, &finding, deadline(facts.pin, reason, hindered_since.as_ref()));
+    let clock = TurnClock::new(facts, finding.blocker.as_ref());
+    let state = state(facts, &finding, clock.deadline(facts.pin));
     let TurnFinding { blocker, passed, touched, unready } = finding;
     let compliant = state == State::Compliant;
     // An object that nothing is done about, such as one deleted under `Report`, is still why the cluster is not ready.
@@ -69,22 +62,29 @@ pub fn build(facts: &TargetFacts, mut finding: TurnFinding) -> TargetStatus {
     );
     let rounded_up = microseconds(facts.now.checked_add(SignedDuration::from_nanos(999)).unwrap_or(facts.now));
     let since = |before: Option<&_>| before.cloned().or(Some(seconds(facts.now)));
+    let clock_restarts = facts.status.clock_stopped_at.is_some() && clock.stopped_at.is_none();
     let (objects, soaks) = (unready.objects(), facts.pin.soaking && compliant && readiness == Readiness::Ready);
     let soaking_since = |before: fn(&TargetStatus) -> &Option<_>| {
         soaks.then(|| facts.answer().and_then(|status| before(status).clone()).unwrap_or(rounded_up.clone()))
     };
     TargetStatus {
         state: Some(state),
-        revision: if touched || compliant { Some(facts.pin.revision) } else { facts.status.revision },
+        revision: match &blocker {
+            Some(blocker) if blocker.reason == Reason::CutOff => facts.pin.earlier.first().map(|it| it.revision),
+            _ if touched || compliant => Some(facts.pin.revision),
+            _ => facts.status.revision,
+        },
         readiness: Some(readiness),
-        unreachable_since: since(facts.status.unreachable_since.as_ref())
+        unreachable_since: since(if clock_restarts { None } else { facts.status.unreachable_since.as_ref() })
             .filter(|_| unready.readiness == Some(Readiness::Unknown)),
         completed_at: since(facts.answer().and_then(|status| status.completed_at.as_ref())).filter(|_| compliant),
         reason: blocker.as_ref().map(|blocker| blocker.reason),
         backup: backup::status(facts, state, blocker.as_ref(), touched),
         upgrade: updates::upgrade(facts),
         rebooting,
-        hindered_since: hindered_since.filter(|_| state == State::InProgress),
+        hindered_since: clock.hindered_since.filter(|_| state == State::InProgress),
+        clock_stopped_at: clock.stopped_at,
+        excused_seconds: if state == State::InProgress { clock.excused_seconds } else { 0 },
         blameless: blocker.as_ref().is_some_and(|blocker| blocker.blameless),
         override_: blocker.and_then(|blocker| blocker.override_),
         policies: policies.collect(),
@@ -109,6 +109,9 @@ fn version(facts: &TargetFacts, wanted: &WantedPolicy, passed: &[String]) -> Opt
             live.revision == Some(facts.pin.revision) && live.digest.as_ref() == Some(&object.digest)
         })
     };
+    if undo::cut_off(facts).is_some() && !passed.contains(&wanted.digest) && facts.member.is_ok() {
+        return facts.earlier.iter().find(|earlier| earlier.policy.name == wanted.name)?.policy.version.clone();
+    }
     match wanted.version.is_some() && wanted.objects.iter().any(is_written) || passed.contains(&wanted.digest) {
         true => wanted.version.clone(),
         false => facts.status.policies.iter().find(|policy| policy.name == wanted.name)?.version.clone(),
@@ -139,6 +142,7 @@ fn state(facts: &TargetFacts, finding: &TurnFinding, deadline: Option<Timestamp>
     let is_waited_for =
         |blocker: &Failure| blocker.reason == Reason::Unreachable && (finding.touched || facts.pin.skippable);
     match (before, &finding.blocker) {
+        (_, Some(blocker)) if blocker.reason == Reason::CutOff => State::Failed,
         // A turn that has ended, or been given back, stays so. Only a new turn follows it.
         (State::Compliant | State::Skipped | State::NotApplied, _) => before,
         (_, None) => State::Compliant,
@@ -162,6 +166,9 @@ fn of_turn(pin: &Pin, before: &TargetStatus) -> TargetStatus {
             revision: before.revision,
             readiness: before.readiness,
             unreachable_since: before.unreachable_since.clone(),
+            clock_stopped_at: before.clock_stopped_at.clone(),
+            holds_undo: before.holds_undo,
+            undone: before.undone,
             passed: before.passed.clone(),
             drifted: before.drifted,
             drift: before.drift.clone(),
@@ -194,18 +201,4 @@ pub fn overdue(pin: &Pin, before: &TargetStatus, now: Timestamp) -> TargetStatus
         }
     }
     status
-}
-
-pub fn wake_at(pin: &Pin, status: &TargetStatus) -> Option<Timestamp> {
-    deadline(pin, status.reason, status.hindered_since.as_ref()).filter(|_| status.state == Some(State::InProgress))
-}
-
-/// When a turn times out. Gates have timeouts of their own, so the time that they take does not count, and a moment's trouble after
-/// a long wait fails nothing.
-fn deadline(pin: &Pin, reason: Option<Reason>, hindered_since: Option<&MicroTime>) -> Option<Timestamp> {
-    match (pin.gated, hindered_since) {
-        (true, _) if reason == Some(Reason::WaitingForGate) => None,
-        (true, Some(since)) => since.0.checked_add(pin.deadline.0.duration_since(pin.started_at.0)).ok(),
-        (true, None) | (false, _) => Some(pin.deadline.0),
-    }
 }

@@ -15,6 +15,8 @@ pub enum Step {
     Record(Inventory),
     /// Save those of these objects that exist.
     Backup(Vec<ObjectId>),
+    /// Have the member's agent keep what undoes a write to these objects, each of which has its API version.
+    LeaveUndo(Vec<(ObjectId, String)>),
     /// Make these writes in order, as far as the first that is refused. Some may overlap: see `side_by_side`.
     Write(Vec<Write>),
     /// Put back an object that has drifted. It is no write of the turn's.

@@ -10,6 +10,8 @@ use crate::release::Release;
 
 #[derive(Default)]
 pub struct Judge {
+    /// The turns that an agent has undone.
+    pub reverted: BTreeSet<(String, u64, Timestamp)>,
     pub inputs_changed_at: Option<Timestamp>,
     /// Time spent Progressing since the run began, or last succeeded.
     pub spent: SignedDuration,
@@ -91,7 +93,12 @@ impl Judge {
     }
 
     pub fn time_passes(&mut self, rollout: &ClusterGroupRollout, time: SignedDuration) {
-        if rollout.status.as_ref().and_then(|status| status.phase) == Some(Phase::Progressing) {
+        // The clock of a run stands still while a token service is down, which happens only in the fleets with agents.
+        let is_timed = |status: &&tranche_api::RolloutStatus| {
+            rollout.spec.strategy.revert_if_cut_off.is_none()
+                || status.run.as_ref().is_some_and(|run| run.progressing_since.is_some())
+        };
+        if rollout.status.as_ref().filter(is_timed).and_then(|status| status.phase) == Some(Phase::Progressing) {
             self.spent += time;
         }
     }

@@ -164,6 +164,7 @@ impl Fleet {
 
     /// One step, or one write of it, so that the loops interleave finely.
     fn target_step(&mut self, name: &str) -> Result<(), Killed> {
+        self.run_agent(name);
         let (Some(target), Some(cluster)) = (self.targets.get(name).cloned(), self.clusters.get(name)) else {
             return Ok(());
         };
@@ -177,6 +178,10 @@ impl Fleet {
         let mut object_states = ids
             .map(|id| (id.clone(), member.live(id, self.now).map_or(ObjectState::Absent, ObjectState::Present)))
             .collect();
+        let is_reverted = !member.offline && member.undo.as_ref().is_some_and(|undo| undo.reverted.is_some());
+        if is_reverted {
+            self.operator.memories.remove(name);
+        }
         if !member.offline {
             self.operator.memories.entry(name.into()).or_default().observe(OWNER, &mut object_states);
         }
@@ -188,10 +193,13 @@ impl Fleet {
             })
             .collect();
         let offline = Failure {
-            blameless: member.signed_out,
+            blameless: member.signed_out || member.awaits_credential,
+            stops_clock: member.awaits_credential,
             ..Failure::transient(Reason::Unreachable, "the member does not answer")
         };
         let turn = (name.to_owned(), pin.turn);
+        let (irreversible, held) = (self.irreversible(pin), member.undo.as_ref().map(|undo| undo.state(pin)));
+        let undo = target::UndoFacts { is_wanted: true, irreversible: &irreversible, held, failure: None };
         let plan = target::next(&target::TargetFacts {
             now: self.now,
             owner: OWNER,
@@ -208,6 +216,7 @@ impl Fleet {
             earlier_refusals: self.operator.refusals.get(&turn).map_or(&[], Refusals::earlier),
             others: &target::Others::default(),
             backups: None,
+            undo: (self.has_agents() && !member.offline).then_some(undo),
             pod_causes: &HashMap::new(),
         });
         let mut status = plan.status;
@@ -226,10 +235,21 @@ impl Fleet {
             Step::Repair(repair) => self.repair(name, repair, &mut status)?,
             Step::Look(_) => unreachable!("the model's watch lists everything"),
             Step::Backup(_) => unreachable!("the model takes no backups"),
+            Step::LeaveUndo(objects) => {
+                self.survive()?;
+                self.leave_undo(name, objects);
+                false
+            }
             Step::Rest | Step::Retry => true,
         };
         self.operator.statuses.insert(name.into(), status.clone());
         if !rests {
+            self.operator.wake_target(name);
+            return Ok(());
+        }
+        if plan.withdraws_undo && is_reverted && target.status.as_ref() != Some(&status) {
+            self.operator.wake_target(name);
+        } else if plan.withdraws_undo && self.survive().map(|()| self.withdraw_undo(name, status.state))? {
             self.operator.wake_target(name);
             return Ok(());
         }
@@ -257,6 +277,7 @@ impl Fleet {
             member.objects.get(&id).is_none_or(|object| object.digest == digest),
             "rule 2: the repair of {id} changes its version"
         );
+        assert!(!member.undone.contains(&(id.clone(), digest.clone())), "undo: a repair brings {id} back to {name}");
         let revision =
             seen.and_then(|seen| seen.revision).or(status.revision).unwrap_or(self.targets[name].spec.pin.revision);
         self.journal.note(self.now, format_args!("member {name} repair {id} {digest}"));
@@ -313,6 +334,7 @@ impl Fleet {
         match write {
             Write::Apply(..) => {
                 let (digest, ready_at) = (object.unwrap().digest.clone(), self.now + member.delay);
+                member.undone.remove(&(id.clone(), digest.clone()));
                 member.given.insert((id.clone(), digest.clone()));
                 member.offline |= member.cuts_off.contains(&digest);
                 member.objects.insert(id.clone(), Object { digest, owner: Some(OWNER.into()), revision, ready_at });

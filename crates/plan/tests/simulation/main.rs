@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+mod agent;
 mod executor;
 mod fleet;
 mod gate_stories;
@@ -20,6 +21,7 @@ mod operator;
 mod pulling;
 mod pulling_stories;
 mod random;
+mod reach_stories;
 mod record_rules;
 mod recovery_stories;
 mod release;

@@ -16,6 +16,13 @@ pub struct Member {
     pub offline: bool,
     /// Whether, when it is offline, that is for want of a credential.
     pub signed_out: bool,
+    /// Whether it is for want of a token service.
+    pub awaits_credential: bool,
+    /// The versions with which its agent can make no new connection, and what its agent holds.
+    pub severs: BTreeSet<String>,
+    pub undo: Option<Undo>,
+    /// The versions that its agent has taken off it, and that no turn has applied since.
+    pub undone: BTreeSet<(ObjectId, String)>,
     /// A controller is at work on its Deployments, which go on serving.
     pub busy: bool,
     /// None of its Deployments serves, whatever their version.
@@ -62,6 +69,16 @@ pub struct Object {
     pub owner: Option<String>,
     pub revision: u64,
     pub ready_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct Undo {
+    pub turn: u64,
+    pub started_at: Timestamp,
+    pub saved: BTreeMap<ObjectId, Option<Object>>,
+    /// When it is carried out, while new connections fail.
+    pub due: Option<Timestamp>,
+    pub reverted: Option<tranche_api::tunnel::Reverted>,
 }
 
 impl Member {
@@ -128,6 +145,7 @@ impl Member {
 
     /// When a watch on it would next report something.
     pub fn next_event(&self, now: Timestamp) -> Option<Timestamp> {
-        self.objects.values().map(|object| object.ready_at).filter(|time| *time > now).min()
+        let undo = self.undo.iter().filter_map(|undo| undo.due);
+        self.objects.values().map(|object| object.ready_at).chain(undo).filter(|time| *time > now).min()
     }
 }

@@ -11,23 +11,24 @@ use std::{
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, RequestAction, digest};
+use tranche_api::{Amount, DeletionPolicy, Phase, PreCache, Reason, RequestAction, digest};
 
 use crate::{fleet::Fleet, gates, journal, member::Member, release::Release};
 
 /// How many seeds run by default. A digest of each one's writes is stored.
 const STORED_SEEDS: u64 = 300;
 
-/// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again. `TRANCHE_JOURNALS=FOLDER` keeps each seed's
-/// writes there, to be compared with those of another commit.
+/// `TRANCHE_SEEDS=10000` runs more, and `TRANCHE_SEEDS=17..18` runs one again. `TRANCHE_SEEDS=3..7000/7` runs every seventh, which
+/// are those with agents. `TRANCHE_JOURNALS=FOLDER` keeps each seed's writes there, to be compared with those of another commit.
 #[test]
 fn no_rule_is_broken_and_every_run_ends() {
     let seeds = std::env::var("TRANCHE_SEEDS").unwrap_or(STORED_SEEDS.to_string());
-    let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    let (seeds, step) = seeds.split_once('/').map_or((&*seeds, 1), |(seeds, step)| (seeds, step.parse().unwrap()));
+    let (first, end) = seeds.split_once("..").unwrap_or(("0", seeds));
     let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse().unwrap());
     let (failed, digests) = (Mutex::new(Vec::new()), Mutex::new(BTreeMap::new()));
     let work = || {
-        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let seeds = std::iter::repeat_with(|| next.fetch_add(step, Ordering::Relaxed));
         for seed in seeds.take_while(|seed| *seed < end && failed.lock().unwrap().len() < 10) {
             let outcome =
                 std::thread::Builder::new().name(format!("seed {seed}")).spawn(move || run(seed)).unwrap().join();
@@ -46,16 +47,17 @@ fn no_rule_is_broken_and_every_run_ends() {
         (0..std::thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)))
     });
     assert_eq!(*failed.lock().unwrap(), [0; 0], "these seeds fail");
-    if (first, end) == ("0", STORED_SEEDS) {
+    if (first, end, step) == ("0", STORED_SEEDS, 1) {
         journal::compare("seeds.txt", &digests.into_inner().unwrap().into_values().collect::<String>());
     }
 }
 
 /// Each of these reaches a corner that the stored seeds do not: a gate that cannot run on a cluster that was behind, a retry of a
-/// cluster that had nothing to take back, a webhook whose own change is refused, and a rollback before its run has a record.
+/// cluster that had nothing to take back, a webhook whose own change is refused, a rollback before its run has a record, and two
+/// retries in a row of a change that is held back.
 #[test]
 fn rare_corners_break_no_rule() {
-    [5623, 1471, 3316, 6273].map(run).iter().for_each(|writes| assert!(!writes.is_empty()));
+    [5623, 1471, 3316, 6273, 1851].map(run).iter().for_each(|writes| assert!(!writes.is_empty()));
 }
 
 /// Returns the run's writes.
@@ -70,6 +72,9 @@ fn run(seed: u64) -> String {
         disturb(&mut fleet, &mut releases);
         if has_tests(seed) {
             disturb_tests(&mut fleet);
+        }
+        if fleet.has_agents() {
+            disturb_agents(&mut fleet);
         }
         let most = fleet.random.choice([0, 3, 20, 120, 900]).unwrap();
         let pause = SignedDuration::from_millis(fleet.random.i64(0..=most * 1000));
@@ -86,6 +91,7 @@ fn run(seed: u64) -> String {
         let held: Vec<_> = fleet.members[name].objects.iter().map(|(id, it)| (id.clone(), it.digest.clone())).collect();
         assert_eq!(held, wanted, "{name} ends with other objects than it should");
         assert!(fleet.members[name].pods_until.is_none(), "{name} is left with pods that pull");
+        assert!(fleet.members[name].undo.is_none(), "undo: {name} is left with one");
         assert!(fleet.members[name].edited.is_empty(), "rule 10: {name} is left drifted");
     }
 
@@ -106,7 +112,12 @@ fn see_through(fleet: &mut Fleet) {
         match fleet.status().awaited_approval.clone() {
             Some(stage) => fleet.approve_with(json!({"stage": stage})),
             None if fleet.phase() == Phase::RolledBack => fleet.ask(RequestAction::Retry, None),
-            None if fleet.status().failures.iter().any(|group| group.reason.is_of_a_gate()) => {
+            None if fleet
+                .status()
+                .failures
+                .iter()
+                .any(|it| it.reason.is_of_a_gate() || it.reason == Reason::CutOff) =>
+            {
                 fleet.ask(RequestAction::Retry, None)
             }
             None => break,
@@ -163,6 +174,9 @@ fn some_fleet(seed: u64) -> Fleet {
         fleet.spec().gates.extend(gates.map(|gate| serde_json::from_value(gate).unwrap()));
         fleet.add_notifier();
     }
+    if seed % 7 == 3 {
+        fleet.spec().strategy.revert_if_cut_off = random.choice(["30s", "5m"]).map(Into::into);
+    }
     fleet.random = random;
     fleet
 }
@@ -182,6 +196,18 @@ fn disturb_tests(fleet: &mut Fleet) {
         2 | 3 => member.test_time = SignedDuration::from_secs(time),
         4 => member.test_fails = if often { member.gate_fails.clone() } else { BTreeSet::new() },
         5 if !often => member.test_fails.extend(member.objects.values().map(|object| object.digest.clone())),
+        _ => {}
+    }
+}
+
+fn disturb_agents(fleet: &mut Fleet) {
+    let Some(name) = fleet.random.choice(fleet.clusters.keys()).cloned() else { return };
+    let wanted = fleet.release.iter().flat_map(|release| release.wanted(fleet.clusters[&name].labels()));
+    let version = fleet.random.choice(Vec::from_iter(wanted)).map(|policy| policy.digest);
+    match fleet.random.u8(..8) {
+        0..=2 => fleet.member(&name).severs.extend(version),
+        3 | 4 => fleet.member(&name).severs.clear(),
+        5 => (fleet.member(&name).offline, fleet.member(&name).awaits_credential) = (true, true),
         _ => {}
     }
 }
@@ -287,8 +313,8 @@ fn disturb(fleet: &mut Fleet, releases: &mut Vec<Release>) {
 
 fn heal(fleet: &mut Fleet, name: &str) {
     let member = fleet.member(name);
-    let Member { objects, writes, edited, given, jobs, .. } = std::mem::take(member);
-    *member = Member { objects, writes, edited, given, jobs, ..Member::default() };
+    let Member { objects, writes, edited, given, jobs, undo, .. } = std::mem::take(member);
+    *member = Member { objects, writes, edited, given, jobs, undo, ..Member::default() };
     fleet.cluster(name).spec.suspend = false;
     fleet.label(name, "in", "yes");
 }

@@ -50,6 +50,7 @@ fn is_put_back(earlier: &[u64], wanted: Result<&[WantedPolicy], &Failure>, befor
         earlier_refusals: &[],
         others: &Others::default(),
         backups: None,
+        undo: None,
         pod_causes: &HashMap::new(),
     });
     matches!(plan.step, Step::Repair(_))

@@ -25,7 +25,7 @@ impl Fleet {
             self.judge.proven.remove(&self.current());
         }
         if run.lifted
-            || (was.rollback.is_some()
+            || ((was.rollback.is_some() || (was.forced.is_some() && run.forced.is_none()))
                 && run.rollback.is_none()
                 && before.revision == next.revision
                 && self.hold().is_none())

@@ -24,7 +24,10 @@ impl Fleet {
     /// Whether a pin does what is due to its cluster: gives a selected one the revision, or empties another.
     pub fn is_due(&self, name: &str, pin: &Pin) -> bool {
         let emptied = pin.action == Action::Remove
-            && self.targets.get(name).is_some_and(|it| it.spec.pin == *pin && it.state() == State::Compliant);
+            && self
+                .targets
+                .get(name)
+                .is_some_and(|it| it.spec.pin == *pin && it.state() == State::Compliant && !it.holds_undo());
         self.clusters.get(name).is_some_and(|it| !it.spec.suspend)
             && self.is_selected(name) == (pin.action == Action::Apply)
             && !emptied
@@ -76,7 +79,8 @@ impl Fleet {
         let lost = status
             .unreachable_since
             .as_ref()
-            .is_some_and(|since| self.now.duration_since(since.0) >= SignedDuration::from_mins(1));
+            .is_some_and(|since| self.now.duration_since(since.0) >= SignedDuration::from_mins(1))
+            && status.clock_stopped_at.is_none();
         let gate = self.judge.gates.get(&(target.spec.cluster.clone(), pin.turn)).filter(|_| pin.soaking);
         match target.state() {
             State::Compliant => {
@@ -101,7 +105,8 @@ impl Fleet {
         let digest = self.revisions[&self.current()].1.holding(&self.labels_of(name)).digest;
         let holds =
             |pin: &Pin| pin.digest == digest && !pin.soaking && (pin.frozen.is_empty() || self.hold().is_some());
-        self.targets.get(name).is_none_or(|target| !holds(&target.spec.pin) || target.state() != State::Compliant)
+        let has_passed = |target: &RolloutTarget| target.state() == State::Compliant && !target.holds_undo();
+        self.targets.get(name).is_none_or(|target| !holds(&target.spec.pin) || !has_passed(target))
     }
 
     /// Whether the run has yet to give a cluster its turn, and could.
@@ -179,6 +184,7 @@ impl Fleet {
         );
 
         self.judge_order(name, pin);
+        self.judge_confirmed(name, pin);
         if !pin.canary && !strategy.canaries.is_empty() && pin.action == Action::Apply {
             let has_excused_canary = self
                 .targets
@@ -211,6 +217,7 @@ impl Fleet {
         let (pin, wanted) = (&target.spec.pin, self.moving(&target.spec.pin));
         assert!(!self.is_frozen(pin, &id.name), "rule 7: {id} is rolled back, though its policy says Never");
         self.judge_held_write(name, id);
+        self.judge_undoable(name, id);
         let is_spared = pin.batch == 0 || pin.action != Action::Apply || target.state() == State::Compliant;
         assert!(
             is_spared || self.has_passed_gates(name, pin, GateTime::BeforeTurn),
@@ -289,7 +296,13 @@ impl Fleet {
             && target
                 .answer()
                 .is_some_and(|status| status.reason == Some(Reason::WaitingForGate) || status.hindered_since.is_some());
-        assert!(is != State::InProgress || self.now < pin.deadline.0 || awaits_gate, "{name} did not time out");
+        let is_signed_out = member.offline && member.awaits_credential;
+        assert!(is != State::TimedOut || was == is || !is_signed_out, "{name} timed out for want of a token service");
+        let is_excused = is_signed_out || target.answer().is_some_and(|status| status.excused_seconds > 0);
+        assert!(
+            is != State::InProgress || self.now < pin.deadline.0 || awaits_gate || is_excused,
+            "{name} did not time out"
+        );
         if is == State::Compliant && was != is {
             let wanted: BTreeMap<_, _> =
                 self.moving(pin).into_iter().flat_map(|policy| policy.objects).map(|it| (it.id, it.digest)).collect();

@@ -156,9 +156,12 @@ impl Fleet {
             (_, "PreCaching") => !self.with_pods().is_empty(),
             (_, "Progressing") if message.contains("Pulling images") => !self.with_pods().is_empty(),
             (_, "Progressing") => names(&|target| {
-                target.state() == State::InProgress && (target.spec.pin.deadline.0 > self.now || target.spec.pin.gated)
+                let is_excused =
+                    target.answer().is_some_and(|it| it.clock_stopped_at.is_some() || it.excused_seconds > 0);
+                target.state() == State::InProgress
+                    && (target.spec.pin.deadline.0 > self.now || target.spec.pin.gated || is_excused)
             }),
-            (_, "Soaking") => names(&|target| self.is_soaking(target)),
+            (_, "Soaking") => names(&|target| self.is_soaking(target) || target.holds_undo()),
             (_, "WaitingForWindow") => message.contains("opens at") && !self.rollout.spec.windows.is_empty(),
             (_, "WaitingForApproval") => message.contains("tranche approve web --stage"),
             (_, "WaitingForDependency") => message.contains("platform") && !self.platform_is_done(),

@@ -11,7 +11,7 @@ use super::{
 
 #[test]
 fn a_join_through_a_proxy_that_takes_only_its_own_tokens_fails_and_leaves_nothing() {
-    let fleet = Scenario::with_members("join-proxied", 2);
+    let fleet = Scenario::dialled("join-proxied", 2);
     let (member, token) = (fleet.spoke(1), token_of(fleet.spoke(1)));
     // It stands in for Rancher: the cluster is under a path, and the user's token is the proxy's own.
     let proxy = Gateway::intercepting(member, move |request| {

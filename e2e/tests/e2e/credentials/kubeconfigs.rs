@@ -58,7 +58,7 @@ fn agree_with_kubectl(fleet: &Scenario, cases: &[Case]) {
 
 #[test]
 fn certificates_are_taken_and_refused_as_kubectl_does() {
-    let fleet = Scenario::with_members("certificates", 1);
+    let fleet = Scenario::dialled("certificates", 1);
     let (member, key, none) = (fleet.spoke(1), KeyPair::generate().unwrap(), json!({}));
     let (mut gateways, mut cases) = (Vec::new(), Vec::new());
 
@@ -132,7 +132,7 @@ fn certificates_are_taken_and_refused_as_kubectl_does() {
 
 #[test]
 fn proxies_and_odd_fields_are_taken_and_refused_as_kubectl_does() {
-    let fleet = Scenario::with_members("kubectl-fields", 1);
+    let fleet = Scenario::dialled("kubectl-fields", 1);
     let (member, none) = (fleet.spoke(1), json!({}));
     let usual = kubeconfig_with(member, json!({}), json!({}));
     let authority = usual["clusters"][0]["cluster"][AUTHORITY].as_str().unwrap();
@@ -195,7 +195,7 @@ fn proxies_and_odd_fields_are_taken_and_refused_as_kubectl_does() {
 
 #[test]
 fn text_that_no_request_can_hold_is_said_and_panics_nothing() {
-    let fleet = Scenario::with_members("oversized", 2);
+    let fleet = Scenario::dialled("oversized", 2);
     let member = fleet.spoke(1);
     let extra: serde_json::Map<_, _> = (0..33_000).map(|number| (format!("k{number}"), json!(["v"]))).collect();
     // With this path the server's URL is valid, and no request's is.

@@ -37,7 +37,7 @@ impl Drop for Loosened<'_> {
 
 /// A rollout that has succeeded on `spoke1` and `spoke2`, and whose next revision goes to `spoke2` alone.
 fn begin(name: &'static str) -> Scenario {
-    let fleet = Scenario::begin(name);
+    let fleet = Scenario::dialled(name, 6);
     let spec = json!({"strategy": {"maxUnreachable": 1}});
     fleet.hub.apply(&[policy(&fleet, "1"), with_spec(rollout_to("web", &["spoke1", "spoke2"]), spec)]);
     fleet.wait_for("web", 1, "Succeeded");

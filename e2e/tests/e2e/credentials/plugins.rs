@@ -33,7 +33,7 @@ fn set_user(fleet: &Scenario, spoke: usize, user: Value) {
 
 #[test]
 fn clusters_without_a_working_credential_are_skipped_and_catch_up() {
-    let mut fleet = Scenario::begin("no-credential");
+    let mut fleet = Scenario::dialled("no-credential", 6);
     let (failing, user) = plugin(&fleet, "failing", FAILS_WHILE_DOWN, json!({"token": token_of(fleet.spoke(1))}));
     let (down, missing) = (write_file(&fleet, "failing.down", ""), format!("{failing}.missing"));
     set_user(&fleet, 1, user);
@@ -58,7 +58,7 @@ fn clusters_without_a_working_credential_are_skipped_and_catch_up() {
 
 #[test]
 fn losing_the_credential_in_the_middle_of_a_turn_rolls_nothing_back() {
-    let mut fleet = Scenario::begin("mid-turn");
+    let mut fleet = Scenario::dialled("mid-turn", 6);
     let status = json!({"token": token_of(fleet.spoke(1))});
     let (program, user) = plugin(&fleet, "plugin", FAILS_WHILE_DOWN, status);
     fleet.restart_operator(&["--allow-exec", &program]);
@@ -95,7 +95,7 @@ fn losing_the_credential_in_the_middle_of_a_turn_rolls_nothing_back() {
 
 #[test]
 fn impersonating_takes_no_run_of_the_plugin_and_a_refused_account_cuts_off_no_other_rollout() {
-    let mut fleet = Scenario::begin("exec-as");
+    let mut fleet = Scenario::dialled("exec-as", 6);
     let member = fleet.spoke(1).clone();
     member.apply(&[namespace(fleet.name)]);
     member.kubectl("create serviceaccount hub");
@@ -129,7 +129,7 @@ fn impersonating_takes_no_run_of_the_plugin_and_a_refused_account_cuts_off_no_ot
 
 #[test]
 fn restore_and_plan_run_a_plugin_only_when_told_to() {
-    let mut fleet = Scenario::begin("exec-commands");
+    let mut fleet = Scenario::dialled("exec-commands", 6);
     let (program, user) = plugin(&fleet, "plugin", r#": > "$0.ran""#, json!({"token": token_of(fleet.spoke(1))}));
     let (member, ran) = (fleet.spoke(1).clone(), std::path::PathBuf::from(format!("{program}.ran")));
     member.apply(&[namespace(fleet.name), config_map("theirs", "by hand")]);
@@ -157,7 +157,7 @@ fn restore_and_plan_run_a_plugin_only_when_told_to() {
 
 #[test]
 fn argo_cds_secret_for_aks_is_taken() {
-    let fleet = Scenario::with_members("aks", 1);
+    let fleet = Scenario::dialled("aks", 1);
     let script = r#"[ "$1 $AAD_LOGIN_METHOD $AAD_ENVIRONMENT_NAME" = "azure workloadidentity AzurePublicCloud" ] || exit 3
         [ "$AZURE_FEDERATED_TOKEN_FILE" != /in/argo/token ] || exit 4"#;
     let (program, _) = plugin(&fleet, "argocd-k8s-auth", script, json!({"token": token_of(fleet.spoke(1))}));

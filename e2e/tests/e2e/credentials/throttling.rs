@@ -55,7 +55,7 @@ impl Busy {
 
 #[test]
 fn a_busy_member_is_asked_again_no_sooner_than_it_says() {
-    let fleet = Scenario::begin("busy-member");
+    let fleet = Scenario::dialled("busy-member", 6);
     // The first wait is sat out within a call. The others outlast the call, and the last one the session too.
     let busy =
         [(Method::PATCH, "/configmaps/web", 2), (Method::PATCH, "/configmaps/web", 5), (Method::GET, "/version", 5)];
@@ -80,7 +80,7 @@ fn a_busy_member_is_asked_again_no_sooner_than_it_says() {
 
 #[test]
 fn a_busy_hub_is_asked_again_no_sooner_than_it_says() {
-    let fleet = Scenario::with_members("busy-hub", 1);
+    let fleet = Scenario::dialled("busy-hub", 1);
     fleet.operator.process.kill().unwrap();
     let busy = Busy::start(&fleet.hub, Method::POST, "/rollouttargets", 2);
     let kubeconfig = write_file(&fleet, "operator", busy.kubeconfig(&fleet.hub).to_string());

@@ -5,7 +5,7 @@ use tranche_e2e::{Scenario, manifests::*};
 
 #[test]
 fn a_run_with_a_rollback_changes_nothing_that_git_holds() {
-    let fleet = Scenario::begin("unchanged");
+    let fleet = Scenario::dialled("unchanged", 6);
     let kubectl = |verb: &str, objects: &[Value]| {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
         fleet.hub.kubectl_with(&[verb, "--server-side", "--field-manager=git", "-f", "-"], list).ok()

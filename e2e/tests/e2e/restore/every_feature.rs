@@ -32,7 +32,7 @@ struct Stage {
 
 /// What is there before tranche is.
 fn begin(release: &str) -> Stage {
-    let fleet = Scenario::begin(format!("every-{}", release.replace('.', "-")).leak());
+    let fleet = Scenario::dialled(format!("every-{}", release.replace('.', "-")).leak(), 6);
     fleet.operator.process.kill().unwrap();
     ManagedCluster::install(&fleet.hub);
     let set = json!({"clusterSet": fleet.name, "fleet": fleet.name});

@@ -15,7 +15,7 @@ pub fn fixture(release: &str) -> PathBuf {
 
 /// A scenario with no operator. Its name is in the marks and the digests, so a fixture fits no other.
 fn begin(release: &str) -> Scenario {
-    let fleet = Scenario::begin(format!("stored-{}", release.replace('.', "-")).leak());
+    let fleet = Scenario::dialled(format!("stored-{}", release.replace('.', "-")).leak(), 6);
     fleet.operator.process.kill().unwrap();
     fleet
 }

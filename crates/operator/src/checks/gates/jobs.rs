@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 use tranche_api::{Failure, GateObjects, Reason, RolloutTarget, count, names};
 use tranche_delivery::Backoff;
 use tranche_plan::{
@@ -126,18 +126,19 @@ impl GateRunner {
         let is_relayed =
             self.deps.hub.clusters.peek(&self.rollout.sibling(&self.cluster))?.spec.open_cluster_management.is_some();
         manifests.iter_mut().for_each(|it| gate::prepare(&mut it.manifest, &self.rollout.name, query, is_relayed));
-        let (began, limit) = (Instant::now(), query.gate.timeout.get().unwrap_or_default().unsigned_abs());
-        let persist = async {
-            let mut backoff = Backoff::from_millis(250);
-            loop {
-                match self.follow_all(query, &manifests, began).await {
-                    Err(Interruption::Failed(failure)) if is_passing(&failure) && began.elapsed() < limit => {}
-                    outcome => return outcome,
-                }
-                sleep(backoff.wait()).await;
+        let (mut began, limit) = (Instant::now(), query.gate.timeout.get().unwrap_or_default().unsigned_abs());
+        let mut backoff = Backoff::from_millis(250);
+        let outcome = loop {
+            let outcome = timeout_at(began + limit + OVERTIME, self.follow_all(query, &manifests, began)).await;
+            let Ok(Err(Interruption::Failed(failure))) = &outcome else { break outcome };
+            if !(failure.stops_clock || (is_passing(failure) && began.elapsed() < limit)) {
+                break outcome;
             }
+            let wait = backoff.wait();
+            sleep(wait).await;
+            began += if failure.stops_clock { wait } else { Duration::ZERO };
         };
-        let result = match timeout(limit + OVERTIME, persist).await {
+        let result = match outcome {
             Ok(Ok(result)) => result,
             Ok(Err(Interruption::Failed(failure) | Interruption::Refused(failure))) => {
                 GateResult::Miss(failure.message)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
+    agents::registry::Agents,
     controllers::reports::Reports,
     hub::client::Hub,
     member::{first_lists::FirstLists, registry::MemberRegistry},
@@ -15,6 +16,7 @@ pub struct TargetDeps {
     pub hub: Arc<Hub>,
     pub inputs: Arc<InputResolver>,
     pub members: Arc<MemberRegistry>,
+    pub agents: Arc<Agents>,
     pub first_lists: FirstLists,
     /// For the Events that name what a removal has left in place.
     pub leftovers: crate::notify::quota::EventQuota,

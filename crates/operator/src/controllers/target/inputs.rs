@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tranche_api::{
     ClusterGroupRollout, Failure, FleetCluster, FleetFreeze, FreezePhase, Inventory, RolloutTarget, ServiceAccountRef,
     names,
@@ -29,6 +29,8 @@ pub struct TargetInputs {
     /// `None` if no backup is taken. Those of a rollout that is being deleted would go with it.
     pub backups_kept: Option<u32>,
     pub is_stable: bool,
+    /// The strategy's `revertIfCutOff`.
+    pub revert_after: Option<SignedDuration>,
     owner: Arc<ClusterGroupRollout>,
     /// Every freeze of the fleet that has not ended.
     freezes: Vec<Arc<FleetFreeze>>,
@@ -54,7 +56,19 @@ impl TargetInputs {
         let is_stable = is_stable(&found, &target);
         let (mut freezes, read_at) = (hub.freezes.peek_prefix(&key.sibling("")), Timestamp::now());
         freezes.retain(|freeze| freeze.spec.phase(read_at) != FreezePhase::Ended);
-        Some(Self { target, rollout, cluster, account, backups_kept, is_stable, owner: found, freezes, read_at })
+        let revert_after = found.spec.strategy.revert_if_cut_off.as_ref().and_then(|after| after.get());
+        Some(Self {
+            target,
+            rollout,
+            cluster,
+            account,
+            backups_kept,
+            is_stable,
+            revert_after,
+            owner: found,
+            freezes,
+            read_at,
+        })
     }
 
     /// `digest` is that of the pin's revision, if that has been read. A removal does without.

@@ -11,6 +11,7 @@ mod saving;
 mod stuck_pods;
 mod takeover;
 mod turn;
+mod undo;
 pub mod work;
 mod writing;
 
@@ -82,14 +83,21 @@ impl Reconciler for TargetController<'_> {
             self.link = None;
             // Boxed, so that a target at rest is small.
             Box::pin(finalize_if_abandoned(&deps.hub, key, &self.rollout, waker)).await?;
-            if deps.hub.clusters.get_readable(&self.cluster, waker).is_none() {
+            let Some(has_agent) =
+                deps.hub.clusters.get_readable(&self.cluster, waker).map(|it| it.spec.agent.is_some())
+            else {
                 self.worker.disconnect();
                 deps.reports.verified(&self.rollout, &self.cluster.name);
                 return Ok(None);
-            }
+            };
             let link = deps.members.get(&self.cluster);
             let (link, reach) = self.link.insert((link.clone(), link.reach.subscribe()));
             let reached = reach.borrow_and_update().clone();
+            // The wait for an agent to come back is short, and is no news of the cluster: no timeout may be reported meanwhile.
+            if has_agent && matches!(reached, Reach::Connecting) {
+                self.worker.disconnect();
+                return Ok(None);
+            }
             let admission = (self.patience > PATIENCE).then_some(&self.cluster);
             let outcome = tokio::select! {
                 outcome = deps.metrics.controllers.pass(Loop::Target, Box::pin(self.worker.pass(link, reached, admission))) => outcome,

@@ -19,6 +19,10 @@ pub struct Turn {
     pub retries: Backoff,
     /// Why its backup last failed, and when that may be tried again.
     pub unsaved: Option<(Failure, Instant)>,
+    /// The same for its undo.
+    pub undo_not_left: Option<(Failure, Instant)>,
+    /// When the agent may next be asked to drop its undo.
+    pub withdrawals: (Backoff, Instant),
 }
 
 impl Turn {
@@ -31,6 +35,8 @@ impl Turn {
             retries: Backoff::from_millis(50),
             grace: Grace::new(),
             unsaved: None,
+            undo_not_left: None,
+            withdrawals: (Backoff::from_millis(250), Instant::now()),
         }
     }
 }

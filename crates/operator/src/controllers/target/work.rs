@@ -168,6 +168,11 @@ impl<'a> Worker<'a> {
                 observed.sent.iter().for_each(|id| self.turn.grace.applied(id));
             }
             overlay(&mut observed.object_states, &looked);
+            let undo = self.known_undo(&inputs, &renders);
+            let is_reverted = undo.as_ref().is_some_and(|undo| undo.is_reverted());
+            if is_reverted {
+                self.memory = Memory::default();
+            }
             self.memory.observe(&owner, &mut observed.object_states);
 
             let others = inputs.others(self.deps, self.waker, &observed, &inventory).await?;
@@ -191,6 +196,7 @@ impl<'a> Worker<'a> {
                 earlier_refusals: self.turn.refusals.earlier(),
                 others: &others,
                 backups: backups.as_ref().map(|all| Backups { newest: all.last(), failure: cause }),
+                undo: undo.as_ref().map(|undo| undo.facts(&inputs, self.turn.undo_not_left.as_ref().map(|it| &it.0))),
                 pod_causes: &self.turn.stuck_pods.beside(self.pods.causes()),
             });
             tell(self.deps, &inputs, target::misspelt_pauses(inputs.cluster.name(), &status, &plan.status));
@@ -231,6 +237,10 @@ impl<'a> Worker<'a> {
                         continue;
                     }
                 },
+                (Step::LeaveUndo(objects), _) => match Box::pin(self.leave_undo(&inputs, &observed, objects)).await {
+                    None => continue,
+                    later => later,
+                },
                 (Step::Write(_), _) if plan.report_first && !target.answer().is_some_and(|status| status.reached) => {
                     self.reporter.write(target).await?;
                     continue;
@@ -251,6 +261,18 @@ impl<'a> Worker<'a> {
                 (Step::Rest | Step::Look(_), _) => None,
             };
 
+            let mut withdraw_at = None;
+            if plan.withdraws_undo {
+                // The agent's record is all that tells of the undo, until the hub has the status.
+                if is_reverted && self.reporter.due(target).is_some() {
+                    self.reporter.write(target).await?;
+                    continue;
+                }
+                withdraw_at = Box::pin(self.withdraw_undo(&inputs)).await;
+                if withdraw_at.is_none() {
+                    continue;
+                }
+            }
             let pods_due = Box::pin(self.delete_stuck_pods(&inputs, &observed, plan.updating)).await;
             // Pods are watched only for a status that is written: most turns are over before that.
             let due = self.reporter.due(target);
@@ -277,6 +299,7 @@ impl<'a> Worker<'a> {
             }
             return Ok(wake::earliest([
                 retry_at,
+                withdraw_at,
                 grace_ends,
                 pods_due,
                 plan.wake_at.map(wake::instant),

@@ -29,6 +29,7 @@ pub fn tidy(
     let gone = facts.targets.iter().filter(|target| {
         let (name, pin) = (&*target.spec.cluster, &target.spec.pin);
         let emptied = pin.action == Action::Remove && target.state() == State::Compliant && !listed.contains(name);
+        let emptied = emptied && !target.holds_undo();
         !fleet.contains(name) || (emptied && is_over(pin) && GateObjects::of(target).next().is_none())
     });
     plan.dropped_targets = gone.map(|target| target.spec.cluster.clone()).collect();

@@ -61,10 +61,14 @@ fn follow_gates(
     }
 }
 
-/// A retry is of the turns that had failed by then. So a turn that is in progress counts as having begun after it.
+/// A retry is of the turns that had failed by then. So a turn that is in progress, or may yet be undone, counts as having begun
+/// after it.
 fn count_retries(facts: &RolloutFacts, table: &ClusterTable, pins: &mut PinWrites) {
     let retries = facts.run().retries;
-    let in_progress = table.with(RowPhase::Started).filter(|row| row.state() == State::InProgress);
+    let in_progress = table.with(RowPhase::Started).filter(|row| {
+        row.state() == State::InProgress
+            || (row.state() == State::Compliant && row.target.is_some_and(|it| it.holds_undo()))
+    });
     for target in in_progress.filter_map(|row| row.target) {
         let is_unknown = facts.predates_restore(&target.spec.pin) && target.answer().is_none();
         if !facts.is_rolled_back() && !is_unknown && target.spec.pin.retries < retries {

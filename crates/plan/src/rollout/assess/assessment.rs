@@ -20,6 +20,7 @@ use crate::rollout::{
     clusters::{
         health::Health,
         rollback::RollbackQueue,
+        row::Soak,
         row::{PullState, RowPhase},
         schedule::Schedule,
         table::ClusterTable,
@@ -146,12 +147,18 @@ impl<'a> Assessment<'a> {
             DeletionPolicy::Delete => (Action::Remove, TurnKind::Removal),
         };
         let mut table = ClusterTable::for_deletion(facts, action);
+        for row in table.rows.iter_mut().filter(|row| turn == TurnKind::Removal && row.state() == State::Compliant) {
+            row.soak = row.target.is_some_and(|target| target.holds_undo()).then_some(Soak::Reconnecting);
+        }
         let clusters = table.rows.iter().map(|row| Selected { cluster: row.cluster, canary: false, stage: row.stage });
         let strategy =
             ResolvedStrategy::new(facts, &Selection { clusters: clusters.collect(), error: None }).for_deletion(turn);
         let places = if turn == TurnKind::Release { Places::default() } else { budget::places(facts) };
-        let left =
-            table.rows.iter().filter(|row| row.state() != State::Compliant).map(|row| row.cluster.name().to_owned());
+        let left = table
+            .rows
+            .iter()
+            .filter(|row| row.state() != State::Compliant || row.soak.is_some())
+            .map(|row| row.cluster.name().to_owned());
         Self {
             state: RolloutState::Deleting { left: left.collect(), turn },
             schedule: Schedule::new(facts, &mut table, &strategy, &places),

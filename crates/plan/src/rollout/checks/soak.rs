@@ -51,6 +51,9 @@ pub fn check(facts: &RolloutFacts, table: &ClusterTable, strategy: &ResolvedStra
         } else if is_in_progress || pin.soaking {
             let is_alone = (strategy.sliding && !row.canary) || row.batch <= Some(finished);
             groups.entry((row.batch, is_alone.then_some(index))).or_default().push((index, row));
+        } else if row.target.is_some_and(|target| target.holds_undo()) && row.batch > Some(finished) {
+            // An old connection outlives a broken DNS or firewall, so being compliant shows too little.
+            report.waiting.push((index, Soak::Reconnecting));
         }
     }
     for ((batch, _), rows) in groups {

@@ -160,7 +160,7 @@ impl<'a> ClusterRow<'a> {
                 let pin = &target.spec.pin;
                 let has_passed =
                     target.state() == State::Compliant && !pin.soaking && (pin.frozen.is_empty() || self.is_held);
-                pin.action == Action::Apply && pin.digest == self.rendered.digest && has_passed
+                pin.action == Action::Apply && pin.digest == self.rendered.digest && has_passed && !target.holds_undo()
             }
         }
     }
@@ -273,7 +273,13 @@ impl<'a> ClusterRow<'a> {
 
     /// When it will have been unreachable for so long that it counts as unhealthy.
     pub fn lost_at(&self) -> Option<Timestamp> {
-        self.status()?.unreachable_since.as_ref()?.0.checked_add(UNKNOWN_GRACE).ok()
+        let since = self.status()?.unreachable_since.as_ref().filter(|_| !self.awaits_credential())?;
+        since.0.checked_add(UNKNOWN_GRACE).ok()
+    }
+
+    /// Whether a token service gives no credential for it.
+    pub fn awaits_credential(&self) -> bool {
+        self.status().is_some_and(|status| status.clock_stopped_at.is_some())
     }
 
     /// A cluster that stands in for a canary soaks as a canary would, or as its stage does if that is longer.
@@ -327,6 +333,8 @@ pub enum Soak {
     Until(Timestamp),
     /// The rest of its batch, or the gates' last word.
     Ending,
+    /// Its agent holds an undo, and has yet to make a new connection.
+    Reconnecting,
 }
 
 /// How long a cluster may be out of sight before it counts as unhealthy: longer than a restart of its API server.

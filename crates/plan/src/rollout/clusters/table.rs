@@ -45,8 +45,9 @@ impl<'a> ClusterTable<'a> {
             let selected = rows.len();
             let deselected =
                 facts.clusters.iter().filter_map(|cluster| Some((&**cluster, *targets.get(cluster.name())?)));
-            let holding =
-                deselected.filter(|(_, it)| it.spec.pin.action != Action::Remove || it.state() != State::Compliant);
+            let holding = deselected.filter(|(_, it)| {
+                it.spec.pin.action != Action::Remove || it.state() != State::Compliant || it.holds_undo()
+            });
             rows.extend(
                 holding
                     .map(|(cluster, it)| ClusterRow::new(cluster, Some(it), Action::Remove, Arc::default(), revision)),

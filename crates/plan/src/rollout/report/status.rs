@@ -90,7 +90,7 @@ pub fn build(facts: &RolloutFacts, assessment: &Assessment) -> RolloutStatus {
             Some(current) => current.head.hold.as_ref().map(|hold| hold.inputs_digest.clone()),
             None => facts.status.held.clone(),
         },
-        run: Some(Run { superseded: is_superseded, ..run(facts, state, batch_number) }),
+        run: Some(Run { superseded: is_superseded, ..run(facts, assessment, batch_number) }),
         held_by: holds::held_by(facts, assessment),
         frozen: holds::frozen(facts, assessment),
         queued: assessment.queued.as_ref().map(|new| Queued { digest: new.head.digest.clone(), cause: cause(new) }),
@@ -128,12 +128,13 @@ fn inputs(parts: &[Part]) -> Vec<Input> {
     parts.iter().take(MAX_INPUTS).map(input).collect()
 }
 
-fn run(facts: &RolloutFacts, state: &RolloutState, batch: u32) -> Run {
+fn run(facts: &RolloutFacts, Assessment { state, table, .. }: &Assessment, batch: u32) -> Run {
     let run = facts.run();
+    let awaits_credential = table.rows.iter().any(|row| row.is_active() && row.awaits_credential());
     if state.has_succeeded() {
         // A cluster that joins later has the whole `timeout` again.
         Run { finished_batches: batch, retries: run.retries, ..Run::default() }
-    } else if state.phase() == Phase::Progressing {
+    } else if state.phase() == Phase::Progressing && !awaits_credential {
         Run { progressing_since: run.progressing_since.or(Some(microseconds(facts.now))), ..run }
     } else {
         let spent_millis = i64::try_from(facts.time_spent().as_millis()).unwrap_or(i64::MAX);

@@ -48,6 +48,7 @@ impl World {
             earlier_refusals: &[],
             others: &Others::default(),
             backups: None,
+            undo: None,
             pod_causes: &HashMap::new(),
         });
         let (mut status, rests) = (plan.status, matches!(plan.step, Step::Rest | Step::Retry));
@@ -84,7 +85,9 @@ impl World {
                 });
                 target::repaired(&mut status, &repair.id, &[], self.now);
             }
-            Step::Look(_) | Step::Backup(_) => unreachable!("the model lists everything, and takes no backups"),
+            Step::Look(_) | Step::Backup(_) | Step::LeaveUndo(_) => {
+                unreachable!("the model lists everything, and takes no backups")
+            }
             Step::Rest | Step::Retry => {
                 let was_unverified = self.process.unverified.entry(name).or_default().remove(cluster);
                 if stored.status.replace(status.clone()).as_ref() != Some(&status) || was_unverified {

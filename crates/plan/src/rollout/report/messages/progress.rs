@@ -25,7 +25,10 @@ use crate::rollout::{
 pub fn under_way(facts: &RolloutFacts, table: &ClusterTable) -> Option<String> {
     let rows: Vec<_> = table.rows.iter().filter(|row| row.state() == State::InProgress).collect();
     let deadlines = rows.iter().map(|row| {
-        Some(row.target.filter(|target| row.phase != RowPhase::Starting && !target.spec.pin.gated)?.spec.pin.deadline.0)
+        let is_timed = row.phase != RowPhase::Starting && !row.awaits_credential();
+        let pin = &row.target.filter(|target| is_timed && !target.spec.pin.gated)?.spec.pin;
+        let excused = row.answer().map_or(0, |status| status.excused_seconds);
+        pin.deadline.0.checked_add(jiff::SignedDuration::from_secs(excused.into())).ok()
     });
     let until =
         deadlines.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()).filter(|it| *it > facts.now);
@@ -53,6 +56,12 @@ fn soaking(facts: &RolloutFacts, table: &ClusterTable, soak: Soak) -> String {
             let detail =
                 answers.find(|answer| answer.result != GateOutcome::Pass).map(|it| format!(": {}", it.complaint()));
             format!("waiting for the gates to pass for {clusters}{}.", detail.unwrap_or_default().trim_end_matches('.'))
+        }
+        Soak::Reconnecting => {
+            let after = facts.strategy().revert_if_cut_off.as_ref().map(|it| format!(" for {it}")).unwrap_or_default();
+            format!(
+                "waiting for the agent of {clusters} to make a new connection to the hub. If it cannot{after}, it undoes the change."
+            )
         }
         Soak::Unanswered | Soak::Ending => {
             let asked = rows().filter_map(|row| row.target).flat_map(|it| {

@@ -1,20 +1,18 @@
 //! Keeps a session open with one member, and says in the FleetCluster's status whether there is one.
 
+pub mod access;
+mod status;
+
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
 use tokio::time::{Instant, sleep_until};
-use tranche_api::{Condition, ConditionStatus, Failure, FleetClusterStatus, KubeconfigRef, Reason, one_line};
-use tranche_delivery::{Backoff, Endpoint, Session, member_endpoint};
+use tranche_api::Failure;
+use tranche_delivery::{Backoff, Endpoint, Session};
 
+use self::access::{Access, ClusterDeps, Disconnected, fault};
 use crate::{
-    hub::{
-        client::{Guard, Hub},
-        error::HubError,
-    },
-    member::registry::{Agent, FIRST_DEADLINE, MemberLink, MemberRegistry, Reach},
+    hub::error::HubError,
+    member::registry::{Agent, FIRST_DEADLINE, MemberLink, Reach},
     runtime::{
         key::Key,
         reconcile::PassError,
@@ -22,15 +20,14 @@ use crate::{
     },
 };
 
+/// How long an agent that was connected is waited for after the operator starts, before its cluster counts as unreachable. Agents
+/// come back with jitter, and that short absence must fail nothing. If the last leader's node died silently, they take 55 s to notice,
+/// of which the Lease has taken 15.
+const FAILOVER_GRACE: Duration = Duration::from_secs(50);
+/// The same after its connection has ended. An agent that can dial again does so at once.
+const RECONNECT_GRACE: Duration = Duration::from_secs(5);
 /// Later tries are more patient, so that a member behind a thin link does connect.
 const LATER_DEADLINE: Duration = Duration::from_secs(20);
-
-pub struct ClusterDeps {
-    pub hub: Arc<Hub>,
-    pub members: Arc<MemberRegistry>,
-    /// The programs that a member's kubeconfig may run.
-    pub allow_exec: Vec<String>,
-}
 
 struct ClusterController {
     deps: Arc<ClusterDeps>,
@@ -39,16 +36,10 @@ struct ClusterController {
     link: Arc<MemberLink>,
 }
 
-/// Where the kubeconfig is, and the version of the Secret there.
-type KubeconfigSource = (KubeconfigRef, Option<String>);
-
-/// Why there is no session: the `Ready` condition's reason, and what the targets are told.
-type Disconnected = (&'static str, Failure);
-
 pub async fn run(deps: Arc<ClusterDeps>, key: Key) {
     let this = ClusterController { link: deps.members.get(&key), deps, key, waker: Waker::default() };
     let (mut backoff, mut deadline) = (Backoff::from_millis(250), FIRST_DEADLINE);
-    let mut known = None;
+    let (mut known, mut grace_ends) = (None, Instant::now() + FAILOVER_GRACE);
     loop {
         if this.managed_cluster().is_some() {
             Box::pin(this.follow_managed_cluster()).await;
@@ -57,6 +48,10 @@ pub async fn run(deps: Arc<ClusterDeps>, key: Key) {
             wake::sleep(&this.waker, None).await;
             continue;
         };
+        if this.awaits_agent(&source) && Instant::now() < grace_ends {
+            wake::sleep(&this.waker, Some(grace_ends)).await;
+            continue;
+        }
         let began = Instant::now();
         match Box::pin(this.connect(&source, &mut known, deadline)).await {
             Ok(session) => {
@@ -65,6 +60,7 @@ pub async fn run(deps: Arc<ClusterDeps>, key: Key) {
                     deadline = LATER_DEADLINE;
                     this.wait_out(&fault(failure), &source, Duration::ZERO).await;
                 }
+                grace_ends = Instant::now() + RECONNECT_GRACE;
                 if began.elapsed() > LATER_DEADLINE {
                     backoff.reset();
                 }
@@ -74,6 +70,10 @@ pub async fn run(deps: Arc<ClusterDeps>, key: Key) {
             Err(fault) => {
                 deadline = LATER_DEADLINE;
                 this.wait_out(&fault, &source, backoff.wait()).await;
+                // An agent that has just joined dials again.
+                if source == Access::AgentNotJoined {
+                    grace_ends = Instant::now() + RECONNECT_GRACE;
+                }
             }
         }
     }
@@ -122,53 +122,39 @@ impl ClusterController {
         ocm.review.notify_one();
     }
 
-    fn source(&self) -> Option<KubeconfigSource> {
-        let reference = self.deps.hub.clusters.get(&self.key, &self.waker)?.spec.kubeconfig_secret_ref.clone();
-        let secret = self.deps.hub.secrets.get(&self.key.sibling(&reference.name), &self.waker);
-        Some((reference, secret.and_then(|secret| secret.resource_version())))
+    fn source(&self) -> Option<Access> {
+        Access::new(&self.deps, &self.key, &self.waker)
+    }
+
+    /// Whether its agent is away, though the status does not say so.
+    fn awaits_agent(&self, access: &Access) -> bool {
+        let cluster = self.deps.hub.clusters.peek(&self.key);
+        let agent = cluster.as_ref().and_then(|cluster| cluster.status.as_ref()?.agent.as_ref());
+        matches!(access, Access::AgentAway) && agent.is_none_or(|agent| agent.connected_since.is_some())
     }
 
     /// `known` keeps the endpoint for as long as its source is the same, and with it a plugin's credential and any wait
     /// that the member has asked for.
     async fn connect(
         &self,
-        source: &KubeconfigSource,
-        known: &mut Option<(KubeconfigSource, Endpoint)>,
+        source: &Access,
+        known: &mut Option<(Access, Endpoint)>,
         deadline: Duration,
     ) -> Result<Session, Disconnected> {
         let endpoint = match known.take() {
             Some((read_from, endpoint)) if read_from == *source => endpoint,
-            _ => {
-                let (reference, _) = source;
-                let secret = self.read_secret(&reference.name).await?;
-                member_endpoint(reference, secret.as_ref(), &self.deps.allow_exec).map_err(|error| {
-                    (error.reason(), Failure::permanent(Reason::Unreachable, error.to_string()).blameless())
-                })?
-            }
+            _ => source.endpoint(&self.deps, &self.key).await?,
         };
         let (_, endpoint) = known.insert((source.clone(), endpoint));
         Session::connect_to(endpoint, tranche_health::judge, deadline).await.map_err(fault)
     }
 
-    /// A hub's brief fault says nothing of the member. One that lasts is reported, since the member's rollouts wait until
-    /// it is known whether it answers.
-    async fn read_secret(&self, name: &str) -> Result<Option<Secret>, Disconnected> {
-        let (key, mut backoff) = (self.key.sibling(name), Backoff::from_millis(250));
-        let gives_up_at = Instant::now() + FIRST_DEADLINE;
-        loop {
-            match self.deps.hub.fetch(&key).await {
-                Ok(secret) => return Ok(secret),
-                Err(error) if Instant::now() >= gives_up_at => {
-                    return Err(fault(Failure::transient(Reason::Unreachable, error.to_string()).blameless()));
-                }
-                Err(error) => error.log(),
-            }
-            tokio::time::sleep(backoff.wait()).await;
-        }
+    async fn report(&self, outcome: Result<&str, &Disconnected>) -> Result<(), HubError> {
+        Box::pin(status::report(&self.deps, &self.key, outcome)).await
     }
 
-    /// Offers a session until it is lost, or its kubeconfig changes. Returns the failure if a turn found it offline.
-    async fn hold(&self, session: Arc<Session>, source: &KubeconfigSource) -> Option<Failure> {
+    /// Offers a session until it is lost, or the way to reach the member changes. Returns the failure if a turn found it offline.
+    async fn hold(&self, session: Arc<Session>, source: &Access) -> Option<Failure> {
         tracing::info!(version = session.version(), "connected");
         self.link.reach.send_replace(Reach::Up(session.clone()));
         tokio::select! {
@@ -181,7 +167,7 @@ impl ClusterController {
     }
 
     /// Reports a fault until it is time for another try.
-    async fn wait_out(&self, fault: &Disconnected, source: &KubeconfigSource, wait: Duration) {
+    async fn wait_out(&self, fault: &Disconnected, source: &Access, wait: Duration) {
         let (reason, failure) = fault;
         let news = !matches!(&*self.link.reach.borrow(), Reach::Down(known) if known == failure);
         if news {
@@ -190,8 +176,8 @@ impl ClusterController {
         }
         self.report(Err(fault)).await.unwrap_or_else(|error| error.log());
         let mut changed = pin!(self.report_until_changed(Err(fault), source));
-        if *reason == "SecretNotFound" {
-            // Only a change on the hub can fix it.
+        if *reason == "SecretNotFound" || source.awaits_a_change() {
+            // Only a change on the hub, or an agent, can fix it.
             return changed.await;
         }
         tokio::select! {
@@ -201,46 +187,19 @@ impl ClusterController {
         }
     }
 
-    async fn report_until_changed(&self, outcome: Result<&str, &Disconnected>, source: &KubeconfigSource) {
+    async fn report_until_changed(&self, outcome: Result<&str, &Disconnected>, source: &Access) {
         let mut backoff = Backoff::from_millis(250);
         while self.source().as_ref() == Some(source) {
             let failed = self.report(outcome).await.inspect_err(HubError::log).is_err();
             wake::sleep(&self.waker, failed.then(|| Instant::now() + backoff.wait())).await;
         }
     }
-
-    /// Writes the status, if it differs. `outcome` holds the member's version, or the fault.
-    async fn report(&self, outcome: Result<&str, &Disconnected>) -> Result<(), HubError> {
-        let Some(cluster) = self.deps.hub.clusters.peek(&self.key) else { return Ok(()) };
-        let (before, generation) = (cluster.status.as_ref(), cluster.metadata.generation.unwrap_or_default());
-        let (status, reason, message) = match outcome {
-            Ok(_) if cluster.spec.open_cluster_management.is_some() => {
-                (ConditionStatus::True, "Connected", "its ManagedCluster is Available")
-            }
-            Ok(_) => (ConditionStatus::True, "Connected", "the member answers"),
-            Err((reason, failure)) => (ConditionStatus::False, *reason, &*failure.message),
-        };
-        let known = before.map_or(&[][..], |before| &before.conditions);
-        let version = outcome.ok().map(|version| one_line(version, 64));
-        let status = FleetClusterStatus {
-            observed_generation: generation,
-            kubernetes_version: version.or_else(|| before?.kubernetes_version.clone()),
-            conditions: Condition::all(status, false, (reason, message), generation, known, Timestamp::now()),
-        };
-        if before == Some(&status) {
-            return Ok(());
-        }
-        Box::pin(self.deps.hub.set(&self.deps.hub.clusters, &cluster, Guard::Uid, "/status", status)).await
-    }
 }
 
 impl Drop for ClusterController {
     fn drop(&mut self) {
         self.deps.members.close(&self.key);
+        self.deps.agents.unfollow(&self.key);
         self.deps.hub.ocm.review.notify_one();
     }
-}
-
-fn fault(failure: Failure) -> Disconnected {
-    (if failure.reason == Reason::Forbidden { "Unauthorized" } else { "Unreachable" }, failure)
 }
