@@ -66,7 +66,7 @@ fn settled_rollouts_add_no_reads_to_a_restart_and_no_passes_to_an_edit() {
 
 #[test]
 fn an_idle_member_is_asked_one_short_question_at_a_time() {
-    let (fleet, network) = with_simulated_member("idle", 3, Duration::ZERO);
+    let (fleet, network) = with_simulated_member("idle-probes", 3, Duration::ZERO);
     fleet.hub.apply(&[fleet.policy("web", &config_maps(3, "1")), rollout("web", json!({}))]);
     fleet.wait_for("web", 1, "Succeeded");
     let before = network.reads();
