@@ -10,7 +10,7 @@ use k8s_openapi::api::{
 use kube::{Api, Client, ResourceExt, api::DeleteParams};
 use tranche_api::{ClusterGroupRollout, FleetCluster, marks, names};
 
-use super::join::{KUBECONFIG_KEY, account, is_ours};
+use super::join::{KUBECONFIG_KEY, account, is_ours, kubeconfig_secret};
 use crate::{
     connection::{self, Connection, call},
     member::agent_of,
@@ -41,7 +41,7 @@ pub async fn run(arguments: UnjoinArguments, connection: &Connection) -> Result<
     let (clusters, secrets): (Api<FleetCluster>, Api<Secret>) =
         (Api::default_namespaced(hub.clone()), Api::default_namespaced(hub.clone()));
     let cluster = call("read the FleetCluster", clusters.get_opt(name)).await?;
-    let secret = call("read its Secret", secrets.get_opt(&format!("{name}-kubeconfig"))).await?;
+    let secret = call("read its Secret", secrets.get_opt(&kubeconfig_secret(name))).await?;
     let secret = secret.filter(|secret| is_ours(secret, name));
     let has_agent = cluster.as_ref().is_some_and(|cluster| cluster.spec.agent.is_some());
     let agent_is_there = match &given {

@@ -38,6 +38,11 @@ pub fn account(fleet: &str, cluster: &str) -> String {
     format!("tranche.{fleet}.{cluster}")
 }
 
+/// The name of the Secret on the hub that holds the account's kubeconfig.
+pub fn kubeconfig_secret(cluster: &str) -> String {
+    format!("{cluster}-kubeconfig")
+}
+
 /// Whether `join` made this Secret for this cluster.
 pub fn is_ours(secret: &Secret, cluster: &str) -> bool {
     secret.labels().get(marks::CLUSTER).is_some_and(|label| label == cluster)
@@ -51,7 +56,7 @@ pub async fn join(arguments: JoinArguments, hub: &Client) -> Result<(FleetCluste
     let (address, _) = arguments.member()?;
     let (clusters, secrets): (Api<FleetCluster>, Api<Secret>) =
         (Api::default_namespaced(hub.clone()), Api::default_namespaced(hub.clone()));
-    let secret_name = format!("{name}-kubeconfig");
+    let secret_name = kubeconfig_secret(name);
 
     // All that the hub could refuse is asked first, so that a failure leaves no account behind on the member.
     let joined = joined(hub, name).await?;

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 pub use self::{
-    account::{KUBECONFIG_KEY, account, is_ours, join},
+    account::{KUBECONFIG_KEY, account, is_ours, join, kubeconfig_secret},
     arguments::JoinArguments,
 };
 use crate::{

@@ -11,7 +11,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tranche_api::{FleetCluster, Labels};
 
-use super::arguments::JoinArguments;
+use super::{
+    account::{account, kubeconfig_secret},
+    arguments::JoinArguments,
+};
 use crate::{connection::call, names::Kind, output::remark};
 
 const MANAGER: &str = "tranche-join";
@@ -48,12 +51,12 @@ pub async fn fleet_cluster(
 
 /// Says so if the FleetCluster has been reached with an account that `join` made, and no longer is.
 pub fn warn_of_account(joined: Option<&FleetCluster>, fleet: &str) {
-    if let Some(cluster) = joined.filter(|it| it.spec.kubeconfig_secret_ref.name == format!("{}-kubeconfig", it.name()))
-    {
+    if let Some(cluster) = joined.filter(|it| it.spec.kubeconfig_secret_ref.name == kubeconfig_secret(it.name())) {
         let name = cluster.name();
+        let (secret, binding) = (kubeconfig_secret(name), account(fleet, name));
         remark(format_args!(
-            "warning: the old credential of {name} still works. Once {name} is Ready, delete the Secret {name}-kubeconfig on the hub, \
-             and the ClusterRoleBinding tranche.{fleet}.{name} on the member"
+            "warning: the old credential of {name} still works. Once {name} is Ready, delete the Secret {secret} on the hub, \
+             and the ClusterRoleBinding {binding} on the member"
         ));
     }
 }
