@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tranche_api::{FleetCluster, marks};
 
 use super::{
+    account_names::{ACCOUNTS_NAMESPACE, KUBECONFIG_KEY, account, kubeconfig_secret},
     arguments::JoinArguments,
     registration::{apply, fleet_cluster, joined},
     verify,
@@ -27,21 +28,8 @@ use crate::{
     names::Kind,
 };
 
-/// Where a member keeps the accounts of the fleets that it has joined.
-pub const ACCOUNTS_NAMESPACE: &str = "tranche-system";
-pub const KUBECONFIG_KEY: &str = "kubeconfig";
 /// Annotation on the Secret: the account's ClusterRole, in case its binding is lost.
 const ROLE: &str = "tranche.dev/cluster-role";
-
-/// The name of the ServiceAccount, its token and its binding on the member.
-pub fn account(fleet: &str, cluster: &str) -> String {
-    format!("tranche.{fleet}.{cluster}")
-}
-
-/// The name of the Secret on the hub that holds the account's kubeconfig.
-pub fn kubeconfig_secret(cluster: &str) -> String {
-    format!("{cluster}-kubeconfig")
-}
 
 /// Whether `join` made this Secret for this cluster.
 pub fn is_ours(secret: &Secret, cluster: &str) -> bool {

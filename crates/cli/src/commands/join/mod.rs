@@ -1,6 +1,7 @@
 //! `tranche join`.
 
 mod account;
+mod account_names;
 mod agent;
 mod agent_manifests;
 mod arguments;
@@ -13,7 +14,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 pub use self::{
-    account::{KUBECONFIG_KEY, account, is_ours, join, kubeconfig_secret},
+    account::{is_ours, join},
+    account_names::{KUBECONFIG_KEY, account, kubeconfig_secret},
     arguments::JoinArguments,
 };
 use crate::{
@@ -33,7 +35,7 @@ pub async fn run(arguments: JoinArguments, connection: &Connection, format: Opti
     } else {
         let (cluster, role) = join(arguments, &hub).await?;
         let account = account(fleet, cluster.name());
-        (cluster, format!("as the ServiceAccount {}/{account} with {role}.", account::ACCOUNTS_NAMESPACE))
+        (cluster, format!("as the ServiceAccount {}/{account} with {role}.", account_names::ACCOUNTS_NAMESPACE))
     };
     cluster.metadata.managed_fields = None;
     match format {

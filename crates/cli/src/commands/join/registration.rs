@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tranche_api::{FleetCluster, Labels};
 
 use super::{
-    account::{account, kubeconfig_secret},
+    account_names::{account, kubeconfig_secret},
     arguments::JoinArguments,
 };
 use crate::{connection::call, names::Kind, output::remark};
