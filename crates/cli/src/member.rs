@@ -17,6 +17,7 @@ use tranche_delivery::{
 
 use crate::{
     connection::{self, Connection, call},
+    files::BadInput,
     hub,
 };
 
@@ -59,6 +60,18 @@ impl MemberAccess {
             self.member_kubeconfig.iter().map(|file| format!(" --member-kubeconfig '{}'", file.replace('\'', r"'\''")));
         let services = self.token_endpoint.iter().map(|endpoint| format!(" --token-endpoint {endpoint}"));
         programs.chain(files).chain(services).collect()
+    }
+
+    /// Refuses a kubeconfig that is given for a cluster which neither the user's files nor the hub has.
+    pub async fn check_names(&self, hub: &Client, is_in_files: impl Fn(&str) -> bool) -> Result<()> {
+        let clusters = Api::<FleetCluster>::default_namespaced(hub.clone());
+        for name in self.files().filter_map(|(name, _)| name).filter(|name| !is_in_files(name)) {
+            let found = call("read the FleetCluster", clusters.get_metadata_opt(name)).await?;
+            found.ok_or_else(|| {
+                BadInput(format!("--member-kubeconfig names {name}, and there is no such FleetCluster"))
+            })?;
+        }
+        Ok(())
     }
 
     /// Connects, as `account` if there is one.

@@ -83,6 +83,12 @@ fn a_member_joins_through_a_proxy_is_rolled_out_to_and_renews_its_certificate() 
     fleet.hub.apply(&[policy("2")]);
     fleet.wait_for("web", 2, "Succeeded");
     fleet.tranche("restore web --cluster spoke1 --yes").fails(1, "--member-kubeconfig");
+    let [named, misspelt] = ["spoke1", "spoek1"].map(|name| own.replacen(' ', &format!(" {name}="), 1));
+    for command in ["restore web --cluster spoke1 --dry-run", "plan --live -f -"] {
+        let with = |flag| fleet.tranche_with(&format!("{command} {flag}"), &[policy("3")]);
+        assert!(!with(&named).ok().contains("left out"));
+        with(&misspelt).fails(2, "names spoek1, and there is no such FleetCluster");
+    }
     fleet.tranche(&format!("restore web --cluster spoke1 --yes {own}")).ok();
     assert_eq!(fleet.tags()[0], "1");
     assert!(fleet.tranche("describe cluster spoke1").ok().contains("has been connected since"));

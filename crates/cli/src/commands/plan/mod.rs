@@ -134,6 +134,7 @@ async fn report(arguments: &PlanArguments, hub: Option<&Client>, mut fleet: Flee
     let (mut earlier_holds, mut earlier_clusters) = (EarlierHolds::default(), BTreeMap::new());
     let before = match (hub, &base) {
         (Some(hub), _) => {
+            arguments.access.check_names(hub, |name| fleet.clusters.contains_key(name)).await?;
             let (rollouts, listed) = (hub::list(hub, "").await?, hub::list::<RolloutApproval>(hub, "").await?);
             // One that the files only repeat has its status.
             let is_edited =

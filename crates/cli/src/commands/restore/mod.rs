@@ -52,6 +52,7 @@ pub struct RestoreArguments {
 pub async fn run(arguments: RestoreArguments, connection: &Connection, format: Option<Format>) -> Result<ExitCode> {
     let (name, hub) = (&Kind::Rollout.name(&arguments.name)?, connection.client().await?);
     let rollout = fetch::rollout(&hub, name).await?;
+    arguments.access.check_names(&hub, |_| false).await?;
     let mut heads = heads(&hub, name, arguments.cluster.as_deref()).await?;
     let revisions = some_names(heads.iter().map(|head| head.revision.to_string()));
     heads.retain(|head| arguments.revision.is_none_or(|revision| revision == head.revision));
