@@ -53,11 +53,12 @@ fn no_rule_is_broken_and_every_run_ends() {
 }
 
 /// Each of these reaches a corner that the stored seeds do not: a gate that cannot run on a cluster that was behind, a retry of a
-/// cluster that had nothing to take back, a webhook whose own change is refused, a rollback before its run has a record, and two
-/// retries in a row of a change that is held back.
+/// cluster that had nothing to take back, a webhook whose own change is refused, a rollback before its run has a record, two
+/// retries in a row of a change that is held back, a stop just after a turn has begun with a deletion, and a run that ends with pulls
+/// queued and none begun.
 #[test]
 fn rare_corners_break_no_rule() {
-    [5623, 1471, 3316, 6273, 1851].map(run).iter().for_each(|writes| assert!(!writes.is_empty()));
+    [5623, 1471, 3316, 6273, 1851, 9492, 3167].map(run).iter().for_each(|writes| assert!(!writes.is_empty()));
 }
 
 /// Returns the run's writes.

@@ -209,7 +209,7 @@ impl Fleet {
 
     pub fn judge_write(&mut self, name: &str, write: &Write) {
         self.note_served(name);
-        self.judge.written.insert((name.into(), self.targets[name].spec.pin.turn));
+        let is_first = self.judge.written.insert((name.into(), self.targets[name].spec.pin.turn));
         if self.now >= self.targets[name].spec.pin.deadline.0 || !self.members[name].paused.is_empty() {
             self.judge.hindered.insert(name.into());
         }
@@ -254,7 +254,7 @@ impl Fleet {
         }
 
         let untouched = !target.touched() && member.objects.values().all(|object| object.revision != pin.revision);
-        if untouched && position.is_some() && self.operator.has_caught_up() && pin.batch > 0 {
+        if is_first && untouched && pin.action == Action::Apply && self.operator.has_caught_up() && pin.batch > 0 {
             assert!(!self.is_rolled_back(), "rule 7: a first write to {name} of a revision that has been rolled back");
             assert_eq!(pin.revision, self.current(), "rule 6: the first write to {name} is of a superseded revision");
             assert!(!self.is_stopped_by(RolloutTarget::touched), "rule 6: a first write to {name} in a stopped run");

@@ -47,14 +47,17 @@ pub fn record<'a>(facts: &RolloutFacts, admitted: impl Iterator<Item = &'a str>)
         let is_set = |entry: &PullEntry| entry.failure.is_some() || entry.news.as_ref().is_some_and(is);
         bits::encode(names.iter().map(|name| log.entries.get(*name).is_some_and(is_set)))
     };
-    Some(PreCacheRecord {
+    let record = PreCacheRecord {
         of: log.run.clone().unwrap_or_default(),
         clusters: names.len() as u32,
         names: digest(&names),
         ended: failed_or(|news| matches!(news, PreCacheEvent::Done(_))),
         lacking: failed_or(|news| *news == PreCacheEvent::Offline),
         unswept: bits::encode(names.iter().map(|name| log.unswept.contains(*name) || admitted.contains(name))),
-    })
+    };
+    // One with no bit set tells a restarted operator nothing, unless it stands for the clusters that have no bits.
+    let has_bits = [&record.ended, &record.lacking, &record.unswept].iter().any(|bits| !bits.is_empty());
+    (has_bits || facts.clusters.len() > MAX_BITS).then_some(record)
 }
 
 /// The clusters that an operator would sweep if it started now, going by the status that is on the hub.
